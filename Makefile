@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+#
+#   make                    the module and user space
+#   make module [KDIR=DIR]  build/module/RELEASE/rdma_mrc.ko; W=1, C=2 and V=1 reach Kbuild
+#   make userspace          build/userspace/{lib,bin}
+#   make clean
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+
+# The running kernel if it is new enough and has headers, else the newest that is and has.
+DEFAULT_RELEASE := $(shell \
+	releases=$$(printf '%s\n' 6.12 $(patsubst /lib/modules/%/build/Makefile,%, \
+		$(wildcard /lib/modules/*/build/Makefile)) | sort -V | sed '0,/^6\.12$$/d'); \
+	echo "$$releases" | grep -xF "$$(uname -r)" || echo "$$releases" | tail -n 1)
+KDIR ?= $(if $(DEFAULT_RELEASE),/lib/modules/$(DEFAULT_RELEASE)/build)
+KERNEL_RELEASE = $(shell cut -sd'"' -f2 '$(KDIR)/include/generated/utsrelease.h' 2>/dev/null)
+
+MODULE_DIR = $(BUILD)/module/$(KERNEL_RELEASE)
+USERSPACE_DIR = $(BUILD)/userspace
+SUBMAKE_JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all module userspace clean kernel-release check-kdir module-locked userspace-locked
+
+all: module userspace
+
+check-kdir:
+	$(if $(KDIR),,$(error No headers of Linux 6.12 or later; run tools/dev setup, or set KDIR))
+	$(if $(KERNEL_RELEASE),,$(error $(KDIR) holds neither kernel headers nor a built kernel))
+
+kernel-release: check-kdir
+	@echo '$(KERNEL_RELEASE)'
+
+# Locked, because every tools/vm builds and several may start at once.
+module: check-kdir
+	@mkdir -p '$(BUILD)/module'
+	@flock '$(MODULE_DIR).lock' $(MAKE) module-locked
+
+userspace:
+	@mkdir -p '$(BUILD)'
+	@flock '$(USERSPACE_DIR).lock' $(MAKE) userspace-locked
+
+# Kbuild 6.12 puts objects beside their sources, so it is given a tree of links to them.
+# Two kernel trees can share a release name, and Kbuild would not notice the change.
+module-locked:
+	@[ '$(MODULE_DIR)/kernel' -ef '$(KDIR)' ] || rm -rf '$(MODULE_DIR)'
+	@mkdir -p '$(MODULE_DIR)'
+	@find '$(MODULE_DIR)' -type l -delete
+	@ln -s "$$(readlink -f '$(KDIR)')" '$(MODULE_DIR)/kernel'
+	@cp -rs '$(CURDIR)/Kbuild' '$(CURDIR)/drivers' '$(CURDIR)/include' '$(MODULE_DIR)'
+	@$(MAKE) $(SUBMAKE_JOBS) -C '$(KDIR)' M="$$(readlink -f '$(MODULE_DIR)')" modules
+	@cp -u '$(MODULE_DIR)/drivers/infiniband/sw/mrc/rdma_mrc.ko' '$(MODULE_DIR)'
+
+userspace-locked:
+	@[ -e '$(USERSPACE_DIR)/Makefile' ] || cmake -S . -B '$(USERSPACE_DIR)' -G 'Unix Makefiles' \
+		-DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+	@$(MAKE) $(SUBMAKE_JOBS) -C '$(USERSPACE_DIR)'
+
+clean:
+	rm -rf '$(BUILD)'
