@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+# shellcheck shell=bash
+#
+# Messages and locations that every shell tool shares. Sourcing it starts no process.
+
+CACHE_DIR=${XDG_CACHE_HOME:-${HOME:-/root}/.cache}/soft-mrc
+export CACHE_DIR
+
+say() {
+	printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+die() {
+	say "$@"
+	exit 1
+}
+
+# Sets OPTIONS[name] for each long option ("yes" for a flag) and ARGUMENTS to the other words.
+# SPEC is getopt's; a leading + ends the options at the first other word.
+# shellcheck disable=SC2034 # The results are for the caller.
+parse_options() { # SPEC WORD...
+	local spec=${1#+} mode=${1%%[!+]*} parsed
+	shift
+	declare -gA OPTIONS=()
+	if [[ " $*" == *" -"* ]]; then
+		parsed=$(getopt -n "${0##*/}" -o "$mode" -l "$spec" -- "$@") || exit 2
+		eval "set -- $parsed"
+		while [[ $1 != -- ]]; do
+			if [[ ,$spec == *,${1#--}:* ]]; then
+				OPTIONS[${1#--}]=$2
+				shift
+			else
+				OPTIONS[${1#--}]=yes
+			fi
+			shift
+		done
+		shift
+	fi
+	ARGUMENTS=("$@")
+}

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+"""Finds a kernel and packs its initramfs, both by means of virtme-ng."""
+
+import argparse
+import dataclasses
+import lzma
+import os
+import sys
+from pathlib import Path
+
+from . import CACHE, ToolError
+
+_VIRTME = CACHE / "virtme-ng"
+
+# Caching makes program starts several times quicker; the host's files rarely change in a run.
+NINEP_CACHED = "cache=loose,msize=512000"
+
+
+@dataclasses.dataclass(frozen=True)
+class Kernel:
+    release: str
+    image: Path
+    headers: Path
+    # Where the guest finds the kernel's modules, unless they are installed on the host.
+    module_tree: Path | None
+    boot_modules: list[Path]
+    has_kasan: bool
+
+
+def _import_virtme() -> None:
+    packages = _VIRTME / "usr/lib/python3/dist-packages"
+    if not packages.is_dir():
+        raise ToolError("virtme-ng is not installed; run tools/dev setup")
+    if str(packages) not in sys.path:
+        sys.path.insert(0, str(packages))
+        os.environ["PATH"] += f":{_VIRTME}/usr/bin"
+
+
+def find(name: str) -> Kernel:
+    """Takes an installed kernel's release, an image or a built tree."""
+    _import_virtme()
+    from virtme import architectures, virtmods
+    from virtme.commands import run
+
+    if Path(name).exists():
+        name = str(Path(name).resolve())
+    elif not Path(f"/boot/vmlinuz-{name}").exists():
+        raise ToolError(f"{name} is not an installed kernel's release, an image or a built tree")
+
+    # The guest has no keyboard and no virtiofs, and each module lengthens the boot.
+    virtmods.MODALIASES = ["virtio_pci", "virtio_console", "9pnet_virtio", "fs-9p", "overlay"]
+    request = argparse.Namespace(installed_kernel=None, kimg=name, kdir=None, mods="auto", root="/")
+    found = run.find_kernel_and_mods(architectures.get("x86_64"), request)
+    if not found.version:
+        raise ToolError(f"{name} is not a kernel image")
+
+    headers = Path(request.kdir or f"{found.moddir or '/lib/modules/' + found.version}/build")
+    config = headers / ".config"
+    return Kernel(
+        release=found.version,
+        image=Path(found.kimg),
+        headers=headers,
+        module_tree=Path(found.moddir) if found.moddir and not found.use_root_mods else None,
+        boot_modules=[Path(module) for module in found.modfiles],
+        has_kasan=config.exists() and "\nCONFIG_KASAN=y" in config.read_text(),
+    )
+
+
+def _unpacked(module: Path, directory: Path) -> Path:
+    """The host decompresses far faster than an emulated guest."""
+    if module.suffix != ".xz":
+        return module
+    plain = directory / module.stem
+    plain.write_bytes(lzma.decompress(module.read_bytes()))
+    return plain
+
+
+def write_initramfs(kernel: Kernel, path: Path) -> None:
+    """The initramfs mounts the host's root and starts the program named by init=."""
+    _import_virtme()
+    from virtme import mkinitramfs
+
+    config = mkinitramfs.Config()
+    config.modfiles = [str(_unpacked(module, path.parent)) for module in kernel.boot_modules]
+    config.access = f"ro,{NINEP_CACHED}"
+    config.busybox = mkinitramfs.find_busybox("/", True)
+    if not config.busybox:
+        raise ToolError("busybox-static is not installed; run tools/dev setup")
+    with path.open("wb") as output:
+        mkinitramfs.mkinitramfs(output, config)

@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+"""Builds what is stale, boots a guest and runs COMMAND in it, as root in the checkout."""
+
+import argparse
+import dataclasses
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from . import BUILD, CHECKOUT, LIB, ToolError, accel, guest, kernel
+
+# As timeout(1) has them.
+EXIT_TIMEOUT = 124
+EXIT_FAULT = 125
+
+_EMULATION_SLOWDOWN = 4
+_KASAN_SLOWDOWN = 3
+_BASE_TIMEOUT = 300
+_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def _say(message: str) -> None:
+    print(f"vm: {message}", file=sys.stderr, flush=True)
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
+def size(text: str) -> str:
+    if not re.fullmatch(r"[1-9]\d*[MG]", text):
+        raise ValueError
+    return text
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="tools/vm",
+        usage="%(prog)s [options] [-- COMMAND...]",
+        description=__doc__,
+        epilog=f"Exits with COMMAND's status, {EXIT_TIMEOUT} on a time-out, or {EXIT_FAULT} on a "
+        "kernel splat, a panic or a failure to build or boot. MRC_VM_ACCEL=tcg forbids KVM.",
+    )
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--kernel", help="an installed kernel's release, an image or a built tree")
+    which.add_argument("--debug-kernel", action="store_true", help="boot with KASAN and lockdep")
+    add = parser.add_argument
+    add("--timeout", type=count, metavar="SECONDS", help=f"default {_BASE_TIMEOUT} x time scale")
+    add("--cpus", type=count, default=2, help="default %(default)s")
+    add("--memory", type=size, default="2G", metavar="SIZE", help="default %(default)s")
+    add("--cpu-model", metavar="MODEL", help="QEMU's name for it; max has carry-less multiply")
+    add("--no-module", action="store_true", help="neither build nor load rdma_mrc.ko")
+    add("--no-build", action="store_true", help="use what is already built")
+    add("command", nargs="*", metavar="COMMAND", help="default: a shell")
+    # argparse would drop a "--" that belongs to the command.
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    options = parser.parse_args(arguments[:split])
+    options.command += arguments[split + 1 :]
+    return options
+
+
+def _output_of(*command: str | Path) -> str:
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        sys.stderr.write(done.stdout)
+        raise ToolError(f"{' '.join(map(str, command))} failed")
+    return done.stdout.strip()
+
+
+def _make(*arguments: str) -> str:
+    return _output_of("make", "-s", "-C", CHECKOUT, *arguments)
+
+
+def _find_kernel(options: argparse.Namespace) -> kernel.Kernel:
+    if options.debug_kernel:
+        return kernel.find(_output_of(LIB / "debug-kernel"))
+    return kernel.find(options.kernel or _make("kernel-release"))
+
+
+def _build(options: argparse.Namespace, booted: kernel.Kernel) -> Path | None:
+    """Returns the module to load."""
+    if not options.no_build:
+        _make("userspace", *([] if options.no_module else ["module", f"KDIR={booted.headers}"]))
+    if options.no_module:
+        return None
+    module = BUILD / "module" / booted.release / "rdma_mrc.ko"
+    if not module.exists():
+        raise ToolError(f"{module} is not built; leave out --no-build, or add --no-module")
+    return module
+
+
+def time_scale(machine: guest.Machine) -> int:
+    emulation = _EMULATION_SLOWDOWN if machine.accel == "tcg" else 1
+    return emulation * (_KASAN_SLOWDOWN if machine.kernel.has_kasan else 1)
+
+
+def _environment(machine: guest.Machine, module: Path | None) -> dict[str, str]:
+    return {
+        "PATH": f"{BUILD}/userspace/bin:{CHECKOUT}/tools:{_SYSTEM_PATH}",
+        "LD_LIBRARY_PATH": f"{BUILD}/userspace/lib",
+        "RDMAV_DRIVERS": f"{BUILD}/userspace/lib/libmrc",
+        "TERM": os.environ.get("TERM", "dumb"),
+        "MRC_MODULE": str(module or ""),
+        "MRC_VM_ACCEL": machine.accel,
+        "MRC_TIME_SCALE": str(time_scale(machine)),
+    }
+
+
+def _boot(options: argparse.Namespace) -> int:
+    booted = _find_kernel(options)
+    module = _build(options, booted)
+    machine = guest.Machine(booted, "tcg", options.cpus, options.memory, options.cpu_model)
+    chosen, reason = accel.choose(machine)
+    machine = dataclasses.replace(machine, accel=chosen)
+
+    terminal = os.isatty(0)
+    command = options.command or ([] if terminal else ["bash"])
+    job = guest.Job(command, _environment(machine, module), module, reads_stdin=not terminal)
+    timeout = options.timeout or (_BASE_TIMEOUT * time_scale(machine) if command else None)
+    console_log = BUILD / "vm" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
+    console_log.parent.mkdir(parents=True, exist_ok=True)
+    manner = "on KVM" if chosen == "kvm" else f"emulated ({reason})"
+    _say(f"Linux {booted.release}, {manner}; console in {os.path.relpath(console_log)}")
+    return guest.run(machine, job, console_log, timeout)
+
+
+def main(arguments: list[str]) -> int:
+    options = _parse(arguments)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        return _boot(options)
+    except ToolError as error:
+        _say(str(error))
+        return EXIT_TIMEOUT if isinstance(error, guest.GuestTimeoutError) else EXIT_FAULT
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
