@@ -1,0 +1,240 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+# shellcheck shell=bash
+#
+# up and down: namespaces, links, addresses and routes.
+
+declare -A PORTS
+declare -A OTHER_SIDE=([a]=b [b]=a)
+
+# In a shared namespace our rules must come before the local table, or traffic between the hosts
+# would never reach the wire. With priorities 1 and 2, nobody else's rule overtakes that table.
+RULE_PRIORITY=1
+LOCAL_PRIORITY=2
+declare -A FIRST_TABLE=([a]=497100 [b]=497110)
+
+# A link of their own carries perftest's handshake, so that impairments hit only RDMA traffic.
+declare -A MANAGEMENT_ADDRESS=([a]=169.254.49.1 [b]=169.254.49.2)
+
+for_each_port() { # FUNCTION: calls it with SIDE PORT
+	local side port
+	for side in a b; do
+		for ((port = 0; port < PORTS[$side]; port++)); do
+			"$1" "$side" "$port"
+		done
+	done
+}
+
+add_veth() { # NAMESPACE NETDEV MAC PEER_NAMESPACE PEER_NETDEV PEER_MAC
+	batch ip '' link add name "$2" ${1:+netns "$1"} address "$3" mtu "$MTU" type veth \
+		peer name "$5" ${4:+netns "$4"} address "$6" mtu "$MTU"
+}
+
+# Nothing waits for duplicate address detection, and no impairment can hit address resolution.
+configure_end() { # NAMESPACE NETDEV ADDRESS NEIGHBOUR NEIGHBOUR_MAC
+	batch ip "$1" link set dev "$2" addrgenmode none
+	batch ip "$1" link set dev "$2" up
+	batch ip "$1" address add "$3/64" dev "$2" nodad
+	batch ip "$1" neighbour add "$4" lladdr "$5" dev "$2" nud permanent
+}
+
+plan_direct_link() {
+	local side
+	add_veth "${HOST_NS[a]}" a0 02:00:00:00:0a:00 "${HOST_NS[b]}" b0 02:00:00:00:0b:00
+	for side in a b; do
+		configure_end "${HOST_NS[$side]}" "${side}0" "fd00:$side::2" \
+			"fd00:${OTHER_SIDE[$side]}::2" "02:00:00:00:0${OTHER_SIDE[$side]}:00"
+	done
+}
+
+plan_access_link() { # SIDE PORT
+	local host=${HOST_NS[$1]} switch=leaf$1
+	local host_mac=02:00:00:00:0$1:0$2 switch_mac=02:00:00:01:0$1:0$2
+	[[ $FABRIC != planes4 ]] || switch=plane$(($2 + 1))
+	subnet_of "$1" "$2"
+
+	add_veth "$host" "$1$2" "$host_mac" "$switch" "to-$1$2" "$switch_mac"
+	configure_end "$host" "$1$2" "${SUBNET}2" "${SUBNET}1" "$switch_mac"
+	configure_end "$switch" "to-$1$2" "${SUBNET}1" "${SUBNET}2" "$host_mac"
+	# netem delays and drops a GSO burst as one packet.
+	batch ip "$host" link set dev "$1$2" gso_max_segs 1
+	case $FABRIC:$1 in
+	planes4:*) batch ip "$switch" route add "fd00:$1::/32" via "${SUBNET}2" ;;
+	incast:a) batch tc "$host" qdisc add dev "a$2" root netem rate 100mbit limit 1000 ;;
+	esac
+}
+
+plan_leaf_links() {
+	local path side other hops
+	for path in "${PATHS[@]}"; do
+		add_veth leafa "p$path" "02:00:00:02:0a:0$path" leafb "p$path" "02:00:00:02:0b:0$path"
+	done
+	for side in a b; do
+		other=${OTHER_SIDE[$side]}
+		hops=()
+		for path in "${PATHS[@]}"; do
+			configure_end "leaf$side" "p$path" "fd00:1:$path::$side" \
+				"fd00:1:$path::$other" "02:00:00:02:0$other:0$path"
+			hops+=(nexthop via "fd00:1:$path::$other" dev "p$path")
+		done
+		batch ip "leaf$side" route add "fd00:$other::/32" "${hops[@]}"
+	done
+}
+
+# Each netdev has a table that leads to the other host; the rules below choose among the tables.
+plan_host_routes() { # SIDE PORT
+	local host=${HOST_NS[$1]} route=(route add "fd00:${OTHER_SIDE[$1]}::/32" dev "$1$2")
+	subnet_of "$1" "$2"
+	[[ $FABRIC == direct ]] || route+=(via "${SUBNET}1")
+
+	batch ip "$host" address add "fe80::ff:fe00:${1}0$2/64" dev "$1$2" nodad
+	if [[ $host && ${PORTS[$1]} == 1 ]]; then
+		batch ip "$host" "${route[@]}"
+	else
+		batch ip "$host" "${route[@]}" table $((FIRST_TABLE[$1] + $2))
+	fi
+}
+
+# A packet leaves by the netdev it is bound to, else by the one that has its source address, else
+# by the one that faces its destination.
+plan_rules() { # add|delete SIDE
+	local host=${HOST_NS[$2]} other=${OTHER_SIDE[$2]} table=${FIRST_TABLE[$2]} port
+	local rule=(batch ip6 "$host" rule "$1" priority "$RULE_PRIORITY" iif lo)
+	[[ -z $host || ${PORTS[$2]} != 1 ]] || return 0
+
+	"${rule[@]}" from "fd00:$other::/32" to "fd00:$other::/32" table local
+	if ((PORTS[$2] > 1)); then
+		for ((port = 0; port < PORTS[$2]; port++)); do
+			"${rule[@]}" oif "$2$port" to "fd00:$other::/32" table $((table + port))
+		done
+		for ((port = 0; port < PORTS[$2]; port++)); do
+			subnet_of "$2" "$port"
+			"${rule[@]}" from "${SUBNET}2" to "fd00:$other::/32" table $((table + port))
+		done
+	fi
+	for ((port = 0; port < PORTS[$other]; port++)); do
+		subnet_of "$other" "$port"
+		"${rule[@]}" to "${SUBNET}2" table $((table + port % PORTS[$2]))
+	done
+}
+
+plan_hosts() {
+	local side
+	for_each_port plan_host_routes
+	plan_rules add a
+	plan_rules add b
+	if [[ -z $HOST_NAMESPACES ]]; then
+		batch ip6 '' rule add priority "$LOCAL_PRIORITY" table local
+		batch ip6 '' rule delete priority 0
+		return
+	fi
+	add_veth hosta mgmt 02:00:00:03:0a:00 hostb mgmt 02:00:00:03:0b:00
+	for side in a b; do
+		batch ip "host$side" link set dev lo up
+		batch ip "host$side" link set dev mgmt up
+		batch ip "host$side" address add "${MANAGEMENT_ADDRESS[$side]}/30" dev mgmt
+	done
+}
+
+# Switches that shared a seed would all make the same choice.
+configure_switches() { # SEED POLICY
+	local switch seed=$(($1 * 16)) hashing=()
+	for switch in "${SWITCHES[@]}"; do
+		[[ $switch != leaf* ]] || hashing=("net.ipv6.fib_multipath_hash_policy=$2"
+			net.ipv6.fib_multipath_hash_fields=0x3f
+			"net.ipv4.fib_multipath_hash_seed=$((++seed))")
+		ip netns exec "$switch" sysctl -qw net.ipv6.conf.all.forwarding=1 "${hashing[@]}"
+	done
+}
+
+refuse_netdev_clash() { # SIDE PORT
+	[[ $HOST_STATE != *$'\n'"$1$2"[@\ ]* ]] ||
+		die "a netdev named $1$2 exists; rename it, or use --host-namespaces"
+}
+
+refuse_clashes() {
+	local namespace
+	for namespace in "${NAMESPACES[@]}"; do
+		[[ ! -e /run/netns/$namespace ]] || die "a namespace named $namespace exists already"
+	done
+	[[ -z $HOST_NAMESPACES ]] || return 0
+
+	HOST_STATE=$'\n'$(ip -6 -brief -batch - <<<$'link show\nroute show table all\nrule show')$'\n'
+	for_each_port refuse_netdev_clash
+	[[ $HOST_STATE != *[[:space:]]fd00:[ab]:* ]] ||
+		die "this host already uses fd00:a::/32 or fd00:b::/32; use --host-namespaces"
+	[[ ! $HOST_STATE =~ (table|lookup)\ 4971[01][0-9][[:space:]] ]] ||
+		die "this host already uses a routing table of 497100 to 497119; use --host-namespaces"
+	local others=${HOST_STATE/$'\n0:\tfrom all lookup local\n'/$'\n'}
+	[[ $others != "$HOST_STATE" && $others != *$'\n'[012]:* ]] ||
+		die "this host has its own IPv6 rules at priorities 0 to 2; use --host-namespaces"
+}
+
+plan_fabric() {
+	local namespace
+	for namespace in "${NAMESPACES[@]}"; do
+		batch ip '' netns add "$namespace"
+	done
+	case $FABRIC in
+	direct) plan_direct_link ;;
+	planes4) for_each_port plan_access_link ;;
+	*)
+		for_each_port plan_access_link
+		plan_leaf_links
+		;;
+	esac
+	plan_hosts
+	[[ $FABRIC == direct ]] || plan_repair "${!EGRESS[@]}"
+}
+
+command_up() {
+	parse_options seed:,hash-policy:,mtu:,host-namespaces "$@"
+	need_arguments 1 1 "up FABRIC [options]"
+	local seed=${OPTIONS[seed]-1} policy=${OPTIONS[hash-policy]-3}
+	FABRIC=${ARGUMENTS[0]} HOST_NAMESPACES=${OPTIONS[host-namespaces]:-} MTU=${OPTIONS[mtu]-4400}
+	describe_fabric
+	need_range --seed "$seed" 0 100000000
+	need_match --hash-policy "$policy" '[013]' "0, 1 or 3"
+	need_range --mtu "$MTU" 1280 65535
+	need_root
+	[[ ! -e $STATE_DIR ]] || die "a fabric is up already; run tools/fabric down first"
+	refuse_clashes
+
+	mkdir "$STATE_DIR"
+	echo "$FABRIC $HOST_NAMESPACES" >"$STATE_DIR/fabric"
+	trap 'say "could not build $FABRIC; undoing it"; remove_fabric' EXIT
+	plan_fabric
+	run_batches
+	configure_switches "$seed" "$policy"
+	trap - EXIT
+}
+
+plan_port_removal() { # SIDE PORT
+	batch ip '' link delete dev "$1$2"
+}
+
+# Tests delete parts of a fabric and up can stop halfway, so anything may be gone already.
+remove_fabric() {
+	local namespace
+	detach_devices
+	if [[ -z $HOST_NAMESPACES ]]; then
+		batch ip6 '' rule add priority 0 table local protocol kernel
+		batch ip6 '' rule delete priority "$LOCAL_PRIORITY" table local
+		plan_rules delete a
+		plan_rules delete b
+		for_each_port plan_port_removal
+	fi
+	for namespace in "${NAMESPACES[@]}"; do
+		batch ip '' netns delete "$namespace"
+	done
+	run_batches -force 2>/dev/null || true
+	rm -r "$STATE_DIR"
+}
+
+command_down() {
+	parse_options '' "$@"
+	need_arguments 0 0 down
+	[[ -e $STATE_DIR ]] || return 0
+	load_fabric
+	remove_fabric
+}
