@@ -13,7 +13,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from . import CHECKOUT, LIB, ToolError, console
+from . import CHECKOUT, LIB, ToolError, console, overlay
 from .kernel import NINEP_CACHED, Kernel, write_initramfs
 
 QEMU = "qemu-system-x86_64"
@@ -178,8 +178,8 @@ def run(machine: Machine, job: Job, console_log: Path, timeout: float | None) ->
         result = scratch / "result"
         result.touch()
         console_log.touch()
-        shutil.copy(LIB / "guest-init", scratch / "init")
-        (scratch / "job").write_bytes(os.fsencode(_job_script(machine.kernel, job)))
+        shutil.copy(LIB / "guest-boot", scratch / "init")
+        overlay.write(os.fsencode(_job_script(machine.kernel, job)), scratch / "overlay.tar")
         write_initramfs(machine.kernel, scratch / "initramfs")
         options = _machine_options(machine, scratch, console_log)
         in_time = _run_qemu(options + _port_options("result", f"file,path={result}"), job, timeout)

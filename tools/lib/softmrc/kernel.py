@@ -16,6 +16,13 @@ _VIRTME = CACHE / "virtme-ng"
 # Caching makes program starts several times quicker; the host's files rarely change in a run.
 NINEP_CACHED = "cache=loose,msize=512000"
 
+# In place of virtme-ng's list, whose keyboard and virtiofs modules only lengthen the boot. Those
+# that a kernel lacks are left out, and crc32-pclmul refuses a CPU without carry-less multiply.
+_BOOT_MODULES = [
+    *("virtio_pci", "virtio_console", "9pnet_virtio", "fs-9p", "overlay"),
+    *("ib_uverbs", "crc32-pclmul"),
+]
+
 
 @dataclasses.dataclass(frozen=True)
 class Kernel:
@@ -48,8 +55,7 @@ def find(name: str) -> Kernel:
     elif not Path(f"/boot/vmlinuz-{name}").exists():
         raise ToolError(f"{name} is not an installed kernel's release, an image or a built tree")
 
-    # The guest has no keyboard and no virtiofs, and each module lengthens the boot.
-    virtmods.MODALIASES = ["virtio_pci", "virtio_console", "9pnet_virtio", "fs-9p", "overlay"]
+    virtmods.MODALIASES = _BOOT_MODULES
     request = argparse.Namespace(installed_kernel=None, kimg=name, kdir=None, mods="auto", root="/")
     found = run.find_kernel_and_mods(architectures.get("x86_64"), request)
     if not found.version:

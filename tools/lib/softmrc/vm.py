@@ -12,7 +12,7 @@ import sys
 import time
 from pathlib import Path
 
-from . import BUILD, CHECKOUT, LIB, ToolError, accel, guest, kernel
+from . import BUILD, CHECKOUT, LIB, ToolError, accel, guest, kernel, overlay
 
 # As timeout(1) has them.
 EXIT_TIMEOUT = 124
@@ -21,7 +21,6 @@ EXIT_FAULT = 125
 _EMULATION_SLOWDOWN = 4
 _KASAN_SLOWDOWN = 3
 _BASE_TIMEOUT = 300
-_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 def _say(message: str) -> None:
@@ -103,8 +102,8 @@ def time_scale(machine: guest.Machine) -> int:
 
 def _environment(machine: guest.Machine, module: Path | None) -> dict[str, str]:
     return {
-        "PATH": f"{BUILD}/userspace/bin:{CHECKOUT}/tools:{_SYSTEM_PATH}",
-        "LD_LIBRARY_PATH": f"{BUILD}/userspace/lib",
+        "PATH": f"{BUILD}/userspace/bin:{CHECKOUT}/tools:{overlay.SYSTEM_PATH}",
+        "LD_LIBRARY_PATH": str(overlay.GUEST_DIR),
         "RDMAV_DRIVERS": f"{BUILD}/userspace/lib/libmrc",
         "TERM": os.environ.get("TERM", "dumb"),
         "MRC_MODULE": str(module or ""),
