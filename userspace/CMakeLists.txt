@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: BSD-2-Clause
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET GLOBAL libibverbs)
+
+add_subdirectory(core)
+add_subdirectory(provider)

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "core/device.h"
+
+#include <rdma/ib_user_ioctl_verbs.h>
+
+#include <cstdio>
+
+#include "core/command.h"
+
+namespace mrc {
+
+ContextInfo Device::create_context() const {
+    ContextInfo info{};
+    Command command(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT);
+    command.output(UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, info.num_comp_vectors);
+    command.output(UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT, info.core_support);
+    command.output(UVERBS_ATTR_UHW_OUT, info.limits);
+    command.run(fd_, "create context");
+    return info;
+}
+
+ibv_device_attr Device::query() const {
+    const ib_uverbs_query_device request{};
+    ib_uverbs_query_device_resp reply{};
+    Command::legacy(IB_USER_VERBS_CMD_QUERY_DEVICE, request, reply).run(fd_, "query device");
+
+    // Limits on what MRC lacks, such as SRQs, windows and multicast, stay zero.
+    ibv_device_attr attr{
+        .node_guid = reply.node_guid,
+        .sys_image_guid = reply.sys_image_guid,
+        .max_mr_size = reply.max_mr_size,
+        .page_size_cap = reply.page_size_cap,
+        .vendor_id = reply.vendor_id,
+        .vendor_part_id = reply.vendor_part_id,
+        .hw_ver = reply.hw_ver,
+        .max_qp = static_cast<int>(reply.max_qp),
+        .max_qp_wr = static_cast<int>(reply.max_qp_wr),
+        .device_cap_flags = reply.device_cap_flags,
+        .max_sge = static_cast<int>(reply.max_sge),
+        .max_sge_rd = static_cast<int>(reply.max_sge_rd),
+        .max_cq = static_cast<int>(reply.max_cq),
+        .max_cqe = static_cast<int>(reply.max_cqe),
+        .max_mr = static_cast<int>(reply.max_mr),
+        .max_pd = static_cast<int>(reply.max_pd),
+        .max_qp_rd_atom = static_cast<int>(reply.max_qp_rd_atom),
+        .max_res_rd_atom = static_cast<int>(reply.max_res_rd_atom),
+        .max_qp_init_rd_atom = static_cast<int>(reply.max_qp_init_rd_atom),
+        .atomic_cap = static_cast<ibv_atomic_cap>(reply.atomic_cap),
+        .max_pkeys = reply.max_pkeys,
+        .local_ca_ack_delay = reply.local_ca_ack_delay,
+        .phys_port_cnt = reply.phys_port_cnt,
+    };
+    const auto field = [&](int shift) { return static_cast<uint16_t>(reply.fw_ver >> shift); };
+    std::snprintf(attr.fw_ver, sizeof(attr.fw_ver), "%u.%u.%u", field(32), field(16), field(0));
+    return attr;
+}
+
+ibv_port_attr Device::query_port(uint8_t port) const {
+    ib_uverbs_query_port_resp_ex extended{};
+    Command command(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_PORT);
+    command.constant(UVERBS_ATTR_QUERY_PORT_PORT_NUM, port);
+    command.output(UVERBS_ATTR_QUERY_PORT_RESP, extended);
+    command.run(fd_, "query port");
+
+    // LIDs and the subnet manager mean nothing on Ethernet, and stay zero.
+    const ib_uverbs_query_port_resp& reply = extended.legacy_resp;
+    return {
+        .state = static_cast<ibv_port_state>(reply.state),
+        .max_mtu = static_cast<ibv_mtu>(reply.max_mtu),
+        .active_mtu = static_cast<ibv_mtu>(reply.active_mtu),
+        .gid_tbl_len = static_cast<int>(reply.gid_tbl_len),
+        .port_cap_flags = reply.port_cap_flags,
+        .max_msg_sz = reply.max_msg_sz,
+        .bad_pkey_cntr = reply.bad_pkey_cntr,
+        .qkey_viol_cntr = reply.qkey_viol_cntr,
+        .pkey_tbl_len = reply.pkey_tbl_len,
+        .max_vl_num = reply.max_vl_num,
+        .active_width = reply.active_width,
+        .active_speed = reply.active_speed,
+        .phys_state = reply.phys_state,
+        .link_layer = reply.link_layer,
+        .flags = reply.flags,
+        .port_cap_flags2 = extended.port_cap_flags2,
+    };
+}
+
+uint32_t Device::allocate_pd() const {
+    const ib_uverbs_alloc_pd request{};
+    ib_uverbs_alloc_pd_resp reply{};
+    Command::legacy(IB_USER_VERBS_CMD_ALLOC_PD, request, reply).run(fd_, "allocate PD");
+    return reply.pd_handle;
+}
+
+void Device::free_pd(uint32_t handle) const {
+    Command command(UVERBS_OBJECT_PD, UVERBS_METHOD_PD_DESTROY);
+    command.handle(UVERBS_ATTR_DESTROY_PD_HANDLE, handle);
+    command.run_destroy(fd_, "free PD");
+}
+
+ib_uverbs_reg_mr_resp Device::register_mr(uint32_t pd, const void* start, size_t length,
+                                          uint64_t iova, uint32_t access) const {
+    const ib_uverbs_reg_mr request{
+        .start = reinterpret_cast<uintptr_t>(start),
+        .length = length,
+        .hca_va = iova,
+        .pd_handle = pd,
+        .access_flags = access,
+    };
+    ib_uverbs_reg_mr_resp reply{};
+    Command::legacy(IB_USER_VERBS_CMD_REG_MR, request, reply).run(fd_, "register memory");
+    return reply;
+}
+
+void Device::deregister_mr(uint32_t handle) const {
+    Command command(UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY);
+    command.handle(UVERBS_ATTR_DESTROY_MR_HANDLE, handle);
+    command.run_destroy(fd_, "deregister memory");
+}
+
+}  // namespace mrc

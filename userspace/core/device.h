@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <rdma/ib_user_verbs.h>
+#include <rdma/mrc-abi.h>
+
+#include "core/arena.h"
+
+namespace mrc {
+
+struct ContextInfo {
+    uint32_t num_comp_vectors;
+    uint64_t core_support;
+    mrc_alloc_context_resp limits;
+};
+
+// The commands of an open device. It borrows the file, and must outlive its CQs and QPs.
+class Device {
+public:
+    explicit Device(int fd) : fd_(fd), arenas_(fd) {}
+
+    int fd() const noexcept { return fd_; }
+    Arenas& arenas() noexcept { return arenas_; }
+
+    // The first command on a newly opened file, and allowed only once.
+    ContextInfo create_context() const;
+
+    ibv_device_attr query() const;
+    ibv_port_attr query_port(uint8_t port) const;
+
+    uint32_t allocate_pd() const;
+    void free_pd(uint32_t handle) const;
+
+    ib_uverbs_reg_mr_resp register_mr(uint32_t pd, const void* start, size_t length, uint64_t iova,
+                                      uint32_t access) const;
+    void deregister_mr(uint32_t handle) const;
+
+private:
+    int fd_;
+    Arenas arenas_;
+};
+
+}  // namespace mrc

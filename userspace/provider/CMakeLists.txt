@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: BSD-2-Clause
+
+# libibverbs 1.14.44.0 belongs to rdma-core 44.
+string(REPLACE "." ";" version_fields ${IBVERBS_VERSION})
+list(GET version_fields 2 RDMA_CORE_RELEASE)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS releases.txt)
+file(STRINGS releases.txt operations REGEX "^release ")
+file(STRINGS releases.txt slots REGEX "^${RDMA_CORE_RELEASE} ")
+if(NOT slots)
+    message(FATAL_ERROR "rdma-core ${RDMA_CORE_RELEASE} is not in userspace/provider/releases.txt; "
+        "run userspace/provider/add-release on its source tree")
+endif()
+separate_arguments(operations UNIX_COMMAND "${operations}")
+separate_arguments(slots UNIX_COMMAND "${slots}")
+list(SUBLIST operations 3 -1 operations)
+list(POP_FRONT slots RDMA_CORE_RELEASE PRIVATE_ABI SLOT_COUNT)
+foreach(operation slot IN ZIP_LISTS operations slots)
+    string(APPEND SLOT_ENUMERATORS "\n    ${operation} = ${slot},")
+endforeach()
+configure_file(release.h.in release.h @ONLY)
+
+add_library(mrc_provider MODULE context.cpp cq.cpp memory.cpp operations.cpp qp.cpp wr_calls.cpp)
+target_include_directories(mrc_provider PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(mrc_provider PRIVATE mrc_core)
+target_link_options(mrc_provider PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--no-undefined)
+set_target_properties(mrc_provider PROPERTIES
+    OUTPUT_NAME mrc-rdmav${PRIVATE_ABI}
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

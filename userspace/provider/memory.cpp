@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// Protection domains and memory regions. libibverbs fills in the fields that we leave.
+
+#include <memory>
+
+#include "core/error.h"
+#include "provider/objects.h"
+#include "provider/operations.h"
+
+namespace mrc::provider {
+
+ibv_pd* alloc_pd(ibv_context* context) noexcept {
+    return object_or_null([&] {
+        auto pd = std::make_unique<ibv_pd>();
+        pd->handle = device_of(context).allocate_pd();
+        return pd.release();
+    });
+}
+
+int dealloc_pd(ibv_pd* pd) noexcept {
+    return errno_of([&] {
+        device_of(pd->context).free_pd(pd->handle);
+        delete pd;
+    });
+}
+
+ibv_mr* reg_mr(ibv_pd* pd, void* start, size_t length, uint64_t iova, int access) noexcept {
+    return object_or_null([&] {
+        auto region = std::make_unique<LibraryMr>();
+        const auto reply =
+            device_of(pd->context).register_mr(pd->handle, start, length, iova, access);
+        region->mr.handle = reply.mr_handle;
+        region->mr.lkey = reply.lkey;
+        region->mr.rkey = reply.rkey;
+        region->access = access;
+        return &region.release()->mr;
+    });
+}
+
+int dereg_mr(LibraryMr* mr) noexcept {
+    return errno_of([&] {
+        device_of(mr->mr.context).deregister_mr(mr->mr.handle);
+        delete mr;
+    });
+}
+
+}  // namespace mrc::provider

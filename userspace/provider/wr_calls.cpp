@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// The ibv_wr_*() calls. They return nothing, so ibv_wr_complete() reports the first fault.
+
+#include "provider/objects.h"
+#include "provider/operations.h"
+
+namespace mrc::provider {
+namespace {
+
+SendRing& sends_of(ibv_qp_ex* qp) {
+    return Qp::of(qp).pair.sends();
+}
+
+template <ibv_wr_opcode kOpcode>
+void add_write(ibv_qp_ex* qp, uint32_t rkey, uint64_t remote_addr, __be32 imm_data) {
+    sends_of(qp).add({
+        .wr_id = qp->wr_id,
+        .opcode = kOpcode,
+        .send_flags = qp->wr_flags,
+        .remote_addr = remote_addr,
+        .rkey = rkey,
+        .imm_data = imm_data,
+    });
+}
+
+template <typename... Arguments>
+void refuse(ibv_qp_ex* qp, Arguments... /*unused*/) {
+    sends_of(qp).spoil(EOPNOTSUPP);
+}
+
+// A template, because only some releases have wr_flush.
+template <typename ExtendedQp>
+void refuse_other_calls(ExtendedQp& qp) {
+    qp.wr_atomic_cmp_swp = refuse;
+    qp.wr_atomic_fetch_add = refuse;
+    qp.wr_atomic_write = refuse;
+    qp.wr_bind_mw = refuse;
+    qp.wr_local_inv = refuse;
+    qp.wr_rdma_read = refuse;
+    qp.wr_send = refuse;
+    qp.wr_send_imm = refuse;
+    qp.wr_send_inv = refuse;
+    qp.wr_send_tso = refuse;
+    qp.wr_set_ud_addr = refuse;
+    qp.wr_set_xrc_srqn = refuse;
+    if constexpr (requires { qp.wr_flush; }) {
+        qp.wr_flush = refuse;
+    }
+}
+
+}  // namespace
+
+void install_wr_calls(ibv_qp_ex& verbs) noexcept {
+    verbs.wr_start = [](ibv_qp_ex* qp) { sends_of(qp).begin(); };
+    verbs.wr_complete = [](ibv_qp_ex* qp) { return sends_of(qp).commit(); };
+    verbs.wr_abort = [](ibv_qp_ex* qp) { sends_of(qp).abort(); };
+
+    verbs.wr_rdma_write_imm = add_write<IBV_WR_RDMA_WRITE_WITH_IMM>;
+    verbs.wr_rdma_write = [](ibv_qp_ex* qp, uint32_t rkey, uint64_t remote_addr) {
+        add_write<IBV_WR_RDMA_WRITE>(qp, rkey, remote_addr, 0);
+    };
+
+    verbs.wr_set_sge = [](ibv_qp_ex* qp, uint32_t lkey, uint64_t addr, uint32_t length) {
+        const ibv_sge sge{.addr = addr, .length = length, .lkey = lkey};
+        sends_of(qp).set_sges({&sge, 1});
+    };
+    verbs.wr_set_sge_list = [](ibv_qp_ex* qp, size_t count, const ibv_sge* sges) {
+        sends_of(qp).set_sges({sges, count});
+    };
+    verbs.wr_set_inline_data = [](ibv_qp_ex* qp, void* addr, size_t length) {
+        const ibv_data_buf buffer{.addr = addr, .length = length};
+        sends_of(qp).set_inline({&buffer, 1});
+    };
+    verbs.wr_set_inline_data_list = [](ibv_qp_ex* qp, size_t count, const ibv_data_buf* buffers) {
+        sends_of(qp).set_inline({buffers, count});
+    };
+
+    refuse_other_calls(verbs);
+}
+
+}  // namespace mrc::provider
