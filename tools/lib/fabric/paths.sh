@@ -4,6 +4,7 @@
 #
 # impair, cut, repair and stats. A "lane" is one direction of a path, such as 2.forward.
 
+declare -a PATHS
 declare -A SETTINGS PLANNED=()
 
 # netem keeps some settings that a change leaves out, so every change names them all. Changing in

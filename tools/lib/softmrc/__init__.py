@@ -3,6 +3,7 @@
 """The host side of tools/vm and tools/dev."""
 
 import os
+import subprocess
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[3]
@@ -13,3 +14,17 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "soft
 
 class ToolError(Exception):
     """A failure whose message is all that the user needs to see."""
+
+
+def output_of(*command: str | Path) -> str:
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise ToolError(f"{' '.join(map(str, command))} failed\n{done.stdout}".strip())
+    return done.stdout.strip()
+
+
+def count(text: str) -> int:
+    """A positive number, as an argparse type."""
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)

@@ -3,7 +3,7 @@
 """Packs the files that a guest keeps in memory, on top of the host's root.
 
 Each file that a guest opens on 9p costs round trips to the host, cached or not: about eighty to
-start `ip`. With the common programs and their libraries in memory, scripts run several times faster.
+start `ip`. With common programs and their libraries in memory, scripts run far faster.
 """
 
 import io
@@ -29,7 +29,7 @@ _COMMON_PROGRAMS = (
 
 def _common_files() -> list[Path]:
     programs = [path for name in _COMMON_PROGRAMS if (path := shutil.which(name, path=SYSTEM_PATH))]
-    linked = subprocess.run(["ldd", *programs], capture_output=True, text=True, env={}).stdout
+    linked = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
     libraries = re.findall(r"(/\S+) \(0x", linked)
     return [Path(name) for name in (*programs, *libraries, "/etc/ld.so.cache")]
 

@@ -7,12 +7,11 @@ import dataclasses
 import os
 import re
 import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
 
-from . import BUILD, CHECKOUT, LIB, ToolError, accel, guest, kernel, overlay
+from . import BUILD, CHECKOUT, LIB, ToolError, accel, count, guest, kernel, output_of, overlay
 
 # As timeout(1) has them.
 EXIT_TIMEOUT = 124
@@ -25,12 +24,6 @@ _BASE_TIMEOUT = 300
 
 def _say(message: str) -> None:
     print(f"vm: {message}", file=sys.stderr, flush=True)
-
-
-def count(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError
-    return int(text)
 
 
 def size(text: str) -> str:
@@ -65,21 +58,13 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return options
 
 
-def _output_of(*command: str | Path) -> str:
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
-    if done.returncode:
-        sys.stderr.write(done.stdout)
-        raise ToolError(f"{' '.join(map(str, command))} failed")
-    return done.stdout.strip()
-
-
 def _make(*arguments: str) -> str:
-    return _output_of("make", "-s", "-C", CHECKOUT, *arguments)
+    return output_of("make", "-s", "-C", CHECKOUT, *arguments)
 
 
 def _find_kernel(options: argparse.Namespace) -> kernel.Kernel:
     if options.debug_kernel:
-        return kernel.find(_output_of(LIB / "debug-kernel"))
+        return kernel.find(output_of(LIB / "debug-kernel"))
     return kernel.find(options.kernel or _make("kernel-release"))
 
 

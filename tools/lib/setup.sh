@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+# shellcheck shell=bash
+#
+# Installs what the tools need on Debian 12. What that release lacks is unpacked from a newer
+# suite into the cache, which leaves the system's packages and apt's configuration alone.
+
+declare -A PACKAGES=(
+	[build]="make g++ cmake pkg-config kmod linux-headers-6.12-amd64 libibverbs-dev
+		libnl-genl-3-dev libgtest-dev libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev
+		zlib1g-dev"
+	[guest]="qemu-system-x86 linux-image-6.12-amd64 busybox-static file python3 procps jq iproute2
+		ethtool nftables iperf3 tcpdump iputils-ping rdma-core ibverbs-providers ibverbs-utils
+		perftest python3-pyverbs python3-scapy"
+	[check]="git perl xz-utils linux-source-6.12 flex bison bc libelf-dev libssl-dev sparse
+		clang-format clang-tidy shellcheck mypy python3-pytest"
+)
+
+as_root() {
+	if ((EUID == 0)); then
+		"$@"
+	else
+		command -v sudo >/dev/null || die "installing packages needs root or sudo"
+		sudo "$@"
+	fi
+}
+
+install_packages() { # PACKAGE...
+	local installed package missing=()
+	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
+	command -v dpkg-query >/dev/null || die "only Debian can be set up for you; it takes: $*"
+	installed=$(dpkg-query -Wf '${db:Status-Status}:${Package} ')
+	for package; do
+		[[ " $installed" == *" installed:$package "* ]] || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+
+	say "installing ${missing[*]}"
+	as_root "${apt[@]}" update || say "some package lists are out of date; trying with them"
+	as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >&2
+}
+
+debian_mirror() {
+	# shellcheck disable=SC2016 # These are apt's variables.
+	local query=(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian')
+	[[ $("${query[@]}") ]] || as_root apt-get -qq update >&2
+	"${query[@]}" | sed -n 1p
+}
+
+fill_from_suite() { # SUITE PACKAGE...: unpacks them into the current directory
+	local mirror deb apt
+	mirror=$(debian_mirror)
+	[[ $mirror ]] || die "apt has no Debian mirror to fetch $2 from"
+	mkdir -p apt/lists/partial
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" \
+		>apt/sources.list
+	apt=(apt-get -qq -o "Dir::Etc::SourceList=$PWD/apt/sources.list" -o Dir::Etc::SourceParts=-
+		-o "Dir::State::Lists=$PWD/apt/lists" -o Dir::State::Status=/dev/null
+		-o "Dir::Cache=$PWD/apt" -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)")
+	"${apt[@]}" update
+	"${apt[@]}" download "${@:2}"
+	for deb in *.deb; do
+		dpkg-deb -x "$deb" .
+	done
+	rm -r apt ./*.deb
+}
+
+fill_checkpatch() {
+	tar -xf /usr/src/linux-source-6.12.tar.xz --strip-components=2 --occurrence \
+		linux-source-6.12/scripts/{checkpatch.pl,spelling.txt,const_structs.checkpatch}
+}
+
+# The directory gets its name only when complete, so an interrupted run starts afresh.
+provide() { # NAME FILLER ARGUMENT...
+	local directory=$CACHE_DIR/$1
+	[[ ! -d $directory ]] || return 0
+	mkdir -p "$CACHE_DIR"
+	(
+		flock 9
+		[[ ! -d $directory ]] || exit 0
+		say "unpacking $1 into $CACHE_DIR"
+		rm -rf "$directory.partial"
+		mkdir "$directory.partial"
+		cd "$directory.partial" || exit
+		"${@:2}" >&2
+		mv "$directory.partial" "$directory"
+	) 9>"$directory.lock"
+}
+
+set_up() { # build|guest|check...
+	local group packages=()
+	for group; do
+		# shellcheck disable=SC2206 # The lists are split on purpose.
+		packages+=(${PACKAGES[$group]})
+	done
+	install_packages "${packages[@]}"
+	for group; do
+		case $group in
+		guest)
+			provide virtme-ng fill_from_suite trixie virtme-ng
+			;;
+		check)
+			provide checkpatch fill_checkpatch
+			# Only unstable has ruff, and it needs that suite's C library.
+			provide ruff fill_from_suite sid ruff libc6 libgcc-s1
+			;;
+		esac
+	done
+}

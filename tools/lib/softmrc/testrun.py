@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+"""Runs lint, the unit tests, the tests of the tools and the selftests, and counts the cases."""
+
+import argparse
+import functools
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from . import BUILD, CHECKOUT, LIB
+from .results import Tally, count_junit, count_ktap
+
+_VM = CHECKOUT / "tools/vm"
+_REPORTS = BUILD / "reports"
+_PYTEST = (sys.executable, "-m", "pytest", "-q", "--capture=sys")
+
+# Seconds. An emulated run on the stock kernel has to fit into continuous integration.
+_UNIT_TEST_TIMEOUT = 300
+_SELFTEST_TIMEOUT = 1200
+_DEBUG_SELFTEST_TIMEOUT = 5400
+
+Command = list[str | Path]
+
+
+def _with_status(tally: Tally, status: int) -> Tally:
+    """A splat, for one, shows only in the status."""
+    if status and not tally.failures:
+        tally.failures.append(f"exit status {status}")
+    return tally
+
+
+def run_ktap(command: Command) -> Tally:
+    lines = []
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, errors="replace"
+    ) as process:
+        for line in process.stdout or ():
+            print(line.rstrip("\n"), flush=True)
+            lines.append(line)
+    return _with_status(count_ktap(lines), process.returncode)
+
+
+def run_junit(command: Command, report: Path) -> Tally:
+    """The command takes the report's path as its last argument."""
+    report.parent.mkdir(parents=True, exist_ok=True)
+    report.unlink(missing_ok=True)
+    status = subprocess.run([*command, report], stdin=subprocess.DEVNULL).returncode
+    return _with_status(count_junit(report), status)
+
+
+def _unit() -> Tally:
+    if subprocess.run(["make", "-s", "userspace"], stdin=subprocess.DEVNULL).returncode:
+        return Tally(failures=["the build failed"])
+    ctest: Command = ["ctest", "--test-dir", BUILD / "userspace", "--output-on-failure"]
+    ctest += ["--timeout", str(_UNIT_TEST_TIMEOUT), "-j", str(os.cpu_count()), "--output-junit"]
+    return run_junit(ctest, _REPORTS / "unit.xml")
+
+
+def _tools() -> Tally:
+    return run_junit([*_PYTEST, "tests/tools/host", "--junitxml"], _REPORTS / "tools.xml")
+
+
+def _fabric() -> Tally:
+    guest: Command = [_VM, "--no-module", "--no-build", "--timeout", "600", "--"]
+    return run_junit([*guest, *_PYTEST, "tests/tools/guest", "--junitxml"], _REPORTS / "fabric.xml")
+
+
+def _selftests(debug_kernel: bool) -> Tally:
+    options = ["--debug-kernel"] if debug_kernel else []
+    timeout = _DEBUG_SELFTEST_TIMEOUT if debug_kernel else _SELFTEST_TIMEOUT
+    return run_ktap([_VM, *options, "--timeout", str(timeout), "--", "tests/selftests/run"])
+
+
+def run_stages(stages: dict[str, Callable[[], Tally]]) -> int:
+    total = Tally()
+    for name, stage in stages.items():
+        print(f"=== {name}", flush=True)
+        start = time.monotonic()
+        total.add(stage(), name)
+        print(f"=== {name} took {time.monotonic() - start:.0f} s\n", flush=True)
+    for failure in total.failures:
+        print(f"FAILED {failure}")
+    print(f"{total.passed} passed, {len(total.failures)} failed")
+    return 1 if total.failures else 0
+
+
+def main() -> int:
+    stages: dict[str, Callable[[], Tally]] = {
+        "lint": functools.partial(run_ktap, [LIB / "lint"]),
+        "unit": _unit,
+        "tools": _tools,
+        "fabric": _fabric,
+        "selftests": lambda: _selftests(options.debug_kernel),
+    }
+    parser = argparse.ArgumentParser(prog="tools/dev test", description=__doc__)
+    parser.add_argument("--debug-kernel", action="store_true", help="for the selftests")
+    parser.add_argument("stages", nargs="*", metavar="STAGE", help=f"of: {', '.join(stages)}")
+    options = parser.parse_args()
+    if unknown := set(options.stages) - set(stages):
+        parser.error(f"no stage {', '.join(sorted(unknown))}; there are: {', '.join(stages)}")
+    os.chdir(CHECKOUT)
+    return run_stages({name: stages[name] for name in options.stages or stages})
+
+
+if __name__ == "__main__":
+    sys.exit(main())
