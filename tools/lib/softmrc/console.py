@@ -18,15 +18,16 @@ _SPLAT = re.compile(
 # Bits of /proc/sys/kernel/tainted. They outlast a lowered console log level.
 _FAULT_TAINTS = {5: "a bad page", 7: "an oops", 9: "a warning", 14: "a soft lockup"}
 
+_LINES_BEFORE = 5
 _EXCERPT_LINES = 60
 
 
 def first_splat(console: str) -> str | None:
-    """Returns the console from the kernel's first complaint on, cut to a screenful."""
+    """Returns a screenful of the console around the kernel's first complaint."""
     lines = console.splitlines()
     for number, line in enumerate(lines):
         if _SPLAT.match(line):
-            return "\n".join(lines[number : number + _EXCERPT_LINES])
+            return "\n".join(lines[max(number - _LINES_BEFORE, 0) : number + _EXCERPT_LINES])
     return None
 
 
