@@ -36,7 +36,7 @@ class Transport:
 MRC = Transport("MRC", "mrc")
 RXE = Transport("rxe", "rxe")
 # rxe resends everything after a loss, so under loss it does best with little in flight.
-RXE_TUNED = Transport("rxe, tuned", "rxe", "-t 1 -u 12")
+RXE_TUNED = Transport("rxe, tuned", "rxe", "-t 2 -u 14")
 
 CLEAN = Scenario("spray4", "spray4")
 LOSSY = Scenario("spray4, 1 % loss", "spray4", impair="all --loss 1")
