@@ -102,8 +102,8 @@ def test_bad_options_boot_nothing(qemu, options):
     assert qemu.boots() == []
 
 
-def test_a_splat_fails_a_test_run_whose_cases_all_passed(qemu, capsys):
+def test_a_splat_fails_a_test_run_whose_cases_all_passed(qemu, capfd):
     passing = "KTAP version 1\n1..1\nok 1 a\n"
     qemu.plays(tcg={"stdout": passing, "console": "[ 1.0] WARNING: CPU: 0\n", "result": "0 0"})
     assert testrun.run_stages({"guest": lambda: testrun.run_ktap([*VM, "--", "true"])}) == 1
-    assert capsys.readouterr().out.splitlines()[-1] == "1 passed, 1 failed"
+    assert capfd.readouterr().out.splitlines()[-1] == "1 passed, 1 failed"
