@@ -2,7 +2,10 @@
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
 pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET GLOBAL libibverbs)
 
 add_subdirectory(core)
 add_subdirectory(provider)
+add_subdirectory(verbs)
+add_subdirectory(write-check)
