@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The IP and UDP headers around a packet, and what the iCRC makes of them.
+ * Like the engine, this works on plain bytes and also builds in user space.
+ */
+#ifndef MRC_NET_FRAME_H
+#define MRC_NET_FRAME_H
+
+#include "proto/wire.h"
+
+#define MRC_IPV4_SIZE		20
+#define MRC_IPV6_SIZE		40
+/* With the one segment that MRC uses (spec 9.3.5). */
+#define MRC_SRH_SIZE		24
+#define MRC_MAX_SRH_SEGMENTS	4
+/* The most that we put around a payload. */
+#define MRC_MAX_OVERHEAD	(2 * MRC_IPV6_SIZE + MRC_SRH_SIZE + MRC_UDP_SIZE + \
+				 MRC_MAX_WRITE_HEADERS + MRC_ICRC_SIZE)
+/* The most that we accept ahead of the BTH. */
+#define MRC_MAX_FRAME		(2 * MRC_IPV6_SIZE + 8 + 16 * MRC_MAX_SRH_SEGMENTS + MRC_UDP_SIZE)
+/* An IPv4 header with all options, UDP and the BTH. */
+#define MRC_MAX_ICRC_PREFIX	(60 + MRC_UDP_SIZE + MRC_BTH_SIZE)
+/* The CRC-32 register after the eight bytes of ones that begin the iCRC. */
+#define MRC_ICRC_SEED		0xdebb20e3
+
+#define MRC_ECN_MASK		3
+#define MRC_ECN_ECT0		2
+#define MRC_ECN_CE		3
+#define MRC_DSCP_SHIFT		2
+
+/* An IPv4 address is held mapped into IPv6, as in a GID. */
+struct mrc_ip {
+	u8 source[16];
+	u8 destination[16];
+	u32 flow_label;
+	u8 traffic_class;
+	u8 hop_limit;
+};
+
+enum mrc_framing {
+	MRC_FRAME_IPV6,
+	MRC_FRAME_IPV4,
+	MRC_FRAME_SRV6,
+	MRC_FRAME_SRV6_SRH,
+};
+
+struct mrc_frame {
+	struct mrc_ip ip;
+	struct mrc_ip outer;	/* SRv6 */
+	u8 segment[16];
+	u8 segments_left;
+	u8 framing;		/* enum mrc_framing */
+	u16 source_port;
+	u16 destination_port;
+	u16 udp_length;		/* as the header has it */
+	u16 checksum;
+	/* Bytes from the UDP header on. Trimming makes it differ from that. */
+	u16 length;
+	/* Results of parsing and of building. */
+	u8 ip_offset;
+	u8 udp_offset;
+};
+
+static inline bool mrc_frame_is_encapsulated(const struct mrc_frame *frame)
+{
+	return frame->framing >= MRC_FRAME_SRV6;
+}
+
+/* Up to the end of the UDP header. */
+u32 mrc_frame_size(const struct mrc_frame *frame);
+/* Leaves the IPv4 header checksum to the stack. */
+void mrc_frame_build(struct mrc_frame *frame, u8 *bytes);
+
+/*
+ * The packet has length bytes, of which bytes holds all or MRC_MAX_FRAME.
+ * Returns false unless it is an unfragmented UDP datagram, framed as MRC may.
+ */
+bool mrc_frame_parse(struct mrc_frame *frame, const u8 *bytes, u32 length);
+
+/*
+ * Copies the IP header, UDP header and BTH of the packet at bytes, with all
+ * that the network may change set to ones. Returns their size. The iCRC runs
+ * from MRC_ICRC_SEED over these and on to the padding (spec 6.2.2.1).
+ */
+u32 mrc_frame_icrc_prefix(const struct mrc_frame *frame, const u8 *bytes, u8 *prefix);
+
+#endif /* MRC_NET_FRAME_H */

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Takes our packets from the stack, after the firewall. A UDP socket would
+ * not do: UDP input drops trimmed packets and their NACKs, whose UDP length
+ * exceeds the bytes present, and on port 4791 it would collide with rxe's.
+ */
+
+#include <linux/icmp.h>
+#include <linux/icmpv6.h>
+#include <linux/netfilter.h>
+#include <linux/netfilter_ipv4.h>
+#include <linux/netfilter_ipv6.h>
+#include <net/gso.h>
+#include <net/ip.h>
+#include <net/xfrm.h>
+
+#include "net/net.h"
+
+#define ICMP_HEADER_SIZE 8
+
+static bool is_our_port(const struct mrc_device *dev, const struct mrc_frame *frame)
+{
+	return dev && frame->destination_port == mrc_device_settings(dev)->udp_port;
+}
+
+/* No socket would hear of an error about one of our packets. */
+static void count_icmp_error(struct sk_buff *skb, struct net *net, bool ipv6)
+{
+	u32 offset = ipv6 ? sizeof(struct ipv6hdr) : ip_hdrlen(skb);
+	u32 length = min_t(u32, skb->len - offset, ICMP_HEADER_SIZE + MRC_MAX_FRAME);
+	u8 copy[ICMP_HEADER_SIZE + MRC_MAX_FRAME];
+	const u8 *icmp = skb_header_pointer(skb, offset, length, copy);
+	struct mrc_device *dev;
+	struct mrc_frame quoted;
+	bool too_big;
+
+	if (!icmp || length < ICMP_HEADER_SIZE ||
+	    !(ipv6 ? icmpv6_is_err(icmp[0]) : icmp_is_err(icmp[0])) ||
+	    !mrc_frame_parse(&quoted, icmp + ICMP_HEADER_SIZE, length - ICMP_HEADER_SIZE))
+		return;
+
+	dev = mrc_address_find(net, quoted.ip.source, skb->skb_iif);
+	if (!is_our_port(dev, &quoted))
+		return;
+	too_big = ipv6 ? icmp[0] == ICMPV6_PKT_TOOBIG :
+			 icmp[0] == ICMP_DEST_UNREACH && icmp[1] == ICMP_FRAG_NEEDED;
+	mrc_device_count(dev, too_big ? MRC_CNT_ICMP_TOO_BIG : MRC_CNT_ICMP_ERRORS);
+}
+
+/* Sets rx->dev if the packet has our address, our port and an MRC opcode. */
+static bool is_ours(struct mrc_rx *rx)
+{
+	const struct mrc_frame *frame = &rx->frame;
+	bool empty;
+
+	if (!mrc_rx_parse_frame(rx) || frame->segments_left)
+		return false;
+	empty = frame->length == MRC_UDP_SIZE;
+	if (!empty && !mrc_opcode_is_mrc(rx->headers[frame->udp_offset + MRC_UDP_SIZE]))
+		return false;
+
+	rx->dev = mrc_address_find(rx->net, frame->ip.destination, rx->ifindex);
+	return is_our_port(rx->dev, frame);
+}
+
+/* GRO, or a sender on this host, has put several packets under one header. */
+static void receive_burst(struct mrc_rx *rx)
+{
+	struct sk_buff *segments = skb_gso_segment(rx->skb, NETIF_F_SG | NETIF_F_HW_CSUM);
+	struct sk_buff *segment, *next;
+
+	if (IS_ERR_OR_NULL(segments)) {
+		mrc_device_count(rx->dev, MRC_CNT_RX_NO_MEMORY);
+		return;
+	}
+
+	skb_list_walk_safe(segments, segment, next) {
+		skb_mark_not_on_list(segment);
+		rx->skb = segment;
+		if (mrc_rx_parse_frame(rx))
+			mrc_receive(rx);
+		/* List GRO returns the burst's own skb first, with a reference added. */
+		consume_skb(segment);
+	}
+}
+
+static unsigned int take_packet(struct sk_buff *skb, struct net *net, bool ipv6)
+{
+	struct mrc_rx rx;
+
+	rx.skb = skb;
+	rx.net = net;
+	rx.ifindex = ipv6 ? inet6_iif(skb) : inet_iif(skb);
+	if (!is_ours(&rx))
+		return NF_ACCEPT;
+
+	if (!xfrm_policy_check(NULL, XFRM_POLICY_IN, skb, ipv6 ? AF_INET6 : AF_INET))
+		mrc_device_count(rx.dev, MRC_CNT_RX_POLICY_DENIED);
+	else if (unlikely(skb_is_gso(skb)))
+		receive_burst(&rx);
+	else
+		mrc_receive(&rx);
+	consume_skb(skb);
+	return NF_STOLEN;
+}
+
+static unsigned int mrc_hook(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
+{
+	bool ipv6 = state->pf == NFPROTO_IPV6;
+	u8 protocol = ipv6 ? ipv6_hdr(skb)->nexthdr : ip_hdr(skb)->protocol;
+	unsigned int verdict = NF_ACCEPT;
+
+	/* A packet that NFQUEUE hands back comes in process context. */
+	local_bh_disable();
+	if (protocol == IPPROTO_UDP || protocol == IPPROTO_IPV6 || protocol == IPPROTO_ROUTING)
+		verdict = take_packet(skb, state->net, ipv6);
+	else if (protocol == (ipv6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP))
+		count_icmp_error(skb, state->net, ipv6);
+	local_bh_enable();
+	return verdict;
+}
+
+static const struct nf_hook_ops mrc_hooks[] = {
+	{
+		.hook = mrc_hook,
+		.pf = NFPROTO_IPV6,
+		.hooknum = NF_INET_LOCAL_IN,
+		.priority = NF_IP6_PRI_LAST,
+	},
+	{
+		.hook = mrc_hook,
+		.pf = NFPROTO_IPV4,
+		.hooknum = NF_INET_LOCAL_IN,
+		.priority = NF_IP_PRI_LAST,
+	},
+};
+
+int mrc_hook_register(struct net *net)
+{
+	return nf_register_net_hooks(net, mrc_hooks, ARRAY_SIZE(mrc_hooks));
+}
+
+/* Running hooks are awaited when their device is freed. */
+void mrc_hook_unregister(struct net *net)
+{
+	nf_unregister_net_hooks(net, mrc_hooks, ARRAY_SIZE(mrc_hooks));
+}

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Drives the sender. Whoever opens the window sends: a doorbell, a reply or
+ * the timer. One CPU at a time owns that job. The others only change the
+ * engine's state, which the owner looks at again before it leaves.
+ */
+
+#include "compat.h"
+#include "net/net.h"
+
+/* Packets planned under one hold of the lock. */
+#define BATCH 8
+/* Packets sent before the QP goes to the back of the queue. */
+#define BUDGET 64
+#define TIMER_SLACK_NS (50 * NSEC_PER_USEC)
+
+static void *pool_take(struct mrc_pool *pool, size_t size)
+{
+	return kmalloc(size, GFP_ATOMIC | __GFP_NOWARN);
+}
+
+static void pool_give(struct mrc_pool *pool, void *memory, size_t size)
+{
+	kfree(memory);
+}
+
+static struct mrc_pool slab_pool = { .take = pool_take, .give = pool_give };
+
+void mrc_qp_lock(struct mrc_qp *qp, struct mrc_env *env)
+	__acquires(&qp->lock) __acquires(RCU)
+{
+	rcu_read_lock();
+	spin_lock_bh(&qp->lock);
+	/* Under the lock, so that the engine never sees time go back. */
+	env->now = ktime_get_ns();
+	env->counters = this_cpu_ptr(qp->dev->counters)->value;
+	env->pool = &slab_pool;
+}
+
+void mrc_qp_unlock(struct mrc_qp *qp)
+	__releases(&qp->lock) __releases(RCU)
+{
+	spin_unlock_bh(&qp->lock);
+	rcu_read_unlock();
+}
+
+static unsigned int plan_batch(struct mrc_qp *qp, const struct mrc_env *env,
+			       struct mrc_output *batch)
+{
+	unsigned int count = 0;
+
+	/* One more than is sent, so that the sender knows when it will pause. */
+	mrc_qp_fetch(qp, BATCH + 1);
+	while (count < BATCH && mrc_qp_sends(qp) &&
+	       mrc_sender_next(&qp->sender, env, &batch[count]))
+		count++;
+	return count;
+}
+
+static void send_batch(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_output *batch,
+		       unsigned int count)
+	__must_hold(&qp->lock)
+{
+	struct mrc_connection connection = qp->connection;
+	unsigned int sent = 0;
+
+	mrc_qp_stay_awake(qp);
+	qp->transmitting = true;
+	spin_unlock(&qp->lock);
+	while (sent < count && mrc_transmit(qp, &connection, &batch[sent]))
+		sent++;
+	spin_lock(&qp->lock);
+	qp->transmitting = false;
+
+	env->now = ktime_get_ns();
+	mrc_sender_unpin(&qp->sender);
+	if (sent < count && mrc_qp_sends(qp))
+		mrc_qp_fail_message(qp, batch[sent].message);
+}
+
+static void transmit(struct mrc_qp *qp, struct mrc_env *env)
+	__must_hold(&qp->lock)
+{
+	struct mrc_output batch[BATCH];
+	unsigned int spent = 0;
+
+	while (mrc_qp_sends(qp)) {
+		unsigned int count;
+
+		if (spent >= BUDGET) {
+			queue_work(system_bh_wq, &qp->work);
+			return;
+		}
+
+		count = plan_batch(qp, env, batch);
+		if (count) {
+			send_batch(qp, env, batch, count);
+			mrc_qp_settle(qp, env);
+		} else if (qp->sender.wait != MRC_WAIT_FOR_POST) {
+			mrc_qp_stay_awake(qp);
+			return;
+		} else if (mrc_qp_sleep(qp)) {
+			return;
+		}
+		/* A ring that keeps changing its index must not keep us here. */
+		spent += max(count, 1U);
+	}
+}
+
+/* Reprogramming is costly, so a deadline that moves on lets the timer fire early. */
+static void arm_timer(struct mrc_qp *qp)
+{
+	u64 wake_ns = mrc_sender_wake_ns(&qp->sender);
+
+	if (wake_ns >= qp->timer_ns)
+		return;
+	qp->timer_ns = wake_ns;
+	hrtimer_start_range_ns(&qp->timer, wake_ns, TIMER_SLACK_NS, HRTIMER_MODE_ABS_SOFT);
+}
+
+void mrc_qp_pump(struct mrc_qp *qp, struct mrc_env *env)
+	__must_hold(&qp->lock)
+{
+	lockdep_assert_held(&qp->lock);
+
+	mrc_qp_settle(qp, env);
+	/* A QP that has used its budget waits for its turn. */
+	if (!qp->transmitting && !work_pending(&qp->work)) {
+		transmit(qp, env);
+		mrc_qp_settle(qp, env);
+	}
+	if (mrc_qp_sends(qp))
+		arm_timer(qp);
+}
+
+static void resume(struct work_struct *work)
+{
+	struct mrc_qp *qp = container_of(work, struct mrc_qp, work);
+	struct mrc_env env;
+
+	mrc_qp_lock(qp, &env);
+	mrc_qp_pump(qp, &env);
+	mrc_qp_unlock(qp);
+}
+
+static enum hrtimer_restart expire(struct hrtimer *timer)
+{
+	struct mrc_qp *qp = container_of(timer, struct mrc_qp, timer);
+	struct mrc_env env;
+
+	mrc_qp_lock(qp, &env);
+	qp->timer_ns = MRC_NEVER;
+	if (mrc_qp_sends(qp)) {
+		mrc_sender_on_timer(&qp->sender, &env);
+		mrc_qp_pump(qp, &env);
+	}
+	mrc_qp_unlock(qp);
+	return HRTIMER_NORESTART;
+}
+
+void mrc_qp_init_pump(struct mrc_qp *qp)
+{
+	qp->timer_ns = MRC_NEVER;
+	mrc_hrtimer_setup(&qp->timer, expire);
+	INIT_WORK(&qp->work, resume);
+}
+
+/* The QP is in RESET for good, so neither of the two arms the other again. */
+void mrc_qp_stop_pump(struct mrc_qp *qp)
+{
+	hrtimer_cancel(&qp->timer);
+	disable_work_sync(&qp->work);
+}

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Checks a packet and takes it to its QP. */
+
+#include <net/ip6_checksum.h>
+
+#include "net/net.h"
+
+#define PKEY_PARTITION 0x7fff
+
+bool mrc_rx_parse_frame(struct mrc_rx *rx)
+{
+	u32 length = rx->skb->len;
+
+	rx->headers = skb_header_pointer(rx->skb, 0, min_t(u32, length, sizeof(rx->copy)), rx->copy);
+	return rx->headers && mrc_frame_parse(&rx->frame, rx->headers, length);
+}
+
+static bool drop(const struct mrc_rx *rx, enum mrc_counter reason)
+{
+	mrc_device_count(rx->dev, reason);
+	return false;
+}
+
+/* A switch sees only the outer header, and a decapsulating one copies from it. */
+static u8 trim_reason(const struct mrc_rx *rx)
+{
+	const struct mrc_settings *settings = mrc_device_settings(rx->dev);
+	const struct mrc_frame *frame = &rx->frame;
+	u8 reason = mrc_settings_trim_reason(settings, frame->ip.traffic_class >> MRC_DSCP_SHIFT);
+
+	if (reason || !mrc_frame_is_encapsulated(frame))
+		return reason;
+	return mrc_settings_trim_reason(settings, frame->outer.traffic_class >> MRC_DSCP_SHIFT);
+}
+
+static bool is_marked(const struct mrc_frame *frame)
+{
+	return (frame->ip.traffic_class & MRC_ECN_MASK) == MRC_ECN_CE ||
+	       (mrc_frame_is_encapsulated(frame) &&
+		(frame->outer.traffic_class & MRC_ECN_MASK) == MRC_ECN_CE);
+}
+
+/* MRC sends no checksum (spec 7.5.5.2), but a right one does no harm. */
+static bool checksum_is_right(const struct mrc_rx *rx)
+{
+	const struct mrc_frame *frame = &rx->frame;
+	struct in6_addr source, destination;
+	__wsum sum;
+
+	if (likely(!frame->checksum) || rx->skb->ip_summed == CHECKSUM_PARTIAL)
+		return true;
+
+	memcpy(&source, frame->ip.source, sizeof(source));
+	memcpy(&destination, frame->ip.destination, sizeof(destination));
+	sum = skb_checksum(rx->skb, frame->udp_offset, frame->length, 0);
+	/* Mapping adds only 0xffff to an IPv4 address, which the sum ignores. */
+	return !csum_ipv6_magic(&source, &destination, frame->udp_length, IPPROTO_UDP, sum);
+}
+
+static bool check_udp_length(const struct mrc_rx *rx)
+{
+	const struct mrc_packet *packet = &rx->packet;
+	const struct mrc_frame *frame = &rx->frame;
+
+	if (likely(frame->udp_length == frame->length))
+		return true;
+	if (frame->udp_length < frame->length)
+		return drop(rx, MRC_CNT_RX_BAD_LENGTH);
+	/* It gives the length of the packet that was trimmed (spec 7.5.5.6). */
+	if (packet->opcode == MRC_OP_NACK && mrc_nack_is_trim(packet->nack.reason))
+		return true;
+	return drop(rx, MRC_CNT_RX_TRUNCATED);
+}
+
+static bool check_packet(struct mrc_rx *rx, bool trimmed)
+{
+	const u8 *bth = rx->headers + rx->frame.udp_offset + MRC_UDP_SIZE;
+	u32 length = rx->frame.length - MRC_UDP_SIZE;
+	struct mrc_packet *packet = &rx->packet;
+
+	switch (trimmed ? mrc_wire_parse_trimmed(packet, bth, length) :
+			  mrc_wire_parse(packet, bth, length)) {
+	case MRC_PARSED:
+		break;
+	case MRC_PARSE_TRUNCATED:
+		return drop(rx, MRC_CNT_RX_TRUNCATED);
+	case MRC_PARSE_BAD_LENGTH:
+		return drop(rx, rx->frame.udp_length > rx->frame.length ? MRC_CNT_RX_TRUNCATED :
+									   MRC_CNT_RX_BAD_LENGTH);
+	case MRC_PARSE_BAD_VERSION:
+		return drop(rx, MRC_CNT_RX_BAD_VERSION);
+	}
+
+	if (trimmed && !mrc_opcode_is_write(packet->opcode))
+		return drop(rx, MRC_CNT_RX_TRIMMED);
+	if (!trimmed) {
+		if (!check_udp_length(rx))
+			return false;
+		if (!checksum_is_right(rx))
+			return drop(rx, MRC_CNT_RX_BAD_CHECKSUM);
+		if (!mrc_icrc_is_right(rx))
+			return drop(rx, MRC_CNT_RX_BAD_ICRC);
+	}
+
+	/* The specification names no key for the packets that MRC adds. */
+	if ((mrc_opcode_is_write(packet->opcode) || packet->opcode == MRC_OP_ACK) &&
+	    (packet->pkey ^ MRC_DEFAULT_PKEY) & PKEY_PARTITION)
+		return drop(rx, MRC_CNT_RX_BAD_PKEY);
+	return true;
+}
+
+static bool qp_admits(const struct mrc_qp *qp, const struct mrc_rx *rx, bool state_fits)
+{
+	const struct mrc_flow *flow;
+
+	lockdep_assert_held(&qp->lock);
+
+	if (!state_fits)
+		return drop(rx, MRC_CNT_RX_BAD_STATE);
+
+	flow = mrc_peer_flow(qp->connection.peer);
+	if (!net_eq(flow->net, rx->net) || (flow->ifindex && flow->ifindex != rx->ifindex) ||
+	    memcmp(&flow->remote, rx->frame.ip.source, sizeof(flow->remote)) ||
+	    memcmp(&flow->local, rx->frame.ip.destination, sizeof(flow->local)))
+		return drop(rx, MRC_CNT_RX_WRONG_ADDRESS);
+	return true;
+}
+
+static void receive_reply(struct mrc_qp *qp, const struct mrc_rx *rx)
+{
+	struct mrc_env env;
+
+	mrc_qp_lock(qp, &env);
+	if (qp_admits(qp, rx, mrc_qp_sends(qp))) {
+		mrc_sender_on_reply(&qp->sender, &env, &rx->packet);
+		mrc_qp_pump(qp, &env);
+	}
+	mrc_qp_unlock(qp);
+}
+
+/* Returns false if the QP stopped while the lock was dropped for the copy. */
+static bool execute(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
+		    struct mrc_request *request)
+	__must_hold(&qp->lock)
+{
+	struct mrc_receiver *receiver = &qp->receiver;
+	const struct mrc_immediate *immediate;
+	enum mrc_fault fault = MRC_FAULT_ACCESS;
+
+	if (qp->remote_write) {
+		qp->placing++;
+		spin_unlock(&qp->lock);
+		fault = mrc_place(qp, rx);
+		spin_lock(&qp->lock);
+		qp->placing--;
+		env->now = ktime_get_ns();
+	}
+
+	if (!mrc_qp_receives(qp)) {
+		mrc_receiver_abandon(receiver, env, request);
+		return false;
+	}
+
+	mrc_receiver_commit(receiver, env, request, fault);
+	while ((immediate = mrc_receiver_due(receiver)))
+		mrc_receiver_delivered(receiver, env, request, mrc_qp_deliver(qp, immediate));
+	return true;
+}
+
+static enum ib_event_type failure_event(u8 syndrome)
+{
+	switch (syndrome) {
+	case MRC_SYNDROME_INVALID_REQUEST:
+		return IB_EVENT_QP_REQ_ERR;
+	case MRC_SYNDROME_REMOTE_ACCESS:
+		return IB_EVENT_QP_ACCESS_ERR;
+	default:
+		return IB_EVENT_QP_FATAL;
+	}
+}
+
+static void respond(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx, u8 refusal,
+		    struct mrc_replies *replies)
+	__must_hold(&qp->lock)
+{
+	struct mrc_request request = {
+		.packet = &rx->packet,
+		.policy = &mrc_device_settings(rx->dev)->responder,
+		.arrived_ns = env->now,
+		.entropy = mrc_entropy(rx->frame.ip.flow_label, rx->frame.source_port),
+		.udp_length = rx->frame.udp_length,
+		.marked = is_marked(&rx->frame),
+		.refusal = refusal,
+	};
+
+	if (unlikely(!qp->established) && !refusal) {
+		qp->established = true;
+		if (qp->state == IB_QPS_RTR)
+			mrc_qp_event(qp, IB_EVENT_COMM_EST);
+	}
+
+	if (!mrc_receiver_claim(&qp->receiver, env, &request) || execute(qp, env, rx, &request))
+		mrc_receiver_reply(&qp->receiver, env, &request, replies);
+	if (replies->failure)
+		mrc_qp_fail(qp, failure_event(replies->failure));
+	if (!mrc_qp_receives(qp))
+		mrc_qp_settle(qp, env);
+}
+
+static void receive_request(struct mrc_qp *qp, const struct mrc_rx *rx, u8 refusal)
+{
+	struct mrc_connection connection;
+	struct mrc_replies replies;
+	struct mrc_env env;
+	unsigned int i;
+
+	replies.count = 0;
+	replies.failure = 0;
+	mrc_qp_lock(qp, &env);
+	connection = qp->connection;
+	if (qp_admits(qp, rx, mrc_qp_receives(qp)))
+		respond(qp, &env, rx, refusal, &replies);
+	mrc_qp_unlock(qp);
+
+	/* These go out even if the application has seen its completion and left. */
+	for (i = 0; i < replies.count; i++)
+		mrc_transmit(qp, &connection, &replies.output[i]);
+}
+
+void mrc_receive(struct mrc_rx *rx)
+{
+	u8 refusal = trim_reason(rx);
+	struct mrc_qp *qp;
+	u8 opcode;
+
+	if (!check_packet(rx, refusal))
+		return;
+
+	opcode = rx->packet.opcode;
+	if (opcode == MRC_OP_ENDPOINT_REQUEST || opcode == MRC_OP_ENDPOINT_RESPONSE) {
+		mrc_endpoint_receive(rx, ktime_get_ns());
+		return;
+	}
+
+	qp = xa_load(&rx->dev->qps, rx->packet.dest_qpn);
+	if (!qp)
+		drop(rx, MRC_CNT_RX_UNKNOWN_QP);
+	else if (opcode == MRC_OP_SACK || opcode == MRC_OP_NACK || opcode == MRC_OP_ACK)
+		receive_reply(qp, rx);
+	else
+		receive_request(qp, rx, refusal);
+}

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Builds packets and hands them to the IP stack, so that the firewall,
+ * neighbours and queueing disciplines all apply. A packet may stay queued for
+ * ever, so it holds a copy of its payload and nothing of the driver's.
+ */
+
+#include <net/ip.h>
+#include <net/ip6_route.h>
+#include <net/route.h>
+
+#include "net/net.h"
+
+struct envelope {
+	struct mrc_device *dev;
+	const struct mrc_flow *flow;
+	struct dst_entry *dst;
+	struct mrc_frame frame;
+};
+
+static u8 dscp_or(const struct mrc_settings *settings, enum mrc_code_point point, u8 otherwise)
+{
+	return settings->dscp[point] == MRC_DSCP_UNSET ? otherwise : settings->dscp[point];
+}
+
+static u8 traffic_class(const struct mrc_settings *settings,
+			const struct mrc_connection *connection, enum mrc_class traffic)
+{
+	u8 dscp;
+
+	if (traffic == MRC_CLASS_CONTROL)
+		return settings->dscp[MRC_DSCP_CONTROL] << MRC_DSCP_SHIFT;
+
+	dscp = dscp_or(settings, MRC_DSCP_NO_TRIM, connection->dscp);
+	if (connection->trimmable)
+		dscp = dscp_or(settings, MRC_DSCP_TRIMMABLE, dscp);
+	if (traffic == MRC_CLASS_RESEND)
+		dscp = dscp_or(settings, MRC_DSCP_RESEND, dscp);
+	return dscp << MRC_DSCP_SHIFT | MRC_ECN_ECT0;
+}
+
+static void address(struct envelope *envelope, const struct mrc_connection *connection,
+		    const struct mrc_output *out)
+{
+	const struct mrc_settings *settings = mrc_device_settings(envelope->dev);
+	const struct mrc_flow *flow = envelope->flow;
+	struct mrc_frame *frame = &envelope->frame;
+	bool ipv4 = ipv6_addr_v4mapped(&flow->remote);
+
+	frame->framing = ipv4 ? MRC_FRAME_IPV4 : MRC_FRAME_IPV6;
+	memcpy(frame->ip.source, &flow->local, sizeof(frame->ip.source));
+	memcpy(frame->ip.destination, &flow->remote, sizeof(frame->ip.destination));
+	frame->ip.flow_label = mrc_entropy_label(out->entropy);
+	frame->ip.traffic_class = traffic_class(settings, connection, out->traffic);
+	frame->ip.hop_limit = connection->hop_limit;
+	if (!frame->ip.hop_limit)
+		frame->ip.hop_limit = ipv4 ? ip4_dst_hoplimit(envelope->dst) :
+					     ip6_dst_hoplimit(envelope->dst);
+
+	frame->source_port = mrc_entropy_port(out->entropy);
+	frame->destination_port = settings->udp_port;
+	frame->length = mrc_wire_udp_length(&out->packet);
+	frame->udp_length = max(out->udp_length, frame->length);
+	frame->checksum = 0;
+}
+
+/* Returns a packet that lacks only its payload and iCRC, or NULL. */
+static struct sk_buff *build(struct envelope *envelope, const struct mrc_packet *packet)
+{
+	struct mrc_frame *frame = &envelope->frame;
+	struct dst_entry *dst = envelope->dst;
+	const struct net_device *netdev = READ_ONCE(dst->dev);
+	u32 headroom = LL_RESERVED_SPACE(netdev) + dst->header_len;
+	u32 length = mrc_frame_size(frame) - MRC_UDP_SIZE + frame->length;
+	u32 padding = mrc_wire_padding(packet->payload_length);
+	struct sk_buff *skb;
+	u8 *bytes;
+
+	/* The peer would not reassemble fragments. */
+	if (length > dst_mtu(dst)) {
+		mrc_device_count(envelope->dev, MRC_CNT_TX_TOO_BIG);
+		return NULL;
+	}
+
+	skb = alloc_skb(headroom + length + netdev->needed_tailroom, GFP_ATOMIC | __GFP_NOWARN);
+	if (!skb) {
+		mrc_device_count(envelope->dev, MRC_CNT_TX_NO_MEMORY);
+		return NULL;
+	}
+
+	skb_reserve(skb, headroom);
+	bytes = skb_put(skb, length);
+	mrc_frame_build(frame, bytes);
+	mrc_wire_build(packet, bytes + frame->udp_offset + MRC_UDP_SIZE);
+	memset(bytes + length - MRC_ICRC_SIZE - padding, 0, padding);
+	skb_reset_network_header(skb);
+	skb_set_transport_header(skb, frame->udp_offset);
+	return skb;
+}
+
+static void send(const struct envelope *envelope, struct sk_buff *skb)
+{
+	struct net *net = envelope->flow->net;
+	int result;
+
+	mrc_icrc_seal(&envelope->frame, skb->data);
+	skb_dst_set_noref(skb, envelope->dst);
+	if (envelope->frame.framing == MRC_FRAME_IPV4)
+		result = ip_local_out(net, NULL, skb);
+	else
+		result = ip6_local_out(net, NULL, skb);
+	if (net_xmit_eval(result))
+		mrc_device_count(envelope->dev, MRC_CNT_TX_DROPPED);
+}
+
+void mrc_transmit_on(struct mrc_device *dev, const struct mrc_flow *flow, struct dst_entry *dst,
+		     const struct mrc_output *out)
+{
+	struct envelope envelope = { .dev = dev, .flow = flow, .dst = dst };
+	const struct mrc_connection none = {};
+	struct sk_buff *skb;
+
+	address(&envelope, &none, out);
+	skb = build(&envelope, &out->packet);
+	if (skb)
+		send(&envelope, skb);
+}
+
+bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connection,
+		  const struct mrc_output *out)
+{
+	const struct mrc_packet *packet = &out->packet;
+	struct envelope envelope;
+	struct sk_buff *skb;
+	u8 *payload;
+
+	envelope.dev = qp->dev;
+	envelope.flow = mrc_peer_flow(connection->peer);
+	envelope.dst = mrc_peer_route(connection->peer, out->entropy);
+	if (!envelope.dst) {
+		mrc_device_count(qp->dev, MRC_CNT_TX_NO_ROUTE);
+		return true;
+	}
+
+	address(&envelope, connection, out);
+	skb = build(&envelope, packet);
+	if (!skb)
+		return true;
+
+	payload = skb_transport_header(skb) + MRC_UDP_SIZE + mrc_wire_headers(packet);
+	if (packet->payload_length &&
+	    !mrc_qp_read_payload(qp, out->message, out->offset, payload, packet->payload_length)) {
+		kfree_skb(skb);
+		return false;
+	}
+	send(&envelope, skb);
+	return true;
+}

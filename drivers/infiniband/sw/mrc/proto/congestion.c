@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+#include "proto/congestion.h"
+
+#define FIRST_WINDOW_PACKETS	16
+/*
+ * Random spraying keeps every path busy only if some packets queue on each,
+ * however small the bandwidth-delay product is.
+ */
+#define SPRAY_PACKETS		32
+/* The target delay is at least the time of this many packets. */
+#define TARGET_PACKETS		4
+#define MIN_TARGET_DELAY	(100 * NSEC_PER_USEC)
+#define BASE_RTT_LIFETIME	(10 * NSEC_PER_SEC)
+#define DRAIN_ROUNDS		3
+#define BDP_ROUNDS		5
+#define ECN_ROUNDS		8
+/* Loss beyond 1 in this many bytes is a full buffer, not a bad link. */
+#define HEAVY_LOSS_RATIO	16
+#define HEAVY_LOSS_PACKETS	3
+
+static void begin_round(struct mrc_congestion *cc, u64 now)
+{
+	cc->was_limited = cc->round.limited;
+	cc->round = (struct mrc_round){ .start_ns = now, .low_delay = MRC_NEVER };
+}
+
+static u64 base_rtt(const struct mrc_congestion *cc)
+{
+	return cc->base[1].rtt ? cc->base[1].rtt : cc->base[0].rtt;
+}
+
+static void derive_params(const struct mrc_congestion *cc, u32 mtu, struct mrc_nscc_params *params)
+{
+	u64 bdp = max_t(u32, cc->bdp[0], cc->bdp[1]);
+	u64 max_window = min_t(u64, 2 * bdp + SPRAY_PACKETS * mtu, MRC_NSCC_MAX_WINDOW);
+	u64 base = base_rtt(cc);
+	/* Delay that differs from packet to packet is not one queue's. */
+	u64 target = max_t(u64, max_t(u64, base, MIN_TARGET_DELAY), cc->spread);
+
+	/* The rate of a flow that sends little says nothing of the link. */
+	if (bdp && cc->was_limited)
+		target = max_t(u64, target, div64_u64(base * TARGET_PACKETS * mtu, bdp));
+	mrc_nscc_derive(params, mtu, max_window, base, min_t(u64, target, NSEC_PER_SEC));
+}
+
+void mrc_congestion_init(struct mrc_congestion *cc, u32 mtu, u64 now)
+{
+	struct mrc_nscc_params params;
+
+	*cc = (struct mrc_congestion){ .slow_start = true };
+	begin_round(cc, now);
+	derive_params(cc, mtu, &params);
+	mrc_nscc_init(&cc->nscc, &params, FIRST_WINDOW_PACKETS * mtu, now);
+}
+
+/*
+ * NSCC's base RTT can only fall, so a longer route would read as a lasting
+ * queue. One that no packet has come near for a while is measured anew, with
+ * half the window in case the delay was our own.
+ */
+static u64 measure_delay(struct mrc_congestion *cc, u64 now, const struct mrc_feedback *feedback)
+{
+	struct mrc_base_rtt *base = &cc->base[feedback->trigger_size > cc->nscc.params.mtu / 2];
+	u64 rtt = feedback->rtt;
+
+	if (!base->rtt || rtt < base->rtt)
+		base->rtt = rtt;
+	if (rtt <= base->rtt + base->rtt / 8) {
+		base->confirmed_ns = now;
+	} else if (now - base->confirmed_ns > BASE_RTT_LIFETIME) {
+		*base = (struct mrc_base_rtt){ rtt, now };
+		if (!cc->drain_rounds)
+			cc->drained_window = mrc_congestion_window(cc);
+		cc->drain_rounds = DRAIN_ROUNDS;
+		mrc_nscc_set_window(&cc->nscc, cc->drained_window / 2);
+	}
+	return rtt - base->rtt;
+}
+
+static void measure_bdp(struct mrc_congestion *cc, u64 now)
+{
+	const struct mrc_round *round = &cc->round;
+	u64 elapsed = max_t(u64, now - round->start_ns, base_rtt(cc));
+	u64 bdp = div64_u64(round->bytes * min_t(u64, base_rtt(cc), NSEC_PER_SEC), elapsed);
+
+	/* Only a round that tried to go faster can show that the rate fell. */
+	if (round->limited && ++cc->bdp_rounds > BDP_ROUNDS) {
+		cc->bdp[1] = cc->bdp[0];
+		cc->bdp[0] = 0;
+		cc->bdp_rounds = 0;
+	}
+	cc->bdp[0] = max_t(u32, cc->bdp[0], bdp);
+}
+
+static void end_round(struct mrc_congestion *cc, const struct mrc_env *env)
+{
+	struct mrc_nscc *nscc = &cc->nscc;
+	const struct mrc_round round = cc->round;
+	u64 window = mrc_nscc_window(nscc);
+
+	/* Until the queue has drained, the base RTT is too high to trust. */
+	if (!cc->drain_rounds)
+		measure_bdp(cc, env->now);
+	cc->spread = (7 * cc->spread + round.high_delay - round.low_delay) / 8;
+	if (cc->ecn_rounds)
+		cc->ecn_rounds--;
+	begin_round(cc, env->now);
+
+	if (cc->drain_rounds && --cc->drain_rounds)
+		return;
+	if (cc->drained_window)
+		window = cc->drained_window;
+	cc->drained_window = 0;
+
+	derive_params(cc, nscc->params.mtu, &nscc->params);
+	/* A stall delays many packets, but not all of a round. */
+	cc->standing_queue = round.low_delay > nscc->params.target_delay / 2;
+	if (cc->standing_queue)
+		cc->slow_start = false;
+
+	/* A shallow buffer drops before it shows any delay. */
+	if (round.lost_packets >= HEAVY_LOSS_PACKETS &&
+	    round.lost_bytes > round.bytes / HEAVY_LOSS_RATIO) {
+		window -= window * 3 / 10;
+		mrc_count(env, MRC_CNT_WINDOW_DECREASES);
+	}
+	if (window != mrc_nscc_window(nscc) || window > nscc->params.max_window)
+		mrc_nscc_set_window(nscc, window);
+}
+
+static void observe(struct mrc_congestion *cc, const struct mrc_env *env,
+		    const struct mrc_feedback *feedback, struct mrc_nscc_ack *ack)
+{
+	struct mrc_round *round = &cc->round;
+	bool first = !base_rtt(cc);
+
+	ack->has_delay = true;
+	ack->delay = measure_delay(cc, env->now, feedback);
+	round->low_delay = min_t(u64, round->low_delay, ack->delay);
+	round->high_delay = max_t(u64, round->high_delay, ack->delay);
+	if (first || env->now - round->start_ns >= feedback->srtt)
+		end_round(cc, env);
+
+	/* Without marks NSCC never decreases, so a standing queue stands in. */
+	if (!cc->ecn_rounds && cc->standing_queue && ack->delay >= cc->nscc.params.target_delay)
+		ack->marked = true;
+}
+
+void mrc_congestion_on_sack(struct mrc_congestion *cc, const struct mrc_env *env,
+			    const struct mrc_feedback *feedback)
+{
+	struct mrc_nscc_ack ack = {
+		.bytes = feedback->bytes,
+		.inflight = feedback->inflight,
+		.penalty = feedback->penalty,
+		.restore = feedback->restore,
+		.marked = feedback->marked,
+	};
+
+	cc->round.bytes = min_t(u64, (u64)cc->round.bytes + ack.bytes, MRC_NSCC_MAX_WINDOW);
+	if (ack.marked)
+		cc->ecn_rounds = ECN_ROUNDS;
+	if (ack.penalty)
+		mrc_count(env, MRC_CNT_WINDOW_PENALTIES);
+	if (ack.marked || ack.penalty)
+		cc->slow_start = false;
+	if (feedback->rtt)
+		observe(cc, env, feedback, &ack);
+
+	ack.may_grow = (cc->round.limited || cc->was_limited) && !cc->drain_rounds;
+	if (cc->slow_start && ack.may_grow)
+		mrc_nscc_set_window(&cc->nscc, (s64)mrc_congestion_window(cc) + ack.bytes);
+	mrc_nscc_on_ack(&cc->nscc, env, &ack);
+}
+
+void mrc_congestion_on_trim(struct mrc_congestion *cc, const struct mrc_env *env, u32 bytes,
+			    u32 inflight)
+{
+	cc->slow_start = false;
+	mrc_nscc_on_trim(&cc->nscc, env, bytes, inflight);
+}
+
+void mrc_congestion_on_loss(struct mrc_congestion *cc, u32 packets, u32 bytes)
+{
+	cc->slow_start = false;
+	cc->round.lost_packets += packets;
+	cc->round.lost_bytes += bytes;
+	mrc_nscc_on_loss(&cc->nscc, bytes);
+}
+
+void mrc_congestion_undo_loss(struct mrc_congestion *cc, u32 bytes)
+{
+	cc->round.lost_bytes -= min_t(u32, cc->round.lost_bytes, bytes);
+	mrc_nscc_set_window(&cc->nscc, (s64)mrc_congestion_window(cc) + bytes);
+}

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Fits NSCC to a fabric that nobody has described. NSCC expects to be told
+ * the base RTT and the link's rate, and expects ECN. A software device may
+ * sit on loopback or a 50 ms path, behind a shaper or a busy CPU, so it
+ * measures them, one round trip ("round") at a time.
+ */
+#ifndef MRC_PROTO_CONGESTION_H
+#define MRC_PROTO_CONGESTION_H
+
+#include "proto/nscc.h"
+
+/* The least RTT seen lately. */
+struct mrc_base_rtt {
+	u64 rtt;		/* 0 until measured */
+	u64 confirmed_ns;
+};
+
+struct mrc_round {
+	u64 start_ns;
+	u64 low_delay;
+	u64 high_delay;
+	u32 bytes;
+	u32 lost_bytes;
+	u32 lost_packets;
+	bool limited;		/* the window held something back */
+};
+
+struct mrc_congestion {
+	struct mrc_nscc nscc;
+	/* Of short and of long packets: on a slow link they differ widely. */
+	struct mrc_base_rtt base[2];
+	struct mrc_round round;
+	u64 spread;		/* mean range of the delays within a round */
+	u32 bdp[2];		/* the highest of this and the previous rounds */
+	u32 drained_window;	/* to restore, while the base RTT is rechecked */
+	u8 drain_rounds;
+	u8 bdp_rounds;
+	u8 ecn_rounds;		/* for which marks are still expected */
+	bool was_limited;
+	bool standing_queue;
+	bool slow_start;
+};
+
+/* One SACK. */
+struct mrc_feedback {
+	u64 rtt;		/* less service time; 0 if unknown */
+	u64 srtt;
+	u32 bytes;
+	u32 inflight;
+	u16 trigger_size;
+	u8 penalty;
+	bool restore;
+	bool marked;
+};
+
+void mrc_congestion_init(struct mrc_congestion *cc, u32 mtu, u64 now);
+
+static inline u32 mrc_congestion_window(const struct mrc_congestion *cc)
+{
+	return mrc_nscc_window(&cc->nscc);
+}
+
+/* Whether a packet of the largest size fits the window. */
+static inline bool mrc_congestion_open(const struct mrc_congestion *cc, u32 inflight)
+{
+	return inflight + cc->nscc.params.mtu <= mrc_congestion_window(cc);
+}
+
+/* The window grows only while it is what limits sending. */
+static inline void mrc_congestion_on_blocked(struct mrc_congestion *cc)
+{
+	cc->round.limited = true;
+}
+
+void mrc_congestion_on_sack(struct mrc_congestion *cc, const struct mrc_env *env,
+			    const struct mrc_feedback *feedback);
+void mrc_congestion_on_trim(struct mrc_congestion *cc, const struct mrc_env *env, u32 bytes,
+			    u32 inflight);
+void mrc_congestion_on_loss(struct mrc_congestion *cc, u32 packets, u32 bytes);
+/* Gives back what a loss that was none has cost. */
+void mrc_congestion_undo_loss(struct mrc_congestion *cc, u32 bytes);
+
+#endif /* MRC_PROTO_CONGESTION_H */

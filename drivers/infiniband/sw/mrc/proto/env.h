@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * What passes between the engine and its host. The engine has no clock,
+ * allocator, lock or global: each call is handed them here.
+ */
+#ifndef MRC_PROTO_ENV_H
+#define MRC_PROTO_ENV_H
+
+#include "proto/counters.h"
+#include "proto/wire.h"
+
+#define MRC_NEVER (~0ULL)
+
+/* Memory that follows traffic. take() does not clear it, and may fail. */
+struct mrc_pool {
+	void *(*take)(struct mrc_pool *pool, size_t size);
+	void (*give)(struct mrc_pool *pool, void *memory, size_t size);
+};
+
+struct mrc_env {
+	u64 now;		/* ns; never goes back */
+	u64 *counters;		/* indexed by enum mrc_counter */
+	struct mrc_pool *pool;
+};
+
+static inline void mrc_count(const struct mrc_env *env, enum mrc_counter counter)
+{
+	env->counters[counter]++;
+}
+
+/* Selects the DSCP and the ECN field (spec 7.5.5.1). */
+enum mrc_class {
+	MRC_CLASS_DATA,
+	MRC_CLASS_RESEND,
+	MRC_CLASS_CONTROL,
+};
+
+/* A packet for the host to send. */
+struct mrc_output {
+	struct mrc_packet packet;
+	u32 entropy;
+	enum mrc_class traffic;
+	/* If not 0, goes in the UDP header for the true length (spec 7.5.5.6). */
+	u16 udp_length;
+	/* Writes: where the payload comes from. */
+	u32 message;
+	u32 offset;
+};
+
+#endif /* MRC_PROTO_ENV_H */

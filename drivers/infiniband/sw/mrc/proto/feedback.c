@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What the requester learns from SACKs, NACKs, ACKs and NAKs. */
+
+#include "proto/sender.h"
+
+/* Keeps products of times and 16-bit fractions within 64 bits. */
+#define MAX_RTT (60 * NSEC_PER_SEC)
+
+static bool was_sent(const struct mrc_sender *snd, u32 psn)
+{
+	return mrc_psn_before(psn, snd->flight.next);
+}
+
+static void note_progress(struct mrc_sender *snd, u64 now)
+{
+	snd->timeouts = 0;
+	snd->prods = 0;
+	snd->ack_overdue = false;
+	snd->force_resend = false;
+	mrc_sender_restart_timeout(snd, now);
+}
+
+static void note_mistake(struct mrc_sender *snd, const struct mrc_env *env, u32 packets, u32 bytes)
+{
+	env->counters[MRC_CNT_LOSSES_SPURIOUS] += packets;
+	mrc_loss_on_mistake(&snd->loss);
+	mrc_congestion_undo_loss(&snd->congestion, bytes);
+}
+
+/* All up to cack has arrived, and so have the bitmap's packets and trigger. */
+static void enter_arrivals(struct mrc_sender *snd, const struct mrc_env *env, u32 cack, u32 base,
+			   u64 bitmap, u32 trigger)
+{
+	struct mrc_flight *flight = &snd->flight;
+	u32 arrived_bytes = flight->arrived_bytes;
+	u32 cancelled_bytes = flight->cancelled_bytes;
+	u32 cancelled = flight->cancelled;
+
+	if (mrc_psn_after(cack, flight->cack))
+		note_progress(snd, env->now);
+	mrc_flight_advance(flight, env, cack);
+	mrc_flight_arrive(flight, base, bitmap);
+	mrc_flight_arrive(flight, trigger, 1);
+
+	snd->unmatched_bytes = clamp_t(s64, (s64)snd->unmatched_bytes -
+				       (flight->arrived_bytes - arrived_bytes),
+				       -(s64)MRC_NSCC_MAX_WINDOW, MRC_NSCC_MAX_WINDOW);
+	if (flight->cancelled != cancelled)
+		note_mistake(snd, env, flight->cancelled - cancelled,
+			     flight->cancelled_bytes - cancelled_bytes);
+}
+
+/* Spec 7.5.5.8: the field holds the time itself, or our stamp plus the time. */
+static u64 less_service_time(const struct mrc_sender *snd, const struct mrc_packet *packet,
+			     u64 sent_ns, u64 rtt)
+{
+	u16 stamp = snd->config.timestamps ? (u16)(sent_ns >> MRC_TIMESTAMP_SHIFT) : 0;
+	u64 service = (u64)(u16)(packet->timestamp.value - stamp) << MRC_TIMESTAMP_SHIFT;
+
+	return snd->config.peer_service_time && service < rtt ? rtt - service : rtt;
+}
+
+/* Returns when the SACK's trigger was sent, or 0 if that is in doubt (spec 8.4). */
+static u64 time_trigger(struct mrc_sender *snd, const struct mrc_env *env,
+			const struct mrc_packet *packet, u32 trigger, struct mrc_feedback *feedback)
+{
+	const struct mrc_record *record;
+	u64 rtt;
+
+	if (packet->sack.probe_reply) {
+		u16 id = packet->sack.trigger_offset;
+
+		if ((u16)(snd->probe_id - id) >= MRC_PROBES_TRACKED)
+			return 0;
+		return snd->probe_sent_ns[id % MRC_PROBES_TRACKED];
+	}
+
+	record = mrc_flight_record(&snd->flight, trigger);
+	if (!record)
+		return 0;
+	if (record->resends == 1 && !packet->resent && mrc_flight_in_air(&snd->flight, trigger) & 1)
+		note_mistake(snd, env, 1, record->size);
+	if (record->resends != packet->resent)
+		return 0;
+
+	rtt = clamp_t(u64, env->now - record->sent_ns, 1, MAX_RTT);
+	mrc_loss_on_rtt(&snd->loss, env->now, rtt);
+	feedback->rtt = less_service_time(snd, packet, record->sent_ns, rtt);
+	feedback->srtt = snd->loss.srtt;
+	feedback->trigger_size = record->size;
+	return record->sent_ns;
+}
+
+/* Spec 8.3.1: only an advance of rcvd_bytes is news. */
+static u32 newly_received(struct mrc_sender *snd, const struct mrc_sack *sack)
+{
+	s32 advance = mrc_psn_diff(mrc_psn_extend(snd->rcvd_bytes, sack->rcvd_bytes),
+				   snd->rcvd_bytes);
+
+	if (advance <= 0)
+		return 0;
+	snd->rcvd_bytes = sack->rcvd_bytes;
+	return min_t(u32, (u32)advance << MRC_RCVD_BYTES_SHIFT, MRC_NSCC_MAX_WINDOW);
+}
+
+/* Spec 7.5.4: a SACK that advances cack cannot be an old one. */
+static void adopt_mpr(struct mrc_sender *snd, const struct mrc_env *env,
+		      const struct mrc_sack *sack, u32 cack)
+{
+	if (!snd->config.dynamic_mpr)
+		return;
+	if (!sack->mpr)
+		mrc_count(env, MRC_CNT_RX_BAD_REPLIES);
+	else if (mrc_psn_after(cack, snd->flight.cack))
+		snd->range = min_t(u32, sack->mpr, snd->config.mpr) * MRC_MPR_UNIT;
+}
+
+static bool names_unsent(const struct mrc_sender *snd, u32 cack, u32 base, u64 bitmap, u32 trigger)
+{
+	return !was_sent(snd, cack) || !was_sent(snd, trigger) ||
+	       (bitmap && !was_sent(snd, base + fls64(bitmap) - 1));
+}
+
+static void detect_loss(struct mrc_sender *snd, const struct mrc_env *env,
+			const struct mrc_evidence *evidence)
+{
+	struct mrc_verdict verdict = mrc_loss_judge(&snd->loss, env, &snd->flight, evidence);
+
+	if (verdict.packets)
+		mrc_congestion_on_loss(&snd->congestion, verdict.packets, verdict.bytes);
+	if (verdict.oldest)
+		mrc_sender_restart_timeout(snd, env->now);
+}
+
+static void on_sack(struct mrc_sender *snd, const struct mrc_env *env,
+		    const struct mrc_packet *packet)
+{
+	const struct mrc_sack *sack = &packet->sack;
+	struct mrc_flight *flight = &snd->flight;
+	u32 cack = mrc_psn_extend(flight->cack, sack->cack_psn);
+	u32 trigger = sack->probe_reply ? cack : cack + sack->trigger_offset;
+	struct mrc_evidence evidence = {
+		.cack = cack,
+		.bitmap_base = cack + sack->bitmap_offset,
+		.held = sack->ooo_count,
+		.judge_resends = snd->config.early_timer,
+	};
+	struct mrc_feedback feedback = {
+		.penalty = sack->penalty,
+		.restore = sack->restore_window,
+		.marked = sack->mark == MRC_MARK_SKIP_ONCE,
+	};
+
+	if (names_unsent(snd, cack, evidence.bitmap_base, sack->bitmap, trigger) ||
+	    mrc_psn_diff(flight->cack, cack) > snd->config.mpr * MRC_MPR_UNIT) {
+		mrc_count(env, MRC_CNT_RX_GHOST_REPLIES);
+		return;
+	}
+
+	mrc_count(env, MRC_CNT_RX_SACKS);
+	snd->quiet_since_ns = env->now;
+	adopt_mpr(snd, env, sack, cack);
+	evidence.trigger_sent_ns = time_trigger(snd, env, packet, trigger, &feedback);
+	feedback.bytes = newly_received(snd, sack);
+	snd->unmatched_bytes += feedback.bytes;
+	enter_arrivals(snd, env, cack, evidence.bitmap_base, sack->bitmap, trigger);
+	/* We know of every arrival, so any difference is drift. */
+	if (cack + sack->ooo_count == flight->cack + flight->arrived)
+		snd->unmatched_bytes = 0;
+
+	feedback.inflight = mrc_sender_inflight(snd);
+	mrc_congestion_on_sack(&snd->congestion, env, &feedback);
+	detect_loss(snd, env, &evidence);
+}
+
+static bool nack_reason_is_known(u8 reason)
+{
+	return mrc_nack_is_trim(reason) || reason == MRC_NACK_NO_BITMAP ||
+	       reason == MRC_NACK_NO_PKT_BUFFER || reason == MRC_NACK_NO_RESOURCE ||
+	       reason == MRC_NACK_PSN_OOR_WINDOW || reason == MRC_NACK_UNEXP_EVENT;
+}
+
+static void resend_nacked(struct mrc_sender *snd, const struct mrc_env *env, u32 psn, bool trimmed)
+{
+	struct mrc_record *record = mrc_flight_record(&snd->flight, psn);
+
+	/* Trimming is congestion: a peer that reports it is alive. */
+	if (!trimmed && mrc_sender_retries_exceeded(snd, ++record->retries)) {
+		mrc_count(env, MRC_CNT_RETRIES_EXCEEDED);
+		snd->failure = MRC_SENDER_RETRY_EXCEEDED;
+		return;
+	}
+
+	mrc_count(env, MRC_CNT_LOSSES_NACKED);
+	mrc_flight_write_off(&snd->flight, psn);
+	if (trimmed)
+		mrc_congestion_on_trim(&snd->congestion, env, record->size,
+				       mrc_sender_inflight(snd));
+	if (psn == snd->flight.cack + 1)
+		mrc_sender_restart_timeout(snd, env->now);
+}
+
+static void on_nack(struct mrc_sender *snd, const struct mrc_env *env,
+		    const struct mrc_packet *packet)
+{
+	u32 psn = mrc_psn_extend(snd->flight.cack, packet->nack.psn);
+	u8 reason = packet->nack.reason;
+
+	if (!nack_reason_is_known(reason)) {
+		mrc_count(env, MRC_CNT_RX_BAD_REPLIES);
+		return;
+	}
+	if (!mrc_psn_after(psn, snd->executed) || !was_sent(snd, psn)) {
+		mrc_count(env, MRC_CNT_RX_GHOST_REPLIES);
+		return;
+	}
+
+	mrc_count(env, MRC_CNT_RX_NACKS);
+	if (mrc_nack_is_trim(reason))
+		mrc_count(env, MRC_CNT_RX_TRIM_NACKS);
+	snd->quiet_since_ns = env->now;
+
+	if (reason == MRC_NACK_UNEXP_EVENT)
+		snd->failure = MRC_SENDER_REMOTE_OPERATION;
+	/* Without rtx it is about the first copy, whatever was sent since. */
+	else if (mrc_flight_in_air(&snd->flight, psn) & 1 &&
+		 (packet->resent || !mrc_flight_record(&snd->flight, psn)->resends))
+		resend_nacked(snd, env, psn, mrc_nack_is_trim(reason));
+}
+
+static void on_ack(struct mrc_sender *snd, const struct mrc_env *env, u32 psn)
+{
+	mrc_count(env, MRC_CNT_RX_ACKS);
+	if (!mrc_psn_after(psn, snd->executed))
+		return;
+
+	snd->executed = psn;
+	snd->quiet_since_ns = env->now;
+	note_progress(snd, env->now);
+	enter_arrivals(snd, env, psn, psn, 0, psn);
+}
+
+/*
+ * A peer may NAK a packet that overtook others, so its PSN proves nothing of
+ * those. Only the messages that it counts as complete have succeeded.
+ */
+static void on_nak(struct mrc_sender *snd, const struct mrc_env *env, u32 psn, u32 msn,
+		   enum mrc_sender_failure failure)
+{
+	u32 succeeded = mrc_psn_extend(snd->completed, msn);
+	u32 index;
+
+	mrc_count(env, MRC_CNT_RX_NAKS);
+	snd->failure = failure;
+	for (index = snd->completed; index != snd->sending && (s32)(succeeded - index) > 0;
+	     index++) {
+		u32 end = mrc_sender_message_end(snd, index);
+
+		if (mrc_psn_after(end, psn))
+			break;
+		snd->executed = mrc_psn_later(snd->executed, end - 1);
+	}
+}
+
+static enum mrc_sender_failure failure_of(u8 syndrome)
+{
+	switch (syndrome) {
+	case MRC_SYNDROME_INVALID_REQUEST:
+		return MRC_SENDER_INVALID_REQUEST;
+	case MRC_SYNDROME_REMOTE_ACCESS:
+		return MRC_SENDER_REMOTE_ACCESS;
+	case MRC_SYNDROME_REMOTE_OPERATION:
+		return MRC_SENDER_REMOTE_OPERATION;
+	default:
+		return MRC_SENDER_OK;
+	}
+}
+
+static void on_aeth(struct mrc_sender *snd, const struct mrc_env *env,
+		    const struct mrc_packet *packet)
+{
+	u32 psn = mrc_psn_extend(snd->flight.cack, packet->psn);
+	/* Bit 7 is reserved; bits 4:0 of an ACK are credits, which MRC lacks. */
+	u8 syndrome = packet->ack.syndrome & 0x7f;
+	enum mrc_sender_failure failure = failure_of(syndrome);
+
+	if (!was_sent(snd, psn) || (failure && !mrc_psn_after(psn, snd->executed)))
+		mrc_count(env, MRC_CNT_RX_GHOST_REPLIES);
+	else if (failure)
+		on_nak(snd, env, psn, packet->ack.msn, failure);
+	else if (syndrome <= MRC_SYNDROME_ACK)
+		on_ack(snd, env, psn);
+	else
+		mrc_count(env, MRC_CNT_RX_BAD_REPLIES);
+}
+
+void mrc_sender_on_reply(struct mrc_sender *snd, const struct mrc_env *env,
+			 const struct mrc_packet *packet)
+{
+	if (snd->failure)
+		mrc_count(env, MRC_CNT_RX_BAD_STATE);
+	else if (packet->opcode == MRC_OP_SACK)
+		on_sack(snd, env, packet);
+	else if (packet->opcode == MRC_OP_NACK)
+		on_nack(snd, env, packet);
+	else
+		on_aeth(snd, env, packet);
+}

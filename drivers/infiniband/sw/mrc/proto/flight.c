@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+#include "proto/flight.h"
+
+#define BLOCK 64U
+
+struct mrc_flight_block {
+	u64 arrived;
+	u64 lost;
+	struct mrc_record record[BLOCK];
+};
+
+static size_t directory_size(const struct mrc_flight *flight)
+{
+	return (flight->block_mask + 1) * sizeof(*flight->blocks);
+}
+
+static struct mrc_flight_block **slot_of(const struct mrc_flight *flight, u32 psn)
+{
+	return &flight->blocks[psn / BLOCK & flight->block_mask];
+}
+
+static u32 block_start(u32 psn)
+{
+	return psn & ~(BLOCK - 1);
+}
+
+void mrc_flight_init(struct mrc_flight *flight, u32 first_psn, u32 range)
+{
+	*flight = (struct mrc_flight){
+		/* The range, a part block at each end, and one kept behind. */
+		.block_mask = roundup_pow_of_two(range / BLOCK + 3) - 1,
+		.oldest = first_psn,
+		.cack = first_psn - 1,
+		.next = first_psn,
+		.first_block = block_start(first_psn),
+		.end_block = block_start(first_psn),
+	};
+}
+
+static void give_first_block(struct mrc_flight *flight, const struct mrc_env *env)
+{
+	env->pool->give(env->pool, *slot_of(flight, flight->first_block),
+			sizeof(struct mrc_flight_block));
+	flight->first_block += BLOCK;
+	flight->oldest = flight->first_block;
+}
+
+void mrc_flight_release(struct mrc_flight *flight, const struct mrc_env *env)
+{
+	if (!flight->blocks)
+		return;
+
+	while (flight->first_block != flight->end_block)
+		give_first_block(flight, env);
+	env->pool->give(env->pool, flight->blocks, directory_size(flight));
+	flight->blocks = NULL;
+	flight->oldest = flight->next;
+	flight->first_block = block_start(flight->next);
+	flight->end_block = flight->first_block;
+}
+
+bool mrc_flight_reserve(struct mrc_flight *flight, const struct mrc_env *env)
+{
+	struct mrc_flight_block *block;
+
+	if (mrc_psn_before(flight->next, flight->end_block))
+		return true;
+
+	if (!flight->blocks)
+		flight->blocks = env->pool->take(env->pool, directory_size(flight));
+	if (!flight->blocks)
+		return false;
+	block = env->pool->take(env->pool, sizeof(*block));
+	if (!block)
+		return false;
+
+	block->arrived = 0;
+	block->lost = 0;
+	*slot_of(flight, flight->end_block) = block;
+	flight->end_block += BLOCK;
+	return true;
+}
+
+struct mrc_record *mrc_flight_record(const struct mrc_flight *flight, u32 psn)
+{
+	if (psn - flight->oldest >= flight->next - flight->oldest)
+		return NULL;
+	return &(*slot_of(flight, psn))->record[psn % BLOCK];
+}
+
+void mrc_flight_add(struct mrc_flight *flight, u64 now, u32 message, u16 size)
+{
+	u32 psn = flight->next++;
+
+	(*slot_of(flight, psn))->record[psn % BLOCK] = (struct mrc_record){
+		.sent_ns = now,
+		.message = message,
+		.size = size,
+	};
+	flight->air_bytes += size;
+}
+
+/* The bits of the block at start that stand for PSNs in (cack, next). */
+static u64 outstanding_bits(const struct mrc_flight *flight, u32 start)
+{
+	s32 from = mrc_psn_diff(flight->cack + 1, start);
+	s32 to = mrc_psn_diff(flight->next, start);
+
+	if (to <= 0)
+		return 0;
+	return mrc_low_bits(to) & ~mrc_low_bits(max_t(s32, from, 0));
+}
+
+bool mrc_flight_has_arrived(const struct mrc_flight *flight, u32 psn)
+{
+	if (!mrc_psn_after(psn, flight->cack))
+		return true;
+	return mrc_psn_before(psn, flight->next) &&
+	       (*slot_of(flight, psn))->arrived & BIT_ULL(psn % BLOCK);
+}
+
+static u64 block_in_air(const struct mrc_flight *flight, u32 start)
+{
+	u64 bits = outstanding_bits(flight, start);
+	const struct mrc_flight_block *block;
+
+	if (!bits)
+		return 0;
+	block = *slot_of(flight, start);
+	return bits & ~(block->arrived | block->lost);
+}
+
+u64 mrc_flight_in_air(const struct mrc_flight *flight, u32 base)
+{
+	u32 start = block_start(base);
+
+	return mrc_join_bits(block_in_air(flight, start), block_in_air(flight, start + BLOCK),
+			     base % BLOCK);
+}
+
+u32 mrc_flight_next_in_air(const struct mrc_flight *flight, u32 from)
+{
+	u32 psn = mrc_psn_later(from, flight->cack + 1);
+
+	for (; mrc_psn_before(psn, flight->next); psn = block_start(psn) + BLOCK) {
+		u64 bits = block_in_air(flight, block_start(psn)) >> psn % BLOCK;
+
+		if (bits)
+			return psn + __ffs64(bits);
+	}
+	return flight->next;
+}
+
+static void block_arrive(struct mrc_flight *flight, u32 start, u64 bits)
+{
+	struct mrc_flight_block *block;
+
+	bits &= outstanding_bits(flight, start);
+	if (!bits)
+		return;
+
+	block = *slot_of(flight, start);
+	for (bits &= ~block->arrived; bits; bits &= bits - 1) {
+		u32 index = __ffs64(bits);
+		const struct mrc_record *record = &block->record[index];
+
+		if (block->lost & BIT_ULL(index)) {
+			block->lost &= ~BIT_ULL(index);
+			flight->lost--;
+			flight->cancelled++;
+			flight->cancelled_bytes += record->size;
+		} else {
+			flight->air_bytes -= record->size;
+		}
+		if (record->resends)
+			flight->resent--;
+		block->arrived |= BIT_ULL(index);
+		flight->arrived++;
+		flight->arrived_bytes += record->size;
+	}
+}
+
+void mrc_flight_arrive(struct mrc_flight *flight, u32 base, u64 bits)
+{
+	u32 shift = base % BLOCK;
+
+	block_arrive(flight, block_start(base), bits << shift);
+	if (shift)
+		block_arrive(flight, block_start(base) + BLOCK, bits >> (BLOCK - shift));
+}
+
+void mrc_flight_advance(struct mrc_flight *flight, const struct mrc_env *env, u32 cack)
+{
+	u32 start;
+
+	if (!mrc_psn_after(cack, flight->cack))
+		return;
+
+	for (start = block_start(flight->cack + 1); !mrc_psn_after(start, cack); start += BLOCK)
+		block_arrive(flight, start, mrc_low_bits(cack + 1 - start));
+	flight->arrived -= cack - flight->cack;
+	flight->cack = cack;
+
+	/* An ACK may overtake the SACK that needs a record for its RTT. */
+	while (mrc_psn_diff(cack, flight->first_block) >= (s32)(2 * BLOCK))
+		give_first_block(flight, env);
+}
+
+void mrc_flight_write_off(struct mrc_flight *flight, u32 psn)
+{
+	struct mrc_flight_block *block = *slot_of(flight, psn);
+
+	if (!flight->lost++ || mrc_psn_before(psn, flight->lost_from))
+		flight->lost_from = psn;
+	block->lost |= BIT_ULL(psn % BLOCK);
+	flight->air_bytes -= block->record[psn % BLOCK].size;
+}
+
+u32 mrc_flight_first_lost(struct mrc_flight *flight)
+{
+	u32 start = block_start(mrc_psn_later(flight->lost_from, flight->cack + 1));
+
+	while (!(*slot_of(flight, start))->lost)
+		start += BLOCK;
+	flight->lost_from = start + __ffs64((*slot_of(flight, start))->lost);
+	return flight->lost_from;
+}
+
+void mrc_flight_resend(struct mrc_flight *flight, u64 now, u32 psn)
+{
+	struct mrc_flight_block *block = *slot_of(flight, psn);
+	struct mrc_record *record = &block->record[psn % BLOCK];
+
+	block->lost &= ~BIT_ULL(psn % BLOCK);
+	flight->lost--;
+	flight->air_bytes += record->size;
+	if (!record->resends)
+		flight->resent++;
+	if (record->resends < 0xff)
+		record->resends++;
+	record->sent_ns = now;
+}

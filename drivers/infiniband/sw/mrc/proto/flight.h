@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The requester's record of each packet that it has sent. Records come from
+ * the pool, 64 at a time, and go back as the cumulative PSN passes them.
+ *
+ * A packet in (cack, next) has arrived, or is lost and awaits its resend, or
+ * else is in the air.
+ */
+#ifndef MRC_PROTO_FLIGHT_H
+#define MRC_PROTO_FLIGHT_H
+
+#include "proto/env.h"
+#include "proto/psn.h"
+
+struct mrc_record {
+	u64 sent_ns;		/* of the latest copy */
+	u32 message;
+	u16 size;		/* nominal */
+	u8 resends;		/* saturates */
+	u8 retries;		/* NACKs that count against the limit */
+};
+
+struct mrc_flight_block;
+
+struct mrc_flight {
+	struct mrc_flight_block **blocks;
+	u32 block_mask;
+	u32 oldest;		/* [oldest, next) have records */
+	u32 cack;
+	u32 next;
+	u32 first_block;	/* [first_block, end_block) are PSNs with memory */
+	u32 end_block;
+	u32 arrived;		/* packets above cack */
+	u32 lost;
+	u32 lost_from;		/* none is lost below this PSN */
+	u32 resent;		/* resent packets that have not arrived */
+	u32 air_bytes;
+	/* Running totals, which wrap. */
+	u32 arrived_bytes;
+	u32 cancelled_bytes;	/* of lost packets that arrived unresent */
+	u32 cancelled;
+};
+
+void mrc_flight_init(struct mrc_flight *flight, u32 first_psn, u32 range);
+/* Forgets all records. Sending may go on if all had arrived. */
+void mrc_flight_release(struct mrc_flight *flight, const struct mrc_env *env);
+
+/* Finds memory for the record of the next PSN. */
+bool mrc_flight_reserve(struct mrc_flight *flight, const struct mrc_env *env);
+void mrc_flight_add(struct mrc_flight *flight, u64 now, u32 message, u16 size);
+
+/* NULL if never sent or forgotten. Records outlast cack by 64 PSNs or more. */
+struct mrc_record *mrc_flight_record(const struct mrc_flight *flight, u32 psn);
+
+bool mrc_flight_has_arrived(const struct mrc_flight *flight, u32 psn);
+/* Bit i: base + i is in the air. Any base will do. */
+u64 mrc_flight_in_air(const struct mrc_flight *flight, u32 base);
+/* The first PSN in the air at or after from, else flight->next. */
+u32 mrc_flight_next_in_air(const struct mrc_flight *flight, u32 from);
+
+/* Bit i: base + i has arrived. Old news is ignored. */
+void mrc_flight_arrive(struct mrc_flight *flight, u32 base, u64 bits);
+/* All up to cack, which was sent, has arrived. */
+void mrc_flight_advance(struct mrc_flight *flight, const struct mrc_env *env, u32 cack);
+
+/* Takes a packet out of the air, to be resent. */
+void mrc_flight_write_off(struct mrc_flight *flight, u32 psn);
+/* The lowest lost PSN. There must be one. */
+u32 mrc_flight_first_lost(struct mrc_flight *flight);
+void mrc_flight_resend(struct mrc_flight *flight, u64 now, u32 psn);
+
+static inline bool mrc_flight_all_arrived(const struct mrc_flight *flight)
+{
+	return flight->cack + 1 == flight->next;
+}
+
+#endif /* MRC_PROTO_FLIGHT_H */

@@ -1,0 +1,346 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Which requests are placed, and when they count as executed. */
+
+#include "proto/receiver.h"
+
+/* A packet counts at least this much towards the next SACK (spec 7.5.2). */
+#define MIN_ACK_PACKET_SIZE 1024
+
+static const struct {
+	u8 syndrome;
+	u8 counter;
+} faults[] = {
+	[MRC_FAULT_OPCODE] = { MRC_SYNDROME_INVALID_REQUEST, MRC_CNT_RX_BAD_OPCODE },
+	[MRC_FAULT_PAYLOAD_SIZE] = { MRC_SYNDROME_INVALID_REQUEST, MRC_CNT_RX_BAD_PAYLOAD_SIZE },
+	[MRC_FAULT_RKEY] = { MRC_SYNDROME_REMOTE_ACCESS, MRC_CNT_RX_BAD_RKEY },
+	[MRC_FAULT_ACCESS] = { MRC_SYNDROME_REMOTE_ACCESS, MRC_CNT_RX_ACCESS_DENIED },
+	[MRC_FAULT_BOUNDS] = { MRC_SYNDROME_REMOTE_ACCESS, MRC_CNT_RX_OUT_OF_BOUNDS },
+	[MRC_FAULT_TOO_MANY_IMMEDIATES] = { MRC_SYNDROME_INVALID_REQUEST,
+					    MRC_CNT_RX_TOO_MANY_IMMEDIATES },
+	[MRC_FAULT_NO_RECEIVE] = { MRC_SYNDROME_REMOTE_OPERATION, MRC_CNT_RX_NO_RECEIVE },
+	[MRC_FAULT_LOCAL] = { MRC_SYNDROME_REMOTE_OPERATION, MRC_CNT_LOCAL_ERRORS },
+};
+
+void mrc_receiver_init(struct mrc_receiver *rcv, const struct mrc_receiver_config *config)
+{
+	u32 first_psn = mrc_psn_first(config->first_psn);
+
+	*rcv = (struct mrc_receiver){
+		.config = *config,
+		.highest = first_psn - 1,
+		.lowest_unsacked = first_psn - 1,
+	};
+	mrc_tracker_init(&rcv->tracker, first_psn, config->mpr * MRC_MPR_UNIT);
+	mrc_path_init(&rcv->path, config->seed);
+}
+
+static void free_immediate(struct mrc_receiver *rcv, const struct mrc_env *env,
+			   struct mrc_immediate *immediate)
+{
+	env->pool->give(env->pool, immediate, sizeof(*immediate));
+	rcv->immediates--;
+}
+
+static void pop_immediate(struct mrc_receiver *rcv, const struct mrc_env *env)
+{
+	struct mrc_immediate *first = rcv->stash;
+
+	rcv->stash = first->next;
+	free_immediate(rcv, env, first);
+}
+
+static void stash_immediate(struct mrc_receiver *rcv, struct mrc_immediate *immediate)
+{
+	struct mrc_immediate **link = &rcv->stash;
+
+	if (rcv->stash && mrc_psn_after(immediate->psn, rcv->stash_last->psn))
+		link = &rcv->stash_last->next;
+	while (*link && mrc_psn_before((*link)->psn, immediate->psn))
+		link = &(*link)->next;
+
+	immediate->next = *link;
+	*link = immediate;
+	if (!immediate->next)
+		rcv->stash_last = immediate;
+}
+
+void mrc_receiver_release(struct mrc_receiver *rcv, const struct mrc_env *env)
+{
+	while (rcv->stash)
+		pop_immediate(rcv, env);
+	mrc_tracker_release(&rcv->tracker, env);
+}
+
+u8 mrc_receiver_mpr(const struct mrc_receiver *rcv, const struct mrc_receiver_policy *policy)
+{
+	if (!rcv->config.dynamic_mpr || !policy->mpr_limit)
+		return rcv->config.mpr;
+	return min_t(u8, rcv->config.mpr, policy->mpr_limit);
+}
+
+static bool behind_fault(const struct mrc_receiver *rcv, u32 psn)
+{
+	return rcv->fault_syndrome && !mrc_psn_before(psn, rcv->fault_psn);
+}
+
+/*
+ * A NAK acknowledges all earlier PSNs, so it waits until they have arrived.
+ * One of them may yet fail too, and then takes its place.
+ */
+static void hold_fault(struct mrc_receiver *rcv, const struct mrc_env *env, u32 psn,
+		       enum mrc_fault fault)
+{
+	mrc_count(env, faults[fault].counter);
+	if (behind_fault(rcv, psn))
+		return;
+	rcv->fault_psn = psn;
+	rcv->fault_syndrome = faults[fault].syndrome;
+}
+
+static bool payload_size_is_right(const struct mrc_packet *packet, u32 path_mtu)
+{
+	u32 message = packet->write.length;
+
+	if (packet->opcode >= MRC_OP_WRITE_ONLY)
+		return message <= path_mtu && packet->payload_length == message;
+	if (message <= path_mtu || message > MRC_MAX_MESSAGE)
+		return false;
+	if (mrc_opcode_ends_message(packet->opcode))
+		return packet->payload_length == ((message - 1) & (path_mtu - 1)) + 1;
+	return packet->payload_length == path_mtu;
+}
+
+static enum mrc_fault check_request(const struct mrc_receiver *rcv,
+				    const struct mrc_packet *packet)
+{
+	if (!mrc_opcode_is_write(packet->opcode))
+		return MRC_FAULT_OPCODE;
+	if (!payload_size_is_right(packet, rcv->config.path_mtu))
+		return MRC_FAULT_PAYLOAD_SIZE;
+	if (mrc_opcode_has_immediate(packet->opcode) &&
+	    rcv->immediates >= rcv->config.max_immediates)
+		return MRC_FAULT_TOO_MANY_IMMEDIATES;
+	return MRC_FAULT_NONE;
+}
+
+static struct mrc_request *find_claim(const struct mrc_receiver *rcv, u32 psn)
+{
+	struct mrc_request *claim = rcv->claims;
+
+	while (claim && claim->psn != psn)
+		claim = claim->next_claim;
+	return claim;
+}
+
+static bool has_arrived(const struct mrc_receiver *rcv, u32 psn)
+{
+	return !mrc_psn_after(psn, rcv->tracker.cack) || mrc_tracker_holds(&rcv->tracker, psn) ||
+	       find_claim(rcv, psn);
+}
+
+static void take_duplicate(struct mrc_receiver *rcv, const struct mrc_env *env,
+			   struct mrc_request *req)
+{
+	struct mrc_request *original = find_claim(rcv, req->psn);
+
+	mrc_count(env, MRC_CNT_RX_DUPLICATES);
+	if (original) {
+		/* Still being copied, so its commit must answer for both. */
+		original->owes_sack = true;
+		original->ack_request |= req->ack_request;
+		return;
+	}
+
+	if (req->ack_request && mrc_psn_after(req->psn, rcv->tracker.cack))
+		mrc_tracker_mark(&rcv->tracker, req->psn, false, true);
+	req->owes_sack = true;
+	req->owes_ack = true;
+}
+
+/* Returns the reason for a NACK, if the packet cannot be taken now. */
+static u8 reserve(struct mrc_receiver *rcv, const struct mrc_env *env, struct mrc_request *req)
+{
+	const struct mrc_packet *packet = req->packet;
+
+	if (req->psn - rcv->tracker.cack > mrc_receiver_mpr(rcv, req->policy) * MRC_MPR_UNIT)
+		return MRC_NACK_PSN_OOR_WINDOW;
+	if (!mrc_tracker_reserve(&rcv->tracker, env, req->psn))
+		return MRC_NACK_NO_BITMAP;
+	if (!mrc_opcode_has_immediate(packet->opcode))
+		return MRC_NACK_NONE;
+
+	req->immediate = env->pool->take(env->pool, sizeof(*req->immediate));
+	if (!req->immediate)
+		return MRC_NACK_NO_RESOURCE;
+	*req->immediate = (struct mrc_immediate){
+		.psn = req->psn,
+		.value = packet->write.immediate,
+		.length = packet->write.length,
+		.solicited = packet->solicited,
+	};
+	rcv->immediates++;
+	return MRC_NACK_NONE;
+}
+
+static bool claim_new(struct mrc_receiver *rcv, const struct mrc_env *env,
+		      struct mrc_request *req)
+{
+	enum mrc_fault fault = check_request(rcv, req->packet);
+
+	if (fault) {
+		hold_fault(rcv, env, req->psn, fault);
+		return false;
+	}
+
+	req->nack = req->refusal ? req->refusal : reserve(rcv, env, req);
+	if (req->nack)
+		return false;
+
+	req->next_claim = rcv->claims;
+	rcv->claims = req;
+	return true;
+}
+
+static bool in_window_or_duplicate(const struct mrc_receiver *rcv, u32 psn)
+{
+	s32 ahead = mrc_psn_diff(psn, rcv->tracker.cack + 1);
+
+	return ahead > -(1 << 23) && ahead < rcv->config.mpr * MRC_MPR_UNIT;
+}
+
+/* A trimmed packet is never executed and changes no state (spec 7.5.3). */
+static void take_trimmed(const struct mrc_receiver *rcv, struct mrc_request *req)
+{
+	if (req->policy->trim_nacks && mrc_opcode_is_write(req->packet->opcode) &&
+	    in_window_or_duplicate(rcv, req->psn) && !has_arrived(rcv, req->psn))
+		req->nack = req->refusal;
+}
+
+bool mrc_receiver_claim(struct mrc_receiver *rcv, const struct mrc_env *env,
+			struct mrc_request *req)
+{
+	req->psn = mrc_psn_extend(rcv->tracker.cack + 1, req->packet->psn);
+	req->ack_request = req->packet->ack_request;
+	if (req->marked)
+		mrc_count(env, MRC_CNT_RX_ECN_MARKED);
+
+	if (mrc_nack_is_trim(req->refusal)) {
+		mrc_count(env, MRC_CNT_RX_TRIMMED);
+		take_trimmed(rcv, req);
+	} else if (req->packet->opcode == MRC_OP_PROBE) {
+		mrc_count(env, MRC_CNT_RX_PROBES);
+		req->owes_sack = true;
+	} else if (!in_window_or_duplicate(rcv, req->psn)) {
+		mrc_count(env, MRC_CNT_RX_OUT_OF_WINDOW);
+	} else if (behind_fault(rcv, req->psn)) {
+		mrc_count(env, MRC_CNT_RX_BEHIND_ERROR);
+	} else if (!has_arrived(rcv, req->psn)) {
+		return claim_new(rcv, env, req);
+	} else if (mrc_opcode_is_write(req->packet->opcode)) {
+		take_duplicate(rcv, env, req);
+	} else {
+		mrc_count(env, MRC_CNT_RX_BAD_OPCODE);
+	}
+	return false;
+}
+
+static void close_claim(struct mrc_receiver *rcv, const struct mrc_request *req)
+{
+	struct mrc_request **link = &rcv->claims;
+
+	while (*link != req)
+		link = &(*link)->next_claim;
+	*link = req->next_claim;
+}
+
+void mrc_receiver_abandon(struct mrc_receiver *rcv, const struct mrc_env *env,
+			  struct mrc_request *req)
+{
+	close_claim(rcv, req);
+	if (req->immediate)
+		free_immediate(rcv, env, req->immediate);
+	req->owes_sack = false;
+}
+
+/* Executes cack + 1, and what was held behind it up to the next immediate. */
+static void advance(struct mrc_receiver *rcv, struct mrc_request *req)
+{
+	struct mrc_tracker *tracker = &rcv->tracker;
+	u32 messages = req->passed.messages;
+
+	/* The packet that fills the first hole is never marked. */
+	if (req->psn == tracker->cack + 1) {
+		req->passed.messages += mrc_opcode_ends_message(req->packet->opcode);
+		req->passed.ack_request |= req->ack_request;
+	}
+	mrc_tracker_step(tracker, &req->passed);
+	mrc_tracker_drain(tracker, rcv->stash ? rcv->stash->psn - 1 : rcv->highest, &req->passed);
+
+	rcv->messages += req->passed.messages - messages;
+	rcv->lowest_unsacked = mrc_psn_later(rcv->lowest_unsacked, tracker->cack);
+	req->owes_sack |= req->passed.ack_request;
+	req->owes_ack |= req->passed.ack_request || req->passed.messages;
+}
+
+static void account_arrival(struct mrc_receiver *rcv, const struct mrc_env *env,
+			    struct mrc_request *req)
+{
+	const struct mrc_packet *packet = req->packet;
+
+	mrc_count(env, MRC_CNT_RX_DATA_PACKETS);
+	env->counters[MRC_CNT_RX_DATA_BYTES] += packet->payload_length;
+	rcv->highest = mrc_psn_later(rcv->highest, req->psn);
+	rcv->received_bytes += req->udp_length + MRC_NOMINAL_OVERHEAD;
+	rcv->unsacked_bytes += max_t(u32, packet->payload_length, MIN_ACK_PACKET_SIZE);
+	req->owes_sack |= req->ack_request || req->marked || packet->resent ||
+			  rcv->unsacked_bytes > req->policy->sack_threshold;
+}
+
+void mrc_receiver_commit(struct mrc_receiver *rcv, const struct mrc_env *env,
+			 struct mrc_request *req, enum mrc_fault fault)
+{
+	if (fault) {
+		mrc_receiver_abandon(rcv, env, req);
+		hold_fault(rcv, env, req->psn, fault);
+		return;
+	}
+
+	close_claim(rcv, req);
+	account_arrival(rcv, env, req);
+	if (req->immediate)
+		stash_immediate(rcv, req->immediate);
+
+	if (req->psn == rcv->tracker.cack + 1) {
+		if (!req->immediate)
+			advance(rcv, req);
+		return;
+	}
+
+	mrc_count(env, MRC_CNT_RX_OUT_OF_ORDER);
+	mrc_tracker_mark(&rcv->tracker, req->psn, mrc_opcode_ends_message(req->packet->opcode),
+			 req->ack_request);
+	if (!req->owes_sack && mrc_psn_before(req->psn, rcv->lowest_unsacked))
+		rcv->lowest_unsacked = req->psn;
+}
+
+const struct mrc_immediate *mrc_receiver_due(const struct mrc_receiver *rcv)
+{
+	const struct mrc_immediate *first = rcv->stash;
+
+	if (!first || first->psn != rcv->tracker.cack + 1 || behind_fault(rcv, first->psn))
+		return NULL;
+	return first;
+}
+
+void mrc_receiver_delivered(struct mrc_receiver *rcv, const struct mrc_env *env,
+			    struct mrc_request *req, enum mrc_fault fault)
+{
+	if (fault) {
+		hold_fault(rcv, env, rcv->stash->psn, fault);
+		return;
+	}
+
+	mrc_count(env, MRC_CNT_RX_IMMEDIATES);
+	pop_immediate(rcv, env);
+	advance(rcv, req);
+}

@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The responder half of a QP (spec 6.3, 7.5). The host serialises all calls,
+ * but places payloads between them, on any number of CPUs:
+ *
+ *	if (mrc_receiver_claim(rcv, env, req)) {
+ *		unlock, check the key, copy the payload, lock
+ *		mrc_receiver_commit(rcv, env, req, fault);
+ *		while ((imm = mrc_receiver_due(rcv)))
+ *			mrc_receiver_delivered(rcv, env, req, complete(imm));
+ *	}
+ *	mrc_receiver_reply(rcv, env, req, &replies);
+ *
+ * A claim shuts out duplicates and secures all that the commit will need.
+ * Only a commit moves the cumulative PSN, so nothing is acknowledged or
+ * completed before its bytes are in place.
+ */
+#ifndef MRC_PROTO_RECEIVER_H
+#define MRC_PROTO_RECEIVER_H
+
+#include "proto/path.h"
+#include "proto/tracker.h"
+
+#define MRC_DEFAULT_SACK_THRESHOLD 16384
+
+/* Why a request cannot be executed. Each ends the connection. */
+enum mrc_fault {
+	MRC_FAULT_NONE,
+	MRC_FAULT_OPCODE,
+	MRC_FAULT_PAYLOAD_SIZE,
+	MRC_FAULT_RKEY,
+	MRC_FAULT_ACCESS,
+	MRC_FAULT_BOUNDS,
+	MRC_FAULT_TOO_MANY_IMMEDIATES,
+	MRC_FAULT_NO_RECEIVE,
+	MRC_FAULT_LOCAL,
+};
+
+struct mrc_receiver_config {
+	u32 qpn;
+	u32 peer_qpn;
+	u32 first_psn;
+	u32 seed;
+	u16 path_mtu;
+	u16 max_immediates;
+	u8 mpr;
+	bool dynamic_mpr;
+	bool flow_control;
+};
+
+/* What a device asks of all its responders. It may change at any time. */
+struct mrc_receiver_policy {
+	u32 sack_threshold;	/* bytes */
+	u8 mpr_limit;		/* under dynamic MPR; 0 for none */
+	u8 window_penalty;
+	bool restore_window;
+	bool trim_nacks;
+};
+
+struct mrc_immediate {
+	struct mrc_immediate *next;
+	u32 psn;
+	u32 value;
+	u32 length;
+	bool solicited;
+};
+
+/* One arrival. The host zeroes it and fills in the first part. */
+struct mrc_request {
+	const struct mrc_packet *packet;
+	const struct mrc_receiver_policy *policy;
+	u64 arrived_ns;
+	u32 entropy;
+	u16 udp_length;		/* as in the header, so before any trimming */
+	bool marked;		/* ECN CE */
+	/* enum mrc_nack_reason: it was trimmed, or the host cannot take it. */
+	u8 refusal;
+
+	struct mrc_request *next_claim;
+	struct mrc_immediate *immediate;
+	struct mrc_passed passed;
+	u32 psn;
+	u8 nack;
+	bool ack_request;	/* its own, or a duplicate's that met its claim */
+	bool owes_sack;
+	bool owes_ack;
+};
+
+struct mrc_replies {
+	struct mrc_output output[2];
+	u8 count;
+	/* enum mrc_syndrome: if not 0, a NAK is among them and the QP fails. */
+	u8 failure;
+};
+
+struct mrc_receiver {
+	struct mrc_receiver_config config;
+	struct mrc_tracker tracker;
+	struct mrc_path path;
+	struct mrc_request *claims;
+	/* Placed, and waiting for earlier packets. Sorted by PSN. */
+	struct mrc_immediate *stash;
+	struct mrc_immediate *stash_last;
+	u32 highest;		/* max_rcv_psn */
+	u32 lowest_unsacked;
+	u32 received_bytes;	/* nominal; wraps with the 24-bit count of 256s */
+	u32 unsacked_bytes;
+	u32 messages;
+	u32 fault_psn;
+	u16 immediates;		/* claimed or stashed */
+	u8 fault_syndrome;	/* 0 while no request has failed */
+};
+
+void mrc_receiver_init(struct mrc_receiver *rcv, const struct mrc_receiver_config *config);
+/* No claim may be open. Also safe on a zeroed or released receiver. */
+void mrc_receiver_release(struct mrc_receiver *rcv, const struct mrc_env *env);
+
+/* Takes any request. Returns true if the host is to place its payload. */
+bool mrc_receiver_claim(struct mrc_receiver *rcv, const struct mrc_env *env,
+			struct mrc_request *req);
+void mrc_receiver_commit(struct mrc_receiver *rcv, const struct mrc_env *env,
+			 struct mrc_request *req, enum mrc_fault fault);
+/* Closes a claim as if the packet had never come. */
+void mrc_receiver_abandon(struct mrc_receiver *rcv, const struct mrc_env *env,
+			  struct mrc_request *req);
+
+/* The immediate whose message, and all before it, is now in place. */
+const struct mrc_immediate *mrc_receiver_due(const struct mrc_receiver *rcv);
+void mrc_receiver_delivered(struct mrc_receiver *rcv, const struct mrc_env *env,
+			    struct mrc_request *req, enum mrc_fault fault);
+
+void mrc_receiver_reply(struct mrc_receiver *rcv, const struct mrc_env *env,
+			const struct mrc_request *req, struct mrc_replies *replies);
+
+/* The MPR that the requester is to keep to now. */
+u8 mrc_receiver_mpr(const struct mrc_receiver *rcv, const struct mrc_receiver_policy *policy);
+
+#endif /* MRC_PROTO_RECEIVER_H */

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What the responder says: SACK, NACK, transport ACK and NAK. */
+
+#include "proto/receiver.h"
+
+static struct mrc_output *add_reply(struct mrc_receiver *rcv, struct mrc_replies *replies,
+				    u8 opcode, u32 psn)
+{
+	struct mrc_output *reply = &replies->output[replies->count++];
+
+	*reply = (struct mrc_output){
+		.packet.opcode = opcode,
+		.packet.pkey = MRC_DEFAULT_PKEY,
+		.packet.dest_qpn = rcv->config.peer_qpn,
+		.packet.psn = psn & MRC_PSN_MASK,
+		.entropy = mrc_path_pick(&rcv->path),
+		.traffic = MRC_CLASS_CONTROL,
+	};
+	return reply;
+}
+
+/* What a SACK and a NACK both take from their request (spec 7.5.2.1). */
+static void reflect(const struct mrc_receiver *rcv, const struct mrc_env *env,
+		    const struct mrc_request *req, struct mrc_packet *reply)
+{
+	reply->resent = req->packet->resent;
+	reply->requester_id = (u16)rcv->config.peer_qpn;
+	reply->responder_id = (u16)rcv->config.qpn;
+	reply->timestamp.value =
+		mrc_wire_reply_timestamp(&req->packet->timestamp, env->now - req->arrived_ns);
+}
+
+/* Shows the oldest arrivals not yet reported, else the newest (spec 7.5.2.2). */
+static u32 choose_bitmap_base(struct mrc_receiver *rcv)
+{
+	u32 base = rcv->lowest_unsacked;
+
+	if (!mrc_psn_before(base + MRC_SACK_BITS, rcv->highest))
+		base = mrc_psn_later(rcv->highest - MRC_SACK_BITS, rcv->tracker.cack);
+	rcv->lowest_unsacked = base + MRC_SACK_BITS;
+	return base;
+}
+
+static void add_sack(struct mrc_receiver *rcv, const struct mrc_env *env,
+		     const struct mrc_request *req, struct mrc_replies *replies)
+{
+	bool probe = req->packet->opcode == MRC_OP_PROBE;
+	u32 cack = rcv->tracker.cack;
+	s32 trigger = probe ? (s16)req->packet->probe_id : mrc_psn_diff(req->psn, cack);
+	struct mrc_packet *packet;
+	u32 base;
+
+	/* A duplicate too old to be named gets the ACK alone. */
+	if (trigger != (s16)trigger)
+		return;
+
+	base = choose_bitmap_base(rcv);
+	packet = &add_reply(rcv, replies, MRC_OP_SACK, probe ? 0 : cack)->packet;
+	reflect(rcv, env, req, packet);
+	packet->sack = (struct mrc_sack){
+		.cack_psn = cack & MRC_PSN_MASK,
+		.trigger_offset = (s16)trigger,
+		.probe_reply = probe,
+		.entropy = req->entropy,
+		.mark = req->marked ? MRC_MARK_SKIP_ONCE : MRC_MARK_NONE,
+		.bitmap_offset = (s16)(base - cack),
+		.bitmap = mrc_tracker_bitmap(&rcv->tracker, base),
+		.ooo_count = rcv->tracker.held,
+		.rcvd_bytes = (rcv->received_bytes + 255) >> MRC_RCVD_BYTES_SHIFT,
+		.mpr = rcv->config.dynamic_mpr ? mrc_receiver_mpr(rcv, req->policy) : 0,
+	};
+	if (rcv->config.flow_control) {
+		packet->sack.penalty = req->policy->window_penalty;
+		packet->sack.restore_window = req->policy->restore_window;
+	}
+	rcv->unsacked_bytes = 0;
+	mrc_count(env, MRC_CNT_TX_SACKS);
+}
+
+static void add_nack(struct mrc_receiver *rcv, const struct mrc_env *env,
+		     const struct mrc_request *req, struct mrc_replies *replies)
+{
+	struct mrc_output *reply = add_reply(rcv, replies, MRC_OP_NACK, req->psn);
+
+	reflect(rcv, env, req, &reply->packet);
+	reply->packet.nack = (struct mrc_nack){
+		.psn = reply->packet.psn,
+		.entropy = req->entropy,
+		.reason = req->nack,
+	};
+	if (mrc_nack_is_trim(req->nack))
+		reply->udp_length = req->udp_length;
+	mrc_count(env, MRC_CNT_TX_NACKS);
+}
+
+static void add_ack(struct mrc_receiver *rcv, struct mrc_replies *replies, u32 psn, u8 syndrome)
+{
+	add_reply(rcv, replies, MRC_OP_ACK, psn)->packet.ack = (struct mrc_ack){
+		.msn = rcv->messages & MRC_PSN_MASK,
+		.syndrome = syndrome,
+	};
+}
+
+void mrc_receiver_reply(struct mrc_receiver *rcv, const struct mrc_env *env,
+			const struct mrc_request *req, struct mrc_replies *replies)
+{
+	replies->count = 0;
+	replies->failure = 0;
+
+	if (req->nack)
+		add_nack(rcv, env, req, replies);
+	else if (req->owes_sack)
+		add_sack(rcv, env, req, replies);
+
+	if (rcv->fault_syndrome && rcv->fault_psn == rcv->tracker.cack + 1) {
+		add_ack(rcv, replies, rcv->fault_psn, rcv->fault_syndrome);
+		replies->failure = rcv->fault_syndrome;
+		mrc_count(env, MRC_CNT_TX_NAKS);
+	} else if (req->owes_ack) {
+		add_ack(rcv, replies, rcv->tracker.cack, MRC_SYNDROME_ACK);
+		mrc_count(env, MRC_CNT_TX_ACKS);
+	}
+}

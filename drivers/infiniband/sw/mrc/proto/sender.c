@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Cuts messages into packets, and decides which goes next. */
+
+#include "proto/sender.h"
+
+void mrc_sender_init(struct mrc_sender *snd, const struct mrc_sender_config *config, u64 now)
+{
+	u32 first_psn = mrc_psn_first(config->first_psn);
+	struct mrc_packet largest = {
+		.opcode = MRC_OP_WRITE_ONLY_IMM,
+		.payload_length = config->path_mtu,
+		.timestamp.present = config->timestamps,
+	};
+
+	*snd = (struct mrc_sender){
+		.config = *config,
+		.executed = first_psn - 1,
+		.last_ack_request = first_psn - 1,
+		.range = config->mpr * MRC_MPR_UNIT,
+	};
+	mrc_flight_init(&snd->flight, first_psn, snd->range);
+	mrc_loss_init(&snd->loss, first_psn);
+	mrc_congestion_init(&snd->congestion, mrc_wire_udp_length(&largest) + MRC_NOMINAL_OVERHEAD,
+			    now);
+	mrc_path_init(&snd->path, config->seed);
+}
+
+void mrc_sender_release(struct mrc_sender *snd, const struct mrc_env *env)
+{
+	mrc_flight_release(&snd->flight, env);
+}
+
+void mrc_sender_post(struct mrc_sender *snd, const struct mrc_message *message)
+{
+	*mrc_sender_message(snd, snd->posted++) = *message;
+}
+
+u32 mrc_sender_message_end(const struct mrc_sender *snd, u32 index)
+{
+	const struct mrc_message *message = mrc_sender_message(snd, index);
+
+	if (!message->length)
+		return message->first_psn + 1;
+	return message->first_psn + 1 + ((message->length - 1) >> __ffs64(snd->config.path_mtu));
+}
+
+bool mrc_sender_complete(struct mrc_sender *snd)
+{
+	if (snd->completed == snd->sending || (snd->is_pinned && snd->pinned == snd->completed) ||
+	    mrc_psn_after(mrc_sender_message_end(snd, snd->completed), snd->executed + 1))
+		return false;
+
+	snd->immediates -= mrc_sender_message(snd, snd->completed)->has_immediate;
+	snd->completed++;
+	return true;
+}
+
+u32 mrc_sender_inflight(const struct mrc_sender *snd)
+{
+	s32 air = snd->flight.air_bytes;
+
+	return air - clamp_t(s32, snd->unmatched_bytes, 0, air);
+}
+
+static u8 write_opcode(const struct mrc_message *message, bool first, bool last)
+{
+	if (!last)
+		return first ? MRC_OP_WRITE_FIRST : MRC_OP_WRITE_MIDDLE;
+	if (message->has_immediate)
+		return first ? MRC_OP_WRITE_ONLY_IMM : MRC_OP_WRITE_LAST_IMM;
+	return first ? MRC_OP_WRITE_ONLY : MRC_OP_WRITE_LAST;
+}
+
+static void begin_request(struct mrc_sender *snd, u64 now, u8 opcode, struct mrc_output *out)
+{
+	*out = (struct mrc_output){
+		.packet.opcode = opcode,
+		.packet.pkey = MRC_DEFAULT_PKEY,
+		.packet.dest_qpn = snd->config.peer_qpn,
+		.packet.timestamp.present = snd->config.timestamps,
+		.packet.timestamp.value = (u16)(now >> MRC_TIMESTAMP_SHIFT),
+		.entropy = mrc_path_pick(&snd->path),
+		.traffic = MRC_CLASS_DATA,
+	};
+	snd->quiet_since_ns = now;
+}
+
+static void build_write(struct mrc_sender *snd, u64 now, u32 index, u32 psn,
+			struct mrc_output *out)
+{
+	const struct mrc_message *message = mrc_sender_message(snd, index);
+	u32 offset = (psn - message->first_psn) * snd->config.path_mtu;
+	u32 length = min_t(u32, message->length - offset, snd->config.path_mtu);
+	bool last = offset + length == message->length;
+
+	begin_request(snd, now, write_opcode(message, !offset, last), out);
+	out->message = index;
+	out->offset = offset;
+	out->packet.psn = psn & MRC_PSN_MASK;
+	out->packet.payload_length = length;
+	out->packet.solicited = last && message->has_immediate && message->solicited;
+	out->packet.write = (struct mrc_write){
+		.va = message->va + offset,
+		.rkey = message->rkey,
+		.length = message->length,
+		.immediate = message->immediate,
+		.msn = (u16)(index + 1),
+		.rqmsn = message->rqmsn,
+	};
+
+	if (!snd->is_pinned || (s32)(index - snd->pinned) < 0)
+		snd->pinned = index;
+	snd->is_pinned = true;
+}
+
+static void build_resend(struct mrc_sender *snd, const struct mrc_env *env, u32 index, u32 psn,
+			 struct mrc_output *out)
+{
+	build_write(snd, env->now, index, psn, out);
+	out->packet.resent = true;
+	out->packet.ack_request = true;
+	out->traffic = MRC_CLASS_RESEND;
+	mrc_count(env, MRC_CNT_TX_RESENDS);
+}
+
+static void build_probe(struct mrc_sender *snd, const struct mrc_env *env, struct mrc_output *out)
+{
+	begin_request(snd, env->now, MRC_OP_PROBE, out);
+	out->packet.probe_id = ++snd->probe_id;
+	out->packet.requester_id = (u16)snd->config.qpn;
+	out->packet.responder_id = (u16)snd->config.peer_qpn;
+	snd->probe_sent_ns[snd->probe_id % MRC_PROBES_TRACKED] = env->now;
+	mrc_count(env, MRC_CNT_TX_PROBES);
+}
+
+static bool within_range(const struct mrc_sender *snd, u32 psn)
+{
+	return psn - snd->flight.cack <= snd->range;
+}
+
+static bool window_open(const struct mrc_sender *snd)
+{
+	return mrc_congestion_open(&snd->congestion, mrc_sender_inflight(snd));
+}
+
+static bool immediate_slot_free(const struct mrc_sender *snd)
+{
+	return snd->offset || !mrc_sender_message(snd, snd->sending)->has_immediate ||
+	       snd->immediates < snd->config.max_immediates;
+}
+
+/* The last packet before any pause asks for an answer (spec 7.5.2). */
+static bool must_request_ack(const struct mrc_sender *snd)
+{
+	const struct mrc_flight *flight = &snd->flight;
+	u32 since_request = flight->next - 1 - snd->last_ack_request;
+
+	if (snd->sending == snd->posted || !immediate_slot_free(snd) ||
+	    !within_range(snd, flight->next))
+		return true;
+	if (window_open(snd))
+		return false;
+
+	/*
+	 * A full window reopens with every SACK. Asking each time would break
+	 * it into ever smaller pieces, with two replies to every packet, so a
+	 * recent request that is still to be answered will do.
+	 */
+	return !(mrc_flight_in_air(flight, snd->last_ack_request) & 1) ||
+	       since_request * snd->config.path_mtu >= mrc_congestion_window(&snd->congestion) / 4;
+}
+
+static void begin_message(struct mrc_sender *snd, struct mrc_message *message)
+{
+	message->first_psn = snd->flight.next;
+	message->rqmsn = message->has_immediate ? ++snd->rqmsn : 0;
+	snd->immediates += message->has_immediate;
+}
+
+static void build_new(struct mrc_sender *snd, const struct mrc_env *env, struct mrc_output *out)
+{
+	struct mrc_packet *packet = &out->packet;
+	u32 psn = snd->flight.next;
+
+	if (!mrc_sender_awaits_ack(snd))
+		mrc_sender_restart_timeout(snd, env->now);
+	if (!snd->offset)
+		begin_message(snd, mrc_sender_message(snd, snd->sending));
+
+	build_write(snd, env->now, snd->sending, psn, out);
+	mrc_flight_add(&snd->flight, env->now, snd->sending,
+		       mrc_wire_udp_length(packet) + MRC_NOMINAL_OVERHEAD);
+	snd->offset += packet->payload_length;
+	if (mrc_opcode_ends_message(packet->opcode)) {
+		snd->sending++;
+		snd->offset = 0;
+	}
+
+	packet->ack_request = must_request_ack(snd);
+	if (packet->ack_request)
+		snd->last_ack_request = psn;
+	mrc_count(env, MRC_CNT_TX_DATA_PACKETS);
+	env->counters[MRC_CNT_TX_DATA_BYTES] += packet->payload_length;
+}
+
+static bool wait_for(struct mrc_sender *snd, enum mrc_sender_wait event)
+{
+	snd->wait = event;
+	return false;
+}
+
+static bool wait_for_window(struct mrc_sender *snd)
+{
+	mrc_congestion_on_blocked(&snd->congestion);
+	return wait_for(snd, MRC_WAIT_FOR_PEER);
+}
+
+static bool next_resend(struct mrc_sender *snd, const struct mrc_env *env, struct mrc_output *out)
+{
+	u32 psn = mrc_flight_first_lost(&snd->flight);
+
+	if (!within_range(snd, psn))
+		return wait_for(snd, MRC_WAIT_FOR_PEER);
+	if (!snd->force_resend && !window_open(snd))
+		return wait_for_window(snd);
+
+	snd->force_resend = false;
+	mrc_flight_resend(&snd->flight, env->now, psn);
+	build_resend(snd, env, mrc_flight_record(&snd->flight, psn)->message, psn, out);
+	return true;
+}
+
+static bool next_new(struct mrc_sender *snd, const struct mrc_env *env, struct mrc_output *out)
+{
+	if (snd->sending == snd->posted)
+		return wait_for(snd, MRC_WAIT_FOR_POST);
+	if (!immediate_slot_free(snd) || !within_range(snd, snd->flight.next))
+		return wait_for(snd, MRC_WAIT_FOR_PEER);
+	if (!window_open(snd))
+		return wait_for_window(snd);
+	if (!mrc_flight_reserve(&snd->flight, env)) {
+		mrc_count(env, MRC_CNT_TX_NO_MEMORY);
+		snd->quiet_since_ns = env->now;
+		return wait_for(snd, MRC_WAIT_FOR_MEMORY);
+	}
+
+	build_new(snd, env, out);
+	return true;
+}
+
+/* A duplicate always brings an ACK. It is not counted, so it takes no window. */
+static bool next_ack_reminder(struct mrc_sender *snd, const struct mrc_env *env,
+			      struct mrc_output *out)
+{
+	u32 index = snd->completed;
+
+	snd->ack_overdue = false;
+	if (!mrc_sender_awaits_ack(snd))
+		return false;
+
+	while (!mrc_psn_after(mrc_sender_message_end(snd, index), snd->executed + 1))
+		index++;
+	build_resend(snd, env, index, snd->executed + 1, out);
+	return true;
+}
+
+bool mrc_sender_next(struct mrc_sender *snd, const struct mrc_env *env, struct mrc_output *out)
+{
+	if (snd->failure)
+		return wait_for(snd, MRC_WAIT_FOR_PEER);
+	if (snd->ack_overdue && next_ack_reminder(snd, env, out))
+		return true;
+	if (snd->flight.lost ? next_resend(snd, env, out) : next_new(snd, env, out))
+		return true;
+	if (!snd->probe_due)
+		return false;
+
+	snd->probe_due = false;
+	build_probe(snd, env, out);
+	return true;
+}

@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The requester half of a QP (spec 6.2, 7.4). The host serialises all calls.
+ * After any of them it collects completions, checks sender->failure, sends
+ * what mrc_sender_next() yields and arms a timer for mrc_sender_wake_ns().
+ */
+#ifndef MRC_PROTO_SENDER_H
+#define MRC_PROTO_SENDER_H
+
+#include "proto/congestion.h"
+#include "proto/loss.h"
+#include "proto/path.h"
+
+#define MRC_MAX_TIMEOUT		24
+#define MRC_RETRY_FOREVER	25
+#define MRC_PROBES_TRACKED	4
+
+struct mrc_message {
+	u64 va;
+	u32 length;
+	u32 rkey;
+	u32 immediate;
+	bool has_immediate;
+	bool solicited;
+	/* The engine's, from the first packet on. */
+	u16 rqmsn;
+	u32 first_psn;
+};
+
+/* Spec 7.4.2. The host may change it at any time. */
+struct mrc_retry_config {
+	u8 timeout;		/* 1.024 us * 2^timeout */
+	u8 linear;
+	u8 exponential;		/* or MRC_RETRY_FOREVER */
+};
+
+struct mrc_sender_config {
+	/* A ring. The host posts no more than it holds beyond the completed. */
+	struct mrc_message *messages;
+	u32 message_mask;
+	u32 qpn;
+	u32 peer_qpn;
+	u32 first_psn;
+	u32 seed;
+	u32 timer_floor_ns;	/* the shortest wait that is worth a timer */
+	u16 path_mtu;
+	u16 max_immediates;	/* if 0, the host must post none */
+	struct mrc_retry_config retry;
+	u8 mpr;
+	bool dynamic_mpr;
+	bool timestamps;
+	bool peer_service_time;
+	bool early_timer;
+};
+
+enum mrc_sender_failure {
+	MRC_SENDER_OK,
+	MRC_SENDER_RETRY_EXCEEDED,
+	MRC_SENDER_INVALID_REQUEST,
+	MRC_SENDER_REMOTE_ACCESS,
+	MRC_SENDER_REMOTE_OPERATION,
+};
+
+/* Why mrc_sender_next() last yielded nothing. */
+enum mrc_sender_wait {
+	MRC_WAIT_FOR_POST,
+	MRC_WAIT_FOR_PEER,	/* a reply or the timer will follow */
+	MRC_WAIT_FOR_MEMORY,	/* the timer will follow */
+};
+
+struct mrc_sender {
+	struct mrc_sender_config config;
+	struct mrc_flight flight;
+	struct mrc_loss loss;
+	struct mrc_congestion congestion;
+	struct mrc_path path;
+
+	/* Messages, counted from 0: completed <= sending <= posted. */
+	u32 completed;
+	u32 sending;
+	u32 posted;
+	u32 offset;		/* of the next new packet, in its message */
+	u32 pinned;		/* while is_pinned, the oldest being copied */
+	u32 executed;		/* the highest PSN with a transport ACK */
+	u32 range;		/* the PSN range in force */
+	u32 last_ack_request;
+	u16 rqmsn;
+	u16 immediates;		/* begun and not completed */
+
+	u32 rcvd_bytes;		/* the highest heard, as on the wire */
+	/* Bytes that the peer has counted, less those of known arrivals. */
+	s32 unmatched_bytes;
+
+	u64 timeout_ns;		/* when the configured timer expires */
+	u64 quiet_since_ns;
+	u64 probe_sent_ns[MRC_PROBES_TRACKED];
+	u16 probe_id;		/* of the latest */
+	u8 timeouts;		/* since the last progress */
+	u8 prods;		/* early probes and resends since then */
+
+	u8 wait;		/* enum mrc_sender_wait */
+	u8 failure;		/* enum mrc_sender_failure; final */
+	bool is_pinned;
+	bool probe_due;
+	bool ack_overdue;	/* all has arrived, so resend to get an ACK */
+	bool force_resend;	/* a retry is made whatever the window says */
+};
+
+void mrc_sender_init(struct mrc_sender *snd, const struct mrc_sender_config *config, u64 now);
+/* Also safe on a zeroed or released sender. */
+void mrc_sender_release(struct mrc_sender *snd, const struct mrc_env *env);
+
+void mrc_sender_post(struct mrc_sender *snd, const struct mrc_message *message);
+
+/*
+ * Yields the next packet, which now counts as sent. Its message cannot
+ * complete until mrc_sender_unpin() says that all payloads have been copied.
+ */
+bool mrc_sender_next(struct mrc_sender *snd, const struct mrc_env *env, struct mrc_output *out);
+
+static inline void mrc_sender_unpin(struct mrc_sender *snd)
+{
+	snd->is_pinned = false;
+}
+
+/* Takes a SACK, NACK, ACK or NAK. */
+void mrc_sender_on_reply(struct mrc_sender *snd, const struct mrc_env *env,
+			 const struct mrc_packet *packet);
+
+/*
+ * Retires the oldest message if it has succeeded. After a failure, the one
+ * that is then left oldest has caused it.
+ */
+bool mrc_sender_complete(struct mrc_sender *snd);
+
+/* MRC_NEVER when idle. The timer may fire early or late, and more than once. */
+u64 mrc_sender_wake_ns(const struct mrc_sender *snd);
+void mrc_sender_on_timer(struct mrc_sender *snd, const struct mrc_env *env);
+
+/* Nominal bytes that count against the congestion window (spec 8.3.1). */
+u32 mrc_sender_inflight(const struct mrc_sender *snd);
+
+/* Within the engine. */
+
+static inline struct mrc_message *mrc_sender_message(const struct mrc_sender *snd, u32 index)
+{
+	return &snd->config.messages[index & snd->config.message_mask];
+}
+
+static inline bool mrc_sender_awaits_ack(const struct mrc_sender *snd)
+{
+	return snd->executed + 1 != snd->flight.next;
+}
+
+/* The PSN after the last of a message that has begun. */
+u32 mrc_sender_message_end(const struct mrc_sender *snd, u32 index);
+/* Starts the configured timer at its base value. */
+void mrc_sender_restart_timeout(struct mrc_sender *snd, u64 now);
+bool mrc_sender_retries_exceeded(const struct mrc_sender *snd, u32 retries);
+
+#endif /* MRC_PROTO_SENDER_H */

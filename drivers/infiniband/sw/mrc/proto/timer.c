@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The requester's two timers. The configured one (spec 7.4.2) watches the
+ * oldest packet and alone spends retries. The early one ends a silence after
+ * a few RTTs by prodding the peer, which is how a lost tail is found.
+ */
+
+#include "proto/sender.h"
+
+#define TIMEOUT_UNIT_NS		1024ULL
+#define MAX_PROD_BACKOFF	24
+#define MEMORY_RETRY_NS		NSEC_PER_MSEC
+/* How long an idle QP keeps its records, in case more is about to be sent. */
+#define LINGER_NS		(10 * NSEC_PER_MSEC)
+
+/* The wait after this many timeouts in a row. */
+static u64 timeout_wait(const struct mrc_sender *snd, u32 timeouts)
+{
+	const struct mrc_retry_config *retry = &snd->config.retry;
+	u32 doublings = timeouts > retry->linear ? timeouts - retry->linear : 0;
+	u64 wait = TIMEOUT_UNIT_NS << min_t(u32, retry->timeout + doublings, MRC_MAX_TIMEOUT);
+
+	return max_t(u64, wait, mrc_loss_patience(&snd->loss));
+}
+
+void mrc_sender_restart_timeout(struct mrc_sender *snd, u64 now)
+{
+	snd->timeout_ns = now + timeout_wait(snd, 0);
+}
+
+bool mrc_sender_retries_exceeded(const struct mrc_sender *snd, u32 retries)
+{
+	const struct mrc_retry_config *retry = &snd->config.retry;
+
+	return retry->exponential != MRC_RETRY_FOREVER &&
+	       retries > (u32)retry->linear + retry->exponential;
+}
+
+static u64 prod_ns(const struct mrc_sender *snd)
+{
+	const struct mrc_loss *loss = &snd->loss;
+	u64 wait;
+
+	if (mrc_flight_all_arrived(&snd->flight) && !snd->config.early_timer)
+		return MRC_NEVER;
+
+	if (!loss->srtt)
+		wait = timeout_wait(snd, 0) / 4;
+	else if (snd->flight.arrived)
+		/* A hole is known: a probe sent this much later will decide it. */
+		wait = mrc_loss_reorder_window(loss) + loss->srtt / 2;
+	else
+		wait = mrc_loss_patience(loss);
+	return snd->quiet_since_ns + (max_t(u64, wait, snd->config.timer_floor_ns) << snd->prods);
+}
+
+u64 mrc_sender_wake_ns(const struct mrc_sender *snd)
+{
+	u64 wake = MRC_NEVER;
+
+	if (snd->failure)
+		return MRC_NEVER;
+
+	if (mrc_sender_awaits_ack(snd))
+		wake = min_t(u64, snd->timeout_ns, prod_ns(snd));
+	else if (snd->flight.blocks)
+		wake = snd->quiet_since_ns + LINGER_NS;
+	if (snd->wait == MRC_WAIT_FOR_MEMORY)
+		wake = min_t(u64, wake, snd->quiet_since_ns + MEMORY_RETRY_NS);
+	return wake;
+}
+
+static void prod(struct mrc_sender *snd, const struct mrc_env *env)
+{
+	if (mrc_flight_all_arrived(&snd->flight)) {
+		snd->ack_overdue = true;
+		mrc_count(env, MRC_CNT_EARLY_TIMEOUTS);
+	} else {
+		snd->probe_due = true;
+	}
+	if (snd->prods < MAX_PROD_BACKOFF)
+		snd->prods++;
+	snd->quiet_since_ns = env->now;
+}
+
+/* Resends the oldest packet, not the window. The probe asks after the rest. */
+static void time_out(struct mrc_sender *snd, const struct mrc_env *env)
+{
+	struct mrc_flight *flight = &snd->flight;
+	u32 oldest = flight->cack + 1;
+
+	mrc_count(env, MRC_CNT_TIMEOUTS);
+	if (snd->timeouts < 0xff)
+		snd->timeouts++;
+	if (mrc_sender_retries_exceeded(snd, snd->timeouts)) {
+		mrc_count(env, MRC_CNT_RETRIES_EXCEEDED);
+		snd->failure = MRC_SENDER_RETRY_EXCEEDED;
+		return;
+	}
+
+	snd->timeout_ns = env->now + timeout_wait(snd, snd->timeouts);
+	snd->quiet_since_ns = env->now;
+	/* The oldest can be SACKed and still not executed, as when it fails. */
+	if (mrc_flight_has_arrived(flight, oldest) || mrc_flight_all_arrived(flight)) {
+		snd->ack_overdue = true;
+		return;
+	}
+
+	if (mrc_flight_in_air(flight, oldest) & 1) {
+		mrc_flight_write_off(flight, oldest);
+		mrc_congestion_on_loss(&snd->congestion, 1, mrc_flight_record(flight, oldest)->size);
+	}
+	snd->force_resend = true;
+	snd->probe_due = true;
+}
+
+void mrc_sender_on_timer(struct mrc_sender *snd, const struct mrc_env *env)
+{
+	if (snd->failure)
+		return;
+
+	/* The host's next call of mrc_sender_next() is the new attempt. */
+	if (snd->wait == MRC_WAIT_FOR_MEMORY)
+		snd->wait = MRC_WAIT_FOR_PEER;
+
+	if (!mrc_sender_awaits_ack(snd)) {
+		if (env->now >= snd->quiet_since_ns + LINGER_NS)
+			mrc_flight_release(&snd->flight, env);
+	} else if (env->now >= snd->timeout_ns) {
+		time_out(snd, env);
+	} else if (env->now >= prod_ns(snd)) {
+		prod(snd, env);
+	}
+}

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The QP, where verbs/ and net/ meet.
+ *
+ * Lock order: mrc_user_qp.mutex, mrc_qp.lock, mrc_cq.lock. The two spinlocks
+ * are always taken with softirqs off. Nothing is sent or copied under them.
+ *
+ * Why teardown is safe. Packets find a QP under RCU and hold no reference.
+ * They act only after seeing a live state under the lock, and what they then
+ * do outside it is recorded in placing and transmitting. So to stop a QP:
+ *  1. set RESET or ERR under the lock: nothing new begins, and neither the
+ *     timer nor the work is armed again;
+ *  2. wait until it is no longer busy: no CPU touches its queues or the
+ *     user's memory. In ERR nobody need wait, as the last one out flushes.
+ * Destroy first unpublishes it, then also cancels the timer and the work, and
+ * frees it after a grace period. A latecomer finds just the lock and RESET.
+ */
+#ifndef MRC_TOP_QP_H
+#define MRC_TOP_QP_H
+
+#include <linux/hrtimer.h>
+#include <linux/workqueue.h>
+
+#include "device.h"
+#include "proto/receiver.h"
+#include "proto/sender.h"
+#include "verbs/ring.h"
+
+struct mrc_cq;
+struct mrc_mr;
+struct mrc_peer;
+
+/* What a packet needs of its QP. A copy stays usable until RCU is left. */
+struct mrc_connection {
+	struct mrc_peer *peer;
+	u8 dscp;
+	u8 hop_limit;
+	bool trimmable;
+};
+
+struct mrc_send_queue {
+	struct mrc_ring ring;
+	/*
+	 * A checked copy of each WQE that the sender holds, by message number.
+	 * Only the transmitting CPU writes one, so it may read them unlocked.
+	 */
+	void *wqes;
+	struct mrc_message *messages;
+	u32 max_sge;
+	u32 max_inline;
+	/* If not IB_WC_SUCCESS, how this message is to fail. */
+	u32 fault_message;
+	enum ib_wc_status fault;
+	bool signal_all;
+};
+
+struct mrc_qp {
+	/* Covers all below but dev, pd, qpn and the queues' sizes. */
+	spinlock_t lock;
+	enum ib_qp_state state;
+	u32 placing;		/* open claims */
+	bool transmitting;	/* one CPU at a time owns the send side */
+	bool established;	/* a request has arrived */
+	bool draining;
+	bool announce_drain;
+	bool remote_write;
+
+	struct mrc_device *dev;
+	struct ib_qp *ibqp;	/* not to be followed in RESET */
+	const struct ib_pd *pd;
+	u32 qpn;
+	struct mrc_connection connection;
+
+	struct mrc_cq *send_cq;
+	struct mrc_cq *recv_cq;
+	struct mrc_send_queue sq;
+	struct mrc_ring rq;
+	struct mrc_sender sender;
+	struct mrc_receiver receiver;
+
+	struct hrtimer timer;
+	u64 timer_ns;		/* when it will fire, or MRC_NEVER */
+	struct work_struct work;
+	struct rcu_head rcu;
+};
+
+static inline bool mrc_qp_sends(const struct mrc_qp *qp)
+{
+	return qp->state == IB_QPS_RTS || qp->state == IB_QPS_SQD;
+}
+
+static inline bool mrc_qp_receives(const struct mrc_qp *qp)
+{
+	return qp->state == IB_QPS_RTR || mrc_qp_sends(qp);
+}
+
+static inline bool mrc_qp_busy(const struct mrc_qp *qp)
+{
+	return qp->placing || qp->transmitting;
+}
+
+/* From verbs/. These need the lock. */
+
+void mrc_qp_set_state(struct mrc_qp *qp, enum ib_qp_state state);
+void mrc_qp_event(struct mrc_qp *qp, enum ib_event_type type);
+/* Enters ERR for a fault that no completion will explain. */
+void mrc_qp_fail(struct mrc_qp *qp, enum ib_event_type type);
+/* Hands posted WQEs to the sender, until this many messages are waiting. */
+void mrc_qp_fetch(struct mrc_qp *qp, u32 lookahead);
+/* Asks for the doorbell. Returns false if a WQE was posted meanwhile. */
+bool mrc_qp_sleep(struct mrc_qp *qp);
+/* The engine will look at the send ring unasked. */
+void mrc_qp_stay_awake(struct mrc_qp *qp);
+/* Consumes a receive for an immediate. */
+enum mrc_fault mrc_qp_deliver(struct mrc_qp *qp, const struct mrc_immediate *immediate);
+/* A message's local memory has gone. */
+void mrc_qp_fail_message(struct mrc_qp *qp, u32 message);
+/* Completes, fails, flushes and wakes as the last event demands. */
+void mrc_qp_settle(struct mrc_qp *qp, const struct mrc_env *env);
+
+/* From verbs/. These need RCU and a busy QP, and not the lock. */
+
+bool mrc_qp_read_payload(const struct mrc_qp *qp, u32 message, u32 offset, void *to, u32 length);
+/* On success the region cannot be deregistered until mrc_mr_put(). */
+enum mrc_fault mrc_qp_get_target(const struct mrc_qp *qp, u32 rkey, u64 va, u32 length,
+				 struct mrc_mr **mr);
+/* Maps a checked address, and cuts length to what is contiguous there. */
+void *mrc_mr_map(const struct mrc_mr *mr, u64 va, u32 *length);
+void mrc_mr_put(struct mrc_mr *mr);
+
+/* From net/. */
+
+/* Takes RCU and the lock, with softirqs off, and reads the clock. */
+void mrc_qp_lock(struct mrc_qp *qp, struct mrc_env *env) __acquires(&qp->lock) __acquires(RCU);
+void mrc_qp_unlock(struct mrc_qp *qp) __releases(&qp->lock) __releases(RCU);
+/* Sends what may be sent and settles the QP. Drops the lock in between. */
+void mrc_qp_pump(struct mrc_qp *qp, struct mrc_env *env) __must_hold(&qp->lock);
+void mrc_qp_init_pump(struct mrc_qp *qp);
+void mrc_qp_stop_pump(struct mrc_qp *qp);
+
+/* Checks that the path is usable. May sleep. */
+int mrc_connect(struct mrc_device *dev, const struct ib_global_route *route,
+		struct mrc_connection *connection);
+void mrc_disconnect(struct mrc_connection *connection);
+
+#endif /* MRC_TOP_QP_H */
