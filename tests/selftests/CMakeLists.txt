@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: BSD-2-Clause
+#
+# The compiled selftests. They need a guest, so `run` starts them and CTest does not.
+
+find_package(GTest REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBNL REQUIRED IMPORTED_TARGET libnl-3.0)
+
+# Their time goes on compiling, not on running.
+add_compile_options(-O0 -g1)
+
+add_library(selftest_support STATIC
+    support/connection.cpp
+    support/counters.cpp
+    support/events.cpp
+    support/fabric.cpp
+    support/main.cpp
+    support/process.cpp
+    support/traffic.cpp
+    support/wait.cpp)
+target_include_directories(selftest_support PUBLIC .)
+target_link_libraries(selftest_support PUBLIC mrc_verbs GTest::gtest PRIVATE PkgConfig::LIBNL)
+
+foreach(program verbs network lifecycle)
+    file(GLOB sources CONFIGURE_DEPENDS ${program}/*.cpp)
+    add_executable(mrc-selftest-${program} ${sources})
+    target_link_libraries(mrc-selftest-${program} PRIVATE selftest_support mrc_core)
+endforeach()

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// One QP uses every path.
+
+#include <arpa/inet.h>
+#include <net/ethernet.h>
+#include <net/if.h>
+#include <netinet/ip6.h>
+#include <netinet/udp.h>
+#include <netpacket/packet.h>
+#include <unistd.h>
+
+#include <set>
+
+#include "support/fixture.h"
+
+namespace selftest {
+namespace {
+
+using HashPolicy = With<testing::Test, int>;
+
+TEST_P(HashPolicy, each_path_carries_a_quarter) {
+    fabric::use("spray4 --hash-policy " + std::to_string(GetParam()));
+    Connection connection({.bytes = kMiB, .path = {.mtu = IBV_MTU_1024}});
+    const std::vector<fabric::PathLoad> before = fabric::forward_load();
+    connection.stream(64, 64 * kKiB);
+    const std::vector<fabric::PathLoad> load = fabric::forward_load_since(before);
+
+    ASSERT_EQ(load.size(), 4U);
+    for (const fabric::PathLoad& path : load) {
+        EXPECT_NEAR(100.0 * path.packets / fabric::total(load).packets, 25, 5);
+    }
+    EXPECT_TRUE(connection.intact());
+    EXPECT_EQ(connection.b.counters["rx_data_packets"], 4096U);
+    EXPECT_GE(connection.b.counters["rx_out_of_order"], 1U);
+}
+
+INSTANTIATE_TEST_SUITE_P(, HashPolicy, testing::Values(0, 1, 3), testing::PrintToStringParamName());
+
+struct Headers {
+    ip6_hdr ip;
+    udphdr udp;
+    uint8_t opcode;
+};
+
+// Records the IPv6 packets that pass a netdev.
+class Capture {
+public:
+    explicit Capture(const char* netdev) : fd_(socket(AF_PACKET, SOCK_DGRAM | SOCK_CLOEXEC, 0)) {
+        const int buffer_bytes = 32 * kMiB;
+        const sockaddr_ll link{.sll_family = AF_PACKET,
+                               .sll_protocol = htons(ETH_P_ALL),
+                               .sll_ifindex = static_cast<int>(if_nametoindex(netdev))};
+        if (setsockopt(fd_, SOL_SOCKET, SO_RCVBUFFORCE, &buffer_bytes, sizeof(buffer_bytes)) ||
+            bind(fd_, reinterpret_cast<const sockaddr*>(&link), sizeof(link))) {
+            check(errno, "cannot capture");
+        }
+    }
+    Capture(const Capture&) = delete;
+    Capture& operator=(const Capture&) = delete;
+    ~Capture() { close(fd_); }
+
+    std::vector<Headers> mrc_writes() const {
+        constexpr uint8_t kWriteFirst = 0xc6;
+        constexpr uint8_t kWriteOnlyWithImmediate = 0xcb;
+        std::vector<Headers> writes;
+        for (Headers packet{}; recv(fd_, &packet, sizeof(packet), MSG_DONTWAIT) > 0; packet = {}) {
+            if (packet.ip.ip6_nxt == IPPROTO_UDP && ntohs(packet.udp.dest) == 4971 &&
+                packet.opcode >= kWriteFirst && packet.opcode <= kWriteOnlyWithImmediate) {
+                writes.push_back(packet);
+            }
+        }
+        return writes;
+    }
+
+private:
+    int fd_;
+};
+
+using Spraying = OnFourPaths;
+
+TEST_F(Spraying, label_and_source_port_are_fresh_per_packet) {
+    constexpr size_t kPackets = 512;
+    Connection connection({.bytes = kPackets * kKiB, .path = {.mtu = IBV_MTU_1024}});
+    const Capture capture("a0");
+    connection.write({.length = kPackets * kKiB});
+
+    const std::vector<Headers> writes = capture.mrc_writes();
+    ASSERT_GE(writes.size(), kPackets);
+    std::set<uint32_t> labels;
+    std::set<uint16_t> ports;
+    for (const Headers& packet : writes) {
+        labels.insert(ntohl(packet.ip.ip6_flow) & 0xfffff);
+        ports.insert(packet.udp.source);
+    }
+    // Random draws collide now and then.
+    EXPECT_GE(labels.size(), kPackets * 9 / 10);
+    EXPECT_GE(ports.size(), kPackets * 9 / 10);
+    EXPECT_TRUE(connection.intact());
+}
+
+TEST_F(Spraying, doorbell_is_skipped_while_the_engine_is_awake) {
+    constexpr size_t kMessages = 128;
+    Connection connection({.bytes = 8 * kMiB});
+    // Far more than a window, so the engine has work in hand when each later write is posted.
+    connection.post({.length = 8 * kMiB});
+    for (size_t message = 1; message < kMessages; message++) {
+        connection.post({.offset = message, .length = 1});
+    }
+    connection.complete();
+    EXPECT_TRUE(connection.intact());
+    EXPECT_LT(connection.a.counters["doorbells"], kMessages / 10);
+}
+
+}  // namespace
+}  // namespace selftest

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// The driver's own ABI, below libibverbs: rings that hold nonsense, and the MRC attributes.
+
+#include <random>
+
+#include "core/completion_queue.h"
+#include "core/error.h"
+#include "core/queue_pair.h"
+#include "support/fixture.h"
+
+namespace selftest {
+namespace {
+
+// A QP whose rings a case can reach, which writes from side A's buffer to side B.
+struct RawSender {
+    explicit RawSender(Connection& connection)
+        : connection(connection),
+          device(connection.a.port.context->cmd_fd),
+          cq(device, {.entries = 64}),
+          qp(device, {.type = IBV_QPT_RC,
+                      .pd = connection.a.port.pd->handle,
+                      .send_cq = cq.handle(),
+                      .recv_cq = cq.handle(),
+                      .cap = {.max_send_wr = 16, .max_recv_wr = 16, .max_send_sge = 2}}) {}
+
+    void modify(const Transition& step, const mrc_uapi_qp_attr* mrc_attr = nullptr) {
+        qp.modify(step.attr, step.mask, mrc_attr);
+    }
+
+    void connect(const mrc_uapi_qp_attr* mrc_attr = nullptr) {
+        const Port& port = connection.a.port;
+        modify(to_init(), mrc_attr);
+        modify(to_rtr(port, connection.b.endpoint.address()));
+        modify(to_rts());
+        connection.b.endpoint.connect({port.source.gid, qp.number()});
+    }
+
+    int try_post(size_t length) {
+        ibv_sge sge{};
+        ibv_send_wr request = connection.request({.length = length}, sge);
+        ibv_send_wr* refused = nullptr;
+        return qp.sends().post(&request, &refused);
+    }
+
+    // Behind the back of the ring code.
+    void publish(uint32_t index) {
+        qp.sends().ring().set_user_index(index);
+        mrc::Command doorbell(UVERBS_OBJECT_QP, MRC_METHOD_QP_DOORBELL);
+        doorbell.handle(MRC_ATTR_QP_DOORBELL_HANDLE, qp.handle());
+        doorbell.run(device.fd(), "ring the doorbell");
+    }
+
+    ibv_wc_status await_status() {
+        ibv_wc completion{};
+        await("a completion", [&] { return cq.completions().poll(1, &completion) == 1; });
+        return completion.status;
+    }
+
+    bool has_failed() const { return qp.query(IBV_QP_STATE).qp_state == IBV_QPS_ERR; }
+
+    Connection& connection;
+    mrc::Device device;
+    mrc::CompletionQueue cq;
+    mrc::QueuePair qp;
+};
+
+struct Malformation {
+    const char* name;
+    mrc_send_wqe wqe;
+};
+
+using MalformedWqe = With<OnDirectLink, Malformation>;
+
+TEST_P(MalformedWqe, fails_after_the_writes_before_it) {
+    Connection connection({.connected = false});
+    RawSender sender(connection);
+    sender.connect();
+    ASSERT_EQ(sender.try_post(100000), 0);
+    connection.expect(0, 0, 100000);
+    const mrc::Ring& ring = sender.qp.sends().ring();
+    ring.entry<mrc_send_wqe>(ring.user_index()) = GetParam().wqe;
+    sender.publish(ring.user_index() + 1);
+
+    EXPECT_EQ(sender.await_status(), IBV_WC_SUCCESS);
+    EXPECT_EQ(sender.await_status(), IBV_WC_LOC_QP_OP_ERR);
+    EXPECT_TRUE(sender.has_failed());
+    EXPECT_TRUE(connection.intact());
+    EXPECT_EQ(connection.a.counters["local_errors"], 1U);
+}
+
+constexpr Malformation kMalformations[] = {
+    {"opcode", {.opcode = 3}},
+    {"flags", {.opcode = MRC_WQE_WRITE, .flags = 0x80}},
+    {"sge_count", {.opcode = MRC_WQE_WRITE, .num_sge = 0xffff}},
+    {"inline_length",
+     {.opcode = MRC_WQE_WRITE, .flags = MRC_WQE_INLINE, .inline_length = 0xffffffff}},
+    {"reserved", {.opcode = MRC_WQE_WRITE, .reserved = {0, 1}}},
+};
+INSTANTIATE_TEST_SUITE_P(, MalformedWqe, testing::ValuesIn(kMalformations), ByName());
+
+using Rings = OnDirectLink;
+
+TEST_F(Rings, impossible_index_fails_that_qp) {
+    for (const uint32_t jump : {17U, 0x80000000U, 0xffffffffU}) {
+        Connection connection({.connected = false});
+        RawSender sender(connection);
+        sender.connect();
+        sender.publish(sender.qp.sends().ring().user_index() + jump);
+
+        await("the QP to fail", [&] { return sender.has_failed(); });
+        EXPECT_GE(connection.a.counters["ring_errors"], 1U);
+        EXPECT_EQ(connection.a.counters["tx_data_packets"], 0U);
+    }
+}
+
+void scribble(const mrc::Ring& ring, std::mt19937& random) {
+    auto* words = reinterpret_cast<volatile uint32_t*>(&ring.header());
+    const size_t bytes = sizeof(mrc_ring_header) + size_t{ring.entries()} * ring.stride();
+    for (int stroke = 0; stroke < 8; stroke++) {
+        // Small values are the ones that pass for indices, counts and opcodes.
+        const uint32_t value = random();
+        words[random() % (bytes / sizeof(uint32_t))] = value >> (random() % 32);
+    }
+}
+
+TEST_F(Rings, scribbling_harms_no_other_qp) {
+    Connection bystander;
+    Traffic traffic(bystander);
+    for (uint32_t seed = 0; seed < 20; seed++) {
+        Connection connection({.connected = false});
+        RawSender sender(connection);
+        sender.connect();
+        std::mt19937 random(seed);
+        for (int step = 0; step < 1000 && !sender.has_failed(); step++) {
+            std::ignore = sender.try_post(20000);
+            scribble(sender.qp.sends().ring(), random);
+            scribble(sender.qp.receives().ring(), random);
+            scribble(sender.cq.completions().ring(), random);
+            sender.publish(sender.qp.sends().ring().user_index() + random() % 3);
+        }
+        await("the QP to fail", [&] { return sender.has_failed(); });
+        EXPECT_TRUE(connection.b.buffer.guards_are_blank());
+    }
+    traffic.await_progress();
+    EXPECT_EQ(traffic.finish(), Traffic::Result{});
+    EXPECT_TRUE(bystander.intact());
+}
+
+TEST_F(Rings, mapping_outlives_its_object_and_its_context) {
+    std::vector<mrc::Ring> rings;
+    {
+        Connection connection({.connected = false});
+        RawSender sender(connection);
+        sender.connect();
+        rings = {sender.qp.sends().ring(), sender.qp.receives().ring(),
+                 sender.cq.completions().ring()};
+        ASSERT_EQ(sender.try_post(100000), 0);
+    }
+    std::mt19937 random(1);
+    for (const mrc::Ring& ring : rings) {
+        EXPECT_TRUE(ring.flags() & MRC_RING_DEAD);
+        scribble(ring, random);
+    }
+    Connection successor;
+    successor.stream(4, 64 * kKiB);
+    EXPECT_TRUE(successor.intact());
+}
+
+TEST_F(Rings, mrc_attributes_are_applied_whole_or_not_at_all) {
+    Connection connection({.connected = false});
+    RawSender sender(connection);
+    const mrc_uapi_qp_attr defaults = sender.qp.query_mrc();
+    const auto try_init = [&](const mrc_uapi_qp_attr& attr) {
+        return mrc::errno_of([&] { sender.modify(to_init(), &attr); });
+    };
+    EXPECT_EQ(try_init({.mask = MRC_UAPI_QP_TIMEOUT, .timeout = MRC_UAPI_MAX_TIMEOUT + 1}), EINVAL);
+    EXPECT_EQ(try_init({.mask = MRC_UAPI_QP_MPR, .mpr = 0}), EINVAL);
+    EXPECT_EQ(try_init({.mask = 1U << 31}), EOPNOTSUPP);
+    EXPECT_EQ(try_init({.reserved = {1}}), EOPNOTSUPP);
+    EXPECT_EQ(sender.qp.query(IBV_QP_STATE).qp_state, IBV_QPS_RESET);
+
+    const mrc_uapi_qp_attr wanted{
+        .mask = MRC_UAPI_QP_MPR | MRC_UAPI_QP_TIMEOUT, .mpr = 1, .timeout = 19};
+    sender.connect(&wanted);
+    EXPECT_EQ(sender.qp.query_mrc().mpr, wanted.mpr);
+    EXPECT_EQ(sender.qp.query_mrc().timeout, wanted.timeout);
+    ASSERT_EQ(sender.try_post(200000), 0);
+    connection.expect(0, 0, 200000);
+    EXPECT_EQ(sender.await_status(), IBV_WC_SUCCESS);
+    EXPECT_TRUE(connection.intact());
+
+    sender.modify(to_state(IBV_QPS_RESET));
+    EXPECT_EQ(sender.qp.query_mrc().mpr, defaults.mpr);
+    EXPECT_EQ(sender.qp.query_mrc().timeout, defaults.timeout);
+}
+
+}  // namespace
+}  // namespace selftest
