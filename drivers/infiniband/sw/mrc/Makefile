@@ -3,14 +3,15 @@ obj-$(CONFIG_RDMA_MRC) += rdma_mrc.o
 
 ccflags-y += -I$(src)
 
-rdma_mrc-y := main.o
+rdma_mrc-y := main.o control/netlink_gen.o control/settings.o
 
 rdma_mrc-y += proto/congestion.o proto/feedback.o proto/flight.o proto/loss.o \
 	proto/nscc.o proto/path.o proto/receiver.o proto/reply.o proto/sender.o \
 	proto/timer.o proto/tracker.o proto/wire.o
 
-rdma_mrc-y += net/address.o net/endpoint.o net/frame.o net/hook.o net/icrc.o \
-	net/peer.o net/place.o net/pump.o net/receive.o net/transmit.o
+rdma_mrc-y += net/address.o net/chaos.o net/endpoint.o net/frame.o net/hook.o \
+	net/icrc.o net/peer.o net/place.o net/pump.o net/receive.o net/trace.o \
+	net/transmit.o
 
 rdma_mrc-y += verbs/arena.o verbs/context.o verbs/cq.o verbs/device.o \
 	verbs/modify.o verbs/mr.o verbs/qp.o verbs/queues.o verbs/stats.o

@@ -3,7 +3,9 @@
 #ifndef MRC_TOP_DEVICE_H
 #define MRC_TOP_DEVICE_H
 
+#include <linux/hrtimer.h>
 #include <linux/rhashtable-types.h>
+#include <linux/skbuff.h>
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
 #include <uapi/rdma/mrc-abi.h>
@@ -24,6 +26,14 @@ enum mrc_resource {
 	MRC_RESOURCES
 };
 
+struct mrc_chaos {
+	/* Covers all here. Taken with softirqs off, and with no other lock. */
+	spinlock_t lock;
+	u32 generator;
+	struct sk_buff_head held;	/* the first due first */
+	struct hrtimer timer;
+};
+
 /* Packets reach a device under RCU, through its addresses. */
 struct mrc_device {
 	struct ib_device ibdev;
@@ -34,6 +44,7 @@ struct mrc_device {
 	u32 next_qpn;			/* under the lock of qps */
 	struct rhashtable regions;	/* by key; read under RCU */
 	atomic_t resources[MRC_RESOURCES];
+	struct mrc_chaos chaos;
 	bool port_active;		/* as last announced; under RTNL */
 	/* The endpoint requests answered in one jiffy. Races only blur it. */
 	unsigned long endpoint_jiffy;

@@ -5,6 +5,7 @@
 #include <linux/netdevice.h>
 #include <rdma/rdma_netlink.h>
 
+#include "control/netlink_gen.h"
 #include "net/net.h"
 #include "verbs/verbs.h"
 
@@ -52,9 +53,14 @@ static int __init mrc_init(void)
 	err = register_netdevice_notifier(&mrc_netdev_notifier);
 	if (err)
 		goto exit_addresses;
+	err = genl_register_family(&mrc_nl_family);
+	if (err)
+		goto exit_notifier;
 	rdma_link_register(&mrc_link_ops);
 	return 0;
 
+exit_notifier:
+	unregister_netdevice_notifier(&mrc_netdev_notifier);
 exit_addresses:
 	mrc_addresses_exit();
 exit_icrc:
@@ -66,6 +72,7 @@ exit_icrc:
 static void __exit mrc_exit(void)
 {
 	rdma_link_unregister(&mrc_link_ops);
+	genl_unregister_family(&mrc_nl_family);
 	ib_unregister_driver(MRC_DRIVER_ID);
 	unregister_netdevice_notifier(&mrc_netdev_notifier);
 	mrc_addresses_exit();

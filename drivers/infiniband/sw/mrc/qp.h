@@ -77,6 +77,7 @@ struct mrc_qp {
 	struct mrc_ring rq;
 	struct mrc_sender sender;
 	struct mrc_receiver receiver;
+	u32 traced_window;
 
 	struct hrtimer timer;
 	u64 timer_ns;		/* when it will fire, or MRC_NEVER */

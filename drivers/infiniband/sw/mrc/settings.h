@@ -4,12 +4,9 @@
 #define MRC_TOP_SETTINGS_H
 
 #include <linux/rcupdate.h>
+#include <uapi/rdma/mrc_netlink.h>
 
 #include "proto/receiver.h"
-
-#define MRC_DEFAULT_UDP_PORT 4971
-/* A data code point that follows the next more general one. */
-#define MRC_DSCP_UNSET 0xff
 
 /* Spec 7.5.5.1. */
 enum mrc_code_point {
@@ -22,13 +19,34 @@ enum mrc_code_point {
 	MRC_CODE_POINTS
 };
 
+/* The rates are per MRC_CHAOS_ALWAYS packets. */
+struct mrc_chaos_settings {
+	u32 seed;
+	u32 drop;
+	u32 duplicate;
+	u32 reorder;
+	u32 nack;
+	u32 delay_us;
+	u8 nack_reason;
+};
+
 /* Never changed once published: a change replaces the whole. */
 struct mrc_settings {
 	struct mrc_receiver_policy responder;
+	struct mrc_chaos_settings chaos;
 	u16 udp_port;
 	u8 dscp[MRC_CODE_POINTS];
 	struct rcu_head rcu;
 };
+
+extern const struct mrc_settings mrc_default_settings;
+
+static inline bool mrc_settings_has_chaos(const struct mrc_settings *settings)
+{
+	const struct mrc_chaos_settings *chaos = &settings->chaos;
+
+	return chaos->drop | chaos->duplicate | chaos->reorder | chaos->nack;
+}
 
 /* The NACK reason if a switch gives this DSCP to what it trims, else 0. */
 static inline u8 mrc_settings_trim_reason(const struct mrc_settings *settings, u8 dscp)

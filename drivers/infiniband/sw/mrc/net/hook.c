@@ -63,6 +63,15 @@ static bool is_ours(struct mrc_rx *rx)
 	return is_our_port(rx->dev, frame);
 }
 
+static void receive_one(struct mrc_rx *rx)
+{
+	rx->refusal = MRC_NACK_NONE;
+	if (unlikely(mrc_settings_has_chaos(mrc_device_settings(rx->dev))))
+		mrc_chaos_receive(rx);
+	else
+		mrc_receive(rx);
+}
+
 /* GRO, or a sender on this host, has put several packets under one header. */
 static void receive_burst(struct mrc_rx *rx)
 {
@@ -78,7 +87,7 @@ static void receive_burst(struct mrc_rx *rx)
 		skb_mark_not_on_list(segment);
 		rx->skb = segment;
 		if (mrc_rx_parse_frame(rx))
-			mrc_receive(rx);
+			receive_one(rx);
 		/* List GRO returns the burst's own skb first, with a reference added. */
 		consume_skb(segment);
 	}
@@ -99,7 +108,7 @@ static unsigned int take_packet(struct sk_buff *skb, struct net *net, bool ipv6)
 	else if (unlikely(skb_is_gso(skb)))
 		receive_burst(&rx);
 	else
-		mrc_receive(&rx);
+		receive_one(&rx);
 	consume_skb(skb);
 	return NF_STOLEN;
 }

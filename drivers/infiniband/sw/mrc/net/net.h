@@ -23,6 +23,7 @@ struct mrc_rx {
 	struct net *net;
 	struct sk_buff *skb;	/* its data starts at the first IP header */
 	int ifindex;
+	u8 refusal;		/* enum mrc_nack_reason: chaos wants it NACKed */
 	struct mrc_frame frame;
 	struct mrc_packet packet;
 	const u8 *headers;	/* in the skb if they are linear, else in copy */
@@ -54,6 +55,13 @@ static inline u32 mrc_rx_payload_offset(const struct mrc_rx *rx)
 
 	return rx->frame.udp_offset + rx->frame.length - MRC_ICRC_SIZE - padded;
 }
+
+/* chaos.c */
+void mrc_chaos_init(struct mrc_device *dev);
+void mrc_chaos_stop(struct mrc_device *dev);
+void mrc_chaos_seed(struct mrc_device *dev, u32 seed);
+/* As mrc_receive(), but late, twice or not at all. */
+void mrc_chaos_receive(struct mrc_rx *rx);
 
 /* place.c */
 enum mrc_fault mrc_place(const struct mrc_qp *qp, const struct mrc_rx *rx);

@@ -7,6 +7,7 @@
 
 #include "compat.h"
 #include "net/net.h"
+#include "net/trace.h"
 
 /* Packets planned under one hold of the lock. */
 #define BATCH 8
@@ -118,11 +119,22 @@ static void arm_timer(struct mrc_qp *qp)
 	hrtimer_start_range_ns(&qp->timer, wake_ns, TIMER_SLACK_NS, HRTIMER_MODE_ABS_SOFT);
 }
 
+static void trace_window_change(struct mrc_qp *qp)
+{
+	u32 window = mrc_congestion_window(&qp->sender.congestion);
+
+	if (mrc_qp_sends(qp) && window != qp->traced_window)
+		trace_mrc_window(qp);
+	qp->traced_window = window;
+}
+
 void mrc_qp_pump(struct mrc_qp *qp, struct mrc_env *env)
 	__must_hold(&qp->lock)
 {
 	lockdep_assert_held(&qp->lock);
 
+	if (trace_mrc_window_enabled())
+		trace_window_change(qp);
 	mrc_qp_settle(qp, env);
 	/* A QP that has used its budget waits for its turn. */
 	if (!qp->transmitting && !work_pending(&qp->work)) {

@@ -4,6 +4,7 @@
 #include <net/ip6_checksum.h>
 
 #include "net/net.h"
+#include "net/trace.h"
 
 #define PKEY_PARTITION 0x7fff
 
@@ -31,6 +32,11 @@ static u8 trim_reason(const struct mrc_rx *rx)
 	if (reason || !mrc_frame_is_encapsulated(frame))
 		return reason;
 	return mrc_settings_trim_reason(settings, frame->outer.traffic_class >> MRC_DSCP_SHIFT);
+}
+
+static u32 rx_entropy(const struct mrc_rx *rx)
+{
+	return mrc_entropy(rx->frame.ip.flow_label, rx->frame.source_port);
 }
 
 static bool is_marked(const struct mrc_frame *frame)
@@ -126,6 +132,16 @@ static bool qp_admits(const struct mrc_qp *qp, const struct mrc_rx *rx, bool sta
 	return true;
 }
 
+/* Spec 9.3.1. The last hop is common to all paths, so its trims blame none. */
+static void trace_path_feedback(const struct mrc_qp *qp, const struct mrc_packet *packet)
+{
+	if (packet->opcode == MRC_OP_SACK && packet->sack.mark)
+		trace_mrc_ev_state(qp, packet->sack.entropy,
+				   packet->sack.mark == MRC_MARK_ALWAYS_SKIP);
+	else if (packet->opcode == MRC_OP_NACK && packet->nack.reason == MRC_NACK_TRIMMED)
+		trace_mrc_ev_state(qp, packet->nack.entropy, false);
+}
+
 static void receive_reply(struct mrc_qp *qp, const struct mrc_rx *rx)
 {
 	struct mrc_env env;
@@ -133,6 +149,7 @@ static void receive_reply(struct mrc_qp *qp, const struct mrc_rx *rx)
 	mrc_qp_lock(qp, &env);
 	if (qp_admits(qp, rx, mrc_qp_sends(qp))) {
 		mrc_sender_on_reply(&qp->sender, &env, &rx->packet);
+		trace_path_feedback(qp, &rx->packet);
 		mrc_qp_pump(qp, &env);
 	}
 	mrc_qp_unlock(qp);
@@ -187,7 +204,7 @@ static void respond(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx 
 		.packet = &rx->packet,
 		.policy = &mrc_device_settings(rx->dev)->responder,
 		.arrived_ns = env->now,
-		.entropy = mrc_entropy(rx->frame.ip.flow_label, rx->frame.source_port),
+		.entropy = rx_entropy(rx),
 		.udp_length = rx->frame.udp_length,
 		.marked = is_marked(&rx->frame),
 		.refusal = refusal,
@@ -229,12 +246,13 @@ static void receive_request(struct mrc_qp *qp, const struct mrc_rx *rx, u8 refus
 
 void mrc_receive(struct mrc_rx *rx)
 {
-	u8 refusal = trim_reason(rx);
+	u8 trim = trim_reason(rx);
 	struct mrc_qp *qp;
 	u8 opcode;
 
-	if (!check_packet(rx, refusal))
+	if (!check_packet(rx, trim))
 		return;
+	trace_mrc_receive(rx->dev, &rx->packet, rx_entropy(rx), rx->frame.ip.traffic_class);
 
 	opcode = rx->packet.opcode;
 	if (opcode == MRC_OP_ENDPOINT_REQUEST || opcode == MRC_OP_ENDPOINT_RESPONSE) {
@@ -248,5 +266,5 @@ void mrc_receive(struct mrc_rx *rx)
 	else if (opcode == MRC_OP_SACK || opcode == MRC_OP_NACK || opcode == MRC_OP_ACK)
 		receive_reply(qp, rx);
 	else
-		receive_request(qp, rx, refusal);
+		receive_request(qp, rx, trim ?: rx->refusal);
 }

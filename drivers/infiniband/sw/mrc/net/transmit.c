@@ -10,6 +10,7 @@
 #include <net/route.h>
 
 #include "net/net.h"
+#include "net/trace.h"
 
 struct envelope {
 	struct mrc_device *dev;
@@ -98,10 +99,16 @@ static struct sk_buff *build(struct envelope *envelope, const struct mrc_packet 
 	return skb;
 }
 
-static void send(const struct envelope *envelope, struct sk_buff *skb)
+static void send(const struct envelope *envelope, const struct mrc_output *out,
+		 struct sk_buff *skb)
 {
 	struct net *net = envelope->flow->net;
 	int result;
+
+	trace_mrc_send(envelope->dev, &out->packet, out->entropy, envelope->frame.ip.traffic_class);
+	if (out->traffic == MRC_CLASS_RESEND)
+		trace_mrc_resend(envelope->dev, &out->packet, out->entropy,
+				 envelope->frame.ip.traffic_class);
 
 	mrc_icrc_seal(&envelope->frame, skb->data);
 	skb_dst_set_noref(skb, envelope->dst);
@@ -123,7 +130,7 @@ void mrc_transmit_on(struct mrc_device *dev, const struct mrc_flow *flow, struct
 	address(&envelope, &none, out);
 	skb = build(&envelope, &out->packet);
 	if (skb)
-		send(&envelope, skb);
+		send(&envelope, out, skb);
 }
 
 bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connection,
@@ -153,6 +160,6 @@ bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connecti
 		kfree_skb(skb);
 		return false;
 	}
-	send(&envelope, skb);
+	send(&envelope, out, skb);
 	return true;
 }

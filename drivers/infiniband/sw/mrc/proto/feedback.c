@@ -173,13 +173,6 @@ static void on_sack(struct mrc_sender *snd, const struct mrc_env *env,
 	detect_loss(snd, env, &evidence);
 }
 
-static bool nack_reason_is_known(u8 reason)
-{
-	return mrc_nack_is_trim(reason) || reason == MRC_NACK_NO_BITMAP ||
-	       reason == MRC_NACK_NO_PKT_BUFFER || reason == MRC_NACK_NO_RESOURCE ||
-	       reason == MRC_NACK_PSN_OOR_WINDOW || reason == MRC_NACK_UNEXP_EVENT;
-}
-
 static void resend_nacked(struct mrc_sender *snd, const struct mrc_env *env, u32 psn, bool trimmed)
 {
 	struct mrc_record *record = mrc_flight_record(&snd->flight, psn);
@@ -206,7 +199,7 @@ static void on_nack(struct mrc_sender *snd, const struct mrc_env *env,
 	u32 psn = mrc_psn_extend(snd->flight.cack, packet->nack.psn);
 	u8 reason = packet->nack.reason;
 
-	if (!nack_reason_is_known(reason)) {
+	if (!mrc_nack_is_known(reason)) {
 		mrc_count(env, MRC_CNT_RX_BAD_REPLIES);
 		return;
 	}

@@ -159,7 +159,7 @@ static void increase(struct mrc_nscc *nscc, u64 delay, u32 bytes)
 static void decrease(struct mrc_nscc *nscc, const struct mrc_env *env)
 {
 	const struct mrc_nscc_params *params = &nscc->params;
-	u64 cut;
+	u64 cut, factor;
 
 	end_fast_increase(nscc);
 	if (nscc->mean_delay <= params->target_delay ||
@@ -168,7 +168,8 @@ static void decrease(struct mrc_nscc *nscc, const struct mrc_env *env)
 
 	cut = div64_u64(params->gamma * (nscc->mean_delay - params->target_delay),
 			nscc->mean_delay);
-	set_fine_window(nscc, scale(nscc->window, max_t(u64, params->max_jump, MRC_NSCC_ONE - cut)));
+	factor = max_t(u64, params->max_jump, MRC_NSCC_ONE - cut);
+	set_fine_window(nscc, scale(nscc->window, factor));
 	nscc->decreased_ns = env->now;
 	mrc_count(env, MRC_CNT_WINDOW_DECREASES);
 }

@@ -108,7 +108,8 @@ static void time_out(struct mrc_sender *snd, const struct mrc_env *env)
 
 	if (mrc_flight_in_air(flight, oldest) & 1) {
 		mrc_flight_write_off(flight, oldest);
-		mrc_congestion_on_loss(&snd->congestion, 1, mrc_flight_record(flight, oldest)->size);
+		mrc_congestion_on_loss(&snd->congestion, 1,
+				       mrc_flight_record(flight, oldest)->size);
 	}
 	snd->force_resend = true;
 	snd->probe_due = true;

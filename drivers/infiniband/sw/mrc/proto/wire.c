@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Layouts follow the specification's field tables. Where those are silent or
- * do not add up, Documentation/protocol.md gives our reading.
+ * do not add up, Documentation/conformance.md gives our reading.
  */
 
 #include "proto/wire.h"

@@ -14,7 +14,7 @@
 #define MRC_MAX_WRITE_HEADERS	40
 /* Congestion control counts this much above the UDP length (spec 8.3.1). */
 #define MRC_NOMINAL_OVERHEAD	40
-#define MRC_MAX_MESSAGE		(1U << 31)
+#define MRC_MAX_MESSAGE		0x80000000U
 #define MRC_DEFAULT_PKEY	0xffff
 #define MRC_ENDPOINT_QPN	2
 #define MRC_SACK_BITS		64
@@ -171,6 +171,13 @@ static inline bool mrc_opcode_has_immediate(u8 opcode)
 static inline bool mrc_nack_is_trim(u8 reason)
 {
 	return reason == MRC_NACK_TRIMMED || reason == MRC_NACK_TRIMMED_LASTHOP;
+}
+
+static inline bool mrc_nack_is_known(u8 reason)
+{
+	return mrc_nack_is_trim(reason) || reason == MRC_NACK_NO_BITMAP ||
+	       reason == MRC_NACK_NO_PKT_BUFFER || reason == MRC_NACK_NO_RESOURCE ||
+	       reason == MRC_NACK_PSN_OOR_WINDOW || reason == MRC_NACK_UNEXP_EVENT;
 }
 
 static inline u32 mrc_wire_padding(u32 payload_length)

@@ -17,20 +17,6 @@
 #define VENDOR_PART_ID	0x4d52
 #define GID_TABLE_SIZE	128
 
-static const struct mrc_settings default_settings = {
-	.udp_port = MRC_DEFAULT_UDP_PORT,
-	.responder.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD,
-	.responder.trim_nacks = true,
-	.dscp = {
-		[MRC_DSCP_NO_TRIM] = MRC_DSCP_UNSET,
-		[MRC_DSCP_TRIMMABLE] = MRC_DSCP_UNSET,
-		[MRC_DSCP_RESEND] = MRC_DSCP_UNSET,
-		[MRC_DSCP_CONTROL] = 48,
-		[MRC_DSCP_TRIMMED] = 49,
-		[MRC_DSCP_TRIMMED_LASTHOP] = 50,
-	},
-};
-
 /* Makes the test for a second device on a netdev and its registration one step. */
 static DEFINE_MUTEX(add_mutex);
 
@@ -173,6 +159,7 @@ static void mrc_dealloc_driver(struct ib_device *ibdev)
 
 	/* A packet may have found the device just before its address went. */
 	synchronize_net();
+	mrc_chaos_stop(dev);
 	platform_device_unregister(dev->parent);
 	rhashtable_destroy(&dev->regions);
 	xa_destroy(&dev->qps);
@@ -226,12 +213,13 @@ static int init_device(struct mrc_device *dev, struct net_device *netdev)
 	if (err)
 		return err;
 	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC);
+	mrc_chaos_init(dev);
 	/* From here on, ib_dealloc_device() undoes whatever has been done. */
 	ibdev->ops.dealloc_driver = mrc_dealloc_driver;
 
 	dev->counters = alloc_percpu(struct mrc_counters);
 	RCU_INIT_POINTER(dev->settings,
-			 kmemdup(&default_settings, sizeof(default_settings), GFP_KERNEL));
+			 kmemdup(&mrc_default_settings, sizeof(mrc_default_settings), GFP_KERNEL));
 	if (!dev->counters || !rcu_access_pointer(dev->settings))
 		return -ENOMEM;
 	/* Clients want a "device" link in sysfs, and the provider its modalias. */

@@ -71,6 +71,10 @@ static const struct rdma_stat_desc mrc_counter_names[] = {
 	[MRC_CNT_QP_ERRORS].name = "qp_errors",
 	[MRC_CNT_FLUSHED_REQUESTS].name = "flushed_requests",
 	[MRC_CNT_CQ_OVERFLOWS].name = "cq_overflows",
+	[MRC_CNT_CHAOS_DROPS].name = "chaos_drops",
+	[MRC_CNT_CHAOS_DUPLICATES].name = "chaos_duplicates",
+	[MRC_CNT_CHAOS_REORDERS].name = "chaos_reorders",
+	[MRC_CNT_CHAOS_NACKS].name = "chaos_nacks",
 };
 
 static_assert(ARRAY_SIZE(mrc_counter_names) == MRC_COUNTERS);
@@ -91,7 +95,7 @@ int mrc_get_port_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats,
 		u64 sum = 0;
 
 		for_each_possible_cpu(cpu)
-			sum += data_race(per_cpu_ptr(dev->counters, cpu)->value[counter]);
+			sum += READ_ONCE(per_cpu_ptr(dev->counters, cpu)->value[counter]);
 		stats->value[counter] = sum;
 	}
 	return MRC_COUNTERS;

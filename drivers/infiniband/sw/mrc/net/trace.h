@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Tracepoints, under events/mrc. */
+#undef TRACE_SYSTEM
+#define TRACE_SYSTEM mrc
+
+#if !defined(MRC_NET_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
+#define MRC_NET_TRACE_H
+
+#include <linux/tracepoint.h>
+
+#include "qp.h"
+
+DECLARE_EVENT_CLASS(mrc_packet,
+		    TP_PROTO(const struct mrc_device *dev, const struct mrc_packet *packet,
+			     u32 ev, u8 traffic_class),
+		    TP_ARGS(dev, packet, ev, traffic_class),
+		    TP_STRUCT__entry(__array(char, dev, IB_DEVICE_NAME_MAX)
+				     __field(u32, dest_qpn)
+				     __field(u32, psn)
+				     __field(u32, ev)
+				     __field(u32, length)
+				     __field(u8, opcode)
+				     __field(u8, traffic_class)
+				     __field(bool, ack_request)
+				     __field(bool, resent)),
+		    TP_fast_assign(strscpy_pad(__entry->dev, dev->ibdev.name, IB_DEVICE_NAME_MAX);
+				   __entry->dest_qpn = packet->dest_qpn;
+				   __entry->psn = packet->psn;
+				   __entry->ev = ev;
+				   __entry->length = packet->payload_length;
+				   __entry->opcode = packet->opcode;
+				   __entry->traffic_class = traffic_class;
+				   __entry->ack_request = packet->ack_request;
+				   __entry->resent = packet->resent;),
+		    TP_printk("dev=%s opcode=0x%02x dest_qpn=%u psn=%u ev=0x%08x length=%u dscp=%u ecn=%u ar=%d rtx=%d",
+			      __entry->dev, __entry->opcode, __entry->dest_qpn, __entry->psn,
+			      __entry->ev, __entry->length, __entry->traffic_class >> 2,
+			      __entry->traffic_class & 3, __entry->ack_request, __entry->resent));
+
+/* Every packet that is handed to the IP stack. */
+DEFINE_EVENT(mrc_packet, mrc_send,
+	     TP_PROTO(const struct mrc_device *dev, const struct mrc_packet *packet, u32 ev,
+		      u8 traffic_class),
+	     TP_ARGS(dev, packet, ev, traffic_class));
+
+/* Those of them that are resent writes. */
+DEFINE_EVENT(mrc_packet, mrc_resend,
+	     TP_PROTO(const struct mrc_device *dev, const struct mrc_packet *packet, u32 ev,
+		      u8 traffic_class),
+	     TP_ARGS(dev, packet, ev, traffic_class));
+
+/* Every packet with sound headers and iCRC, and every trimmed write. */
+DEFINE_EVENT(mrc_packet, mrc_receive,
+	     TP_PROTO(const struct mrc_device *dev, const struct mrc_packet *packet, u32 ev,
+		      u8 traffic_class),
+	     TP_ARGS(dev, packet, ev, traffic_class));
+
+/* The congestion window has changed. */
+TRACE_EVENT(mrc_window,
+	    TP_PROTO(const struct mrc_qp *qp),
+	    TP_ARGS(qp),
+	    TP_STRUCT__entry(__array(char, dev, IB_DEVICE_NAME_MAX)
+			     __field(u32, qpn)
+			     __field(u32, window)
+			     __field(u32, inflight)
+			     __field(u64, srtt_ns)
+			     __field(u64, base_rtt_ns)
+			     __field(u64, target_delay_ns)),
+	    TP_fast_assign(const struct mrc_nscc *nscc = &qp->sender.congestion.nscc;
+
+			   strscpy_pad(__entry->dev, qp->dev->ibdev.name, IB_DEVICE_NAME_MAX);
+			   __entry->qpn = qp->qpn;
+			   __entry->window = mrc_nscc_window(nscc);
+			   __entry->inflight = mrc_sender_inflight(&qp->sender);
+			   __entry->srtt_ns = qp->sender.loss.srtt;
+			   __entry->base_rtt_ns = nscc->params.base_rtt;
+			   __entry->target_delay_ns = nscc->params.target_delay;),
+	    TP_printk("dev=%s qpn=%u window=%u inflight=%u srtt_ns=%llu base_rtt_ns=%llu target_delay_ns=%llu",
+		      __entry->dev, __entry->qpn, __entry->window, __entry->inflight,
+		      __entry->srtt_ns, __entry->base_rtt_ns, __entry->target_delay_ns));
+
+/* The peer has reported that an EV is congested or bad. */
+TRACE_EVENT(mrc_ev_state,
+	    TP_PROTO(const struct mrc_qp *qp, u32 ev, bool bad),
+	    TP_ARGS(qp, ev, bad),
+	    TP_STRUCT__entry(__array(char, dev, IB_DEVICE_NAME_MAX)
+			     __field(u32, qpn)
+			     __field(u32, ev)
+			     __field(bool, bad)),
+	    TP_fast_assign(strscpy_pad(__entry->dev, qp->dev->ibdev.name, IB_DEVICE_NAME_MAX);
+			   __entry->qpn = qp->qpn;
+			   __entry->ev = ev;
+			   __entry->bad = bad;),
+	    TP_printk("dev=%s qpn=%u ev=0x%08x state=%s", __entry->dev, __entry->qpn, __entry->ev,
+		      __entry->bad ? "ASSUMED_BAD" : "SKIP"));
+
+#endif /* MRC_NET_TRACE_H */
+
+#undef TRACE_INCLUDE_PATH
+#define TRACE_INCLUDE_PATH net
+#undef TRACE_INCLUDE_FILE
+#define TRACE_INCLUDE_FILE trace
+#include <trace/define_trace.h>
