@@ -125,7 +125,7 @@ def wr_calls_write_with_immediate():
         qp.wr_start()
         qp.wr_id = 7
         qp.wr_flags = e.IBV_SEND_SIGNALED
-        qp.wr_rdma_write_imm(receiver.mr.rkey, receiver.mr.buf, socket.htonl(42))
+        qp.wr_rdma_write_imm(receiver.mr.rkey, receiver.mr.buf, 42)
         qp.wr_set_sge(SGE(sender.mr.buf, SIZE, sender.mr.lkey))
         qp.wr_complete()
         completion = receiver.await_completion()

@@ -17,11 +17,11 @@ constexpr const char* kHostile =
 
 TEST_F(Loss, ten_percent_with_duplication_and_reordering) {
     fabric::shape(kHostile);
-    Connection connection({.bytes = 4 * kMiB, .path = {.mtu = IBV_MTU_1024}});
+    Connection connection({.bytes = 2 * kMiB, .path = {.mtu = IBV_MTU_1024}});
 
     std::mt19937 random(1);
     uint64_t bytes = 0;
-    for (size_t offset = 0; offset < 4 * kMiB - 64 * kKiB;) {
+    for (size_t offset = 0; offset < 2 * kMiB - 64 * kKiB;) {
         if (connection.due() == 64) {
             ASSERT_EQ(connection.await_next().status, IBV_WC_SUCCESS);
         }

@@ -18,7 +18,7 @@ void narrow_paths(const std::string& paths) {
 using LinkMtu = OnDirectLink;
 
 TEST_F(LinkMtu, active_mtu_leaves_room_for_the_largest_headers) {
-    constexpr size_t kHeaderBytes = 164;
+    constexpr size_t kHeaderBytes = 156;
     set_host_mtu(2048 + kHeaderBytes - 1);
     Connection connection({.connected = false});
     const Side& a = connection.a;
