@@ -55,7 +55,8 @@ class Side:
             self.qp = QP(self.pd, QPInitAttr(**queues))
 
     def connect(self, peer):
-        route = GlobalRoute(dgid=peer.context.query_gid(1, peer.gid_index), sgid_index=self.gid_index)
+        peer_gid = peer.context.query_gid(1, peer.gid_index)
+        route = GlobalRoute(dgid=peer_gid, sgid_index=self.gid_index)
         attr = QPAttr(port_num=1, path_mtu=e.IBV_MTU_1024)
         attr.ah_attr = AHAttr(gr=route, is_global=1, port_num=1)
         attr.dest_qp_num = peer.qp.qp_num

@@ -114,9 +114,7 @@ write_check_names_an_unusable_address() {
 	fails_with 'mrc_a has no GID fd00:a::7; it has .*fd00:a::2' mrc-write-check -d mrc_a -x fd00:a::7
 	fails_with 'no RDMA device mrc_z' mrc-write-check -d mrc_z
 	ip address add 192.0.2.2/24 dev b0
-	until fabric gid mrc_b 192.0.2.2; do
-		sleep 0.1
-	done
+	timeout $((5 * ${MRC_TIME_SCALE:-1})) sh -c 'until fabric gid mrc_b 192.0.2.2; do sleep 0.1; done'
 	fails_with 'cannot connect from fd00:a::2 to 192.0.2.2' \
 		mrc-write-check -d mrc_a -D mrc_b -X 192.0.2.2
 }
