@@ -132,17 +132,17 @@ int mrc_nl_device_get_doit(struct sk_buff *skb, struct genl_info *info)
 
 int mrc_nl_device_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	unsigned long *ifindex = (unsigned long *)cb->ctx;
 	struct net_device *netdev;
 
 	guard(rcu)();
-	for_each_netdev_dump(sock_net(skb->sk), netdev, *ifindex) {
+	for_each_netdev_dump(sock_net(skb->sk), netdev, cb->args[0]) {
 		struct ib_device *ibdev = ib_device_get_by_netdev(netdev, MRC_DRIVER_ID);
 		int err;
 
 		if (!ibdev)
 			continue;
-		err = put_device_message(skb, genl_info_dump(cb), to_mrc_device(ibdev), *ifindex);
+		err = put_device_message(skb, genl_info_dump(cb), to_mrc_device(ibdev),
+					 netdev->ifindex);
 		ib_device_put(ibdev);
 		if (err)
 			return err;
