@@ -23,8 +23,12 @@ static bool is_our_port(const struct mrc_device *dev, const struct mrc_frame *fr
 	return dev && frame->destination_port == mrc_device_settings(dev)->udp_port;
 }
 
-/* No socket would hear of an error about one of our packets. */
-static void count_icmp_error(struct sk_buff *skb, struct net *net, bool ipv6)
+/*
+ * No socket would hear of an error about one of our packets. "Too big" is
+ * kept from the stack, which would lower the MTU of every path to the peer
+ * for the fault of one, while a connection's packet size cannot change.
+ */
+static unsigned int take_icmp_error(struct sk_buff *skb, struct net *net, bool ipv6)
 {
 	u32 offset = ipv6 ? sizeof(struct ipv6hdr) : ip_hdrlen(skb);
 	u32 length = min_t(u32, skb->len - offset, ICMP_HEADER_SIZE + MRC_MAX_FRAME);
@@ -37,14 +41,15 @@ static void count_icmp_error(struct sk_buff *skb, struct net *net, bool ipv6)
 	if (!icmp || length < ICMP_HEADER_SIZE ||
 	    !(ipv6 ? icmpv6_is_err(icmp[0]) : icmp_is_err(icmp[0])) ||
 	    !mrc_frame_parse(&quoted, icmp + ICMP_HEADER_SIZE, length - ICMP_HEADER_SIZE))
-		return;
+		return NF_ACCEPT;
 
 	dev = mrc_address_find(net, quoted.ip.source, skb->skb_iif);
 	if (!is_our_port(dev, &quoted))
-		return;
+		return NF_ACCEPT;
 	too_big = ipv6 ? icmp[0] == ICMPV6_PKT_TOOBIG :
 			 icmp[0] == ICMP_DEST_UNREACH && icmp[1] == ICMP_FRAG_NEEDED;
 	mrc_device_count(dev, too_big ? MRC_CNT_ICMP_TOO_BIG : MRC_CNT_ICMP_ERRORS);
+	return too_big ? NF_DROP : NF_ACCEPT;
 }
 
 /* Sets rx->dev if the packet has our address, our port and an MRC opcode. */
@@ -124,7 +129,7 @@ static unsigned int mrc_hook(void *priv, struct sk_buff *skb, const struct nf_ho
 	if (protocol == IPPROTO_UDP || protocol == IPPROTO_IPV6 || protocol == IPPROTO_ROUTING)
 		verdict = take_packet(skb, state->net, ipv6);
 	else if (protocol == (ipv6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP))
-		count_icmp_error(skb, state->net, ipv6);
+		verdict = take_icmp_error(skb, state->net, ipv6);
 	local_bh_enable();
 	return verdict;
 }

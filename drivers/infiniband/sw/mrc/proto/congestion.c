@@ -10,6 +10,8 @@
 #define SPRAY_PACKETS		32
 /* The target delay is at least the time of this many packets. */
 #define TARGET_PACKETS		4
+/* The gains scale with the BDP, but no lower than for this one. */
+#define MIN_GAIN_BDP		75000
 #define MIN_TARGET_DELAY	(100 * NSEC_PER_USEC)
 #define BASE_RTT_LIFETIME	(10 * NSEC_PER_SEC)
 #define DRAIN_ROUNDS		3
@@ -30,9 +32,25 @@ static u64 base_rtt(const struct mrc_congestion *cc)
 	return cc->base[1].rtt ? cc->base[1].rtt : cc->base[0].rtt;
 }
 
+static u32 measured_bdp(const struct mrc_congestion *cc)
+{
+	return max_t(u32, cc->bdp[0], cc->bdp[1]);
+}
+
+/*
+ * A window below what has lately been getting through relieves no queue, so
+ * loss does not take it there. Else a bad link or a dead path would starve us.
+ */
+static u32 loss_may_cost(const struct mrc_congestion *cc, u32 bytes)
+{
+	u32 window = mrc_congestion_window(cc);
+
+	return min_t(u32, bytes, window - min_t(u32, window, measured_bdp(cc)));
+}
+
 static void derive_params(const struct mrc_congestion *cc, u32 mtu, struct mrc_nscc_params *params)
 {
-	u64 bdp = max_t(u32, cc->bdp[0], cc->bdp[1]);
+	u64 bdp = measured_bdp(cc);
 	u64 max_window = min_t(u64, 2 * bdp + SPRAY_PACKETS * mtu, MRC_NSCC_MAX_WINDOW);
 	u64 base = base_rtt(cc);
 	/* Delay that differs from packet to packet is not one queue's. */
@@ -41,7 +59,9 @@ static void derive_params(const struct mrc_congestion *cc, u32 mtu, struct mrc_n
 	/* The rate of a flow that sends little says nothing of the link. */
 	if (bdp && cc->was_limited)
 		target = max_t(u64, target, div64_u64(base * TARGET_PACKETS * mtu, bdp));
-	mrc_nscc_derive(params, mtu, max_window, base, min_t(u64, target, NSEC_PER_SEC));
+	mrc_nscc_derive(params, mtu, max_t(u64, bdp, MIN_GAIN_BDP), base,
+			min_t(u64, target, NSEC_PER_SEC));
+	params->max_window = max_window;
 }
 
 void mrc_congestion_init(struct mrc_congestion *cc, u32 mtu, u64 now)
@@ -84,8 +104,8 @@ static void measure_bdp(struct mrc_congestion *cc, u64 now)
 	u64 elapsed = max_t(u64, now - round->start_ns, base_rtt(cc));
 	u64 bdp = div64_u64(round->bytes * min_t(u64, base_rtt(cc), NSEC_PER_SEC), elapsed);
 
-	/* Only a round that tried to go faster can show that the rate fell. */
-	if (round->limited && ++cc->bdp_rounds > BDP_ROUNDS) {
+	/* Only a round that was free to go faster can show that the rate fell. */
+	if (round->limited && !cc->nscc.saved_window && ++cc->bdp_rounds > BDP_ROUNDS) {
 		cc->bdp[1] = cc->bdp[0];
 		cc->bdp[0] = 0;
 		cc->bdp_rounds = 0;
@@ -122,7 +142,7 @@ static void end_round(struct mrc_congestion *cc, const struct mrc_env *env)
 	/* A shallow buffer drops before it shows any delay. */
 	if (round.lost_packets >= HEAVY_LOSS_PACKETS &&
 	    round.lost_bytes > round.bytes / HEAVY_LOSS_RATIO) {
-		window -= window * 3 / 10;
+		window -= loss_may_cost(cc, window * 3 / 10);
 		mrc_count(env, MRC_CNT_WINDOW_DECREASES);
 	}
 	if (window != mrc_nscc_window(nscc) || window > nscc->params.max_window)
@@ -186,7 +206,7 @@ void mrc_congestion_on_loss(struct mrc_congestion *cc, u32 packets, u32 bytes)
 	cc->slow_start = false;
 	cc->round.lost_packets += packets;
 	cc->round.lost_bytes += bytes;
-	mrc_nscc_on_loss(&cc->nscc, bytes);
+	mrc_nscc_on_loss(&cc->nscc, loss_may_cost(cc, bytes));
 }
 
 void mrc_congestion_undo_loss(struct mrc_congestion *cc, u32 bytes)

@@ -11,10 +11,10 @@ static u64 scale(u64 value, u64 factor)
 	return value * factor / MRC_NSCC_ONE;
 }
 
-void mrc_nscc_derive(struct mrc_nscc_params *params, u32 mtu, u32 max_window, u64 base_rtt,
+void mrc_nscc_derive(struct mrc_nscc_params *params, u32 mtu, u32 bdp, u64 base_rtt,
 		     u64 target_delay)
 {
-	u64 size = div64_u64((u64)max_window * 2 * MRC_NSCC_ONE, 3 * REFERENCE_BDP);
+	u64 size = div64_u64((u64)bdp * MRC_NSCC_ONE, REFERENCE_BDP);
 	/* Uncapped, a target of 1 ms would add nine BDPs in one RTT. */
 	u64 time = div64_u64(min_t(u64, target_delay, REFERENCE_RTT) * MRC_NSCC_ONE, REFERENCE_RTT);
 
@@ -24,7 +24,7 @@ void mrc_nscc_derive(struct mrc_nscc_params *params, u32 mtu, u32 max_window, u6
 		.adjust_period = base_rtt,
 		.quick_adapt_delay = 4 * target_delay,
 		.mtu = mtu,
-		.max_window = max_window,
+		.max_window = min_t(u32, bdp + bdp / 2, MRC_NSCC_MAX_WINDOW),
 		.proportional = scale(scale(4ULL * mtu, size), time),
 		.fair = scale(5ULL * mtu, size),
 		.eta = scale(mtu * 256 * 15 / 100, size),
@@ -69,8 +69,9 @@ static void average_delay(struct mrc_nscc *nscc, u64 delay, u32 bytes)
 {
 	u32 window = mrc_nscc_window(nscc);
 	u64 weight = div64_u64((u64)min_t(u32, bytes, window) * MRC_NSCC_ONE, window);
+	u64 sum = nscc->mean_delay * (MRC_NSCC_ONE - weight) + delay * weight;
 
-	nscc->mean_delay = scale(nscc->mean_delay, MRC_NSCC_ONE - weight) + scale(delay, weight);
+	nscc->mean_delay = (sum + MRC_NSCC_ONE / 2) / MRC_NSCC_ONE;
 }
 
 /* Returns true if the receiver forbids any increase. */

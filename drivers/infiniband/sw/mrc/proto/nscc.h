@@ -60,8 +60,8 @@ struct mrc_nscc_ack {
 	bool may_grow;
 };
 
-/* The default gains for a fabric of this size. */
-void mrc_nscc_derive(struct mrc_nscc_params *params, u32 mtu, u32 max_window, u64 base_rtt,
+/* The default gains for a fabric with this bandwidth-delay product. */
+void mrc_nscc_derive(struct mrc_nscc_params *params, u32 mtu, u32 bdp, u64 base_rtt,
 		     u64 target_delay);
 void mrc_nscc_init(struct mrc_nscc *nscc, const struct mrc_nscc_params *params, u32 window,
 		   u64 now);

@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: BSD-2-Clause
+#
+# The driver's own protocol engine, built for user space and run on a virtual clock.
+
+find_package(GTest REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(nlohmann_json REQUIRED)
+include(GoogleTest)
+
+set(driver ${PROJECT_SOURCE_DIR}/drivers/infiniband/sw/mrc)
+set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+
+file(GLOB engine_sources CONFIGURE_DEPENDS ${driver}/proto/*.c)
+add_library(checked_engine STATIC ${engine_sources} ${driver}/net/frame.c)
+target_include_directories(checked_engine PUBLIC ${driver} shim)
+target_compile_options(checked_engine PRIVATE ${sanitizers})
+target_link_options(checked_engine PUBLIC ${sanitizers})
+
+add_executable(engine_tests
+    congestion_test.cpp
+    nscc_test.cpp
+    property_test.cpp
+    receiver_test.cpp
+    sender_test.cpp
+    wire_test.cpp
+    support/connection.cpp)
+# Optimising the tests themselves takes longer than it saves.
+target_compile_options(engine_tests PRIVATE -O0 -g0)
+target_compile_definitions(engine_tests PRIVATE VECTORS="${CMAKE_CURRENT_SOURCE_DIR}/vectors.json")
+target_include_directories(engine_tests PRIVATE .)
+target_link_libraries(engine_tests checked_engine GTest::gtest_main ZLIB::ZLIB
+    nlohmann_json::nlohmann_json)
+gtest_discover_tests(engine_tests DISCOVERY_MODE PRE_TEST)

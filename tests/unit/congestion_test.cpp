@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// How well the defaults use a fabric. The clock is virtual, so these shares are exact and repeat.
+
+#include <gtest/gtest.h>
+
+#include "support/connection.h"
+
+namespace mrc::test {
+namespace {
+
+constexpr double payload_share = 4096.0 / 4194;
+
+Scenario paths_like(const Path& path, size_t count = 4) {
+    return {.paths = std::vector<Path>(count, path), .check_bytes = false};
+}
+
+void keep_busy(Connection& connection) {
+    connection.post_from([](Message& message) {
+        message = {65536};
+        return true;
+    });
+}
+
+// The share of the paths' capacity that completes in this time, after as long a warm-up.
+double utilisation(Connection& connection, u64 duration) {
+    double capacity = 0;
+    for (const Path& path : connection.scenario.paths) {
+        capacity += static_cast<double>(path.bits_per_second) / 8 * payload_share;
+    }
+    keep_busy(connection);
+    connection.run_for(duration);
+    const u64 before = connection.completed_bytes;
+    connection.run_for(duration);
+    const double share = static_cast<double>(connection.completed_bytes - before) /
+                         (capacity * static_cast<double>(duration) / second);
+    testing::Test::RecordProperty("utilisation", std::to_string(share));
+    return share;
+}
+
+double resent_share(const Connection& connection) {
+    const auto& counters = connection.requester.counters;
+    return static_cast<double>(counters[MRC_CNT_TX_RESENDS]) /
+           static_cast<double>(counters[MRC_CNT_TX_DATA_PACKETS]);
+}
+
+TEST(Congestion, fills_four_equal_paths_evenly) {
+    Connection connection(paths_like({}));
+    EXPECT_GT(utilisation(connection, 4 * second), 0.93);
+    EXPECT_LT(resent_share(connection), 0.002);
+    const auto sent = static_cast<double>(connection.requester.counters[MRC_CNT_TX_DATA_PACKETS]);
+    for (const u64 packets : connection.packets_per_path) {
+        EXPECT_NEAR(static_cast<double>(packets) / sent, 0.25, 0.02);
+    }
+}
+
+TEST(Congestion, resends_little_more_than_was_lost) {
+    Connection connection(paths_like({.loss = 0.01}));
+    EXPECT_GT(utilisation(connection, 4 * second), 0.9);
+    EXPECT_LT(connection.requester.counters[MRC_CNT_TX_RESENDS],
+              connection.data_packets_lost * 5 / 4);
+}
+
+TEST(Congestion, does_not_take_skew_for_loss) {
+    Scenario scenario = paths_like({});
+    for (size_t i = 0; i < 4; i++) {
+        scenario.paths[i].delay = ms << i;
+    }
+    Connection connection(scenario);
+    EXPECT_GT(utilisation(connection, 4 * second), 0.8);
+    EXPECT_LT(resent_share(connection), 0.01);
+}
+
+TEST(Congestion, learns_a_long_fat_path) {
+    Scenario scenario =
+        paths_like({.bits_per_second = 100'000'000, .delay = 25 * ms, .queue = 400});
+    scenario.queue_depth = 256;
+    Connection connection(scenario);
+    EXPECT_GT(utilisation(connection, 2 * second), 0.9);
+}
+
+TEST(Congestion, learns_a_data_centre_path) {
+    Scenario scenario = paths_like({.bits_per_second = 25'000'000'000, .delay = 5 * us});
+    Connection connection(scenario);
+    EXPECT_GT(utilisation(connection, 5 * ms), 0.9);
+}
+
+TEST(Congestion, keeps_a_deep_queue_short_without_ecn) {
+    Connection connection(paths_like({.bits_per_second = 100'000'000, .queue = 10'000}, 1));
+    EXPECT_GT(utilisation(connection, 2 * second), 0.98);
+    EXPECT_LT(connection.sender.loss.srtt, 8 * ms);
+    EXPECT_GT(connection.requester.counters[MRC_CNT_WINDOW_DECREASES], 0U);
+}
+
+TEST(Congestion, backs_off_from_shallow_queues) {
+    Connection connection(paths_like({.queue = 16}));
+    EXPECT_GT(utilisation(connection, 2 * second), 0.9);
+    EXPECT_GT(connection.data_packets_lost, 0U);
+    EXPECT_LT(resent_share(connection), 0.03);
+}
+
+TEST(Congestion, obeys_marks) {
+    Connection connection(
+        paths_like({.bits_per_second = 100'000'000, .queue = 10'000, .mark_above = 2}, 1));
+    EXPECT_GT(utilisation(connection, 2 * second), 0.95);
+    const mrc_nscc& nscc = connection.sender.congestion.nscc;
+    EXPECT_NEAR(static_cast<double>(nscc.mean_delay) / nscc.params.target_delay, 1, 0.1);
+    EXPECT_GT(connection.responder.counters[MRC_CNT_RX_ECN_MARKED], 0U);
+}
+
+TEST(Congestion, relearns_the_base_rtt_of_a_longer_route) {
+    Scenario scenario = paths_like({.bits_per_second = 100'000'000}, 1);
+    scenario.queue_depth = 64;
+    Connection connection(scenario);
+    keep_busy(connection);
+    connection.run_for(second);
+    connection.scenario.paths[0].delay = 20 * ms;
+    connection.run_for(11 * second);
+    EXPECT_GT(utilisation(connection, 3 * second), 0.9);
+}
+
+TEST(Congestion, window_does_not_grow_while_unused) {
+    Scenario scenario = paths_like({});
+    scenario.queue_depth = 1;
+    Connection connection(scenario);
+    const u32 first = connection.window();
+    connection.post_from([left = 500](Message& message) mutable {
+        message = {4096};
+        return left-- > 0;
+    });
+    connection.run_for(10 * second);
+    connection.expect_all_delivered();
+    EXPECT_EQ(connection.window(), first);
+}
+
+TEST(Congestion, receiver_penalty_shrinks_the_window_and_restore_undoes_it) {
+    Connection connection(paths_like({}));
+    keep_busy(connection);
+    connection.run_for(second);
+    const u32 before = connection.window();
+
+    connection.policy.window_penalty = 127;
+    connection.policy.restore_window = true;
+    connection.run_for(200 * ms);
+    EXPECT_LT(connection.window(), 2 * 4200U);
+
+    connection.policy.window_penalty = 0;
+    while (connection.sender.congestion.nscc.saved_window != 0) {
+        connection.run_for(100 * us);
+    }
+    EXPECT_GT(connection.window(), before * 3 / 4);
+}
+
+}  // namespace
+}  // namespace mrc::test

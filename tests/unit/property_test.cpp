@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// Seeded runs of both ends over hostile fabrics. The connection checks the invariants: exact
+// bytes, each completion once and in order, no immediate before its data, nothing left when idle.
+
+#include <gtest/gtest.h>
+
+#include "support/connection.h"
+
+namespace mrc::test {
+namespace {
+
+constexpr u32 seeds = 40;
+constexpr u32 messages = 150;
+
+using Counters = std::array<u64, MRC_COUNTERS>;
+using Shape = std::function<void(Scenario&)>;
+using Meddle = std::function<void(Connection&, std::mt19937&)>;
+
+Scenario random_scenario(u32 seed, std::mt19937& random) {
+    Scenario scenario{.seed = seed};
+    scenario.paths.resize(1 + random() % 8);
+    for (Path& path : scenario.paths) {
+        path.bits_per_second = 10'000'000ULL << random() % 8;
+        path.delay = 10 * us << random() % 8;
+    }
+    // Most runs cross the wrap.
+    scenario.first_psn = MRC_PSN_MASK - random() % 700;
+    scenario.path_mtu = 256 << random() % 3;
+    scenario.mpr = 1 + random() % 3;
+    scenario.max_immediates = 1 + random() % 8;
+    scenario.queue_depth = 1 << random() % 8;
+    scenario.timestamps = random() % 2 == 0;
+    return scenario;
+}
+
+// Lengths gather at the edges of a packet.
+Message random_message(u32 mtu, std::mt19937& random) {
+    const u32 packets = random() % 8 == 0 ? random() % 60 : random() % 4;
+    const u32 rest = std::array<u32, 5>{0, 1, 3, mtu - 1, u32(random() % mtu)}[random() % 5];
+    return {packets * mtu + rest, random() % 3 == 0};
+}
+
+// Returns both ends' counters, summed over all seeds.
+Counters run_seeds(const Shape& shape, const Meddle& meddle = nullptr) {
+    Counters total{};
+    for (u32 seed = 1; seed <= seeds && !testing::Test::HasFailure(); seed++) {
+        SCOPED_TRACE(testing::Message() << "seed " << seed);
+        std::mt19937 random(seed);
+        Scenario scenario = random_scenario(seed, random);
+        shape(scenario);
+
+        Connection connection(scenario);
+        connection.post_from([&, left = messages](Message& message) mutable {
+            message = random_message(scenario.path_mtu, random);
+            return left-- > 0;
+        });
+        for (int step = 0; meddle && step < 200; step++) {
+            meddle(connection, random);
+            connection.run_for(ms);
+        }
+        connection.run_for(600 * second);
+        connection.expect_all_delivered();
+        for (size_t i = 0; i < total.size(); i++) {
+            total[i] += connection.requester.counters[i] + connection.responder.counters[i];
+        }
+    }
+    return total;
+}
+
+Shape on_every_path(const std::function<void(Path&)>& change, u64 copy_time = 0) {
+    return [=](Scenario& scenario) {
+        scenario.copy_time = copy_time;
+        for (Path& path : scenario.paths) {
+            change(path);
+        }
+    };
+}
+
+void make_hostile(Path& path) {
+    path.loss = 0.1;
+    path.duplication = 0.1;
+    path.jitter = 3 * ms;
+}
+
+TEST(Property, delivers_over_uneven_paths) {
+    EXPECT_GT(run_seeds([](Scenario&) {})[MRC_CNT_RX_OUT_OF_ORDER], 0U);
+}
+
+TEST(Property, delivers_through_loss) {
+    const Counters total = run_seeds(on_every_path([](Path& path) { path.loss = 0.1; }));
+    EXPECT_GT(total[MRC_CNT_LOSSES_INFERRED], total[MRC_CNT_TIMEOUTS]);
+    EXPECT_GT(total[MRC_CNT_EARLY_TIMEOUTS], 0U);
+    EXPECT_GT(total[MRC_CNT_TX_PROBES], 0U);
+}
+
+TEST(Property, places_duplicates_once) {
+    const Shape shape = on_every_path([](Path& path) { path.duplication = 0.5; });
+    EXPECT_GT(run_seeds(shape)[MRC_CNT_RX_DUPLICATES], 0U);
+}
+
+TEST(Property, delivers_through_loss_duplication_and_reordering) {
+    const Counters total = run_seeds(on_every_path(make_hostile));
+    EXPECT_GT(total[MRC_CNT_TX_RESENDS], 0U);
+    EXPECT_GT(total[MRC_CNT_RX_DUPLICATES], 0U);
+}
+
+TEST(Property, delivers_while_claims_and_commits_interleave) {
+    EXPECT_GT(run_seeds(on_every_path(make_hostile, 2 * ms))[MRC_CNT_RX_DUPLICATES], 0U);
+}
+
+TEST(Property, delivers_past_one_dead_path) {
+    const Counters total = run_seeds([](Scenario& scenario) {
+        scenario.paths.resize(4);
+        scenario.paths[1].loss = 1;
+    });
+    EXPECT_GT(total[MRC_CNT_LOSSES_INFERRED], 0U);
+}
+
+TEST(Property, delivers_after_blackouts) {
+    const Counters total =
+        run_seeds([](Scenario&) {},
+                  [](Connection& connection, auto& random) {
+                      if (random() % 50 == 0) {
+                          const auto paths = connection.scenario.paths;
+                          on_every_path([](Path& path) { path.loss = 1; })(connection.scenario);
+                          connection.run_for(random() % (3 * second));
+                          connection.scenario.paths = paths;
+                      }
+                  });
+    EXPECT_GT(total[MRC_CNT_TIMEOUTS], 0U);
+}
+
+TEST(Property, delivers_through_trimming) {
+    const Counters total = run_seeds(on_every_path([](Path& path) {
+        path.queue = 1;
+        path.trims = true;
+    }));
+    EXPECT_GT(total[MRC_CNT_RX_TRIM_NACKS], 0U);
+}
+
+TEST(Property, delivers_while_memory_runs_short) {
+    const Counters total =
+        run_seeds(on_every_path(make_hostile), [](auto& connection, auto& random) {
+            const auto sometimes = [&random] { return random() % 4 == 0; };
+            connection.requester.out_of_memory = sometimes;
+            connection.responder.out_of_memory = sometimes;
+        });
+    EXPECT_GT(total[MRC_CNT_TX_NO_MEMORY], 0U);
+    EXPECT_GT(total[MRC_CNT_TX_NACKS], 0U);
+}
+
+TEST(Property, delivers_while_the_responder_changes_range_and_penalty) {
+    const Counters total = run_seeds(
+        [](Scenario& scenario) {
+            scenario.dynamic_mpr = true;
+            scenario.paths[0].loss = 0.05;
+        },
+        [](Connection& connection, auto& random) {
+            connection.policy.mpr_limit = random() % 3;
+            connection.policy.window_penalty = random() % 8 == 0 ? random() % 128 : 0;
+            connection.policy.restore_window = random() % 2 == 0;
+        });
+    EXPECT_GT(total[MRC_CNT_WINDOW_PENALTIES], 0U);
+}
+
+}  // namespace
+}  // namespace mrc::test

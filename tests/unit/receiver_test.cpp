@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// The responder's rules, one packet at a time. PSNs count from the first, just below the wrap.
+
+#include <gtest/gtest.h>
+
+#include <optional>
+#include <span>
+
+#include "support/host.h"
+
+namespace mrc::test {
+namespace {
+
+constexpr u32 first_psn = MRC_PSN_MASK - 2;
+constexpr u32 mtu = 1024;
+constexpr s32 range = 8 * MRC_MPR_UNIT;
+
+u32 wire(s32 index) {
+    return (first_psn + index) & MRC_PSN_MASK;
+}
+
+struct Write {
+    s32 index;
+    u8 opcode = MRC_OP_WRITE_MIDDLE;
+    bool ack_request = false;
+    bool resent = false;
+    bool marked = false;
+    u8 refusal = MRC_NACK_NONE;
+    u32 payload = mtu;
+};
+
+struct Answer {
+    std::optional<mrc_packet> sack, nack, ack;
+    u16 udp_length = 0;
+    u8 failure = 0;
+
+    bool silent() const { return !sack && !nack && !ack; }
+};
+
+class Receiver : public testing::Test {
+protected:
+    struct Open {
+        mrc_packet packet;
+        mrc_request request;
+    };
+
+    void SetUp() override {
+        const mrc_receiver_config config{.qpn = 7,
+                                         .peer_qpn = 9,
+                                         .first_psn = first_psn,
+                                         .path_mtu = mtu,
+                                         .max_immediates = 2,
+                                         .mpr = range / MRC_MPR_UNIT};
+        mrc_receiver_init(&receiver, &config);
+    }
+
+    void TearDown() override {
+        mrc_receiver_release(&receiver, host.env());
+        EXPECT_EQ(host.bytes_taken, 0U);
+    }
+
+    bool claim(Open& open, const Write& write) {
+        open.packet = {.psn = wire(write.index),
+                       .payload_length = write.payload,
+                       .opcode = write.opcode,
+                       .ack_request = write.ack_request,
+                       .resent = write.resent};
+        open.packet.write.length = write.opcode >= MRC_OP_WRITE_ONLY ? mtu : 100 * mtu;
+        open.packet.write.immediate = write.index;
+        open.request = {.packet = &open.packet,
+                        .policy = &policy,
+                        .arrived_ns = host.now,
+                        .entropy = 0x1234c567,
+                        .udp_length = static_cast<u16>(mrc_wire_udp_length(&open.packet)),
+                        .marked = write.marked,
+                        .refusal = write.refusal};
+        return mrc_receiver_claim(&receiver, host.env(), &open.request);
+    }
+
+    Answer commit(Open& open, mrc_fault fault = MRC_FAULT_NONE) {
+        mrc_receiver_commit(&receiver, host.env(), &open.request, fault);
+        while (const mrc_immediate* immediate = mrc_receiver_due(&receiver)) {
+            const bool room = delivered.size() < receives;
+            if (room) {
+                delivered.push_back(immediate->value);
+            }
+            mrc_receiver_delivered(&receiver, host.env(), &open.request,
+                                   room ? MRC_FAULT_NONE : MRC_FAULT_NO_RECEIVE);
+        }
+        return reply(open);
+    }
+
+    Answer reply(const Open& open) {
+        mrc_replies replies;
+        mrc_receiver_reply(&receiver, host.env(), &open.request, &replies);
+        Answer answer{.failure = replies.failure};
+        for (const mrc_output& output : std::span(replies.output, replies.count)) {
+            const u8 opcode = output.packet.opcode;
+            (opcode == MRC_OP_SACK   ? answer.sack
+             : opcode == MRC_OP_NACK ? answer.nack
+                                     : answer.ack) = output.packet;
+            answer.udp_length |= output.udp_length;
+        }
+        return answer;
+    }
+
+    Answer take(const Write& write, mrc_fault fault = MRC_FAULT_NONE) {
+        Open open;
+        return claim(open, write) ? commit(open, fault) : reply(open);
+    }
+
+    Host host;
+    mrc_receiver receiver{};
+    mrc_receiver_policy policy{.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD, .trim_nacks = true};
+    std::vector<u32> delivered;
+    size_t receives = 100;
+};
+
+TEST_F(Receiver, sacks_once_past_the_threshold) {
+    for (s32 index = 0; index < 16; index++) {
+        EXPECT_TRUE(take({index}).silent());
+    }
+    const mrc_sack sack = take({16}).sack.value().sack;
+    EXPECT_EQ(sack.cack_psn, wire(16));
+    EXPECT_EQ(sack.rcvd_bytes, (17 * (mtu + 44 + 40) + 255) / 256);
+    EXPECT_TRUE(take({17}).silent());
+}
+
+TEST_F(Receiver, sacks_at_once_for_a_mark_or_a_resend) {
+    EXPECT_EQ(take({.index = 0, .marked = true}).sack.value().sack.mark, MRC_MARK_SKIP_ONCE);
+    EXPECT_TRUE(take({.index = 1, .resent = true}).sack.value().resent);
+}
+
+TEST_F(Receiver, sack_shows_holes) {
+    take({0});
+    take({2});
+    const mrc_sack sack = take({.index = 4, .ack_request = true}).sack.value().sack;
+    EXPECT_EQ(sack.cack_psn, wire(0));
+    EXPECT_EQ(sack.trigger_offset, 4);
+    EXPECT_EQ(sack.bitmap_offset, 0);
+    EXPECT_EQ(sack.bitmap, 0b10101U);
+    EXPECT_EQ(sack.ooo_count, 2);
+    EXPECT_EQ(sack.entropy, 0x1234c567U);
+}
+
+TEST_F(Receiver, bitmap_returns_to_the_oldest_unreported_arrival) {
+    take({.index = 500, .ack_request = true});
+    for (s32 index = 501; index < 510; index++) {
+        take({.index = index, .ack_request = true});
+    }
+    take({100});
+    const mrc_sack sack = take({.index = 103, .ack_request = true}).sack.value().sack;
+    EXPECT_EQ(sack.bitmap_offset, 101);
+    EXPECT_EQ(sack.bitmap, 0b1001U);
+}
+
+TEST_F(Receiver, answers_an_early_ack_request_again_when_the_holes_fill) {
+    EXPECT_FALSE(take({.index = 2, .ack_request = true}).ack);
+    take({9});
+    EXPECT_TRUE(take({0}).silent());
+    const Answer answer = take({1});
+    EXPECT_EQ(answer.sack.value().sack.cack_psn, wire(2));
+    EXPECT_EQ(answer.ack.value().psn, wire(2));
+}
+
+TEST_F(Receiver, ack_counts_messages_that_ended_out_of_order) {
+    take({2, MRC_OP_WRITE_ONLY});
+    take({1, MRC_OP_WRITE_ONLY});
+    EXPECT_EQ(take({0, MRC_OP_WRITE_ONLY}).ack.value().ack.msn, 3U);
+}
+
+TEST_F(Receiver, takes_exactly_its_range) {
+    EXPECT_TRUE(take({.index = range, .ack_request = true}).silent());
+    EXPECT_TRUE(take({-(1 << 23)}).silent());
+    EXPECT_EQ(host.counters[MRC_CNT_RX_OUT_OF_WINDOW], 2U);
+    EXPECT_TRUE(take({.index = range - 1, .ack_request = true}).sack);
+}
+
+TEST_F(Receiver, acknowledges_a_duplicate_without_placing_it) {
+    take({0});
+    take({5});
+    for (const s32 index : {0, 5}) {
+        const Answer answer = take({index});
+        EXPECT_EQ(answer.ack.value().psn, wire(0));
+        EXPECT_EQ(answer.sack.value().sack.trigger_offset, index);
+    }
+    const Answer ancient = take({-100'000});
+    EXPECT_TRUE(ancient.ack && !ancient.sack);
+    EXPECT_EQ(host.counters[MRC_CNT_RX_DATA_PACKETS], 2U);
+}
+
+TEST_F(Receiver, acknowledges_nothing_that_is_still_being_copied) {
+    Open slow;
+    ASSERT_TRUE(claim(slow, {0}));
+    EXPECT_TRUE(take({.index = 0, .ack_request = true}).silent());
+    const Answer overtaking = take({.index = 1, .opcode = MRC_OP_WRITE_ONLY_IMM, .resent = true});
+    EXPECT_EQ(overtaking.sack.value().sack.cack_psn, wire(-1));
+    EXPECT_TRUE(delivered.empty());
+
+    EXPECT_EQ(commit(slow).ack.value().psn, wire(1));
+    EXPECT_EQ(delivered, std::vector<u32>{1});
+}
+
+TEST_F(Receiver, delivers_immediates_in_order) {
+    take({2, MRC_OP_WRITE_ONLY_IMM});
+    take({1, MRC_OP_WRITE_ONLY_IMM});
+    EXPECT_TRUE(delivered.empty());
+    take({0, MRC_OP_WRITE_ONLY});
+    EXPECT_EQ(delivered, (std::vector<u32>{1, 2}));
+}
+
+TEST_F(Receiver, holds_a_nak_until_earlier_packets_arrive) {
+    EXPECT_TRUE(take({3}, MRC_FAULT_BOUNDS).silent());
+    EXPECT_TRUE(take({.index = 2, .payload = mtu - 4}).silent());
+    EXPECT_TRUE(take({4}).silent());
+    EXPECT_EQ(take({0, MRC_OP_WRITE_ONLY}).failure, 0);
+
+    const Answer answer = take({1});
+    EXPECT_EQ(answer.failure, MRC_SYNDROME_INVALID_REQUEST);
+    EXPECT_EQ(answer.ack.value().psn, wire(2));
+    EXPECT_EQ(answer.ack.value().ack.msn, 1U);
+    EXPECT_EQ(host.counters[MRC_CNT_RX_BEHIND_ERROR], 1U);
+}
+
+TEST_F(Receiver, fails_an_immediate_with_no_receive_and_no_earlier_one) {
+    receives = 1;
+    take({1, MRC_OP_WRITE_ONLY_IMM});
+    const Answer answer = take({0, MRC_OP_WRITE_ONLY_IMM});
+    EXPECT_EQ(answer.ack.value().ack.syndrome, MRC_SYNDROME_REMOTE_OPERATION);
+    EXPECT_EQ(answer.ack.value().psn, wire(1));
+    EXPECT_EQ(answer.ack.value().ack.msn, 1U);
+}
+
+TEST_F(Receiver, fails_an_immediate_beyond_the_limit) {
+    for (s32 index = 1; index <= 3; index++) {
+        take({index, MRC_OP_WRITE_ONLY_IMM});
+    }
+    const Answer answer = take({0});
+    EXPECT_EQ(answer.failure, MRC_SYNDROME_INVALID_REQUEST);
+    EXPECT_EQ(answer.ack.value().psn, wire(3));
+    EXPECT_EQ(delivered, (std::vector<u32>{1, 2}));
+}
+
+TEST_F(Receiver, nacks_a_trimmed_packet_and_stays_as_it_was) {
+    const Answer answer = take({.index = 0, .resent = true, .refusal = MRC_NACK_TRIMMED});
+    EXPECT_EQ(answer.nack.value().nack.reason, MRC_NACK_TRIMMED);
+    EXPECT_TRUE(answer.nack.value().resent);
+    EXPECT_EQ(answer.udp_length, mtu + 44);
+    EXPECT_EQ(host.counters[MRC_CNT_RX_DATA_PACKETS], 0U);
+
+    take({0});
+    EXPECT_TRUE(take({.index = 0, .refusal = MRC_NACK_TRIMMED}).silent());
+}
+
+TEST_F(Receiver, nacks_what_it_has_no_memory_for) {
+    host.out_of_memory = [] { return true; };
+    EXPECT_EQ(take({1}).nack.value().nack.reason, MRC_NACK_NO_BITMAP);
+    EXPECT_EQ(take({0, MRC_OP_WRITE_ONLY_IMM}).nack.value().nack.reason, MRC_NACK_NO_RESOURCE);
+    // The packet that moves the window needs none.
+    EXPECT_EQ(take({.index = 0, .ack_request = true}).sack.value().sack.ooo_count, 0);
+}
+
+TEST_F(Receiver, nacks_beyond_a_reduced_range_only_under_dynamic_mpr) {
+    policy.mpr_limit = 1;
+    EXPECT_EQ(take({.index = 200, .ack_request = true}).sack.value().sack.mpr, 0);
+    receiver.config.dynamic_mpr = true;
+    EXPECT_EQ(take({.index = 127, .ack_request = true}).sack.value().sack.mpr, 1);
+    EXPECT_EQ(take({128}).nack.value().nack.reason, MRC_NACK_PSN_OOR_WINDOW);
+}
+
+}  // namespace
+}  // namespace mrc::test

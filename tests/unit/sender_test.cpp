@@ -1,0 +1,390 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// The requester's rules, one reply at a time. PSNs count from the first, just below the wrap.
+
+#include <gtest/gtest.h>
+
+#include <set>
+#include <utility>
+
+#include "support/host.h"
+
+namespace mrc::test {
+namespace {
+
+constexpr u32 first_psn = MRC_PSN_MASK - 2;
+constexpr u32 mtu = 1024;
+constexpr u32 nominal = mtu + 44 + 40;
+constexpr u64 timeout = 1024ULL << 16;
+constexpr u64 rtt = 100 * us;
+
+using Indices = std::vector<s32>;
+
+u32 wire(s32 index) {
+    return (first_psn + index) & MRC_PSN_MASK;
+}
+
+struct Sack {
+    s32 cack;
+    s32 trigger = cack;
+    u64 bitmap = 1;  // from cack
+    bool resent = false;
+    bool probe = false;
+    u8 mpr = 0;
+    u32 rcvd_bytes = 0;
+    u16 unshown = 0;  // arrivals beyond the bitmap
+    u16 timestamp = 0;
+};
+
+class Sender : public testing::Test {
+protected:
+    void SetUp() override { start(); }
+
+    void TearDown() override {
+        mrc_sender_release(&sender, host.env());
+        EXPECT_EQ(host.bytes_taken, 0U);
+    }
+
+    void start() { mrc_sender_init(&sender, &config, host.now); }
+
+    void post(u32 length, bool immediate = false, u32 count = 1) {
+        const mrc_message message{.va = 0x1000, .length = length, .has_immediate = immediate};
+        while (count-- > 0) {
+            mrc_sender_post(&sender, &message);
+        }
+    }
+
+    // Sends all that may go now, and returns the writes' PSNs.
+    Indices drain() {
+        Indices indices;
+        mrc_output output;
+        writes.clear();
+        while (mrc_sender_next(&sender, host.env(), &output)) {
+            if (output.packet.opcode == MRC_OP_PROBE) {
+                probe_id = output.packet.probe_id;
+                continue;
+            }
+            writes.push_back(output);
+            indices.push_back(static_cast<s32>((output.packet.psn - first_psn) & MRC_PSN_MASK));
+        }
+        mrc_sender_unpin(&sender);
+        return indices;
+    }
+
+    Indices fire_timer() {
+        host.now = std::max(host.now, mrc_sender_wake_ns(&sender));
+        mrc_sender_on_timer(&sender, host.env());
+        return drain();
+    }
+
+    void sack(const Sack& given) {
+        mrc_packet packet{.opcode = MRC_OP_SACK, .resent = given.resent};
+        packet.timestamp.value = given.timestamp;
+        packet.sack = {
+            .bitmap = given.bitmap,
+            .cack_psn = wire(given.cack),
+            .rcvd_bytes = given.rcvd_bytes,
+            .trigger_offset = static_cast<s16>(given.probe ? probe_id : given.trigger - given.cack),
+            .ooo_count = static_cast<u16>(hweight64(given.bitmap) - 1 + given.unshown),
+            .mpr = given.mpr,
+            .probe_reply = given.probe};
+        mrc_sender_on_reply(&sender, host.env(), &packet);
+    }
+
+    void nack(s32 index, u8 reason, bool resent = false) {
+        mrc_packet packet{.opcode = MRC_OP_NACK, .resent = resent};
+        packet.nack = {.psn = wire(index), .reason = reason};
+        mrc_sender_on_reply(&sender, host.env(), &packet);
+    }
+
+    void ack(s32 index, u8 syndrome = MRC_SYNDROME_ACK, u32 msn = 0) {
+        mrc_packet packet{.psn = wire(index), .opcode = MRC_OP_ACK};
+        packet.ack = {.msn = msn, .syndrome = syndrome};
+        mrc_sender_on_reply(&sender, host.env(), &packet);
+    }
+
+    u32 completions() {
+        u32 count = 0;
+        while (mrc_sender_complete(&sender)) {
+            count++;
+        }
+        return count;
+    }
+
+    // Sends three packets, of which the second is lost, and lets a probe find that out.
+    void lose_one_of_three() {
+        post(3 * mtu);
+        drain();
+        host.now += rtt;
+        sack({.cack = 0, .trigger = 2, .bitmap = 0b101});
+        EXPECT_EQ(drain(), Indices{}) << "a hole alone is no loss";
+        probe_and_answer();
+    }
+
+    void probe_and_answer() {
+        EXPECT_EQ(fire_timer(), Indices{});
+        host.now += rtt;
+        sack({.cack = 0, .bitmap = 0b101, .probe = true});
+    }
+
+    Host host;
+    std::array<mrc_message, 1024> ring{};
+    mrc_sender_config config{.messages = ring.data(),
+                             .message_mask = 1023,
+                             .first_psn = first_psn,
+                             .path_mtu = mtu,
+                             .max_immediates = 2,
+                             .retry = {.timeout = 16, .linear = 2, .exponential = 2},
+                             .mpr = 2,
+                             .peer_service_time = true,
+                             .early_timer = true};
+    mrc_sender sender{};
+    std::vector<mrc_output> writes;
+    u16 probe_id = 0;
+};
+
+TEST_F(Sender, cuts_a_message_into_packets_that_stand_alone) {
+    post(2 * mtu + 1, true);
+    ASSERT_EQ(drain(), (Indices{0, 1, 2}));
+    const u8 opcodes[] = {MRC_OP_WRITE_FIRST, MRC_OP_WRITE_MIDDLE, MRC_OP_WRITE_LAST_IMM};
+    for (u32 i = 0; i < 3; i++) {
+        const mrc_packet& packet = writes[i].packet;
+        EXPECT_EQ(packet.opcode, opcodes[i]);
+        EXPECT_EQ(packet.payload_length, i < 2 ? mtu : 1);
+        EXPECT_EQ(packet.write.va, 0x1000 + i * mtu);
+        EXPECT_EQ(packet.write.length, 2 * mtu + 1);
+        EXPECT_EQ(packet.write.msn, 1);
+        EXPECT_EQ(packet.write.rqmsn, 1);
+        EXPECT_EQ(packet.ack_request, i == 2);
+    }
+}
+
+TEST_F(Sender, draws_a_fresh_label_and_port_for_each_packet) {
+    post(0, false, 100);
+    drain();
+    std::set<u32> labels, ports;
+    for (const mrc_output& write : writes) {
+        labels.insert(mrc_entropy_label(write.entropy));
+        ports.insert(mrc_entropy_port(write.entropy));
+    }
+    EXPECT_GT(labels.size(), 95U);
+    EXPECT_GT(ports.size(), 95U);
+}
+
+TEST_F(Sender, stops_at_the_congestion_window_and_asks_for_an_answer) {
+    post(100 * mtu);
+    EXPECT_EQ(drain().size(), 16U);
+    EXPECT_TRUE(writes.back().packet.ack_request);
+    EXPECT_EQ(mrc_sender_inflight(&sender), 16 * nominal);
+}
+
+TEST_F(Sender, rcvd_bytes_reports_arrivals_whose_sack_was_lost) {
+    post(16 * mtu);
+    drain();
+    sack({.cack = -1, .trigger = 15, .rcvd_bytes = 10 * nominal / 256, .unshown = 10});
+    EXPECT_NEAR(mrc_sender_inflight(&sender), 6 * nominal, 256);
+    // An older count is no news.
+    sack({.cack = -1, .trigger = 15, .rcvd_bytes = 5 * nominal / 256, .unshown = 5});
+    EXPECT_NEAR(mrc_sender_inflight(&sender), 6 * nominal, 256);
+}
+
+TEST_F(Sender, only_the_cumulative_psn_opens_the_range) {
+    config.mpr = 1;
+    start();
+    post(0, false, 200);
+    EXPECT_EQ(drain().size(), 128U);
+    EXPECT_TRUE(writes.back().packet.ack_request);
+    sack({.cack = -1, .trigger = 5, .bitmap = ~0ULL << 2 | 1});
+    EXPECT_EQ(drain(), Indices{});
+    sack({.cack = 0});
+    EXPECT_EQ(drain(), Indices{128});
+}
+
+TEST_F(Sender, adopts_an_mpr_only_from_a_sack_that_advances) {
+    config.dynamic_mpr = true;
+    start();
+    post(0, false, 127);
+    drain();
+    sack({.cack = -1, .trigger = 1, .bitmap = 0b101, .mpr = 1});
+    post(0, false, 3);
+    EXPECT_EQ(drain(), (Indices{127, 128, 129}));
+
+    sack({.cack = 0, .mpr = 1});
+    post(0);
+    nack(129, MRC_NACK_PSN_OOR_WINDOW);
+    EXPECT_EQ(drain(), Indices{}) << "the smaller range holds resends back too";
+    sack({.cack = 2, .mpr = 1});
+    EXPECT_EQ(drain(), (Indices{129, 130}));
+}
+
+TEST_F(Sender, only_a_transport_ack_completes_and_frees_an_immediate) {
+    post(8, true, 3);
+    EXPECT_EQ(drain(), (Indices{0, 1}));
+    sack({.cack = 1});
+    EXPECT_EQ(completions(), 0U);
+    EXPECT_EQ(drain(), Indices{});
+    ack(0);
+    EXPECT_EQ(completions(), 1U);
+    EXPECT_EQ(drain(), Indices{2});
+}
+
+TEST_F(Sender, does_not_complete_a_message_that_is_being_copied) {
+    post(8);
+    mrc_output output;
+    ASSERT_TRUE(mrc_sender_next(&sender, host.env(), &output));
+    ack(0);
+    EXPECT_EQ(completions(), 0U);
+    mrc_sender_unpin(&sender);
+    EXPECT_EQ(completions(), 1U);
+}
+
+TEST_F(Sender, ignores_replies_about_unsent_packets) {
+    post(8);
+    drain();
+    ack(1);
+    sack({.cack = 1});
+    sack({.cack = -1, .trigger = 0, .bitmap = 0b111});
+    nack(1, MRC_NACK_UNEXP_EVENT);
+    EXPECT_EQ(host.counters[MRC_CNT_RX_GHOST_REPLIES], 4U);
+    EXPECT_EQ(completions(), 0U);
+    EXPECT_EQ(sender.failure, MRC_SENDER_OK);
+}
+
+TEST_F(Sender, resends_on_sack_evidence_only_once) {
+    config.early_timer = false;
+    start();
+    lose_one_of_three();
+    ASSERT_EQ(drain(), Indices{1});
+    EXPECT_TRUE(writes[0].packet.resent && writes[0].packet.ack_request);
+    for (int i = 0; i < 4; i++) {
+        probe_and_answer();
+        EXPECT_EQ(drain(), Indices{});
+    }
+    EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);
+}
+
+TEST_F(Sender, early_timer_repairs_a_lost_resend) {
+    lose_one_of_three();
+    drain();
+    probe_and_answer();
+    EXPECT_EQ(drain(), Indices{1});
+    EXPECT_EQ(host.counters[MRC_CNT_EARLY_TIMEOUTS], 1U);
+    EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);
+}
+
+TEST_F(Sender, cancels_a_resend_when_the_packet_turns_up) {
+    lose_one_of_three();
+    ack(2);
+    EXPECT_EQ(drain(), Indices{});
+    EXPECT_EQ(mrc_sender_inflight(&sender), 0U);
+    EXPECT_EQ(host.counters[MRC_CNT_LOSSES_SPURIOUS], 1U);
+}
+
+TEST_F(Sender, resends_to_get_a_lost_transport_ack) {
+    post(2 * mtu);
+    drain();
+    host.now += rtt;
+    sack({.cack = 1});
+    ASSERT_EQ(fire_timer(), Indices{0});
+    EXPECT_TRUE(writes[0].packet.ack_request);
+}
+
+TEST_F(Sender, retries_linearly_then_exponentially) {
+    post(2 * mtu);
+    drain();
+    std::vector<u64> waits;
+    for (u64 last = host.now; sender.failure == MRC_SENDER_OK;) {
+        const Indices resent = fire_timer();
+        if (!resent.empty() || sender.failure != MRC_SENDER_OK) {
+            EXPECT_TRUE(resent.empty() || resent == Indices{0});
+            waits.push_back(host.now - std::exchange(last, host.now));
+        }
+    }
+    EXPECT_EQ(waits, (std::vector{timeout, timeout, timeout, 2 * timeout, 4 * timeout}));
+    EXPECT_EQ(sender.failure, MRC_SENDER_RETRY_EXCEEDED);
+}
+
+TEST_F(Sender, retries_for_ever_at_the_capped_interval) {
+    sender.config.retry.exponential = MRC_RETRY_FOREVER;
+    post(8);
+    drain();
+    u64 last = 0, wait = 0;
+    while (host.counters[MRC_CNT_TIMEOUTS] < 300 && sender.failure == MRC_SENDER_OK) {
+        if (!fire_timer().empty()) {
+            wait = host.now - std::exchange(last, host.now);
+        }
+    }
+    EXPECT_EQ(sender.failure, MRC_SENDER_OK);
+    EXPECT_EQ(wait, 1024ULL << 24);
+}
+
+TEST_F(Sender, progress_clears_the_retries) {
+    post(8, false, 3);
+    drain();
+    for (s32 index = 0; index < 3; index++) {
+        for (int retries = 0; retries < 4;) {
+            ASSERT_EQ(sender.failure, MRC_SENDER_OK);
+            retries += fire_timer() == Indices{index};
+        }
+        ack(index);
+    }
+    EXPECT_EQ(completions(), 3U);
+}
+
+TEST_F(Sender, a_nack_spends_a_retry_unless_it_is_a_trim_or_stale) {
+    post(8);
+    drain();
+    for (int i = 0; i < 20; i++) {
+        nack(0, MRC_NACK_TRIMMED, i > 0);
+        EXPECT_EQ(drain(), Indices{0});
+    }
+    nack(0, MRC_NACK_NO_RESOURCE, false);
+    EXPECT_EQ(drain(), Indices{});
+    for (int i = 0; i < 4; i++) {
+        nack(0, MRC_NACK_NO_RESOURCE, true);
+        EXPECT_EQ(drain(), Indices{0});
+    }
+    nack(0, MRC_NACK_NO_RESOURCE, true);
+    EXPECT_EQ(sender.failure, MRC_SENDER_RETRY_EXCEEDED);
+}
+
+TEST_F(Sender, a_nak_completes_only_the_messages_that_it_counts) {
+    post(8, false, 4);
+    drain();
+    ack(3, MRC_SYNDROME_REMOTE_ACCESS, 1);
+    EXPECT_EQ(completions(), 1U);
+    EXPECT_EQ(sender.failure, MRC_SENDER_REMOTE_ACCESS);
+}
+
+TEST_F(Sender, takes_no_rtt_from_an_ambiguous_reply) {
+    post(8);
+    drain();
+    nack(0, MRC_NACK_NO_RESOURCE);
+    drain();
+    host.now += rtt;
+    sack({.cack = 0, .resent = false});
+    EXPECT_EQ(sender.loss.srtt, 0U);
+    sack({.cack = 0, .resent = true});
+    EXPECT_EQ(sender.loss.srtt, rtt);
+}
+
+TEST_F(Sender, takes_service_time_off_the_rtt_if_the_peer_reports_it) {
+    constexpr u64 service = 12'800;
+    for (const bool timestamps : {false, true}) {
+        for (const bool reported : {false, true}) {
+            mrc_sender_release(&sender, host.env());
+            config.timestamps = timestamps;
+            config.peer_service_time = reported;
+            start();
+            post(mtu);
+            drain();
+            host.now += rtt;
+            const u16 field = mrc_wire_reply_timestamp(&writes[0].packet.timestamp, service);
+            sack({.cack = 0, .timestamp = field});
+            EXPECT_EQ(sender.congestion.nscc.params.base_rtt, reported ? rtt - service : rtt);
+        }
+    }
+}
+
+}  // namespace
+}  // namespace mrc::test

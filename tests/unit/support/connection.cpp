@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: BSD-2-Clause
+
+#include "support/connection.h"
+
+#include <gtest/gtest.h>
+
+namespace mrc::test {
+namespace {
+
+constexpr u32 frame_overhead = 14 + MRC_IPV6_SIZE;
+constexpr u32 full_frame = 4194;
+constexpr u32 trimmed_length = 28;
+constexpr u32 guard = 3;
+
+// Never 0, which is what the gaps between messages hold.
+u8 pattern(u64 va) {
+    return va % 251 + 1;
+}
+
+}  // namespace
+
+struct Connection::Datagram {
+    std::array<u8, MRC_MAX_HEADERS> headers;
+    u32 length;
+    u16 udp_length;
+    u32 entropy;
+    bool marked;
+    bool trimmed;
+    // Stand for the payload.
+    u32 message;
+    u32 offset;
+};
+
+struct Connection::Arrival {
+    Datagram datagram;
+    mrc_packet packet;
+    mrc_request request;
+};
+
+Connection::Connection(const Scenario& given)
+    : scenario(given),
+      packets_per_path(given.paths.size()),
+      random_(given.seed),
+      path_free_at_(given.paths.size()),
+      ring_(given.queue_depth) {
+    const mrc_sender_config sending{
+        .messages = ring_.data(),
+        .message_mask = scenario.queue_depth - 1,
+        .first_psn = scenario.first_psn,
+        .seed = static_cast<u32>(random_()),
+        .timer_floor_ns = 10 * us,
+        .path_mtu = scenario.path_mtu,
+        .max_immediates = scenario.max_immediates,
+        .retry = {.timeout = 16, .linear = 7, .exponential = 7},
+        .mpr = scenario.mpr,
+        .dynamic_mpr = scenario.dynamic_mpr,
+        .timestamps = scenario.timestamps,
+        .peer_service_time = true,
+        .early_timer = true,
+    };
+    const mrc_receiver_config receiving{
+        .first_psn = scenario.first_psn,
+        .seed = static_cast<u32>(random_()),
+        .path_mtu = scenario.path_mtu,
+        .max_immediates = scenario.max_immediates,
+        .mpr = scenario.mpr,
+        .dynamic_mpr = scenario.dynamic_mpr,
+        .flow_control = true,
+    };
+    mrc_sender_init(&sender, &sending, requester.now);
+    mrc_receiver_init(&receiver, &receiving);
+}
+
+Connection::~Connection() {
+    while (receiver.claims != nullptr) {
+        mrc_receiver_abandon(&receiver, responder.env(), receiver.claims);
+    }
+    mrc_sender_release(&sender, requester.env());
+    mrc_receiver_release(&receiver, responder.env());
+    EXPECT_EQ(requester.bytes_taken, 0U);
+    EXPECT_EQ(responder.bytes_taken, 0U);
+}
+
+void Connection::at(u64 time, std::function<void()> event) {
+    events_.emplace(std::max(time, requester.now), std::move(event));
+}
+
+// Not by <random>'s distributions, whose results differ between libraries.
+bool Connection::chance(double probability) {
+    return probability > 0 && static_cast<double>(random_()) < probability * 0x1p32;
+}
+
+u64 Connection::up_to(u64 limit) {
+    return limit > 0 ? random_() % limit : 0;
+}
+
+u32 Connection::packets_of(const Posted& posted) const {
+    return std::max(1U, (posted.message.length + scenario.path_mtu - 1) / scenario.path_mtu);
+}
+
+void Connection::post_from(std::function<bool(Message&)> source) {
+    source_ = std::move(source);
+    pump();
+}
+
+void Connection::run_for(u64 duration) {
+    const u64 deadline = requester.now + duration;
+    while (!events_.empty() && events_.begin()->first <= deadline) {
+        auto event = events_.extract(events_.begin());
+        requester.now = responder.now = event.key();
+        event.mapped()();
+    }
+    if (!events_.empty()) {
+        requester.now = responder.now = deadline;
+    }
+}
+
+void Connection::refill() {
+    Message message{};
+    while (source_ && sender.posted - sender.completed < scenario.queue_depth) {
+        if (!source_(message)) {
+            source_ = nullptr;
+            return;
+        }
+        const mrc_message posted{.va = next_va_ + guard,
+                                 .length = message.length,
+                                 .immediate = sender.posted,
+                                 .has_immediate = message.immediate};
+        posted_.push_back({message, posted.va});
+        next_va_ = posted.va + message.length;
+        if (scenario.check_bytes) {
+            memory_.resize(next_va_ + guard);
+        }
+        mrc_sender_post(&sender, &posted);
+    }
+}
+
+void Connection::collect_completions() {
+    while (mrc_sender_complete(&sender)) {
+        const u32 index = sender.completed - 1;
+        EXPECT_LT(index, whole_messages_) << "completed before all of it was in place";
+        EXPECT_TRUE(!posted_[index].message.immediate || index < next_immediate_)
+            << "completed before its immediate was delivered";
+        completed_bytes += posted_[index].message.length;
+    }
+}
+
+void Connection::arm_timer() {
+    const u64 wake = mrc_sender_wake_ns(&sender);
+    if (wake >= timer_) {
+        return;
+    }
+    timer_ = wake;
+    at(wake, [this, wake] {
+        if (timer_ == wake) {
+            timer_ = MRC_NEVER;
+            mrc_sender_on_timer(&sender, requester.env());
+            pump();
+        }
+    });
+}
+
+void Connection::pump() {
+    collect_completions();
+    refill();
+    mrc_output output;
+    if (!transmitting_ && mrc_sender_next(&sender, requester.env(), &output)) {
+        transmitting_ = true;
+        at(requester.now + up_to(scenario.copy_time), [this, output] {
+            if (mrc_opcode_is_write(output.packet.opcode)) {
+                EXPECT_GE(output.message, sender.completed) << "completed while being copied";
+            }
+            transmit(output, true);
+            mrc_sender_unpin(&sender);
+            transmitting_ = false;
+            pump();
+        });
+    }
+    arm_timer();
+}
+
+void Connection::transmit(const mrc_output& output, bool forward) {
+    const size_t index = (output.entropy * 0x9e3779b1U >> 16) % scenario.paths.size();
+    const Path& path = scenario.paths[index];
+    const bool data = mrc_opcode_is_write(output.packet.opcode);
+    const u32 length = mrc_wire_udp_length(&output.packet);
+    const auto time_of = [&](u64 bytes) { return bytes * 8 * second / path.bits_per_second; };
+    const u64 now = requester.now;
+    u64& free_at = path_free_at_[index][forward];
+    const size_t queued = free_at > now ? (free_at - now) / time_of(full_frame) : 0;
+
+    Datagram datagram{.length = length,
+                      .udp_length = static_cast<u16>(length),
+                      .entropy = output.entropy,
+                      .marked = forward && queued > path.mark_above,
+                      .trimmed = data && path.trims && queued >= path.queue,
+                      .message = output.message,
+                      .offset = output.offset};
+    mrc_wire_build(&output.packet, datagram.headers.data());
+    packets_per_path[index] += data;
+    if (chance(path.loss) || (queued >= path.queue && !datagram.trimmed)) {
+        data_packets_lost += data;
+        return;
+    }
+
+    u64 sent = now;
+    if (datagram.trimmed) {
+        datagram.length = trimmed_length;
+    } else {
+        sent = free_at = std::max(free_at, now) + time_of(length + frame_overhead);
+    }
+    for (int copies = chance(path.duplication) ? 2 : 1; copies > 0; copies--) {
+        at(sent + path.delay + up_to(path.jitter), [this, datagram, forward] {
+            forward ? receive_request(datagram) : receive_reply(datagram);
+        });
+    }
+}
+
+void Connection::receive_reply(const Datagram& datagram) {
+    mrc_packet packet;
+    ASSERT_EQ(mrc_wire_parse(&packet, datagram.headers.data(), datagram.length - MRC_UDP_SIZE),
+              MRC_PARSED);
+    mrc_sender_on_reply(&sender, requester.env(), &packet);
+    pump();
+}
+
+void Connection::receive_request(const Datagram& datagram) {
+    auto arrival = std::make_shared<Arrival>(Arrival{datagram});
+    const auto parse = datagram.trimmed ? mrc_wire_parse_trimmed : mrc_wire_parse;
+    ASSERT_EQ(parse(&arrival->packet, datagram.headers.data(), datagram.length - MRC_UDP_SIZE),
+              MRC_PARSED);
+    arrival->request = {.packet = &arrival->packet,
+                        .policy = &policy,
+                        .arrived_ns = responder.now,
+                        .entropy = datagram.entropy,
+                        .udp_length = datagram.udp_length,
+                        .marked = datagram.marked,
+                        .refusal = datagram.trimmed ? MRC_NACK_TRIMMED : MRC_NACK_NONE};
+
+    if (mrc_receiver_claim(&receiver, responder.env(), &arrival->request)) {
+        at(responder.now + up_to(scenario.copy_time), [this, arrival] { commit(*arrival); });
+    } else {
+        reply(arrival->request);
+    }
+}
+
+// Adds instead of storing, so that a byte placed twice comes out wrong.
+void Connection::place(const Arrival& arrival) {
+    Posted& posted = posted_[arrival.datagram.message];
+    if (scenario.check_bytes) {
+        const u64 source = posted.va + arrival.datagram.offset;
+        ASSERT_LE(arrival.packet.write.va + arrival.packet.payload_length, memory_.size());
+        u8* target = memory_.data() + arrival.packet.write.va;
+        for (u32 i = 0; i < arrival.packet.payload_length; i++) {
+            target[i] += pattern(source + i);
+        }
+    }
+    EXPECT_LE(++posted.placed_packets, packets_of(posted)) << "a packet was placed twice";
+    while (whole_messages_ < posted_.size() &&
+           posted_[whole_messages_].placed_packets == packets_of(posted_[whole_messages_])) {
+        whole_messages_++;
+    }
+}
+
+void Connection::commit(Arrival& arrival) {
+    place(arrival);
+    mrc_receiver_commit(&receiver, responder.env(), &arrival.request, MRC_FAULT_NONE);
+    while (const mrc_immediate* immediate = mrc_receiver_due(&receiver)) {
+        while (!posted_.at(next_immediate_).message.immediate) {
+            next_immediate_++;
+        }
+        EXPECT_EQ(immediate->value, next_immediate_) << "an immediate came out of turn";
+        EXPECT_EQ(immediate->length, posted_[next_immediate_].message.length);
+        EXPECT_LT(next_immediate_++, whole_messages_) << "an immediate came before data";
+        mrc_receiver_delivered(&receiver, responder.env(), &arrival.request, MRC_FAULT_NONE);
+    }
+    reply(arrival.request);
+}
+
+void Connection::reply(const mrc_request& request) {
+    mrc_replies replies;
+    mrc_receiver_reply(&receiver, responder.env(), &request, &replies);
+    EXPECT_EQ(replies.failure, 0);
+    for (u32 i = 0; i < replies.count; i++) {
+        transmit(replies.output[i], false);
+    }
+}
+
+void Connection::expect_all_delivered() const {
+    EXPECT_EQ(sender.failure, MRC_SENDER_OK);
+    EXPECT_FALSE(source_) << "messages were left to post";
+    EXPECT_EQ(sender.completed, posted_.size());
+    EXPECT_EQ(receiver.messages, posted_.size());
+    EXPECT_EQ(responder.counters[MRC_CNT_RX_DATA_BYTES], completed_bytes);
+    EXPECT_TRUE(events_.empty()) << "an idle connection kept its timer";
+    EXPECT_EQ(requester.bytes_taken, 0U) << "an idle connection kept its records";
+    if (!scenario.check_bytes) {
+        return;
+    }
+
+    std::vector<u8> expected(memory_.size());
+    u8* bytes = expected.data();
+    for (const Posted& posted : posted_) {
+        for (u64 va = posted.va; va < posted.va + posted.message.length; va++) {
+            bytes[va] = pattern(va);
+        }
+    }
+    EXPECT_TRUE(memory_ == expected) << "the responder's memory is wrong";
+}
+
+}  // namespace mrc::test

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// A requester and a responder joined by a fabric of parallel paths, on a virtual clock. Packets
+// cross it as bytes. It fails the running test when an invariant of the protocol breaks.
+
+#pragma once
+
+#include <map>
+#include <memory>
+#include <random>
+#include <vector>
+
+#include "support/host.h"
+
+namespace mrc::test {
+
+struct Path {
+    u64 bits_per_second = 25'000'000;
+    u64 delay = ms;
+    size_t queue = 160;  // packets of 4 KiB
+    size_t mark_above = SIZE_MAX;
+    bool trims = false;
+    double loss = 0;
+    double duplication = 0;
+    u64 jitter = 0;
+};
+
+struct Scenario {
+    u32 seed = 1;
+    std::vector<Path> paths{4};
+    u32 first_psn = 0;
+    u16 path_mtu = 4096;
+    u8 mpr = 32;
+    u16 max_immediates = 8;
+    u32 queue_depth = 16;  // a power of two
+    bool timestamps = false;
+    bool dynamic_mpr = false;
+    // The longest that a payload takes to copy, at either end. Other events go on meanwhile.
+    u64 copy_time = 0;
+    // Off where only timing matters.
+    bool check_bytes = true;
+};
+
+struct Message {
+    u32 length;
+    bool immediate = false;
+};
+
+class Connection {
+public:
+    explicit Connection(const Scenario& scenario);
+    ~Connection();
+
+    // Keeps the queue full from this source, until it returns false.
+    void post_from(std::function<bool(Message&)> source);
+    // Until the deadline, or until nothing is left to happen.
+    void run_for(u64 duration);
+    void expect_all_delivered() const;
+
+    u32 window() const { return mrc_congestion_window(&sender.congestion); }
+
+    Scenario scenario;
+    Host requester;
+    Host responder;
+    mrc_sender sender{};
+    mrc_receiver receiver{};
+    mrc_receiver_policy policy{.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD, .trim_nacks = true};
+    u64 completed_bytes = 0;
+    u64 data_packets_lost = 0;
+    std::vector<u64> packets_per_path;
+
+private:
+    struct Posted {
+        Message message;
+        u64 va;
+        u32 placed_packets = 0;
+    };
+    struct Datagram;
+    struct Arrival;
+
+    void at(u64 time, std::function<void()> event);
+    bool chance(double probability);
+    u64 up_to(u64 limit);
+    u32 packets_of(const Posted& posted) const;
+
+    void pump();
+    void refill();
+    void collect_completions();
+    void arm_timer();
+    void transmit(const mrc_output& output, bool forward);
+    void receive_reply(const Datagram& datagram);
+    void receive_request(const Datagram& datagram);
+    void place(const Arrival& arrival);
+    void commit(Arrival& arrival);
+    void reply(const mrc_request& request);
+
+    std::mt19937 random_;
+    std::multimap<u64, std::function<void()>> events_;
+    std::vector<std::array<u64, 2>> path_free_at_;
+    std::function<bool(Message&)> source_;
+    std::vector<mrc_message> ring_;
+    std::vector<Posted> posted_;
+    std::vector<u8> memory_;
+    u64 next_va_ = 0;
+    u32 whole_messages_ = 0;  // all up to here are in place
+    u32 next_immediate_ = 0;  // no message before this still owes one
+    u64 timer_ = MRC_NEVER;
+    bool transmitting_ = false;
+};
+
+}  // namespace mrc::test
