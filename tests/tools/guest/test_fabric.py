@@ -6,47 +6,10 @@ import contextlib
 import json
 import os
 import socket
-import subprocess
 import time
 
 import pytest
-
-from softmrc import CHECKOUT
-
-if "MRC_TIME_SCALE" not in os.environ:
-    pytest.skip("these tests rewire the network, so they need tools/vm", allow_module_level=True)
-
-A, B = "fd00:a::2", "fd00:b::2"
-FABRIC = str(CHECKOUT / "tools/fabric")
-PATIENCE = 5 * int(os.environ["MRC_TIME_SCALE"])
-
-
-def run(*words):
-    return subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True).stdout
-
-
-def fabric(line):
-    return run(FABRIC, *line.split())
-
-
-def refusal(line):
-    done = subprocess.run([FABRIC, *line.split()], capture_output=True, text=True)
-    assert done.returncode != 0
-    return done.stderr
-
-
-def ip(*lines, namespace=()):
-    command = ["ip", "-6", *namespace, "-batch", "-"]
-    return subprocess.check_output(command, input="\n".join(lines) + "\n", text=True)
-
-
-def host_state():
-    state = ip("link", "rule", "route show table all", "address", "netns list")
-    return state, os.listdir("/sys/class/infiniband")
-
-
-def counters(name, direction="forward"):
-    return [path[direction][name] for path in json.loads(fabric("stats --json"))["paths"]]
+from fabric_tool import PATIENCE, A, B, counters, fabric, host_state, ip, refusal, run
 
 
 def netem(namespace):
@@ -68,14 +31,6 @@ def deliver(count, source=A, target=B):
             while True:
                 arrived += receiver.recv(1)
     return arrived
-
-
-@pytest.fixture(autouse=True)
-def down_restores_the_host():
-    before = host_state()
-    yield
-    fabric("down")
-    assert host_state() == before
 
 
 @pytest.mark.parametrize("policy", [0, 1, 3])

@@ -9,6 +9,7 @@ STATE_DIR=/run/mrc-fabric
 
 # A path's settings are one line of these words.
 SETTING_NAMES=(rate delay jitter queue loss duplicate reorder)
+declare -A SETTINGS
 
 # Sets, from FABRIC and HOST_NAMESPACES:
 #   PATHS                      path numbers
@@ -44,7 +45,7 @@ describe_fabric() {
 }
 
 default_settings() { # PATH: sets SETTINGS
-	declare -gA SETTINGS=([rate]=25mbit [delay]=1ms [jitter]=0ms [queue]=160
+	SETTINGS=([rate]=25mbit [delay]=1ms [jitter]=0ms [queue]=160
 		[loss]=0 [duplicate]=0 [reorder]=0)
 	case $FABRIC:$1 in
 	direct:*) SETTINGS+=([rate]=0bit [delay]=0ms [queue]=10000) ;;
@@ -53,6 +54,7 @@ default_settings() { # PATH: sets SETTINGS
 	slow4:4) SETTINGS[rate]=5mbit ;;
 	incast:*) SETTINGS+=([rate]=100mbit [queue]=48) ;;
 	esac
+	[[ $CONGESTION != trim ]] || SETTINGS[queue]=10
 }
 
 subnet_of() { # SIDE PORT: sets SUBNET, in which the switch is 1 and the host is 2
@@ -67,7 +69,7 @@ need_root() {
 load_fabric() {
 	need_root
 	[[ -e $STATE_DIR/fabric ]] || die "no fabric is up; try: tools/fabric up spray4"
-	read -r FABRIC HOST_NAMESPACES <"$STATE_DIR/fabric"
+	read -r FABRIC CONGESTION MTU HOST_NAMESPACES <"$STATE_DIR/fabric"
 	describe_fabric
 }
 

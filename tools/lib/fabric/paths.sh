@@ -11,14 +11,18 @@ declare -A SETTINGS PLANNED=()
 # place keeps the queued packets and the counters.
 plan_settings() { # LANE: applies SETTINGS
 	local namespace=${EGRESS[$1]%:*} netdev=${EGRESS[$1]#*:} name values=()
+	local limit=${SETTINGS[queue]} rate=${SETTINGS[rate]}
 	for name in "${SETTING_NAMES[@]}"; do
 		values+=("${SETTINGS[$name]}")
 	done
 	if [[ $FABRIC == direct ]]; then
 		batch ip "$namespace" link set dev "$netdev" gso_max_segs 1
+	elif [[ $CONGESTION != drop ]]; then
+		plan_queue_change "$1"
+		limit=100000 rate=0bit
 	fi
 	batch tc "$namespace" qdisc replace dev "$netdev" root handle 1: netem \
-		limit "${SETTINGS[queue]}" rate "${SETTINGS[rate]}" \
+		limit "$limit" rate "$rate" \
 		delay "${SETTINGS[delay]}" "${SETTINGS[jitter]}" loss "${SETTINGS[loss]%\%}%" \
 		duplicate "${SETTINGS[duplicate]%\%}%" reorder "${SETTINGS[reorder]%\%}%"
 	PLANNED[$1]=${values[*]}

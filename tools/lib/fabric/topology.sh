@@ -4,7 +4,7 @@
 #
 # up and down: namespaces, links, addresses and routes.
 
-declare -A PORTS
+declare -A PORTS SWITCH_SYSCTLS=()
 declare -A OTHER_SIDE=([a]=b [b]=a)
 
 # In a shared namespace our rules must come before the local table, or traffic between the hosts
@@ -138,12 +138,13 @@ plan_hosts() {
 
 # Switches that shared a seed would all make the same choice.
 configure_switches() { # SEED POLICY
-	local switch seed=$(($1 * 16)) hashing=()
+	local switch seed=$(($1 * 16)) hashing=() own
 	for switch in "${SWITCHES[@]}"; do
 		[[ $switch != leaf* ]] || hashing=("net.ipv6.fib_multipath_hash_policy=$2"
 			net.ipv6.fib_multipath_hash_fields=0x3f
 			"net.ipv4.fib_multipath_hash_seed=$((++seed))")
-		ip netns exec "$switch" sysctl -qw net.ipv6.conf.all.forwarding=1 "${hashing[@]}"
+		read -ra own <<<"${SWITCH_SYSCTLS[$switch]:-}"
+		ip netns exec "$switch" sysctl -qw "${own[@]}" net.ipv6.conf.all.forwarding=1 "${hashing[@]}"
 	done
 }
 
@@ -171,7 +172,7 @@ refuse_clashes() {
 }
 
 plan_fabric() {
-	local namespace
+	local namespace lane
 	for namespace in "${NAMESPACES[@]}"; do
 		batch ip '' netns add "$namespace"
 	done
@@ -184,15 +185,22 @@ plan_fabric() {
 		;;
 	esac
 	plan_hosts
+	for lane in "${!EGRESS[@]}"; do
+		[[ $CONGESTION == drop ]] || plan_queue "$lane"
+	done
 	[[ $FABRIC == direct ]] || plan_repair "${!EGRESS[@]}"
 }
 
 command_up() {
-	parse_options seed:,hash-policy:,mtu:,host-namespaces "$@"
+	parse_options seed:,hash-policy:,mtu:,host-namespaces,congestion:,trimmed-as: "$@"
 	need_arguments 1 1 "up FABRIC [options]"
 	local seed=${OPTIONS[seed]-1} policy=${OPTIONS[hash-policy]-3}
 	FABRIC=${ARGUMENTS[0]} HOST_NAMESPACES=${OPTIONS[host-namespaces]:-} MTU=${OPTIONS[mtu]-4400}
+	CONGESTION=${OPTIONS[congestion]-drop} TRIMMED_AS=plain
+	[[ $FABRIC != incast && $FABRIC != planes4 ]] || TRIMMED_AS=last-hop
+	TRIMMED_AS=${OPTIONS[trimmed-as]-$TRIMMED_AS}
 	describe_fabric
+	check_congestion
 	need_range --seed "$seed" 0 100000000
 	need_match --hash-policy "$policy" '[013]' "0, 1 or 3"
 	need_range --mtu "$MTU" 1280 65535
@@ -201,7 +209,7 @@ command_up() {
 	refuse_clashes
 
 	mkdir "$STATE_DIR"
-	echo "$FABRIC $HOST_NAMESPACES" >"$STATE_DIR/fabric"
+	echo "$FABRIC $CONGESTION $MTU $HOST_NAMESPACES" >"$STATE_DIR/fabric"
 	trap 'say "could not build $FABRIC; undoing it"; remove_fabric' EXIT
 	plan_fabric
 	run_batches
