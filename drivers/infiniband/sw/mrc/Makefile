@@ -3,6 +3,10 @@ obj-$(CONFIG_RDMA_MRC) += rdma_mrc.o
 
 ccflags-y += -I$(src)
 
+# For compat.h.
+ccflags-y += $(shell grep -qsw hrtimer_setup $(srctree)/include/linux/hrtimer.h && \
+	echo -DMRC_HAVE_HRTIMER_SETUP)
+
 rdma_mrc-y := main.o control/netlink_gen.o control/settings.o
 
 rdma_mrc-y += proto/congestion.o proto/feedback.o proto/flight.o proto/loss.o \

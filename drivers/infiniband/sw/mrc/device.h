@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* The device: what all its QPs and packets share. */
-#ifndef MRC_TOP_DEVICE_H
-#define MRC_TOP_DEVICE_H
+#ifndef MRC_DEVICE_H
+#define MRC_DEVICE_H
 
 #include <linux/hrtimer.h>
 #include <linux/rhashtable-types.h>
@@ -67,4 +67,4 @@ static inline const struct mrc_settings *mrc_device_settings(const struct mrc_de
 	return rcu_dereference(dev->settings);
 }
 
-#endif /* MRC_TOP_DEVICE_H */
+#endif /* MRC_DEVICE_H */

@@ -15,8 +15,8 @@
  * Destroy first unpublishes it, then also cancels the timer and the work, and
  * frees it after a grace period. A latecomer finds just the lock and RESET.
  */
-#ifndef MRC_TOP_QP_H
-#define MRC_TOP_QP_H
+#ifndef MRC_QP_H
+#define MRC_QP_H
 
 #include <linux/hrtimer.h>
 #include <linux/workqueue.h>
@@ -144,4 +144,4 @@ int mrc_connect(struct mrc_device *dev, const struct ib_global_route *route,
 		struct mrc_connection *connection);
 void mrc_disconnect(struct mrc_connection *connection);
 
-#endif /* MRC_TOP_QP_H */
+#endif /* MRC_QP_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* What an administrator can change about a device. */
-#ifndef MRC_TOP_SETTINGS_H
-#define MRC_TOP_SETTINGS_H
+#ifndef MRC_SETTINGS_H
+#define MRC_SETTINGS_H
 
 #include <linux/rcupdate.h>
 #include <uapi/rdma/mrc_netlink.h>
@@ -58,4 +58,4 @@ static inline u8 mrc_settings_trim_reason(const struct mrc_settings *settings, u
 	return MRC_NACK_NONE;
 }
 
-#endif /* MRC_TOP_SETTINGS_H */
+#endif /* MRC_SETTINGS_H */

@@ -25,8 +25,8 @@ const struct mrc_settings mrc_default_settings = {
 	.chaos.nack_reason = MRC_NACK_NO_PKT_BUFFER,
 };
 
-#define FIELD(member) \
-	{ offsetof(struct mrc_settings, member), sizeof_field(struct mrc_settings, member) }
+#define FIELD(...) { offsetof(struct mrc_settings, __VA_ARGS__), \
+		     sizeof_field(struct mrc_settings, __VA_ARGS__) }
 
 /* Each attribute has the size of its member, and the policy keeps a bool to 0 or 1. */
 static const struct {
@@ -163,11 +163,11 @@ static const char *find_fault_in_code_points(const struct mrc_settings *settings
 		if (dscp > MAX_DSCP && dscp != MRC_DSCP_UNSET)
 			return "a data DSCP must be 0 to 63, or 255 for unset";
 		if (mrc_settings_trim_reason(settings, dscp))
-			return "a DSCP of data or control packets must differ from the trimmed ones";
+			return "data and control DSCPs must differ from the trimmed ones";
 	}
 	if (settings->dscp[MRC_DSCP_NO_TRIM] == MRC_DSCP_UNSET &&
 	    mrc_settings_trim_reason(settings, 0))
-		return "DSCP 0 is the default of data; set dscp-no-trim before it can mean trimmed";
+		return "data has DSCP 0 until dscp-no-trim is set, so 0 cannot mean trimmed";
 	return NULL;
 }
 

@@ -37,8 +37,9 @@ static struct held *held_of(struct sk_buff *skb)
 
 void mrc_chaos_seed(struct mrc_device *dev, u32 seed)
 {
-	guard(spinlock_bh)(&dev->chaos.lock);
+	spin_lock_bh(&dev->chaos.lock);
 	dev->chaos.generator = seed;
+	spin_unlock_bh(&dev->chaos.lock);
 }
 
 static u32 draw_below(struct mrc_chaos *chaos, u32 limit)
@@ -51,12 +52,13 @@ static struct fate draw_fate(struct mrc_chaos *chaos, const struct mrc_chaos_set
 {
 	struct fate fate;
 
-	guard(spinlock)(&chaos->lock);
+	spin_lock(&chaos->lock);
 	fate.drop = draw_below(chaos, MRC_CHAOS_ALWAYS) < settings->drop;
 	fate.duplicate = draw_below(chaos, MRC_CHAOS_ALWAYS) < settings->duplicate;
 	fate.reorder = draw_below(chaos, MRC_CHAOS_ALWAYS) < settings->reorder;
 	fate.nack = draw_below(chaos, MRC_CHAOS_ALWAYS) < settings->nack;
 	fate.delay_ns = draw_below(chaos, settings->delay_us * NSEC_PER_USEC);
+	spin_unlock(&chaos->lock);
 	return fate;
 }
 
@@ -65,7 +67,8 @@ static void enqueue(struct mrc_chaos *chaos, struct sk_buff *skb)
 	u64 due_ns = held_of(skb)->due_ns;
 	struct sk_buff *earlier;
 
-	guard(spinlock)(&chaos->lock);
+	lockdep_assert_held(&chaos->lock);
+
 	skb_queue_reverse_walk(&chaos->held, earlier) {
 		if (held_of(earlier)->due_ns <= due_ns) {
 			__skb_queue_after(&chaos->held, earlier, skb);
@@ -99,7 +102,9 @@ static bool hold(const struct mrc_rx *rx, u64 delay_ns, enum mrc_counter counter
 		.ifindex = rx->ifindex,
 		.refusal = rx->refusal,
 	};
+	spin_lock(&chaos->lock);
 	enqueue(chaos, skb);
+	spin_unlock(&chaos->lock);
 	mrc_device_count(rx->dev, counter);
 	return true;
 }
@@ -135,12 +140,16 @@ static struct sk_buff *dequeue_due(struct mrc_chaos *chaos, u64 now)
 {
 	struct sk_buff *skb;
 
-	guard(spinlock)(&chaos->lock);
+	spin_lock(&chaos->lock);
 	skb = skb_peek(&chaos->held);
-	if (!skb || held_of(skb)->due_ns <= now)
-		return __skb_dequeue(&chaos->held);
-	hrtimer_start(&chaos->timer, held_of(skb)->due_ns, HRTIMER_MODE_ABS_SOFT);
-	return NULL;
+	if (skb && held_of(skb)->due_ns > now) {
+		hrtimer_start(&chaos->timer, held_of(skb)->due_ns, HRTIMER_MODE_ABS_SOFT);
+		skb = NULL;
+	} else {
+		skb = __skb_dequeue(&chaos->held);
+	}
+	spin_unlock(&chaos->lock);
+	return skb;
 }
 
 static enum hrtimer_restart release_due(struct hrtimer *timer)

@@ -16,7 +16,7 @@
 #include "net/net.h"
 
 #define SLOT_BITS 6
-#define SLOTS (1 << SLOT_BITS)
+#define SLOTS BIT(SLOT_BITS)
 
 struct mrc_route {
 	struct dst_entry *dst;

@@ -10,10 +10,10 @@
 
 bool mrc_rx_parse_frame(struct mrc_rx *rx)
 {
-	u32 length = rx->skb->len;
+	struct sk_buff *skb = rx->skb;
 
-	rx->headers = skb_header_pointer(rx->skb, 0, min_t(u32, length, sizeof(rx->copy)), rx->copy);
-	return rx->headers && mrc_frame_parse(&rx->frame, rx->headers, length);
+	rx->headers = skb_header_pointer(skb, 0, min_t(u32, skb->len, sizeof(rx->copy)), rx->copy);
+	return rx->headers && mrc_frame_parse(&rx->frame, rx->headers, skb->len);
 }
 
 static bool drop(const struct mrc_rx *rx, enum mrc_counter reason)

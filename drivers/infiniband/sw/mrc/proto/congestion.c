@@ -177,6 +177,7 @@ void mrc_congestion_on_sack(struct mrc_congestion *cc, const struct mrc_env *env
 		.restore = feedback->restore,
 		.marked = feedback->marked,
 	};
+	u32 floor = 0;
 
 	cc->round.bytes = min_t(u64, (u64)cc->round.bytes + ack.bytes, MRC_NSCC_MAX_WINDOW);
 	if (ack.marked)
@@ -191,7 +192,17 @@ void mrc_congestion_on_sack(struct mrc_congestion *cc, const struct mrc_env *env
 	ack.may_grow = (cc->round.limited || cc->was_limited) && !cc->drain_rounds;
 	if (cc->slow_start && ack.may_grow)
 		mrc_nscc_set_window(&cc->nscc, (s64)mrc_congestion_window(cc) + ack.bytes);
+
+	/*
+	 * A host handles packets in bursts, which is a delay that no smaller
+	 * window cures. So delay alone leaves room for one.
+	 */
+	if (!cc->ecn_rounds && !ack.penalty && !cc->nscc.armed)
+		floor = min_t(u32, mrc_congestion_window(cc),
+			      FIRST_WINDOW_PACKETS * cc->nscc.params.mtu);
 	mrc_nscc_on_ack(&cc->nscc, env, &ack);
+	if (mrc_congestion_window(cc) < floor)
+		mrc_nscc_set_window(&cc->nscc, floor);
 }
 
 void mrc_congestion_on_trim(struct mrc_congestion *cc, const struct mrc_env *env, u32 bytes,

@@ -39,7 +39,8 @@ int mrc_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 
 	mutex_init(&context->mutex);
 	INIT_LIST_HEAD(&context->arenas);
-	return mrc_udata_read(udata, NULL, 0) ?: mrc_udata_write(udata, &response, sizeof(response));
+	return mrc_udata_read(udata, NULL, 0) ?:
+	       mrc_udata_write(udata, &response, sizeof(response));
 }
 
 void mrc_dealloc_ucontext(struct ib_ucontext *ibcontext)

@@ -75,11 +75,12 @@ static void notify(struct mrc_cq *cq, bool solicited)
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 }
 
-bool mrc_cq_push(struct mrc_cq *cq, const struct mrc_cqe *cqe, bool solicited)
+static bool push(struct mrc_cq *cq, const struct mrc_cqe *cqe, bool solicited)
 {
 	struct mrc_ring *ring = &cq->ring;
 
-	guard(spinlock)(&cq->lock);
+	lockdep_assert_held(&cq->lock);
+
 	if (ring->flags & MRC_RING_OVERFLOW)
 		return false;
 	if (ring->index - mrc_ring_user_index(ring) >= ring->entries) {
@@ -91,4 +92,14 @@ bool mrc_cq_push(struct mrc_cq *cq, const struct mrc_cqe *cqe, bool solicited)
 	mrc_ring_advance(ring, 1);
 	notify(cq, solicited || cqe->status != IB_WC_SUCCESS);
 	return true;
+}
+
+bool mrc_cq_push(struct mrc_cq *cq, const struct mrc_cqe *cqe, bool solicited)
+{
+	bool pushed;
+
+	spin_lock(&cq->lock);
+	pushed = push(cq, cqe, solicited);
+	spin_unlock(&cq->lock);
+	return pushed;
 }

@@ -280,8 +280,12 @@ static int advance(struct mrc_qp *qp, struct transition *move, const struct ib_q
 
 static enum ib_qp_state current_state(struct mrc_qp *qp)
 {
-	guard(spinlock_bh)(&qp->lock);
-	return qp->state;
+	enum ib_qp_state state;
+
+	spin_lock_bh(&qp->lock);
+	state = qp->state;
+	spin_unlock_bh(&qp->lock);
+	return state;
 }
 
 int mrc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)

@@ -148,8 +148,12 @@ put_resource:
 
 static bool is_idle(struct mrc_qp *qp)
 {
-	guard(spinlock_bh)(&qp->lock);
-	return !mrc_qp_busy(qp);
+	bool busy;
+
+	spin_lock_bh(&qp->lock);
+	busy = mrc_qp_busy(qp);
+	spin_unlock_bh(&qp->lock);
+	return !busy;
 }
 
 void mrc_qp_stop(struct mrc_qp *qp, enum ib_qp_state state)

@@ -8,9 +8,9 @@
 #include "qp.h"
 
 /* Of each kind of object, per device. */
-#define MRC_MAX_OBJECTS		(1 << 17)
+#define MRC_MAX_OBJECTS		131072
 #define MRC_MAX_WR		32768
-#define MRC_MAX_CQE		(1 << 20)
+#define MRC_MAX_CQE		1048576
 #define MRC_MAX_SGE		32
 #define MRC_MAX_INLINE		512
 #define MRC_MAX_MPR		255
