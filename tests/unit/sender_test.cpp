@@ -258,6 +258,8 @@ TEST_F(Sender, resends_on_sack_evidence_only_once) {
     EXPECT_TRUE(writes[0].packet.resent && writes[0].packet.ack_request);
     for (int i = 0; i < 4; i++) {
         probe_and_answer();
+        // The same from a peer that holds packets which we have not heard of.
+        sack({.cack = 0, .bitmap = 0b101, .probe = true, .unshown = 5});
         EXPECT_EQ(drain(), Indices{});
     }
     EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);

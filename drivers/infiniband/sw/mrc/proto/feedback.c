@@ -42,6 +42,8 @@ static void enter_arrivals(struct mrc_sender *snd, const struct mrc_env *env, u3
 	mrc_flight_arrive(flight, base, bitmap);
 	mrc_flight_arrive(flight, trigger, 1);
 
+	if (flight->arrived_bytes != arrived_bytes)
+		snd->prods = 0;
 	snd->unmatched_bytes = clamp_t(s64, (s64)snd->unmatched_bytes -
 				       (flight->arrived_bytes - arrived_bytes),
 				       -(s64)MRC_NSCC_MAX_WINDOW, MRC_NSCC_MAX_WINDOW);

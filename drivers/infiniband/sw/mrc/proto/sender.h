@@ -96,7 +96,7 @@ struct mrc_sender {
 	u64 probe_sent_ns[MRC_PROBES_TRACKED];
 	u16 probe_id;		/* of the latest */
 	u8 timeouts;		/* since the last progress */
-	u8 prods;		/* early probes and resends since then */
+	u8 prods;		/* early probes and resends since the last arrival */
 
 	u8 wait;		/* enum mrc_sender_wait */
 	u8 failure;		/* enum mrc_sender_failure; final */
