@@ -16,13 +16,15 @@ add_library(selftest_support STATIC
     support/fabric.cpp
     support/main.cpp
     support/process.cpp
+    support/trace.cpp
     support/traffic.cpp
     support/wait.cpp)
 target_include_directories(selftest_support PUBLIC .)
 target_link_libraries(selftest_support PUBLIC mrc_verbs GTest::gtest PRIVATE PkgConfig::LIBNL)
 
-foreach(program verbs network lifecycle)
+foreach(program verbs network lifecycle control)
     file(GLOB sources CONFIGURE_DEPENDS ${program}/*.cpp)
     add_executable(mrc-selftest-${program} ${sources})
     target_link_libraries(mrc-selftest-${program} PRIVATE selftest_support mrc_core)
 endforeach()
+target_link_libraries(mrc-selftest-control PRIVATE mrc_control)

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// Eight senders into one link, through a switch that trims, that only marks, or that only drops.
+
+#include <iostream>
+#include <numeric>
+#include <sstream>
+
+#include "support/fixture.h"
+#include "support/trace.h"
+
+namespace selftest {
+namespace {
+
+constexpr size_t kBytesEach = 2 * kMiB;
+constexpr size_t kMessage = 64 * kKiB;
+constexpr const char* kSenders[] = {"mrc_a",  "mrc_a1", "mrc_a2", "mrc_a3",
+                                    "mrc_a4", "mrc_a5", "mrc_a6", "mrc_a7"};
+
+struct SwitchCounts {
+    uint64_t dropped, marked, trimmed;
+};
+
+class Incast : public testing::Test {
+protected:
+    // Each case builds another fabric, so the switch's counts are its own.
+    void transfer(const std::string& options) {
+        fabric::remove();
+        fabric::use("incast " + options);
+        for (const char* sender : kSenders) {
+            connections_.emplace_back(Plan{.a = {sender}, .bytes = kBytesEach});
+        }
+        for (size_t offset = 0; offset < kBytesEach; offset += kMessage) {
+            for (Connection& connection : connections_) {
+                connection.post({.offset = offset, .length = kMessage});
+            }
+        }
+        for (Connection& connection : connections_) {
+            connection.complete();
+        }
+        for (const Connection& connection : connections_) {
+            EXPECT_TRUE(connection.intact());
+        }
+        EXPECT_EQ(at_receiver("rx_data_bytes"), std::size(kSenders) * kBytesEach);
+
+        std::istringstream(
+            run("fabric stats --json | jq '.paths[0].forward | .dropped, .marked, .trimmed'")) >>
+            at_switch.dropped >> at_switch.marked >> at_switch.trimmed;
+        report();
+    }
+
+    uint64_t at_receiver(const std::string& counter) const {
+        return connections_.front().b.counters[counter];
+    }
+
+    uint64_t at_senders(const std::string& counter) const {
+        return std::accumulate(
+            connections_.begin(), connections_.end(), uint64_t{0},
+            [&](uint64_t sum, const Connection& each) { return sum + each.a.counters[counter]; });
+    }
+
+    SwitchCounts at_switch{};
+
+private:
+    void report() const {
+        std::cout << "# switch: dropped=" << at_switch.dropped << " marked=" << at_switch.marked
+                  << " trimmed=" << at_switch.trimmed << "; senders:";
+        for (const char* counter : {"tx_data_packets", "tx_resends", "tx_probes", "losses_nacked",
+                                    "losses_inferred", "early_timeouts", "timeouts"}) {
+            std::cout << " " << counter << "=" << at_senders(counter);
+        }
+        std::cout << std::endl;
+    }
+
+    std::deque<Connection> connections_;
+};
+
+struct Trimming {
+    const char* name;
+    const char* options;
+};
+using TrimmingIncast = With<Incast, Trimming>;
+
+TEST_P(TrimmingIncast, each_trimmed_write_is_resent_on_its_nack_and_no_timer_fires) {
+    transfer(GetParam().options);
+    EXPECT_EQ(at_switch.dropped, 0U);
+    EXPECT_EQ(at_receiver("rx_trimmed"), at_switch.trimmed);
+
+    const uint64_t nacks = at_receiver("tx_nacks");
+    EXPECT_GT(nacks, 0U);
+    // A probe that meets the full queue is trimmed too, and gets no NACK.
+    EXPECT_LE(nacks, at_switch.trimmed);
+    EXPECT_GE(nacks + at_senders("tx_probes"), at_switch.trimmed);
+    EXPECT_EQ(at_senders("rx_trim_nacks"), nacks);
+    EXPECT_EQ(at_senders("losses_nacked"), nacks);
+    EXPECT_EQ(at_senders("tx_resends"), nacks);
+
+    EXPECT_EQ(at_senders("timeouts"), 0U);
+    EXPECT_EQ(at_senders("early_timeouts"), 0U);
+    EXPECT_EQ(at_receiver("rx_duplicates"), 0U);
+}
+
+INSTANTIATE_TEST_SUITE_P(, TrimmingIncast,
+                         testing::Values(Trimming{"last_hop", "--congestion trim"},
+                                         Trimming{"plain", "--congestion trim --trimmed-as plain"}),
+                         ByName{});
+
+TEST_F(Incast, with_ecn_alone_marks_are_reflected) {
+    // A sender counts no marks, but its tracepoint reports each that a SACK brings back.
+    const Trace trace("mrc_ev_state");
+    transfer("--congestion mark");
+    EXPECT_EQ(at_switch.trimmed + at_receiver("rx_trimmed") + at_receiver("tx_nacks"), 0U);
+
+    // RED marks before it finds the queue full.
+    const uint64_t marks = at_receiver("rx_ecn_marked");
+    EXPECT_GT(marks, 0U);
+    EXPECT_LE(marks, at_switch.marked);
+    EXPECT_GE(marks + at_switch.dropped, at_switch.marked);
+    EXPECT_EQ(trace.events("mrc_ev_state").size(), marks);
+    EXPECT_GT(at_senders("window_decreases"), 0U);
+}
+
+TEST_F(Incast, with_neither_drops_are_repaired) {
+    transfer("--congestion drop");
+    EXPECT_EQ(at_receiver("rx_ecn_marked") + at_receiver("rx_trimmed"), 0U);
+    EXPECT_GE(at_senders("tx_resends") + at_senders("tx_probes"), at_switch.dropped);
+}
+
+}  // namespace
+}  // namespace selftest
