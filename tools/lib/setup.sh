@@ -8,12 +8,12 @@
 declare -A PACKAGES=(
 	[build]="make g++ cmake pkg-config kmod linux-headers-6.12-amd64 libibverbs-dev
 		libnl-genl-3-dev libgtest-dev libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev
-		zlib1g-dev clang libbpf-dev"
+		libyaml-cpp-dev zlib1g-dev clang libbpf-dev"
 	[guest]="qemu-system-x86 linux-image-6.12-amd64 busybox-static file python3 procps jq iproute2
 		ethtool nftables iperf3 tcpdump iputils-ping rdma-core ibverbs-providers ibverbs-utils
 		perftest python3-pyverbs python3-scapy"
 	[check]="git perl xz-utils linux-source-6.12 flex bison bc libelf-dev libssl-dev sparse
-		clang-format clang-tidy shellcheck mypy python3-pytest"
+		clang-format clang-tidy shellcheck mypy python3-pytest python3-yaml python3-jsonschema"
 )
 
 as_root() {
@@ -65,9 +65,11 @@ fill_from_suite() { # SUITE PACKAGE...: unpacks them into the current directory
 	rm -r apt ./*.deb
 }
 
-fill_checkpatch() {
-	tar -xf /usr/src/linux-source-6.12.tar.xz --strip-components=2 --occurrence \
-		linux-source-6.12/scripts/{checkpatch.pl,spelling.txt,const_structs.checkpatch}
+# checkpatch, and YNL: the generator and client of netlink specifications.
+fill_kernel_tools() {
+	tar -xf /usr/src/linux-source-6.12.tar.xz --strip-components=1 \
+		linux-source-6.12/scripts/{checkpatch.pl,spelling.txt,const_structs.checkpatch} \
+		linux-source-6.12/{tools/net/ynl,Documentation/netlink/genetlink.yaml}
 }
 
 # The directory gets its name only when complete, so an interrupted run starts afresh.
@@ -100,7 +102,7 @@ set_up() { # build|guest|check...
 			provide virtme-ng fill_from_suite trixie virtme-ng
 			;;
 		check)
-			provide checkpatch fill_checkpatch
+			provide kernel-tools fill_kernel_tools
 			# Only unstable has ruff, and it needs that suite's C library.
 			provide ruff fill_from_suite sid ruff libc6 libgcc-s1
 			;;

@@ -164,6 +164,11 @@ enum mrc_uapi_qp_attr_mask {
 	/* In any state. They win over the verbs timeout and retry_cnt. */
 	MRC_UAPI_QP_TIMEOUT = 1 << 5,
 	MRC_UAPI_QP_RETRY = 1 << 6,
+	/* Up to and including the move to RTR. A profile must be online. */
+	MRC_UAPI_QP_EV_PROFILE = 1 << 7,
+	MRC_UAPI_QP_CC_PROFILE = 1 << 8,
+	/* Up to and including the move to RTS. */
+	MRC_UAPI_QP_HINT = 1 << 9,
 };
 
 /* All are off by default. Peers agree on the first three out of band. */
@@ -202,6 +207,17 @@ struct mrc_uapi_qp_attr {
 	__u8 linear_retries;
 	__u8 exp_retries;	/* up to MRC_UAPI_RETRY_FOREVER */
 	__u8 reserved[5];
+	/* 0 stands for the device's default. */
+	__aligned_u64 ev_profile;
+	__aligned_u64 cc_profile;
+	/*
+	 * The hint: how many will send at once, or 0 if that is unknown. They
+	 * share out the first window, and the first also a large EV profile.
+	 */
+	__u32 qps_per_peer;	/* QPs from here to the same peer */
+	__u32 send_peers;	/* peers that this host sends to */
+	__u32 remote_recv_peers;	/* hosts that send to the peer */
+	__u32 reserved2;
 };
 
 /* Methods on UVERBS_OBJECT_QP. */
