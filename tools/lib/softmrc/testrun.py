@@ -69,6 +69,10 @@ def _fabric() -> Tally:
     return run_junit([*guest, *_PYTEST, "tests/tools/guest", "--junitxml"], _REPORTS / "fabric.xml")
 
 
+def _wireshark() -> Tally:
+    return run_junit([*_PYTEST, "tests/wireshark", "--junitxml"], _REPORTS / "wireshark.xml")
+
+
 def _selftests(debug_kernel: bool) -> Tally:
     options = ["--debug-kernel"] if debug_kernel else []
     timeout = _DEBUG_SELFTEST_TIMEOUT if debug_kernel else _SELFTEST_TIMEOUT
@@ -94,6 +98,7 @@ def main() -> int:
         "unit": _unit,
         "tools": _tools,
         "fabric": _fabric,
+        "wireshark": _wireshark,
         "selftests": lambda: _selftests(options.debug_kernel),
     }
     parser = argparse.ArgumentParser(prog="tools/dev test", description=__doc__)
