@@ -30,25 +30,47 @@ constexpr Setting kSettings[] = {
     {"chaos-delay-us", MRC_A_DEVICE_CHAOS_DELAY_US, 4},
     {"chaos-nack", MRC_A_DEVICE_CHAOS_NACK, 4, per_million},
     {"chaos-nack-reason", MRC_A_DEVICE_CHAOS_NACK_REASON, 1, nack_reason},
+    {"default-ev-profile", MRC_A_DEVICE_DEFAULT_EV_PROFILE, 8},
+    {"default-cc-profile", MRC_A_DEVICE_DEFAULT_CC_PROFILE, 8},
 };
 
-const Setting* find_by(const auto& key, auto member) {
-    const Setting* found = std::ranges::find(kSettings, key, member);
-    return found == std::end(kSettings) ? nullptr : found;
+constexpr Setting kCcParameters[] = {
+    {"base-rtt-ns", MRC_A_CC_PROFILE_BASE_RTT_NS, 4},
+    {"target-delay-ns", MRC_A_CC_PROFILE_TARGET_DELAY_NS, 4},
+    {"max-cwnd", MRC_A_CC_PROFILE_MAX_CWND, 4},
+    {"adjust-bytes", MRC_A_CC_PROFILE_ADJUST_BYTES, 4},
+    {"adjust-period-ns", MRC_A_CC_PROFILE_ADJUST_PERIOD_NS, 4},
+    {"qa-threshold-ns", MRC_A_CC_PROFILE_QA_THRESHOLD_NS, 4},
+    {"qa-gate", MRC_A_CC_PROFILE_QA_GATE, 1},
+    {"disable-qa", MRC_A_CC_PROFILE_DISABLE_QA, 1, on_off},
+    {"fi", MRC_A_CC_PROFILE_FI, 8, billionths},
+    {"eta", MRC_A_CC_PROFILE_ETA, 8, billionths},
+    {"fi-scale", MRC_A_CC_PROFILE_FI_SCALE, 8, billionths},
+    {"gamma", MRC_A_CC_PROFILE_GAMMA, 8, billionths},
+    {"max-md-jump", MRC_A_CC_PROFILE_MAX_MD_JUMP, 8, billionths},
+};
+
+const Setting* find_by(SettingTable table, const auto& key, auto member) {
+    const auto found = std::ranges::find(table, key, member);
+    return found == table.end() ? nullptr : &*found;
 }
 
 }  // namespace
 
-std::span<const Setting> all_settings() {
+SettingTable device_settings() {
     return kSettings;
 }
 
-const Setting* find_setting(std::string_view name) {
-    return find_by(name, &Setting::name);
+SettingTable cc_parameters() {
+    return kCcParameters;
 }
 
-const Setting* find_setting(uint16_t attribute) {
-    return find_by(attribute, &Setting::attribute);
+const Setting* find_setting(SettingTable table, std::string_view name) {
+    return find_by(table, name, &Setting::name);
+}
+
+const Setting* find_setting(SettingTable table, uint16_t attribute) {
+    return find_by(table, attribute, &Setting::attribute);
 }
 
 }  // namespace mrc::control

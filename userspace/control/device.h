@@ -3,17 +3,20 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-// A device and its settings, as in Documentation/netlink/specs/mrc.yaml.
+// A device, its ports and its settings, as in Documentation/netlink/specs/mrc.yaml.
 namespace mrc::control {
 
+// A setting of a device, or a parameter of a CC profile.
 struct Setting {
-    enum class Kind { number, on_off, optional_dscp, per_million, nack_reason };
+    // billionths: a real number times MRC_CC_UNIT.
+    enum class Kind { number, on_off, optional_dscp, per_million, nack_reason, billionths };
 
-    uint32_t largest_encodable() const { return UINT32_MAX >> (32 - 8 * size); }
+    uint64_t largest_encodable() const { return UINT64_MAX >> (64 - 8 * size); }
 
     std::string_view name;
     uint16_t attribute;
@@ -21,18 +24,39 @@ struct Setting {
     Kind kind = Kind::number;
 };
 
-std::span<const Setting> all_settings();
+using SettingTable = std::span<const Setting>;
+
+SettingTable device_settings();
+SettingTable cc_parameters();
 // Null if there is none.
-const Setting* find_setting(std::string_view name);
-const Setting* find_setting(uint16_t attribute);
+const Setting* find_setting(SettingTable table, std::string_view name);
+const Setting* find_setting(SettingTable table, uint16_t attribute);
 
 // By attribute.
-using SettingValues = std::map<uint16_t, uint32_t>;
+using SettingValues = std::map<uint16_t, uint64_t>;
 
 struct Device {
     std::string name;
-    uint32_t ifindex;
-    SettingValues settings;  // without those that the loaded module does not know
+    uint32_t ifindex = 0;    // of its first port
+    SettingValues settings;  // with the default profiles, without what the module does not know
+    uint8_t port_count = 1;
+    uint32_t free_evs = 0;
+    uint32_t ev_sequence = 0;
+    uint32_t change_sequence = 0;
+};
+
+struct Port {
+    uint8_t number = 0;               // from 1
+    std::optional<uint32_t> ifindex;  // none if its netdev has been deleted
+    bool enabled = false;
+    bool active = false;
+    uint64_t tx_packets = 0;
+    uint64_t rx_packets = 0;
+};
+
+struct Counter {
+    std::string name;
+    uint64_t value = 0;
 };
 
 }  // namespace mrc::control

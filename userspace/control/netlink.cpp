@@ -8,17 +8,27 @@
 #include <cerrno>
 #include <cstring>
 #include <system_error>
-#include <vector>
 
 namespace mrc::control {
 namespace {
 
-using Message = std::unique_ptr<nl_msg, decltype(&nlmsg_free)>;
+// The most that the kernel puts in one datagram of a dump.
+constexpr size_t kDumpDatagram = 32768;
 
 void check(int result) {
     if (result < 0) {
-        throw Error(result == -NLE_NOMEM ? ENOMEM : EIO,
+        throw Error(result == -NLE_NOMEM     ? ENOMEM
+                    : result == -NLE_MSGSIZE ? E2BIG
+                                             : EIO,
                     std::string("netlink: ") + nl_geterror(result));
+    }
+}
+
+// For calls that fail only in a system call, whose errno says more than libnl's code.
+void check_errno(int result) {
+    if (result < 0) {
+        const int code = errno;
+        throw Error(code, "netlink: " + std::generic_category().message(code));
     }
 }
 
@@ -28,71 +38,84 @@ Object* allocated(Object* object) {
     return object;
 }
 
-std::string text_of(const nlattr* attribute) {
-    const auto* text = static_cast<const char*>(nla_data(attribute));
-    return {text, strnlen(text, nla_len(attribute))};
+Attributes attributes_after(const nlmsghdr* header, int fixed_size) {
+    return {nlmsg_attrdata(header, fixed_size), nlmsg_attrlen(header, fixed_size)};
 }
 
-std::optional<Error::Range> range_of(const nlattr* policy) {
-    const auto* first = static_cast<const nlattr*>(nla_data(policy));
-    const nlattr* lowest = nla_find(first, nla_len(policy), NL_POLICY_TYPE_ATTR_MIN_VALUE_U);
-    const nlattr* highest = nla_find(first, nla_len(policy), NL_POLICY_TYPE_ATTR_MAX_VALUE_U);
-    if (!lowest || !highest) {
-        return std::nullopt;
-    }
-    return Error::Range{nla_get_u64(lowest), nla_get_u64(highest)};
+void deliver(const nlmsghdr* header, const Socket::Handler& handler) {
+    handler(static_cast<const genlmsghdr*>(nlmsg_data(header))->cmd,
+            attributes_after(header, GENL_HDRLEN));
 }
 
-// libnl 3.7 does not read extended acknowledgements. With NETLINK_CAP_ACK, their attributes
-// follow the error structure directly.
-Error decode_refusal(nlmsghdr* refusal, const nlmsghdr* request) {
-    const int code = -static_cast<const nlmsgerr*>(nlmsg_data(refusal))->error;
-    const auto find = [&](int type) { return nlmsg_find_attr(refusal, sizeof(nlmsgerr), type); };
-
-    std::string cause = std::generic_category().message(code);
-    if (const nlattr* text = find(NLMSGERR_ATTR_MSG)) {
-        cause = text_of(text);
-    } else if (code == EPERM) {
-        cause = "changes need CAP_NET_ADMIN; run this as root";
+void blame(Error& error, const nlmsghdr* request, size_t offset) {
+    const auto* blamed = reinterpret_cast<const char*>(request) + offset;
+    const nlattr* attribute = nullptr;
+    int left = 0;
+    size_t run = 0;
+    int previous_type = 0;
+    nlmsg_for_each_attr(attribute, request, GENL_HDRLEN, left) {
+        run = nla_type(attribute) == previous_type ? run + 1 : 0;
+        previous_type = nla_type(attribute);
+        const auto* start = reinterpret_cast<const char*>(attribute);
+        if (start <= blamed && blamed < start + attribute->nla_len) {
+            error.attribute = nla_type(attribute);
+            error.entry = run;
+        }
     }
+}
 
+// libnl 3.7 does not read extended acknowledgements.
+Error decode_refusal(int code, const Attributes& details, const nlmsghdr* request) {
+    std::string cause = details.string(NLMSGERR_ATTR_MSG);
+    if (cause.empty()) {
+        cause = code == EPERM ? "changes need CAP_NET_ADMIN; run this as root"
+                              : std::generic_category().message(code);
+    }
     Error error(code, cause);
-    const nlattr* offset = find(NLMSGERR_ATTR_OFFS);
-    if (offset && nla_get_u32(offset) + sizeof(nlattr) <= request->nlmsg_len) {
-        error.attribute = nla_type(reinterpret_cast<const nlattr*>(
-            reinterpret_cast<const char*>(request) + nla_get_u32(offset)));
+    if (const auto offset = details.number(NLMSGERR_ATTR_OFFS)) {
+        blame(error, request, *offset);
     }
-    if (const nlattr* policy = find(NLMSGERR_ATTR_POLICY)) {
-        error.allowed = range_of(policy);
+    for (const Attributes& policy : details.nests(NLMSGERR_ATTR_POLICY)) {
+        const auto lowest = policy.number(NL_POLICY_TYPE_ATTR_MIN_VALUE_U);
+        const auto highest = policy.number(NL_POLICY_TYPE_ATTR_MAX_VALUE_U);
+        if (lowest && highest) {
+            error.allowed = Error::Range{*lowest, *highest};
+        }
     }
     return error;
 }
 
-// Nothing may be thrown through libnl, so its callbacks only collect.
-struct Answer {
-    std::vector<Message> replies;
-    Message refusal{nullptr, nlmsg_free};
-};
-
-int keep_reply(nl_msg* reply, void* answer) noexcept {
-    try {
-        static_cast<Answer*>(answer)->replies.emplace_back(reply, nlmsg_free);
-    } catch (const std::bad_alloc&) {
-        return -NLE_NOMEM;
+// An acknowledgement and the end of a dump both start with a status. With NETLINK_CAP_ACK the
+// request's payload is not echoed, so the details are at a fixed place.
+void check_verdict(const nlmsghdr* verdict, const nlmsghdr* request) {
+    const int status = *static_cast<const int*>(nlmsg_data(verdict));
+    if (status < 0) {
+        const int fixed_size = verdict->nlmsg_type == NLMSG_ERROR ? sizeof(nlmsgerr) : sizeof(int);
+        throw decode_refusal(-status, attributes_after(verdict, fixed_size), request);
     }
-    nlmsg_get(reply);
-    return NL_OK;
 }
 
-int keep_refusal(sockaddr_nl* /*sender*/, nlmsgerr* error, void* answer) noexcept {
-    auto* header = reinterpret_cast<nlmsghdr*>(reinterpret_cast<char*>(error) - NLMSG_HDRLEN);
-    static_cast<Answer*>(answer)->refusal.reset(nlmsg_convert(header));
-    return NL_STOP;
+// Not through nl_recvmsgs, which copies each message and lets no exception pass.
+// Returns libnl's status.
+int receive_datagram(nl_sock* socket, const std::function<void(const nlmsghdr*)>& on_message) {
+    sockaddr_nl sender{};
+    unsigned char* data = nullptr;
+    int left = nl_recv(socket, &sender, &data, nullptr);
+    if (left <= 0) {
+        return left;
+    }
+    const std::unique_ptr<unsigned char, decltype(&free)> owner(data, free);
+    for (auto* header = reinterpret_cast<nlmsghdr*>(data);
+         sender.nl_pid == 0 && nlmsg_ok(header, left); header = nlmsg_next(header, &left)) {
+        on_message(header);
+    }
+    return 0;
 }
 
 }  // namespace
 
-Request::Request(uint8_t command, Scope scope) : message_(allocated(nlmsg_alloc()), nlmsg_free) {
+Request::Request(uint8_t command, Scope scope, size_t capacity)
+    : message_(allocated(nlmsg_alloc_size(capacity)), nlmsg_free) {
     allocated(genlmsg_put(message(), NL_AUTO_PORT, NL_AUTO_SEQ, 0, 0,
                           scope == Scope::all ? NLM_F_DUMP : 0, command, MRC_FAMILY_VERSION));
 }
@@ -101,19 +124,57 @@ void Request::put_string(uint16_t type, const std::string& text) {
     check(nla_put_string(message(), type, text.c_str()));
 }
 
-void Request::put_number(uint16_t type, size_t size, uint32_t number) {
+void Request::put_bytes(uint16_t type, std::span<const uint8_t> bytes) {
+    if (nla_put(message(), type, static_cast<int>(bytes.size()), bytes.data()) < 0) {
+        check(-NLE_MSGSIZE);
+    }
+}
+
+void Request::put_number(uint16_t type, size_t size, uint64_t number) {
     check(size == 1   ? nla_put_u8(message(), type, number)
           : size == 2 ? nla_put_u16(message(), type, number)
-                      : nla_put_u32(message(), type, number));
+          : size == 4 ? nla_put_u32(message(), type, number)
+                      : nla_put_u64(message(), type, number));
 }
 
-std::optional<std::string> Reply::string(uint16_t type) const {
-    const nlattr* attribute = nlmsg_find_attr(header_, GENL_HDRLEN, type);
-    return attribute ? std::optional(text_of(attribute)) : std::nullopt;
+void Request::put_nest(uint16_t type, const std::function<void()>& put_members) {
+    nlattr* nest = allocated(nla_nest_start(message(), type | NLA_F_NESTED));
+    put_members();
+    check(nla_nest_end(message(), nest));
 }
 
-std::optional<uint32_t> Reply::number(uint16_t type) const {
-    const nlattr* attribute = nlmsg_find_attr(header_, GENL_HDRLEN, type);
+bool Attributes::has(uint16_t type) const {
+    return nla_find(first_, size_, type) != nullptr;
+}
+
+std::span<const uint8_t> Attributes::bytes(uint16_t type) const {
+    const nlattr* found = nla_find(first_, size_, type);
+    if (!found) {
+        return {};
+    }
+    return {static_cast<const uint8_t*>(nla_data(found)), static_cast<size_t>(nla_len(found))};
+}
+
+std::string Attributes::string(uint16_t type) const {
+    const auto found = bytes(type);
+    const auto* text = reinterpret_cast<const char*>(found.data());
+    return found.empty() ? std::string() : std::string(text, strnlen(text, found.size()));
+}
+
+std::vector<Attributes> Attributes::nests(uint16_t type) const {
+    std::vector<Attributes> found;
+    const nlattr* attribute = nullptr;
+    int left = 0;
+    nla_for_each_attr(attribute, first_, size_, left) {
+        if (nla_type(attribute) == type) {
+            found.emplace_back(static_cast<const nlattr*>(nla_data(attribute)), nla_len(attribute));
+        }
+    }
+    return found;
+}
+
+std::optional<uint64_t> Attributes::number(uint16_t type) const {
+    const nlattr* attribute = nla_find(first_, size_, type);
     switch (attribute ? nla_len(attribute) : 0) {
     case 1:
         return nla_get_u8(attribute);
@@ -121,19 +182,26 @@ std::optional<uint32_t> Reply::number(uint16_t type) const {
         return nla_get_u16(attribute);
     case 4:
         return nla_get_u32(attribute);
+    case 8:
+        return nla_get_u64(attribute);
     default:
         return std::nullopt;
     }
 }
 
+void Attributes::get_bytes(uint16_t type, std::span<uint8_t> out) const {
+    nla_memcpy(out.data(), nla_find(first_, size_, type), static_cast<int>(out.size()));
+}
+
 Socket::Socket() : socket_(allocated(nl_socket_alloc()), nl_socket_free) {
-    check(genl_connect(socket_.get()));
+    check_errno(genl_connect(socket_.get()));
     for (const int option : {NETLINK_EXT_ACK, NETLINK_CAP_ACK}) {
         const int on = 1;
-        if (setsockopt(nl_socket_get_fd(socket_.get()), SOL_NETLINK, option, &on, sizeof(on))) {
-            check(-nl_syserr2nlerr(errno));
-        }
+        check_errno(setsockopt(fd(), SOL_NETLINK, option, &on, sizeof(on)));
     }
+    check_errno(nl_socket_set_buffer_size(socket_.get(), Request::kLargest, Request::kLargest));
+    check(nl_socket_set_msg_buf_size(socket_.get(), kDumpDatagram));
+    nl_socket_enable_msg_peek(socket_.get());
     family_ = genl_ctrl_resolve(socket_.get(), MRC_FAMILY_NAME);
     if (family_ == -NLE_OBJ_NOTFOUND) {
         throw Error(ENOENT, "the module rdma_mrc is not loaded; load it with modprobe or insmod");
@@ -141,36 +209,60 @@ Socket::Socket() : socket_(allocated(nl_socket_alloc()), nl_socket_free) {
     check(family_);
 }
 
-void Socket::exchange(const Request& request, const std::function<void(const Reply&)>& on_reply) {
-    nlmsghdr* header = nlmsg_hdr(request.message());
-    header->nlmsg_type = family_;
-    check(nl_send_auto(socket_.get(), request.message()));
+void Socket::exchange(const Request& request, const Handler& on_reply) {
+    nlmsghdr* sent = nlmsg_hdr(request.message());
+    sent->nlmsg_type = family_;
+    check_errno(nl_send_auto(socket_.get(), request.message()));
 
-    Answer answer;
     bool finished = false;
-    const auto finish = [](nl_msg* /*last*/, void* flag) -> int {
-        *static_cast<bool*>(flag) = true;
-        return NL_STOP;
-    };
-    const std::unique_ptr<nl_cb, decltype(&nl_cb_put)> callbacks(
-        allocated(nl_cb_alloc(NL_CB_DEFAULT)), nl_cb_put);
-    nl_cb_set(callbacks.get(), NL_CB_VALID, NL_CB_CUSTOM, keep_reply, &answer);
-    nl_cb_set(callbacks.get(), NL_CB_ACK, NL_CB_CUSTOM, finish, &finished);
-    nl_cb_set(callbacks.get(), NL_CB_FINISH, NL_CB_CUSTOM, finish, &finished);
-    nl_cb_err(callbacks.get(), NL_CB_CUSTOM, keep_refusal, &answer);
     while (!finished) {
-        const int result = nl_recvmsgs(socket_.get(), callbacks.get());
-        if (answer.refusal) {
-            throw decode_refusal(nlmsg_hdr(answer.refusal.get()), header);
-        }
-        check(result);
+        check_errno(receive_datagram(socket_.get(), [&](const nlmsghdr* header) {
+            if (header->nlmsg_seq != sent->nlmsg_seq) {
+                return;  // left by an exchange that threw
+            }
+            if (header->nlmsg_type == NLMSG_ERROR || header->nlmsg_type == NLMSG_DONE) {
+                finished = true;
+                check_verdict(header, sent);
+            } else if (on_reply) {
+                deliver(header, on_reply);
+            }
+        }));
     }
+}
 
-    for (const Message& reply : answer.replies) {
-        if (on_reply) {
-            on_reply(Reply(nlmsg_hdr(reply.get())));
-        }
+void Socket::join(const char* group) {
+    // Asked on another socket, as events may already be arriving on this one.
+    const int id = genl_ctrl_resolve_grp(Socket().socket_.get(), MRC_FAMILY_NAME, group);
+    if (id == -NLE_OBJ_NOTFOUND) {
+        throw Error(EOPNOTSUPP, std::string("the module has no event group ") + group);
     }
+    check(id);
+    check_errno(nl_socket_add_membership(socket_.get(), id));
+    check_errno(nl_socket_set_nonblocking(socket_.get()));
+}
+
+Socket::Arrival Socket::receive_event(const Handler& on_event) {
+    const int status = receive_datagram(socket_.get(), [&](const nlmsghdr* header) {
+        if (header->nlmsg_type == family_) {
+            deliver(header, on_event);
+        }
+    });
+    if (status == -NLE_AGAIN) {
+        return Arrival::none;
+    }
+    if (status < 0 && errno == ENOBUFS) {
+        return Arrival::overrun;
+    }
+    check_errno(status);
+    return Arrival::message;
+}
+
+void Socket::set_receive_buffer(int bytes) {
+    check_errno(nl_socket_set_buffer_size(socket_.get(), bytes, Request::kLargest));
+}
+
+int Socket::fd() const {
+    return nl_socket_get_fd(socket_.get());
 }
 
 }  // namespace mrc::control

@@ -13,7 +13,7 @@ control::SettingValues parse_changes(const std::vector<std::string>& words) {
     control::SettingValues changes;
     for (size_t index = 0; index < words.size(); index += 2) {
         const std::string& name = words[index];
-        const control::Setting* setting = control::find_setting(name);
+        const control::Setting* setting = control::find_setting(control::device_settings(), name);
         if (!setting) {
             throw std::invalid_argument(
                 fmt::format("no setting '{}'; there are: {}", name, setting_names()));
@@ -30,7 +30,8 @@ control::SettingValues parse_changes(const std::vector<std::string>& words) {
 
 std::runtime_error explain(const std::string& device, const control::Error& error) {
     const control::Setting* setting =
-        error.attribute ? control::find_setting(*error.attribute) : nullptr;
+        error.attribute ? control::find_setting(control::device_settings(), *error.attribute)
+                        : nullptr;
     if (!setting) {
         return std::runtime_error(fmt::format("{}: {}", device, error.what()));
     }
@@ -69,7 +70,7 @@ void set_device(const std::string& name, const std::vector<std::string>& words) 
 
 std::string setting_names() {
     std::string names;
-    for (const control::Setting& setting : control::all_settings()) {
+    for (const control::Setting& setting : control::device_settings()) {
         names += fmt::format("{}{}", names.empty() ? "" : ", ", setting.name);
     }
     return names;

@@ -14,7 +14,8 @@ Json describe(const control::Device& device) {
         {"port", 1}, {"ifindex", device.ifindex}, {"netdev", netdev ? Json(*netdev) : Json()}};
     Json settings = Json::object();
     for (const auto& [attribute, value] : device.settings) {
-        settings[std::string(control::find_setting(attribute)->name)] = value;
+        settings[std::string(control::find_setting(control::device_settings(), attribute)->name)] =
+            value;
     }
     return {{"name", device.name}, {"ports", Json::array({port})}, {"settings", settings}};
 }

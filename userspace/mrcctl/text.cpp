@@ -16,7 +16,8 @@ std::string to_text(std::span<const control::Device> devices) {
         text += fmt::format("{}{}: netdev {}\n", text.empty() ? "" : "\n", device.name,
                             netdev_name(device.ifindex).value_or("(gone)"));
         for (const auto& [attribute, value] : device.settings) {
-            const control::Setting& setting = *control::find_setting(attribute);
+            const control::Setting& setting =
+                *control::find_setting(control::device_settings(), attribute);
             text += fmt::format("  {:<21} {}\n", setting.name, format_value(setting, value));
         }
     }

@@ -15,7 +15,7 @@ constexpr const char* kNobody = "setpriv --reuid 65534 --regid 65534 --clear-gro
 std::string settings_in_json(const std::string& device) {
     return run("mrcctl --json device show " + device +
                R"sh( | jq -j '.devices[0].settings | to_entries | map("\(.key) \(.value)"))sh" +
-               R"sh( | join(" ")')sh");
+               R"sh( | map(select(startswith("default-") | not)) | join(" ")')sh");
 }
 
 std::string shown_names(const std::string& prefix = "") {
