@@ -73,10 +73,10 @@ def _wireshark() -> Tally:
     return run_junit([*_PYTEST, "tests/wireshark", "--junitxml"], _REPORTS / "wireshark.xml")
 
 
-def _selftests(debug_kernel: bool) -> Tally:
+def _on_module(runner: str, debug_kernel: bool) -> Tally:
     options = ["--debug-kernel"] if debug_kernel else []
     timeout = _DEBUG_SELFTEST_TIMEOUT if debug_kernel else _SELFTEST_TIMEOUT
-    return run_ktap([_VM, *options, "--timeout", str(timeout), "--", "tests/selftests/run"])
+    return run_ktap([_VM, *options, "--timeout", str(timeout), "--", runner])
 
 
 def run_stages(stages: dict[str, Callable[[], Tally]]) -> int:
@@ -99,10 +99,11 @@ def main() -> int:
         "tools": _tools,
         "fabric": _fabric,
         "wireshark": _wireshark,
-        "selftests": lambda: _selftests(options.debug_kernel),
+        "selftests": lambda: _on_module("tests/selftests/run", options.debug_kernel),
+        "conformance": lambda: _on_module("tests/conformance/run", options.debug_kernel),
     }
     parser = argparse.ArgumentParser(prog="tools/dev test", description=__doc__)
-    parser.add_argument("--debug-kernel", action="store_true", help="for the selftests")
+    parser.add_argument("--debug-kernel", action="store_true", help="for selftests and conformance")
     parser.add_argument("stages", nargs="*", metavar="STAGE", help=f"of: {', '.join(stages)}")
     options = parser.parse_args()
     if unknown := set(options.stages) - set(stages):

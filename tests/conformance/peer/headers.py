@@ -1,0 +1,214 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+"""The transport headers, from the field tables of the MRC 1.0 specification."""
+
+import enum
+
+from scapy.fields import BitField, ByteField, IntField, LongField, ShortField, SignedShortField
+from scapy.packet import Packet as Header
+
+
+class Op(enum.IntEnum):
+    FIRST = 0xC6
+    MIDDLE = 0xC7
+    LAST = 0xC8
+    LAST_IMM = 0xC9
+    ONLY = 0xCA
+    ONLY_IMM = 0xCB
+    ACK = 0xD1
+    ENDPOINT_REQUEST = 0xD8
+    ENDPOINT_RESPONSE = 0xD9
+    SACK = 0xDC
+    NACK = 0xDD
+    PROBE = 0xDE
+
+
+class Reason(enum.IntEnum):
+    TRIMMED = 0x01
+    TRIMMED_LASTHOP = 0x02
+    NO_BITMAP = 0x06
+    NO_PKT_BUFFER = 0x07
+    NO_RESOURCE = 0x0A
+    PSN_OOR_WINDOW = 0x0B
+    UNEXP_EVENT = 0x19
+
+
+class Syndrome(enum.IntEnum):
+    ACK = 0x1F
+    INVALID_REQUEST = 0x61
+    REMOTE_ACCESS = 0x62
+    REMOTE_OPERATION = 0x63
+
+
+WRITES = frozenset(range(Op.FIRST, Op.ONLY_IMM + 1))
+WITH_IMMEDIATE = frozenset({Op.LAST_IMM, Op.ONLY_IMM})
+TRIM_REASONS = (Reason.TRIMMED, Reason.TRIMMED_LASTHOP)
+ENDPOINT_QPN = 2
+PORT_STATUS, EV_PROBE = 0, 1
+PSN_MASK = 0xFFFFFF
+
+
+def _reserved(place: str, bits: int) -> BitField:
+    return BitField(f"reserved_{place}", 0, bits)
+
+
+def _timestamp() -> list[BitField]:
+    return [
+        BitField("timestamp", 0, 16),
+        BitField("tsr", 0, 1),
+        _reserved("tseth", 11),
+        BitField("ftype", 0, 4),
+    ]
+
+
+def _connection_ids() -> list[ShortField]:
+    return [ShortField("spdcid", 0), ShortField("dpdcid", 0)]
+
+
+class BTH(Header):
+    """Tables 6-4 and 7-11."""
+
+    fields_desc = [
+        ByteField("opcode", 0),
+        BitField("se", 0, 1),
+        BitField("migreq", 0, 1),
+        BitField("pad", 0, 2),
+        BitField("tver", 0, 4),
+        ShortField("pkey", 0xFFFF),
+        _reserved("bth4", 8),
+        BitField("dqp", 0, 24),
+        BitField("ar", 0, 1),
+        _reserved("bth8_high", 1),
+        BitField("rtx", 0, 1),
+        BitField("ts", 0, 1),
+        _reserved("bth8_low", 4),
+        BitField("psn", 0, 24),
+    ]
+
+
+class METH(Header):
+    """Table 6-9."""
+
+    fields_desc = [ShortField("rqmsn", 0), ShortField("msn", 0)]
+
+
+class TSETH(Header):
+    """Table 6-7."""
+
+    fields_desc = _timestamp()
+
+
+class RETH(Header):
+    """Table 6-5."""
+
+    fields_desc = [LongField("va", 0), IntField("rkey", 0), IntField("dmalen", 0)]
+
+
+class ImmDt(Header):
+    fields_desc = [IntField("imm", 0)]
+
+
+class AETH(Header):
+    fields_desc = [ByteField("syndrome", Syndrome.ACK), BitField("msn", 0, 24)]
+
+
+class SETH(Header):
+    """Table 7-15, with the CC_STATE of table 7-13."""
+
+    fields_desc = [
+        _reserved("0", 9),
+        BitField("m", 0, 2),
+        _reserved("1_high", 3),
+        BitField("pr", 0, 1),
+        _reserved("1_low", 1),
+        SignedShortField("ack_psn_offset", 0),
+        IntField("entropy", 0),
+        *_connection_ids(),
+        _reserved("12", 8),
+        BitField("cack_psn", 0, 24),
+        BitField("cc_type", 0, 4),
+        BitField("cc_fl", 0, 4),
+        ByteField("mpr", 0),
+        SignedShortField("sack_offset", 0),
+        LongField("bitmap", 0),
+        ShortField("timestamp", 0),
+        _reserved("30", 1),
+        BitField("ooo_count", 0, 15),
+        BitField("restore_cwnd", 0, 1),
+        BitField("rcv_cwnd_pen", 0, 7),
+        BitField("rcvd_bytes", 0, 24),
+    ]
+
+
+class NETH(Header):
+    """Table 7-17."""
+
+    fields_desc = [
+        _reserved("0", 16),
+        ByteField("reason", 0),
+        ByteField("vendor_info", 0),
+        IntField("entropy", 0),
+        *_connection_ids(),
+        _reserved("12", 8),
+        BitField("nack_psn", 0, 24),
+        BitField("cc_type", 2, 4),
+        BitField("cc_fl", 0, 4),
+        _reserved("17", 8),
+        ShortField("timestamp", 0),
+    ]
+
+
+class PETH(Header):
+    """Table 7-19."""
+
+    fields_desc = [
+        _reserved("0", 24),
+        ByteField("vendor_info", 0),
+        ShortField("probe_id", 0),
+        _reserved("6", 16),
+        *_connection_ids(),
+        *_timestamp(),
+    ]
+
+
+class ERTH(Header):
+    """Table 7-21."""
+
+    fields_desc = [
+        _reserved("0", 14),
+        BitField("op", 0, 2),
+        _reserved("2", 8),
+        ByteField("vendor_info", 0),
+        IntField("port_status_mask", 0),
+        _reserved("8", 32),
+        *_timestamp(),
+    ]
+
+
+class EETH(Header):
+    """Table 7-23."""
+
+    fields_desc = [
+        _reserved("0", 12),
+        BitField("op", 0, 2),
+        _reserved("1", 210),
+        ShortField("timestamp", 0),
+        _reserved("30", 48),
+    ]
+
+
+_CONTROL = {
+    Op.ACK: AETH,
+    Op.SACK: SETH,
+    Op.NACK: NETH,
+    Op.PROBE: PETH,
+    Op.ENDPOINT_REQUEST: ERTH,
+    Op.ENDPOINT_RESPONSE: EETH,
+}
+SIZES = {header: len(header()) for header in (BTH, METH, TSETH, RETH, ImmDt, *_CONTROL.values())}
+
+
+def headers_after_bth(opcode: int, ts: int) -> list[type[Header]]:
+    if opcode in _CONTROL:
+        return [_CONTROL[Op(opcode)]]
+    return [METH, *[TSETH] * ts, RETH, *[ImmDt] * (opcode in WITH_IMMEDIATE)]
