@@ -10,20 +10,13 @@ import time
 
 import pytest
 from fabric_tool import PATIENCE, A, B, counters, fabric, refusal
+from packets import ETH_P_IPV6, IPV6, ROUTING, UDP, ipv6
 
 ECT0, CE = 2, 3
 CONTROL, TRIMMED, TRIMMED_LASTHOP = 48, 49, 50
 WRITE_ONLY, RC_WRITE_ONLY = 0xCA, 0x0A
-UDP, IPV6, ROUTING = 17, 41, 43
-ETH_P_IPV6, SO_RCVBUFFORCE = 0x86DD, 33
+SO_RCVBUFFORCE = 33
 DATAGRAM, KEPT = 4140, 44
-
-
-def ipv6(payload, next_header, traffic_class, label):
-    first = struct.pack(
-        "!IHBB", 6 << 28 | traffic_class << 20 | label, len(payload), next_header, 9
-    )
-    return first + b"".join(socket.inet_pton(socket.AF_INET6, end) for end in (A, B)) + payload
 
 
 def packet(number, dscp=0, ecn=ECT0, opcode=WRITE_ONLY, size=DATAGRAM):

@@ -202,6 +202,8 @@ def test_bad_input_is_named():
     for line, complaint in {
         "up direct": "up already",
         "cut 2": "bad path '2'",
+        "cut 1 --carrier a": "--carrier needs planes4",
+        "cut 1 --carrier c": "bad --carrier 'c'",
         "impair 1": "at least one of",
         "impair 1 --loss 101": "bad --loss '101'",
         "impair 1 --delay 5": "bad --delay '5'",

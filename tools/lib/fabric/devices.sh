@@ -58,13 +58,15 @@ command_gid() {
 	echo "$GID_INDEX"
 }
 
-attach_port() { # SIDE PORT
-	local device=${DEVICE_TYPE}_$1${2#0} host=${HOST_NS[$1]} attempt
+plan_device() { # SIDE PORT
+	local device=${DEVICE_TYPE}_$1${2#0}
 	[[ ! -e $RDMA_DEVICES/$device ]] || die "an RDMA device named $device exists already"
-	${host:+ip netns exec "$host"} rdma link add "$device" type "$DEVICE_TYPE" netdev "$1$2" ||
-		die "cannot add $device; is the module rdma_$DEVICE_TYPE loaded?"
-	echo "$device $host" >>"$STATE_DIR/devices"
+	batch rdma_in "${HOST_NS[$1]}" link add "$device" type "$DEVICE_TYPE" netdev "$1$2"
+	NEW_DEVICES+=("$device ${HOST_NS[$1]}")
+}
 
+await_device() { # SIDE PORT
+	local device=${DEVICE_TYPE}_$1${2#0} attempt
 	subnet_of "$1" "$2"
 	for ((attempt = 0; attempt < 50; attempt++)); do
 		! find_gid "$device" "${SUBNET}2" || return 0
@@ -81,16 +83,19 @@ command_attach() {
 	load_fabric
 	[[ $DEVICE_TYPE != rxe || -z $HOST_NAMESPACES ]] ||
 		die "rxe works only in the initial namespace; leave out --host-namespaces"
-	for_each_port attach_port
+	NEW_DEVICES=()
+	for_each_port plan_device
+	printf '%s\n' "${NEW_DEVICES[@]}" >>"$STATE_DIR/devices"
+	run_batches || die "cannot add the devices; is the module rdma_$DEVICE_TYPE loaded?"
+	for_each_port await_device
 }
 
-detach_devices() {
+plan_device_removal() {
 	local device host
 	[[ -e $STATE_DIR/devices ]] || return 0
 	while read -r device host; do
 		[[ -e $RDMA_DEVICES/$device ]] || continue
 		[[ -e /run/netns/$host ]] || host=
-		# A device whose netdev has just gone may be on its way out by itself.
-		${host:+ip netns exec "$host"} rdma link delete "$device" || true
+		batch rdma_in "$host" link delete "$device"
 	done <"$STATE_DIR/devices"
 }

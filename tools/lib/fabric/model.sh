@@ -29,7 +29,8 @@ describe_fabric() {
 	spray4 | shallow4 | skew4 | slow4) ;;
 	planes4) SWITCHES=(plane1 plane2 plane3 plane4) PORTS=([a]=4 [b]=4) ;;
 	incast) PATHS=(1) PORTS=([a]=8 [b]=1) ;;
-	*) die "no fabric '$FABRIC'; use direct, spray4, shallow4, skew4, slow4, planes4 or incast" ;;
+	srv6) SWITCHES+=(spine1 spine2 spine3 spine4) ;;
+	*) die "no fabric '$FABRIC'; use direct, spray4, shallow4, skew4, slow4, planes4, incast or srv6" ;;
 	esac
 	NAMESPACES=("${SWITCHES[@]}" ${HOST_NAMESPACES:+hosta hostb})
 
@@ -94,7 +95,15 @@ ip6() {
 	ip -6 "$@"
 }
 
-batch() { # ip|ip6|tc NAMESPACE WORD...: holds a command for run_batches
+rdma_in() { # [-n NAMESPACE] ARGUMENT...: rdma lacks that option
+	if [[ $1 == -n ]]; then
+		ip netns exec "$2" rdma "${@:3}"
+	else
+		rdma "$@"
+	fi
+}
+
+batch() { # ip|ip6|tc|rdma_in NAMESPACE WORD...: holds a command for run_batches
 	[[ ${BATCHES[$1:$2]:-} ]] || BATCH_ORDER+=("$1:$2")
 	BATCHES[$1:$2]+="${*:3}"$'\n'
 }
@@ -103,7 +112,7 @@ run_batches() { # OPTION...: one process per tool and namespace, in order of fir
 	local key namespace status=0
 	for key in "${BATCH_ORDER[@]}"; do
 		namespace=${key#*:}
-		"${key%:*}" ${namespace:+-n "$namespace"} "$@" -batch - <<<"${BATCHES[$key]}" ||
+		"${key%:*}" ${namespace:+-n "$namespace"} "$@" -b - <<<"${BATCHES[$key]}" ||
 			status=1
 	done
 	BATCHES=()

@@ -46,16 +46,17 @@ current_settings() { # LANE: sets SETTINGS
 	done
 }
 
-select_lanes() { # COMMAND: sets LANES from the parsed command line
+select_lanes() { # COMMAND: sets SELECTED_PATHS and LANES from the parsed command line
 	need_arguments 1 1 "$1 PATH|all [options]"
-	local direction=${OPTIONS[direction]-both} paths=("${ARGUMENTS[0]}")
+	local direction=${OPTIONS[direction]-both}
+	SELECTED_PATHS=("${ARGUMENTS[0]}")
 	need_match --direction "$direction" 'forward|reverse|both' "forward, reverse or both"
 	load_fabric
-	need_match path "${paths[0]}" "all|[1-${#PATHS[@]}]" "all, or one of: ${PATHS[*]}"
-	[[ ${paths[0]} != all ]] || paths=("${PATHS[@]}")
+	need_match path "${ARGUMENTS[0]}" "all|[1-${#PATHS[@]}]" "all, or one of: ${PATHS[*]}"
+	[[ ${ARGUMENTS[0]} != all ]] || SELECTED_PATHS=("${PATHS[@]}")
 	LANES=()
-	[[ $direction == reverse ]] || LANES+=("${paths[@]/%/.forward}")
-	[[ $direction == forward ]] || LANES+=("${paths[@]/%/.reverse}")
+	[[ $direction == reverse ]] || LANES+=("${SELECTED_PATHS[@]/%/.forward}")
+	[[ $direction == forward ]] || LANES+=("${SELECTED_PATHS[@]/%/.reverse}")
 }
 
 check_setting() { # NAME VALUE
@@ -98,11 +99,38 @@ command_impair() {
 	change_lanes
 }
 
+# A veth has carrier while its peer is up.
+take_carrier() { # SIDE
+	local path
+	need_match --carrier "$1" '[ab]' "a or b"
+	[[ $FABRIC == planes4 ]] || die "--carrier needs planes4, where each path has its own netdevs"
+	[[ ! -v OPTIONS[direction] ]] || die "--carrier cuts both directions; leave out --direction"
+	for path in "${SELECTED_PATHS[@]}"; do
+		describe_access_link "$1" $((path - 1))
+		batch ip "$SWITCH" link set dev "to-$1$((path - 1))" down
+		: >"$STATE_DIR/$path.no-carrier.$1"
+	done
+	run_batches
+}
+
+plan_carrier_return() { # PATH
+	local side
+	for side in a b; do
+		[[ -e $STATE_DIR/$1.no-carrier.$side ]] || continue
+		plan_switch_port "$side" $(($1 - 1))
+		rm "$STATE_DIR/$1.no-carrier.$side"
+	done
+}
+
 command_cut() {
-	parse_options direction: "$@"
+	parse_options direction:,carrier: "$@"
 	select_lanes cut
-	OPTIONS[loss]=100
-	change_lanes
+	if [[ -v OPTIONS[carrier] ]]; then
+		take_carrier "${OPTIONS[carrier]}"
+	else
+		OPTIONS[loss]=100
+		change_lanes
+	fi
 }
 
 plan_repair() { # LANE...
@@ -114,8 +142,12 @@ plan_repair() { # LANE...
 }
 
 command_repair() {
+	local path
 	parse_options direction: "$@"
 	select_lanes repair
+	for path in "${SELECTED_PATHS[@]}"; do
+		plan_carrier_return "$path"
+	done
 	plan_repair "${LANES[@]}"
 	apply_settings
 }

@@ -34,8 +34,8 @@ add_veth() { # NAMESPACE NETDEV MAC PEER_NAMESPACE PEER_NETDEV PEER_MAC
 configure_end() { # NAMESPACE NETDEV ADDRESS NEIGHBOUR NEIGHBOUR_MAC
 	batch ip "$1" link set dev "$2" addrgenmode none
 	batch ip "$1" link set dev "$2" up
-	batch ip "$1" address add "$3/64" dev "$2" nodad
-	batch ip "$1" neighbour add "$4" lladdr "$5" dev "$2" nud permanent
+	batch ip "$1" address replace "$3/64" dev "$2" nodad
+	batch ip "$1" neighbour replace "$4" lladdr "$5" dev "$2" nud permanent
 }
 
 plan_direct_link() {
@@ -47,19 +47,37 @@ plan_direct_link() {
 	done
 }
 
-plan_access_link() { # SIDE PORT
-	local host=${HOST_NS[$1]} switch=leaf$1
-	local host_mac=02:00:00:00:0$1:0$2 switch_mac=02:00:00:01:0$1:0$2
-	[[ $FABRIC != planes4 ]] || switch=plane$(($2 + 1))
+describe_access_link() { # SIDE PORT: sets SWITCH, SUBNET, HOST_MAC and SWITCH_MAC
+	SWITCH=leaf$1 HOST_MAC=02:00:00:00:0$1:0$2 SWITCH_MAC=02:00:00:01:0$1:0$2
+	[[ $FABRIC != planes4 ]] || SWITCH=plane$(($2 + 1))
 	subnet_of "$1" "$2"
+}
 
-	add_veth "$host" "$1$2" "$host_mac" "$switch" "to-$1$2" "$switch_mac"
-	configure_end "$host" "$1$2" "${SUBNET}2" "${SUBNET}1" "$switch_mac"
-	configure_end "$switch" "to-$1$2" "${SUBNET}1" "${SUBNET}2" "$host_mac"
+# All of this is lost when the switch's netdev goes down.
+plan_switch_port() { # SIDE PORT
+	describe_access_link "$1" "$2"
+	configure_end "$SWITCH" "to-$1$2" "${SUBNET}1" "${SUBNET}2" "$HOST_MAC"
+	[[ $FABRIC != planes4 ]] || batch ip "$SWITCH" route replace "fd00:$1::/32" via "${SUBNET}2"
+}
+
+# The host's one address is on every netdev, so that it outlives any of them. A switch that has
+# lost its way to a host tells nobody.
+plan_plane() { # SIDE PORT
+	describe_access_link "$1" "$2"
+	[[ $2 == 0 ]] || batch ip "${HOST_NS[$1]}" address add "fd00:$1::2/128" dev "$1$2" nodad
+	batch ip "$SWITCH" route add blackhole "fd00:$1::/32" metric 2048
+}
+
+plan_access_link() { # SIDE PORT
+	local host=${HOST_NS[$1]}
+	describe_access_link "$1" "$2"
+	add_veth "$host" "$1$2" "$HOST_MAC" "$SWITCH" "to-$1$2" "$SWITCH_MAC"
+	configure_end "$host" "$1$2" "${SUBNET}2" "${SUBNET}1" "$SWITCH_MAC"
+	plan_switch_port "$1" "$2"
 	# netem delays and drops a GSO burst as one packet.
 	batch ip "$host" link set dev "$1$2" gso_max_segs 1
 	case $FABRIC:$1 in
-	planes4:*) batch ip "$switch" route add "fd00:$1::/32" via "${SUBNET}2" ;;
+	planes4:*) plan_plane "$1" "$2" ;;
 	incast:a) batch tc "$host" qdisc add dev "a$2" root netem rate 100mbit limit 1000 ;;
 	esac
 }
@@ -116,6 +134,10 @@ plan_rules() { # add|delete SIDE
 		subnet_of "$other" "$port"
 		"${rule[@]}" to "${SUBNET}2" table $((table + port % PORTS[$2]))
 	done
+	if [[ $FABRIC == srv6 ]]; then
+		"${rule[@]}" from "fd00:$2::/32" to "$USID_PREFIX" table "$table"
+		"${rule[@]}" to "$USID_BLOCK:${2}00::/48" table "$table"
+	fi
 }
 
 plan_hosts() {
@@ -164,6 +186,8 @@ refuse_clashes() {
 	for_each_port refuse_netdev_clash
 	[[ $HOST_STATE != *[[:space:]]fd00:[ab]:* ]] ||
 		die "this host already uses fd00:a::/32 or fd00:b::/32; use --host-namespaces"
+	[[ $FABRIC != srv6 || ! $HOST_STATE =~ [[:space:]]fc00:(0:|:) ]] ||
+		die "this host already uses $USID_PREFIX; use --host-namespaces"
 	[[ ! $HOST_STATE =~ (table|lookup)\ 4971[01][0-9][[:space:]] ]] ||
 		die "this host already uses a routing table of 497100 to 497119; use --host-namespaces"
 	local others=${HOST_STATE/$'\n0:\tfrom all lookup local\n'/$'\n'}
@@ -176,13 +200,12 @@ plan_fabric() {
 	for namespace in "${NAMESPACES[@]}"; do
 		batch ip '' netns add "$namespace"
 	done
+	[[ $FABRIC == direct ]] || for_each_port plan_access_link
 	case $FABRIC in
 	direct) plan_direct_link ;;
-	planes4) for_each_port plan_access_link ;;
-	*)
-		for_each_port plan_access_link
-		plan_leaf_links
-		;;
+	planes4) ;;
+	srv6) plan_srv6_switches ;;
+	*) plan_leaf_links ;;
 	esac
 	plan_hosts
 	for lane in "${!EGRESS[@]}"; do
@@ -224,7 +247,7 @@ plan_port_removal() { # SIDE PORT
 # Tests delete parts of a fabric and up can stop halfway, so anything may be gone already.
 remove_fabric() {
 	local namespace
-	detach_devices
+	plan_device_removal
 	if [[ -z $HOST_NAMESPACES ]]; then
 		batch ip6 '' rule add priority 0 table local protocol kernel
 		batch ip6 '' rule delete priority "$LOCAL_PRIORITY" table local
@@ -235,7 +258,7 @@ remove_fabric() {
 	for namespace in "${NAMESPACES[@]}"; do
 		batch ip '' netns delete "$namespace"
 	done
-	run_batches -force 2>/dev/null || true
+	run_batches --force 2>/dev/null || true
 	rm -r "$STATE_DIR"
 }
 
