@@ -23,7 +23,7 @@ CASES=(
 )
 
 counter() { # DEVICE NAME
-	rdma -j statistic show link "$1/1" | jq -e ".[0].$2"
+	[[ $(rdma statistic show link "$1/1") =~ \ $2\ ([0-9]+) ]] && echo "${BASH_REMATCH[1]}"
 }
 
 contains() { # TEXT REGEX

@@ -57,7 +57,7 @@ def test_every_icrc_is_good_and_nothing_is_malformed(frames, network):
 
 @pytest.mark.parametrize(("network", "size"), [("ipv6", 300001), ("ip", 10001)])
 def test_the_payloads_tile_the_buffer(frames, network, size):
-    whole = having("mrc.payload", having(network, frames))
+    whole = [each for each in having("mrc.payload", having(network, frames)) if "mrc.icrc" in each]
     pieces = {(each["mrc.reth.va"], len(each.octets("mrc.payload"))) for each in whole}
     starts = sorted(start for start, _ in pieces)
     assert sorted(start + length for start, length in pieces) == [*starts[1:], starts[0] + size]

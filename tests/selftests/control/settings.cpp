@@ -99,7 +99,7 @@ TEST_F(Settings, each_bad_value_is_named_and_changes_nothing) {
         {"dscp-control unset", "bad dscp-control 'unset'"},
         {"dscp-control 49", "must differ from the trimmed ones"},
         {"dscp-resend 50", "must differ from the trimmed ones"},
-        {"dscp-trimmed 0", "set dscp-no-trim before"},
+        {"dscp-trimmed 0", "until dscp-no-trim is set"},
         {"trim-nacks 2", "trim-nacks must be 0 to 1"},
         {"restore-window maybe", "bad restore-window 'maybe'; use on, off"},
         {"sack-threshold 1073741825", "sack-threshold must be at most"},

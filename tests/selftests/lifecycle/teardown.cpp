@@ -82,23 +82,25 @@ TEST_F(Teardown, netdev_and_device_may_be_deleted_at_once) {
 }
 
 TEST_F(Teardown, unloading_follows_churn_and_races_with_new_devices) {
+    std::string created;
     for (int round = 0; round < 4; round++) {
         fabric::use("direct");
         fabric::extend("ip link add spare type veth peer name spare-peer", "ip link delete spare");
-        const auto creating = std::async(std::launch::async, [] {
+        auto creating = std::async(std::launch::async, [] {
             return try_run(
-                "for i in 1 2 3 4 5 6 7 8 9 10; do echo link add mrc_spare type mrc netdev spare; "
-                "echo link delete mrc_spare; done | rdma -force -batch -");
+                "for i in 1 2 3 4 5 6 7 8 9 10; do rdma link add mrc_spare type mrc netdev spare; "
+                "echo added; rdma link delete mrc_spare; done");
         });
         for (int life = 0; life < 5; life++) {
             Connection connection({.bytes = 64 * kKiB});
             connection.post({.length = 64 * kKiB});
         }
         fabric::alter("rmmod rdma_mrc");
-        creating.wait();
+        created += creating.get().output;
         EXPECT_FALSE(fabric::has_device("mrc_a"));
         EXPECT_FALSE(fabric::has_device("mrc_spare"));
     }
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "added", created);
     fabric::use("direct");
     expect_transfer();
 }

@@ -127,9 +127,9 @@ TEST_F(Loss, overflowing_queues_shrink_the_window) {
 }
 
 TEST_F(Loss, all_paths_cut_gives_retry_exceeded_in_the_documented_time) {
-    const PathOptions path;
+    const PathOptions path{.timeout = 12};
     const Duration documented = (path.retry_count + 1 + 254) * (4096ns * (1 << path.timeout));
-    Connection connection;
+    Connection connection({.path = path});
     Connection patient({.path = {.timeout = 0, .retry_count = 0}});
     connection.write({.length = 100});
     fabric::shape("cut all");
@@ -139,7 +139,7 @@ TEST_F(Loss, all_paths_cut_gives_retry_exceeded_in_the_documented_time) {
     for (size_t message = 0; message < 8; message++) {
         connection.post_edited({.length = 10000});
     }
-    EXPECT_EQ(connection.await_next(documented + scaled(1s)).status, IBV_WC_RETRY_EXC_ERR);
+    EXPECT_EQ(connection.await_next(documented + scaled(kPatience)).status, IBV_WC_RETRY_EXC_ERR);
     EXPECT_GE((Clock::now() - start) / 1ms, documented / 1ms * 99 / 100);
     connection.complete(IBV_WC_WR_FLUSH_ERR);
     EXPECT_EQ(connection.a.state(), IBV_QPS_ERR);

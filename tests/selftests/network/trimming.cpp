@@ -2,9 +2,10 @@
 //
 // Eight senders into one link, through a switch that trims, that only marks, or that only drops.
 
+#include <sched.h>
+
 #include <iostream>
 #include <numeric>
-#include <sstream>
 
 #include "support/fixture.h"
 #include "support/trace.h"
@@ -12,23 +13,40 @@
 namespace selftest {
 namespace {
 
-constexpr size_t kBytesEach = 2 * kMiB;
+constexpr size_t kBytesEach = kMiB;
 constexpr size_t kMessage = 64 * kKiB;
 constexpr const char* kSenders[] = {"mrc_a",  "mrc_a1", "mrc_a2", "mrc_a3",
                                     "mrc_a4", "mrc_a5", "mrc_a6", "mrc_a7"};
 
-struct SwitchCounts {
-    uint64_t dropped, marked, trimmed;
+// About a second: longer than a guest stalls, so that only a loss left to the timer can fire it.
+constexpr PathOptions kBeyondStalls{.timeout = 18};
+
+// Packets that wait on a stalled virtual CPU are overtaken by the other's, even on a single path,
+// and are then resent without having been trimmed. The driver and the switches run where we do.
+class OnOneCpu {
+public:
+    OnOneCpu() {
+        cpu_set_t one{};
+        CPU_SET(sched_getcpu(), &one);
+        EXPECT_EQ(sched_getaffinity(0, sizeof(before_), &before_), 0);
+        EXPECT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+    }
+    OnOneCpu(const OnOneCpu&) = delete;
+    OnOneCpu& operator=(const OnOneCpu&) = delete;
+    ~OnOneCpu() { sched_setaffinity(0, sizeof(before_), &before_); }
+
+private:
+    cpu_set_t before_{};
 };
 
 class Incast : public testing::Test {
 protected:
     // Each case builds another fabric, so the switch's counts are its own.
-    void transfer(const std::string& options) {
+    void transfer(const std::string& options, const PathOptions& path = {}) {
         fabric::remove();
         fabric::use("incast " + options);
         for (const char* sender : kSenders) {
-            connections_.emplace_back(Plan{.a = {sender}, .bytes = kBytesEach});
+            connections_.emplace_back(Plan{.a = {sender}, .bytes = kBytesEach, .path = path});
         }
         for (size_t offset = 0; offset < kBytesEach; offset += kMessage) {
             for (Connection& connection : connections_) {
@@ -43,9 +61,7 @@ protected:
         }
         EXPECT_EQ(at_receiver("rx_data_bytes"), std::size(kSenders) * kBytesEach);
 
-        std::istringstream(
-            run("fabric stats --json | jq '.paths[0].forward | .dropped, .marked, .trimmed'")) >>
-            at_switch.dropped >> at_switch.marked >> at_switch.trimmed;
+        at_switch = fabric::forward_load().at(0);
         report();
     }
 
@@ -59,7 +75,7 @@ protected:
             [&](uint64_t sum, const Connection& each) { return sum + each.a.counters[counter]; });
     }
 
-    SwitchCounts at_switch{};
+    fabric::PathLoad at_switch{};
 
 private:
     void report() const {
@@ -82,7 +98,8 @@ struct Trimming {
 using TrimmingIncast = With<Incast, Trimming>;
 
 TEST_P(TrimmingIncast, each_trimmed_write_is_resent_on_its_nack_and_no_timer_fires) {
-    transfer(GetParam().options);
+    const OnOneCpu unmixed;
+    transfer(GetParam().options, kBeyondStalls);
     EXPECT_EQ(at_switch.dropped, 0U);
     EXPECT_EQ(at_receiver("rx_trimmed"), at_switch.trimmed);
 

@@ -58,11 +58,16 @@ void remove() {
 }
 
 std::vector<PathLoad> forward_load() {
-    std::istringstream numbers(
-        run("fabric stats --json | jq '.paths[].forward | .packets, .dropped'"));
+    // The table, as jq takes half a second to start in an emulated guest.
+    std::istringstream table(run("fabric stats"));
     std::vector<PathLoad> paths;
-    for (PathLoad path{}; numbers >> path.packets >> path.dropped;) {
-        paths.push_back(path);
+    for (std::string row, number, direction, bytes; std::getline(table, row);) {
+        PathLoad path{};
+        std::istringstream(row) >> number >> direction >> path.packets >> bytes >> path.dropped >>
+            path.marked >> path.trimmed;
+        if (direction == "forward") {
+            paths.push_back(path);
+        }
     }
     return paths;
 }
@@ -72,6 +77,8 @@ std::vector<PathLoad> forward_load_since(const std::vector<PathLoad>& before) {
     for (size_t index = 0; index < paths.size(); index++) {
         paths[index].packets -= before.at(index).packets;
         paths[index].dropped -= before.at(index).dropped;
+        paths[index].marked -= before.at(index).marked;
+        paths[index].trimmed -= before.at(index).trimmed;
     }
     return paths;
 }
@@ -81,6 +88,8 @@ PathLoad total(const std::vector<PathLoad>& paths) {
     for (const PathLoad& path : paths) {
         sum.packets += path.packets;
         sum.dropped += path.dropped;
+        sum.marked += path.marked;
+        sum.trimmed += path.trimmed;
     }
     return sum;
 }

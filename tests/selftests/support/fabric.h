@@ -27,6 +27,8 @@ void remove();
 struct PathLoad {
     uint64_t packets;
     uint64_t dropped;
+    uint64_t marked;
+    uint64_t trimmed;
 };
 std::vector<PathLoad> forward_load();
 std::vector<PathLoad> forward_load_since(const std::vector<PathLoad>& before);

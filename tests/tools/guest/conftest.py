@@ -7,11 +7,15 @@ import pytest
 from fabric_tool import fabric, host_state
 
 
-@pytest.fixture(autouse=True)
-def down_restores_the_host():
+@pytest.fixture(scope="session")
+def untouched():
     if "MRC_TIME_SCALE" not in os.environ:
         pytest.skip("these tests rewire the network, so they need tools/vm")
-    before = host_state()
+    return host_state()
+
+
+@pytest.fixture(autouse=True)
+def down_restores_the_host(untouched):
     yield
     fabric("down")
-    assert host_state() == before
+    assert host_state() == untouched

@@ -37,5 +37,7 @@ def host_state():
     return state, os.listdir("/sys/class/infiniband")
 
 
-def counters(name, direction="forward"):
-    return [path[direction][name] for path in json.loads(fabric("stats --json"))["paths"]]
+def stats(direction="forward"):
+    """Each counter, as a list by path."""
+    lanes = [path[direction] for path in json.loads(fabric("stats --json"))["paths"]]
+    return {name: [lane[name] for lane in lanes] for name in lanes[0]}

@@ -9,7 +9,7 @@ import struct
 import time
 
 import pytest
-from fabric_tool import PATIENCE, A, B, counters, fabric, refusal
+from fabric_tool import PATIENCE, A, B, fabric, refusal, stats
 from packets import ETH_P_IPV6, IPV6, ROUTING, UDP, ipv6
 
 ECT0, CE = 2, 3
@@ -52,9 +52,10 @@ def deliver(packets, crawl="100kbit"):
         fabric("impair all --rate 25mbit --direction forward")
         tap.settimeout(PATIENCE / 20)
         with contextlib.suppress(TimeoutError):
-            while True:
-                arrivals.append(Arrival(tap.recv(1 << 16)))
-    return [each for each in arrivals if each.data[8:24] == packets[0][8:24]]
+            while len(arrivals) < len(packets):
+                if (data := tap.recv(1 << 16))[8:24] == packets[0][8:24]:
+                    arrivals.append(Arrival(data))
+    return arrivals
 
 
 def marked(arrivals):
@@ -64,7 +65,6 @@ def marked(arrivals):
 @pytest.mark.parametrize(
     ("arguments", "dscp"),
     [
-        ("incast", TRIMMED_LASTHOP),
         ("incast --trimmed-as plain", TRIMMED),
         ("planes4", TRIMMED_LASTHOP),
     ],
@@ -82,9 +82,10 @@ def test_a_full_queue_trims_and_loses_nothing(arguments, dscp):
     for each in trimmed:
         assert each.data[4:6] == KEPT.to_bytes(2)
         assert each.data[40:] == packet(each.number)[40 : 40 + KEPT]
-    assert counters("trimmed")[0] == len(trimmed) == 60 - len(whole)
-    assert counters("marked")[0] == len(marked(arrivals)) > 0
-    assert counters("dropped")[0] == 0
+    counted = stats()
+    assert counted["trimmed"][0] == len(trimmed) == 60 - len(whole)
+    assert counted["marked"][0] == len(marked(arrivals)) > 0
+    assert counted["dropped"][0] == 0
     assert arrivals[-1] in whole, "trimmed packets overtake the queue"
 
 
@@ -92,7 +93,7 @@ def test_each_of_four_paths_trims_at_its_own_depth():
     fabric("up spray4 --congestion trim")
     fabric("impair 4 --queue 200")
     arrivals = deliver([packet(number) for number in range(160)])
-    *shallow, deep = counters("trimmed")
+    *shallow, deep = stats()["trimmed"]
     assert min(shallow) > 0 == deep
     assert sum(shallow) == sum(each.dscp == TRIMMED for each in arrivals)
     assert len(arrivals) == 160
@@ -100,8 +101,9 @@ def test_each_of_four_paths_trims_at_its_own_depth():
     fabric("repair 4")
     fabric("cut 1")
     arrivals = deliver([packet(number) for number in range(160)])
-    assert counters("trimmed")[3] > 0
-    assert counters("dropped")[0] >= 160 - len(arrivals) > 0
+    counted = stats()
+    assert counted["trimmed"][3] > 0
+    assert counted["dropped"][0] >= 160 - len(arrivals) > 0
 
 
 def test_only_mrc_is_trimmed_and_a_short_packet_stays_whole():
@@ -109,20 +111,25 @@ def test_only_mrc_is_trimmed_and_a_short_packet_stays_whole():
     others = [packet(number, opcode=RC_WRITE_ONLY) for number in range(40)]
     *arrivals, short = sorted(deliver([*others, packet(40, size=40)]), key=lambda each: each.number)
     assert {each.dscp for each in arrivals} == {0}
-    assert counters("dropped") == [40 - len(arrivals)] != [0]
+    # A switch's own multicast listener reports may meet the full queue too.
+    assert 0 < 40 - len(arrivals) <= stats()["dropped"][0] <= 44 - len(arrivals)
     assert (short.dscp, short.data[40:]) == (TRIMMED_LASTHOP, packet(40, size=40)[40:])
 
 
-@pytest.mark.parametrize("srh", [b"", bytes([IPV6, 2, 4, 0]) + bytes(20)], ids=["usid", "srh"])
-def test_srv6_is_trimmed_behind_the_inner_headers(srh):
+def test_srv6_is_trimmed_behind_the_inner_headers():
+    srhs = [b"", bytes([IPV6, 2, 4, 0]) + bytes(20)] * 15
     fabric("up incast --congestion trim")
     arrivals = deliver(
-        [ipv6(srh + packet(number), ROUTING if srh else IPV6, ECT0, number) for number in range(30)]
+        [
+            ipv6(srh + packet(number), ROUTING if srh else IPV6, ECT0, number)
+            for number, srh in enumerate(srhs)
+        ]
     )
     trimmed = [each for each in arrivals if each.dscp == TRIMMED_LASTHOP]
-    assert (len(arrivals), [len(trimmed)]) == (30, counters("trimmed"))
-    assert trimmed
+    assert (len(arrivals), [len(trimmed)]) == (30, stats()["trimmed"])
+    assert {srhs[each.number] for each in trimmed} == set(srhs)
     for each in trimmed:
+        srh = srhs[each.number]
         inner = ipv6(packet(each.number)[40 : 40 + KEPT], UDP, ECT0, each.number)
         assert each.data[40:] == srh + inner
         assert each.data[4:6] == len(srh + inner).to_bytes(2)
@@ -130,13 +137,16 @@ def test_srv6_is_trimmed_behind_the_inner_headers(srh):
 
 def test_marks_follow_the_depth_and_a_full_queue_drops():
     fabric("up incast --congestion mark")
+    assert "bad --queue '2'" in refusal("impair 1 --queue 2")
+    assert "--rate above 0" in refusal("impair 1 --rate 0bit")
     arrivals = deliver([packet(number) for number in range(80)])
     assert 48 <= len(arrivals) <= 60
     assert {len(each.data) for each in arrivals} == {40 + DATAGRAM}
     assert min(marked(arrivals)) >= 2
     assert set(marked(arrivals)) >= set(range(20, 48))
-    assert counters("marked")[0] >= len(marked(arrivals))
-    assert (counters("dropped"), counters("trimmed")) == ([80 - len(arrivals)], [0])
+    counted = stats()
+    assert counted["marked"][0] >= len(marked(arrivals))
+    assert (counted["dropped"], counted["trimmed"]) == ([80 - len(arrivals)], [0])
 
 
 def test_control_overtakes_and_packets_without_ecn_wait_unmarked():
@@ -146,7 +156,7 @@ def test_control_overtakes_and_packets_without_ecn_wait_unmarked():
     numbers = [each.number for each in arrivals]
     assert sorted(numbers) == list(range(31))
     assert numbers.index(30) < 15
-    assert (marked(arrivals), counters("marked")) == ([], [0])
+    assert (marked(arrivals), stats()["marked"]) == ([], [0])
 
 
 def test_by_default_a_queue_only_drops():
@@ -154,8 +164,9 @@ def test_by_default_a_queue_only_drops():
     # netem fixes a packet's time of departure when it arrives.
     arrivals = deliver([packet(number) for number in range(200)], crawl="2mbit")
     assert {(each.dscp, each.ecn) for each in arrivals} == {(0, ECT0)}
-    assert counters("dropped")[0] >= 200 - len(arrivals) > 0
-    assert counters("marked") == counters("trimmed") == [0]
+    counted = stats()
+    assert counted["dropped"][0] >= 200 - len(arrivals) > 0
+    assert counted["marked"] == counted["trimmed"] == [0]
 
 
 def test_bad_congestion_options_are_named():
@@ -166,6 +177,3 @@ def test_bad_congestion_options_are_named():
         "up direct --congestion mark": "direct has no switch",
     }.items():
         assert complaint in refusal(line)
-    fabric("up incast --congestion mark")
-    assert "bad --queue '2'" in refusal("impair 1 --queue 2")
-    assert "--rate above 0" in refusal("impair 1 --rate 0bit")

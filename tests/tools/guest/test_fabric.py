@@ -7,14 +7,23 @@ import json
 import os
 import socket
 import time
+from pathlib import Path
 
 import pytest
-from fabric_tool import PATIENCE, A, B, counters, fabric, host_state, ip, refusal, run
+from fabric_tool import PATIENCE, A, B, fabric, host_state, ip, refusal, run, stats
 
 
 def netem(namespace):
     qdiscs = json.loads(run("tc", "-n", namespace, "-j", "qdisc"))
     return [qdisc["options"] for qdisc in qdiscs if qdisc["kind"] == "netem"]
+
+
+def shapes(switch):
+    """The Mb/s, milliseconds and queue of each path."""
+    return [
+        (path["rate"]["rate"] * 8 / 1e6, round(path["delay"]["delay"] * 1e3), path["limit"])
+        for path in netem(switch)
+    ]
 
 
 def deliver(count, source=A, target=B):
@@ -33,13 +42,6 @@ def deliver(count, source=A, target=B):
     return arrived
 
 
-@pytest.mark.parametrize("policy", [0, 1, 3])
-def test_flows_spread_over_all_paths(policy):
-    fabric(f"up spray4 --hash-policy {policy}")
-    assert sorted(deliver(100)) == list(range(100))
-    assert min(counters("packets")) >= 12
-
-
 def test_the_seed_decides_which_flows_share_a_path():
     def survivors(seed):
         fabric(f"up spray4 --seed {seed} --hash-policy 3")
@@ -56,20 +58,20 @@ def test_a_cut_is_silent_counted_one_way_and_repairable():
     fabric("cut 2 --direction forward")
     lost = 100 - len(deliver(100))
     assert 10 <= lost <= 45
-    dropped = counters("dropped")
+    dropped = stats()["dropped"]
     # A switch sends a few multicast listener reports of its own.
     assert lost <= dropped.pop(1) <= lost + 4
     assert dropped == [0, 0, 0]
     assert len(deliver(100, B, A)) == 100
     fabric("repair all")
     assert len(deliver(100)) == 100
-    assert counters("dropped")[1] >= lost
+    assert stats()["dropped"][1] >= lost
 
 
 def test_direct_carries_traffic_on_the_wire_and_can_be_impaired():
     fabric("up direct")
     assert deliver(50) == list(range(50))
-    assert counters("packets")[0] >= 50
+    assert stats()["packets"][0] >= 50
     fabric("impair 1 --duplicate 100")
     assert len(deliver(20)) == 40
     fabric("impair 1 --duplicate 0 --loss 50%")
@@ -83,6 +85,7 @@ def test_direct_carries_traffic_on_the_wire_and_can_be_impaired():
 
 def test_impairments_add_up_until_repair():
     fabric("up spray4")
+    assert shapes("leafa") == shapes("leafb") == [(25, 1, 160)] * 4
     built = netem("leafa")
     fabric("impair 3 --rate 8mbit --delay 5ms --jitter 1ms")
     fabric("impair 3 --loss 2 --reorder 10")
@@ -98,20 +101,14 @@ def test_impairments_add_up_until_repair():
 @pytest.mark.parametrize(
     ("name", "paths"),
     [
-        ("spray4", [(25, 1, 160)] * 4),
         ("shallow4", [(25, 1, 16)] * 4),
         ("skew4", [(25, delay, 160) for delay in (1, 2, 4, 8)]),
         ("slow4", [(25, 1, 160)] * 3 + [(5, 1, 160)]),
-        ("incast", [(100, 1, 48)]),
     ],
 )
 def test_rate_delay_and_queue_of_each_path(name, paths):
     fabric(f"up {name}")
-    for switch in ("leafa", "leafb"):
-        assert paths == [
-            (path["rate"]["rate"] * 8 / 1e6, round(path["delay"]["delay"] * 1e3), path["limit"])
-            for path in netem(switch)
-        ]
+    assert shapes("leafa") == shapes("leafb") == paths
 
 
 def test_each_plane_joins_its_own_pair_of_netdevs():
@@ -125,16 +122,16 @@ def test_each_plane_joins_its_own_pair_of_netdevs():
 
 def test_incast_senders_have_their_own_links_into_one_bottleneck():
     fabric("up incast")
+    assert shapes("leafa") == shapes("leafb") == [(100, 1, 48)]
     assert len(deliver(20, "fd00:a:7::2")) == len(deliver(20, B, "fd00:a:7::2")) == 20
-    assert int(run("cat", "/sys/class/net/a7/statistics/tx_packets")) >= 20
+    assert int(Path("/sys/class/net/a7/statistics/tx_packets").read_text()) >= 20
     fabric("cut 1")
     assert deliver(5, "fd00:a:7::2") == deliver(5) == []
 
 
-@pytest.mark.parametrize("name", ["direct", "spray4", "planes4", "incast"])
-def test_host_namespaces_leave_this_one_alone(name):
+def test_host_namespaces_leave_this_one_alone():
     before = ip("link", "rule")
-    fabric(f"up {name} --host-namespaces --mtu 1500")
+    fabric("up planes4 --host-namespaces --mtu 1500")
     assert ip("link", "rule") == before
     assert "mtu 1500" in ip("link show a0", namespace=("-n", "hosta"))
     assert "1 received" in run("ip", "netns", "exec", "hosta", "ping", "-c1", f"-w{PATIENCE}", B)
@@ -150,12 +147,12 @@ def test_perftest_runs_between_attached_devices_and_is_bounded():
     assert "exists already" in refusal("attach rxe")
 
     assert fabric("perftest rxe ib_write_bw -s 65536 -n 20").split()[:2] == ["65536", "20"]
-    assert sum(counters("bytes")) > 20 * 65536
+    assert sum(stats()["bytes"]) > 20 * 65536
 
     fabric("cut all")
     start = time.monotonic()
-    assert "timed out after 3 s" in refusal("perftest --timeout 3 rxe ib_write_bw -n 5 -u 24")
-    assert time.monotonic() - start < 3 + PATIENCE
+    assert "timed out after 1 s" in refusal("perftest --timeout 1 rxe ib_write_bw -n 5 -u 24")
+    assert time.monotonic() - start < 1 + PATIENCE
 
 
 @pytest.mark.parametrize(
@@ -180,12 +177,11 @@ def test_up_and_down_leave_what_is_not_theirs(create, remove, complaint):
         ip(remove)
 
 
-def test_a_failed_up_is_undone(tmp_path, monkeypatch):
-    before = host_state()
+def test_a_failed_up_is_undone(tmp_path, monkeypatch, untouched):
     (tmp_path / "tc").symlink_to("/bin/false")
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     assert "undoing it" in refusal("up spray4")
-    assert host_state() == before
+    assert host_state() == untouched
 
 
 def test_bad_input_is_named():

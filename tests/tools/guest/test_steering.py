@@ -9,7 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from fabric_tool import PATIENCE, A, B, counters, fabric, ip, refusal, run
+from fabric_tool import PATIENCE, A, B, fabric, ip, refusal, run, stats
 from packets import ETH_P_IPV6, IPV6, NO_NEXT_HEADER, ROUTING, ipv6, packed
 
 ADDRESSES = {"a": A, "b": B}
@@ -103,10 +103,10 @@ def carry(side, destination, segment=None):
 
 
 def bursts(direction):
-    return [packets // BURST for packets in counters("packets", direction)]
+    return [packets // BURST for packets in stats(direction)["packets"]]
 
 
-def test_usids_choose_the_spine_and_whether_the_last_hop_decapsulates():
+def test_usids_and_the_srh_choose_the_spines_and_whether_the_last_hop_decapsulates():
     fabric("up srv6")
     for spine in (1, 2, 2, 3, 3, 3):
         headers = carry("a", f"fc00:0:a00:10{spine}:b00:b01::")
@@ -114,17 +114,13 @@ def test_usids_choose_the_spine_and_whether_the_last_hop_decapsulates():
     assert bursts("forward") == [1, 2, 3, 0]
     assert carry("a", "fc00:0:a00:104:b00:bd6::") == b""
     assert carry("a", "fc00:0:101:b01::")[24:] == packed("fc00:0:b01::")
-    assert bursts("forward") == [2, 2, 3, 1]
-    assert carry("b", "fc00:0:b00:102:a00:a01::")[24:] == packed("fc00:0:a01::")
+    assert carry("b", "fc00:0:b00:101:a00:a01::")[24:] == packed("fc00:0:a01::")
     assert carry("b", "fc00:0:b00:104:a00:ad6::") == b""
 
-
-def test_an_srh_continues_a_long_path_or_records_a_short_one():
-    fabric("up srv6")
     long, short = "fc00:0:a00:101:b00:102:a00:103", "fc00:0:a00:104:b00:b01::"
     headers = carry("a", long, "fc00:0:b00:b01::")
     assert (headers[6], headers[24:40], headers[43]) == (ROUTING, packed("fc00:0:b01::"), 0)
-    assert (bursts("forward"), bursts("reverse")) == ([1, 0, 1, 0], [0, 1, 0, 0])
+    assert (bursts("forward"), bursts("reverse")) == ([3, 2, 4, 1], [1, 1, 0, 1])
     assert carry("a", long, "fc00:0:b00:bd6::") == b""
     headers = carry("a", short, short)
     assert (headers[24:40], headers[48:]) == (packed("fc00:0:b01::"), packed(short))
