@@ -18,7 +18,9 @@ target_link_options(checked_engine PUBLIC ${sanitizers})
 
 add_executable(engine_tests
     congestion_test.cpp
+    expand_test.cpp
     nscc_test.cpp
+    path_test.cpp
     property_test.cpp
     receiver_test.cpp
     sender_test.cpp

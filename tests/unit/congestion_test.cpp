@@ -15,20 +15,13 @@ Scenario paths_like(const Path& path, size_t count = 4) {
     return {.paths = std::vector<Path>(count, path), .check_bytes = false};
 }
 
-void keep_busy(Connection& connection) {
-    connection.post_from([](Message& message) {
-        message = {65536};
-        return true;
-    });
-}
-
 // The share of the paths' capacity that completes in this time, after as long a warm-up.
 double utilisation(Connection& connection, u64 duration) {
     double capacity = 0;
     for (const Path& path : connection.scenario.paths) {
         capacity += static_cast<double>(path.bits_per_second) / 8 * payload_share;
     }
-    keep_busy(connection);
+    connection.keep_busy();
     connection.run_for(duration);
     const u64 before = connection.completed_bytes;
     connection.run_for(duration);
@@ -112,7 +105,7 @@ TEST(Congestion, relearns_the_base_rtt_of_a_longer_route) {
     Scenario scenario = paths_like({.bits_per_second = 100'000'000}, 1);
     scenario.queue_depth = 64;
     Connection connection(scenario);
-    keep_busy(connection);
+    connection.keep_busy();
     connection.run_for(second);
     connection.scenario.paths[0].delay = 20 * ms;
     connection.run_for(11 * second);
@@ -135,7 +128,7 @@ TEST(Congestion, window_does_not_grow_while_unused) {
 
 TEST(Congestion, receiver_penalty_shrinks_the_window_and_restore_undoes_it) {
     Connection connection(paths_like({}));
-    keep_busy(connection);
+    connection.keep_busy();
     connection.run_for(second);
     const u32 before = connection.window();
 
@@ -149,6 +142,46 @@ TEST(Congestion, receiver_penalty_shrinks_the_window_and_restore_undoes_it) {
         connection.run_for(100 * us);
     }
     EXPECT_GT(connection.window(), before * 3 / 4);
+}
+
+constexpr mrc_cc_config every_default{
+    .gamma = MRC_NSCC_ONE * 4 / 5, .max_jump = MRC_NSCC_ONE / 2, .quick_adapt_gate = 3};
+
+TEST(CcProfile, its_largest_window_is_also_the_first_and_can_change_under_traffic) {
+    mrc_cc_config config = every_default;
+    config.max_window = 20'000;
+    Scenario scenario = paths_like({});
+    scenario.cc = &config;
+    Connection connection(scenario);
+    EXPECT_EQ(connection.window(), 20'000U);
+    EXPECT_LT(utilisation(connection, second), 0.5);
+    EXPECT_EQ(connection.window(), 20'000U);
+    config.max_window = 200'000;
+    EXPECT_GT(utilisation(connection, second), 0.9);
+}
+
+TEST(CcProfile, every_parameter_reaches_the_algorithm) {
+    const mrc_cc_config config{1, 2, 3, 4, 50'000, 6, 7, 8, 9, 10, 11, 12, true};
+    Scenario scenario = paths_like({});
+    scenario.cc = &config;
+    Connection connection(scenario);
+    utilisation(connection, second);
+    const mrc_nscc_params& got = connection.sender.congestion.nscc.params;
+    EXPECT_EQ(
+        (std::vector<u64>{got.base_rtt, got.target_delay, got.adjust_period, got.quick_adapt_delay,
+                          got.max_window, got.adjust_bytes, got.fair, got.eta, got.fast_scale,
+                          got.gamma, got.max_jump, got.quick_adapt_gate, got.no_quick_adapt}),
+        (std::vector<u64>{1, 2, 3, 4, 50'000, 6, 7, 8, 9, 10, 11, 12, 1}));
+}
+
+TEST(CcProfile, with_none_neither_marks_nor_loss_shrink_the_window) {
+    const mrc_cc_config config{.off = true};
+    Scenario scenario = paths_like({.mark_above = 2, .loss = 0.01});
+    scenario.cc = &config;
+    Connection connection(scenario);
+    EXPECT_GT(utilisation(connection, second), 0.5);
+    EXPECT_GT(connection.responder.counters[MRC_CNT_RX_ECN_MARKED], 1000U);
+    EXPECT_EQ(connection.window(), MRC_NSCC_MAX_WINDOW);
 }
 
 }  // namespace

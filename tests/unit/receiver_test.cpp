@@ -46,7 +46,8 @@ protected:
     };
 
     void SetUp() override {
-        const mrc_receiver_config config{.qpn = 7,
+        const mrc_receiver_config config{.paths = &host.paths,
+                                         .qpn = 7,
                                          .peer_qpn = 9,
                                          .first_psn = first_psn,
                                          .path_mtu = mtu,

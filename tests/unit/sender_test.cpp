@@ -45,7 +45,7 @@ protected:
         EXPECT_EQ(host.bytes_taken, 0U);
     }
 
-    void start() { mrc_sender_init(&sender, &config, host.now); }
+    void start() { mrc_sender_init(&sender, host.env(), &config); }
 
     void post(u32 length, bool immediate = false, u32 count = 1) {
         const mrc_message message{.va = 0x1000, .length = length, .has_immediate = immediate};
@@ -131,6 +131,7 @@ protected:
     std::array<mrc_message, 1024> ring{};
     mrc_sender_config config{.messages = ring.data(),
                              .message_mask = 1023,
+                             .paths = &host.paths,
                              .first_psn = first_psn,
                              .path_mtu = mtu,
                              .max_immediates = 2,
@@ -142,6 +143,26 @@ protected:
     std::vector<mrc_output> writes;
     u16 probe_id = 0;
 };
+
+TEST_F(Sender, gives_up_when_nothing_but_trims_has_come_for_17_seconds) {
+    post(mtu);
+    drain();
+    for (int seconds = 1; seconds <= 18; seconds++) {
+        EXPECT_EQ(sender.failure, MRC_SENDER_OK) << seconds;
+        host.now += second;
+        nack(0, MRC_NACK_TRIMMED, seconds > 1);
+        drain();
+    }
+    EXPECT_EQ(sender.failure, MRC_SENDER_RETRY_EXCEEDED);
+}
+
+TEST_F(Sender, shares_its_first_window_with_the_qps_of_its_hint) {
+    config.qps_per_peer = 2;
+    config.peers = 2;
+    start();
+    post(64 * mtu);
+    EXPECT_EQ(drain().size(), 4U);
+}
 
 TEST_F(Sender, cuts_a_message_into_packets_that_stand_alone) {
     post(2 * mtu + 1, true);

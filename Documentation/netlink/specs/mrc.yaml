@@ -479,6 +479,10 @@ attribute-sets:
         name: all-copies
         type: flag
         doc: Change every slot that holds this EV, and not just one.
+      -
+        name: slot
+        type: u32
+        doc: Change this slot, whatever it holds. value and port are ignored.
   -
     name: ev
     attributes:

@@ -18,7 +18,7 @@
 /* "MRC". Stands in for a member of enum rdma_driver_id. */
 #define MRC_DRIVER_ID 0x4d5243
 
-/* Response to GET_CONTEXT. */
+/* Response to GET_CONTEXT, and optional UHW_OUT of EX_QUERY_DEVICE. */
 struct mrc_alloc_context_resp {
 	__u32 max_inline_data;
 	__u32 qp_options;	/* the enum mrc_uapi_qp_option bits that exist */

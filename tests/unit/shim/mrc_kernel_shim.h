@@ -21,6 +21,14 @@ typedef int64_t s64;
 #define NSEC_PER_MSEC 1000000L
 #define NSEC_PER_SEC 1000000000L
 
+// The engine runs on one thread here.
+typedef u32 atomic_t;
+typedef u64 atomic64_t;
+#define atomic_inc(counter) (++*(counter))
+#define atomic64_inc(counter) (++*(counter))
+#define READ_ONCE(variable) (variable)
+#define WRITE_ONCE(variable, value) ((variable) = (value))
+
 #define BIT_ULL(bit) (1ULL << (bit))
 
 // The engine passes no argument that has a side effect.
@@ -29,6 +37,7 @@ typedef int64_t s64;
 #define clamp_t(type, value, low, high) min_t(type, max_t(type, value, low), high)
 
 #define div64_u64(dividend, divisor) ((u64)(dividend) / (u64)(divisor))
+#define hweight32(bits) ((u32)__builtin_popcount(bits))
 #define hweight64(bits) ((u32)__builtin_popcountll(bits))
 #define __ffs64(bits) ((u32)__builtin_ctzll(bits))
 

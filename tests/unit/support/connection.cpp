@@ -43,9 +43,15 @@ Connection::Connection(const Scenario& given)
       random_(given.seed),
       path_free_at_(given.paths.size()),
       ring_(given.queue_depth) {
+    if (scenario.listed_paths) {
+        requester.paths.resize(scenario.paths.size());
+        responder.paths.resize(scenario.paths.size());
+    }
+    requester.cc = scenario.cc;
     const mrc_sender_config sending{
         .messages = ring_.data(),
         .message_mask = scenario.queue_depth - 1,
+        .paths = &requester.paths,
         .first_psn = scenario.first_psn,
         .seed = static_cast<u32>(random_()),
         .timer_floor_ns = 10 * us,
@@ -59,6 +65,7 @@ Connection::Connection(const Scenario& given)
         .early_timer = true,
     };
     const mrc_receiver_config receiving{
+        .paths = &responder.paths,
         .first_psn = scenario.first_psn,
         .seed = static_cast<u32>(random_()),
         .path_mtu = scenario.path_mtu,
@@ -67,7 +74,7 @@ Connection::Connection(const Scenario& given)
         .dynamic_mpr = scenario.dynamic_mpr,
         .flow_control = true,
     };
-    mrc_sender_init(&sender, &sending, requester.now);
+    mrc_sender_init(&sender, requester.env(), &sending);
     mrc_receiver_init(&receiver, &receiving);
 }
 
@@ -101,6 +108,13 @@ u32 Connection::packets_of(const Posted& posted) const {
 void Connection::post_from(std::function<bool(Message&)> source) {
     source_ = std::move(source);
     pump();
+}
+
+void Connection::keep_busy() {
+    post_from([](Message& message) {
+        message = {65536};
+        return true;
+    });
 }
 
 void Connection::run_for(u64 duration) {
@@ -180,7 +194,9 @@ void Connection::pump() {
 }
 
 void Connection::transmit(const mrc_output& output, bool forward) {
-    const size_t index = (output.entropy * 0x9e3779b1U >> 16) % scenario.paths.size();
+    const size_t index = scenario.listed_paths
+                             ? output.slot
+                             : (output.entropy * 0x9e3779b1U >> 16) % scenario.paths.size();
     const Path& path = scenario.paths[index];
     const bool data = mrc_opcode_is_write(output.packet.opcode);
     const u32 length = mrc_wire_udp_length(&output.packet);
@@ -235,7 +251,7 @@ void Connection::receive_request(const Datagram& datagram) {
                         .entropy = datagram.entropy,
                         .udp_length = datagram.udp_length,
                         .marked = datagram.marked,
-                        .refusal = datagram.trimmed ? MRC_NACK_TRIMMED : MRC_NACK_NONE};
+                        .refusal = static_cast<u8>(datagram.trimmed ? MRC_NACK_TRIMMED : 0)};
 
     if (mrc_receiver_claim(&receiver, responder.env(), &arrival->request)) {
         at(responder.now + up_to(scenario.copy_time), [this, arrival] { commit(*arrival); });

@@ -35,6 +35,9 @@ struct Scenario {
     u32 queue_depth = 16;  // a power of two
     bool timestamps = false;
     bool dynamic_mpr = false;
+    // Each path is a slot of an EV profile. Otherwise entropy is hashed on to them.
+    bool listed_paths = false;
+    const mrc_cc_config* cc = nullptr;
     // The longest that a payload takes to copy, at either end. Other events go on meanwhile.
     u64 copy_time = 0;
     // Off where only timing matters.
@@ -53,6 +56,8 @@ public:
 
     // Keeps the queue full from this source, until it returns false.
     void post_from(std::function<bool(Message&)> source);
+    // Posts messages of 64 KiB for ever.
+    void keep_busy();
     // Until the deadline, or until nothing is left to happen.
     void run_for(u64 duration);
     void expect_all_delivered() const;

@@ -5,11 +5,13 @@
 #include <array>
 #include <cstdlib>
 #include <functional>
+#include <vector>
 
 #include "mrc_kernel_shim.h"
 
 extern "C" {
 #include "net/frame.h"
+#include "proto/expand.h"
 #include "proto/receiver.h"
 #include "proto/sender.h"
 }
@@ -20,6 +22,39 @@ constexpr u64 us = 1000;
 constexpr u64 ms = 1000 * us;
 constexpr u64 second = 1000 * ms;
 
+// The slots towards a peer, each on a port of its own as far as there are ports.
+class Paths : public mrc_paths {
+public:
+    explicit Paths(u32 slots = 1) : mrc_paths{.judge = accept} { resize(slots); }
+    Paths(const Paths&) = delete;
+    Paths& operator=(const Paths&) = delete;
+
+    void resize(u32 slots) {
+        orders.resize(slots);
+        records.resize(slots);
+        for (u32 slot = 0; slot < slots; slot++) {
+            orders[slot].port = 1 + slot % 8;
+        }
+        evs = orders.data();
+        health = records.data();
+        count = slots;
+    }
+
+    std::vector<mrc_ev> orders;
+    std::vector<mrc_ev_health> records;
+    u32 condemnations = 0;
+
+private:
+    // As the driver does, it keeps one slot in use.
+    static void accept(mrc_paths* paths, u32 slot, bool bad) {
+        if (!bad || paths->bad + 1 < paths->count) {
+            paths->health[slot].bad = bad;
+            paths->bad += bad ? 1 : -1;
+            static_cast<Paths*>(paths)->condemnations += bad;
+        }
+    }
+};
+
 // The clock, counters and memory that the engine is given.
 class Host : private mrc_pool {
 public:
@@ -28,12 +63,15 @@ public:
     Host& operator=(const Host&) = delete;
 
     const mrc_env* env() {
-        env_ = {now, counters.data(), this};
+        env_ = {now, counters.data(), this, cc, avoided_ports};
         return &env_;
     }
 
     u64 now = second;
     std::array<u64, MRC_COUNTERS> counters{};
+    Paths paths;
+    const mrc_cc_config* cc = nullptr;
+    u32 avoided_ports = 0;
     size_t bytes_taken = 0;
     std::function<bool()> out_of_memory = [] { return false; };
 

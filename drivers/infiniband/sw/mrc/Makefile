@@ -6,16 +6,24 @@ ccflags-y += -I$(src)
 # For compat.h.
 ccflags-y += $(shell grep -qsw hrtimer_setup $(srctree)/include/linux/hrtimer.h && \
 	echo -DMRC_HAVE_HRTIMER_SETUP)
+ccflags-y += $(shell grep -qsw ib_dmah $(srctree)/include/rdma/ib_verbs.h && \
+	echo -DMRC_HAVE_DMAH)
 
-rdma_mrc-y := main.o control/netlink_gen.o control/settings.o
+rdma_mrc-y := main.o
 
-rdma_mrc-y += proto/congestion.o proto/feedback.o proto/flight.o proto/loss.o \
-	proto/nscc.o proto/path.o proto/receiver.o proto/reply.o proto/sender.o \
-	proto/timer.o proto/tracker.o proto/wire.o
+rdma_mrc-y += control/cc_profile.o control/endpoint.o control/ev.o \
+	control/ev_profile.o control/ev_table.o control/events.o control/format.o \
+	control/inspect.o control/link.o control/netlink.o control/netlink_gen.o \
+	control/profile.o control/settings.o
 
-rdma_mrc-y += net/address.o net/chaos.o net/endpoint.o net/frame.o net/hook.o \
-	net/icrc.o net/peer.o net/place.o net/pump.o net/receive.o net/trace.o \
-	net/transmit.o
+rdma_mrc-y += proto/congestion.o proto/expand.o proto/feedback.o proto/flight.o \
+	proto/loss.o proto/nscc.o proto/path.o proto/receiver.o proto/reply.o \
+	proto/sender.o proto/timer.o proto/tracker.o proto/wire.o
+
+rdma_mrc-y += net/address.o net/chaos.o net/endpoint.o net/frame.o net/health.o \
+	net/hook.o net/icrc.o net/peer.o net/place.o net/port.o net/pump.o \
+	net/receive.o net/route.o net/trace.o net/transmit.o net/way.o
 
 rdma_mrc-y += verbs/arena.o verbs/context.o verbs/cq.o verbs/device.o \
-	verbs/modify.o verbs/mr.o verbs/qp.o verbs/queues.o verbs/stats.o
+	verbs/link.o verbs/modify.o verbs/mr.o verbs/qp.o verbs/queues.o \
+	verbs/stats.o

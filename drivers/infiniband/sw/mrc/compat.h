@@ -11,6 +11,15 @@
 /* Until crc32_le() got x86's carry-less multiply, only this driver had it. */
 #define MRC_CRC32_NEEDS_SHASH IS_ENABLED(CONFIG_CRYPTO_CRC32_PCLMUL)
 
+/* reg_user_mr() has gained a DMA handle. */
+#ifdef MRC_HAVE_DMAH
+#define MRC_DMAH_PARAMETER struct ib_dmah *dmah,
+#define MRC_DMAH_GIVEN dmah
+#else
+#define MRC_DMAH_PARAMETER
+#define MRC_DMAH_GIVEN false
+#endif
+
 static inline void mrc_hrtimer_setup(struct hrtimer *timer,
 				     enum hrtimer_restart (*function)(struct hrtimer *))
 {

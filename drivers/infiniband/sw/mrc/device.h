@@ -10,12 +10,15 @@
 #include <rdma/ib_verbs.h>
 #include <uapi/rdma/mrc-abi.h>
 
+#include "profile.h"
 #include "settings.h"
 
-#define MRC_PORT 1
+/* After the counters of the device come those of each port, from port 0, which is none. */
+#define MRC_CNT_PORT_TX(port) (MRC_COUNTERS + 2 * (port))
+#define MRC_CNT_PORT_RX(port) (MRC_CNT_PORT_TX(port) + 1)
 
 struct mrc_counters {
-	u64 value[MRC_COUNTERS];
+	u64 value[MRC_CNT_PORT_TX(MRC_MAX_PORTS + 1)];
 };
 
 enum mrc_resource {
@@ -34,6 +37,34 @@ struct mrc_chaos {
 	struct hrtimer timer;
 };
 
+struct mrc_port {
+	struct net_device __rcu *netdev;	/* NULL once it is deleted */
+	netdevice_tracker tracker;
+	unsigned long drains_until;	/* if it is disabled */
+};
+
+/* In the masks, bit N is port N. */
+struct mrc_ports {
+	/* Covers changes to all here. Taken after RTNL. */
+	struct mutex mutex;
+	struct mrc_port port[MRC_MAX_PORTS + 1];
+	u32 enabled;
+	u32 active;		/* enabled, up and with a carrier */
+	u32 open;		/* may be sent on */
+	u32 announcements;	/* left to make once all are active */
+	struct work_struct checker;
+	struct delayed_work announcer;
+};
+
+struct mrc_endpoint_state {
+	struct xarray requests;	/* awaiting an answer; used under its lock alone */
+	u32 next_id;
+	u16 announcements;
+	/* The requests answered in one jiffy. Races only blur it. */
+	unsigned long jiffy;
+	atomic_t answers;
+};
+
 /* Packets reach a device under RCU, through its addresses. */
 struct mrc_device {
 	struct ib_device ibdev;
@@ -45,10 +76,13 @@ struct mrc_device {
 	struct rhashtable regions;	/* by key; read under RCU */
 	atomic_t resources[MRC_RESOURCES];
 	struct mrc_chaos chaos;
-	bool port_active;		/* as last announced; under RTNL */
-	/* The endpoint requests answered in one jiffy. Races only blur it. */
-	unsigned long endpoint_jiffy;
-	atomic_t endpoint_answers;
+	struct mrc_ports ports;
+	struct mrc_profiles profiles;
+	struct mrc_endpoint_state endpoint;
+	/* Keeps events in the order of their numbers. Taken last, with softirqs off. */
+	spinlock_t event_lock;
+	u32 ev_sequence;
+	u32 change_sequence;
 };
 
 static inline struct mrc_device *to_mrc_device(struct ib_device *ibdev)
@@ -57,7 +91,7 @@ static inline struct mrc_device *to_mrc_device(struct ib_device *ibdev)
 }
 
 /* Softirqs must be off: the engine adds to the same counters with plain stores. */
-static inline void mrc_device_count(struct mrc_device *dev, enum mrc_counter counter)
+static inline void mrc_device_count(struct mrc_device *dev, unsigned int counter)
 {
 	__this_cpu_inc(dev->counters->value[counter]);
 }
@@ -65,6 +99,16 @@ static inline void mrc_device_count(struct mrc_device *dev, enum mrc_counter cou
 static inline const struct mrc_settings *mrc_device_settings(const struct mrc_device *dev)
 {
 	return rcu_dereference(dev->settings);
+}
+
+static inline bool mrc_device_has_planes(const struct mrc_device *dev)
+{
+	return dev->ibdev.phys_port_cnt > 1;
+}
+
+static inline struct net_device *mrc_port_netdev(const struct mrc_device *dev, u32 port)
+{
+	return rcu_dereference(dev->ports.port[port].netdev);
 }
 
 #endif /* MRC_DEVICE_H */

@@ -33,7 +33,9 @@ struct mrc_peer;
 /* What a packet needs of its QP. A copy stays usable until RCU is left. */
 struct mrc_connection {
 	struct mrc_peer *peer;
+	const struct mrc_cc_profile *cc_profile;
 	u8 dscp;
+	u8 priority;		/* the service level, for queueing disciplines */
 	u8 hop_limit;
 	bool trimmable;
 };
@@ -140,7 +142,7 @@ void mrc_qp_init_pump(struct mrc_qp *qp);
 void mrc_qp_stop_pump(struct mrc_qp *qp);
 
 /* Checks that the path is usable. May sleep. */
-int mrc_connect(struct mrc_device *dev, const struct ib_global_route *route,
+int mrc_connect(struct mrc_ev_profile *profile, const struct rdma_ah_attr *ah,
 		struct mrc_connection *connection);
 void mrc_disconnect(struct mrc_connection *connection);
 

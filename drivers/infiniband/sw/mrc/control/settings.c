@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A device's settings over generic netlink; see Documentation/netlink/specs/mrc.yaml. */
+/* A device's settings and default profiles. */
 
 #include <linux/sizes.h>
 
-#include "control/netlink_gen.h"
-#include "net/net.h"
+#include "control/control.h"
 
 #define MAX_DSCP 63
 
@@ -54,96 +53,75 @@ static const struct {
 	[MRC_A_DEVICE_CHAOS_NACK_REASON] = FIELD(chaos.nack_reason),
 };
 
-/* Serialises changes to all devices. */
-static DEFINE_MUTEX(settings_mutex);
+static const u8 default_attributes[MRC_PROFILE_KINDS] = {
+	[MRC_KIND_EV] = MRC_A_DEVICE_DEFAULT_EV_PROFILE,
+	[MRC_KIND_CC] = MRC_A_DEVICE_DEFAULT_CC_PROFILE,
+};
 
-/* Returns a counted device whose netdev is in the caller's namespace. */
-static struct mrc_device *get_named_device(struct genl_info *info, int *ifindex)
+static int put_settings(struct sk_buff *skb, const struct mrc_device *dev)
 {
-	struct nlattr *name = info->attrs[MRC_A_DEVICE_NAME];
-	struct net_device *netdev = NULL;
-	struct ib_device *ibdev;
-	bool visible = false;
-
-	if (GENL_REQ_ATTR_CHECK(info, MRC_A_DEVICE_NAME))
-		return ERR_PTR(-EINVAL);
-
-	ibdev = ib_device_get_by_name(nla_data(name), MRC_DRIVER_ID);
-	if (ibdev)
-		netdev = ib_device_get_netdev(ibdev, MRC_PORT);
-	if (netdev) {
-		visible = net_eq(dev_net(netdev), genl_info_net(info));
-		*ifindex = READ_ONCE(netdev->ifindex);
-		dev_put(netdev);
-	}
-	if (visible)
-		return to_mrc_device(ibdev);
-
-	if (ibdev)
-		ib_device_put(ibdev);
-	NL_SET_ERR_MSG_ATTR(info->extack, name, "no such MRC device in this network namespace");
-	return ERR_PTR(-ENODEV);
-}
-
-static int put_device_message(struct sk_buff *skb, const struct genl_info *info,
-			      const struct mrc_device *dev, int ifindex)
-{
-	void *header = genlmsg_iput(skb, info);
+	const struct net_device *netdev;
 	const void *settings;
 	int attr, err;
 
-	if (!header)
-		return -EMSGSIZE;
-
-	err = nla_put_string(skb, MRC_A_DEVICE_NAME, dev->ibdev.name) ?:
-	      nla_put_u32(skb, MRC_A_DEVICE_IFINDEX, ifindex);
-	rcu_read_lock();
+	guard(rcu)();
+	netdev = mrc_device_netdev(dev);
 	settings = mrc_device_settings(dev);
+	err = nla_put_u32(skb, MRC_A_DEVICE_IFINDEX, netdev ? READ_ONCE(netdev->ifindex) : 0);
 	for (attr = 0; !err && attr < ARRAY_SIZE(fields); attr++)
 		if (fields[attr].size)
 			err = nla_put(skb, attr, fields[attr].size, settings + fields[attr].offset);
-	rcu_read_unlock();
-
-	if (err)
-		genlmsg_cancel(skb, header);
-	else
-		genlmsg_end(skb, header);
 	return err;
+}
+
+static int put_device_state(struct sk_buff *skb, struct mrc_device *dev, const void *unused)
+{
+	struct mrc_profiles *profiles = &dev->profiles;
+
+	guard(mutex)(&profiles->mutex);
+	return put_settings(skb, dev) ?:
+	       nla_put_u8(skb, MRC_A_DEVICE_PORT_COUNT, dev->ibdev.phys_port_cnt) ?:
+	       nla_put_uint(skb, MRC_A_DEVICE_DEFAULT_EV_PROFILE, profiles->chosen[MRC_KIND_EV]->id) ?:
+	       nla_put_uint(skb, MRC_A_DEVICE_DEFAULT_CC_PROFILE, profiles->chosen[MRC_KIND_CC]->id) ?:
+	       nla_put_u32(skb, MRC_A_DEVICE_FREE_EVS, MRC_MAX_DEVICE_EVS - profiles->evs) ?:
+	       nla_put_u32(skb, MRC_A_DEVICE_EV_SEQUENCE, READ_ONCE(dev->ev_sequence)) ?:
+	       nla_put_u32(skb, MRC_A_DEVICE_CHANGE_SEQUENCE, READ_ONCE(dev->change_sequence));
 }
 
 int mrc_nl_device_get_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	struct mrc_device *dev;
-	struct sk_buff *reply;
-	int ifindex, err;
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
 
-	dev = get_named_device(info, &ifindex);
-	if (IS_ERR(dev))
-		return PTR_ERR(dev);
-
-	reply = genlmsg_new(GENLMSG_DEFAULT_SIZE, GFP_KERNEL);
-	err = reply ? put_device_message(reply, info, dev, ifindex) : -ENOMEM;
-	ib_device_put(&dev->ibdev);
-	if (!err)
-		return genlmsg_reply(reply, info);
-	nlmsg_free(reply);
-	return err;
+	return PTR_ERR_OR_ZERO(dev) ?:
+	       mrc_nl_reply(info, GENLMSG_DEFAULT_SIZE, dev, put_device_state, NULL);
 }
 
-int mrc_nl_device_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+/* The counted device whose first netdev has the lowest index from cb's on, or NULL. */
+static struct mrc_device *next_device(struct netlink_callback *cb)
 {
 	struct net_device *netdev;
 
 	guard(rcu)();
-	for_each_netdev_dump(sock_net(skb->sk), netdev, cb->args[0]) {
+	for_each_netdev_dump(sock_net(cb->skb->sk), netdev, cb->args[0]) {
 		struct ib_device *ibdev = ib_device_get_by_netdev(netdev, MRC_DRIVER_ID);
-		int err;
 
 		if (!ibdev)
 			continue;
-		err = put_device_message(skb, genl_info_dump(cb), to_mrc_device(ibdev),
-					 netdev->ifindex);
+		if (mrc_device_netdev(to_mrc_device(ibdev)) == netdev)
+			return to_mrc_device(ibdev);
 		ib_device_put(ibdev);
+	}
+	return NULL;
+}
+
+int mrc_nl_device_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct mrc_device *dev;
+
+	for (; (dev = next_device(cb)); cb->args[0]++) {
+		int err = mrc_nl_put(skb, genl_info_dump(cb), dev, put_device_state, NULL);
+
+		ib_device_put(&dev->ibdev);
 		if (err)
 			return err;
 	}
@@ -194,8 +172,7 @@ static int change_settings(struct mrc_device *dev, struct genl_info *info)
 	const char *fault;
 	int attr;
 
-	guard(mutex)(&settings_mutex);
-	old = rcu_dereference_protected(dev->settings, lockdep_is_held(&settings_mutex));
+	old = rcu_dereference_protected(dev->settings, lockdep_is_held(&dev->profiles.mutex));
 	new = kmemdup(old, sizeof(*old), GFP_KERNEL);
 	if (!new)
 		return -ENOMEM;
@@ -222,15 +199,38 @@ static int change_settings(struct mrc_device *dev, struct genl_info *info)
 	return 0;
 }
 
+static int find_defaults(struct mrc_device *dev, struct genl_info *info,
+			 struct mrc_profile **defaults)
+{
+	int kind;
+
+	for (kind = MRC_KIND_EV; kind < MRC_PROFILE_KINDS; kind++) {
+		const struct nlattr *id = info->attrs[default_attributes[kind]];
+
+		defaults[kind] = id ? mrc_profile_find(dev, kind, nla_get_uint(id)) :
+				      dev->profiles.chosen[kind];
+		if (!defaults[kind] || defaults[kind]->state != MRC_PROFILE_STATE_ONLINE)
+			return mrc_nl_refuse(info, id, -EINVAL, "profile %llu %s", nla_get_uint(id),
+					     defaults[kind] ? "is not online" : "does not exist");
+	}
+	return 0;
+}
+
 int mrc_nl_device_set_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	struct mrc_device *dev;
-	int ifindex, err;
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
+	struct mrc_profile *defaults[MRC_PROFILE_KINDS];
+	int err;
 
-	dev = get_named_device(info, &ifindex);
 	if (IS_ERR(dev))
 		return PTR_ERR(dev);
-	err = change_settings(dev, info);
-	ib_device_put(&dev->ibdev);
-	return err;
+
+	guard(mutex)(&dev->profiles.mutex);
+	err = find_defaults(dev, info, defaults) ?: change_settings(dev, info);
+	if (err)
+		return err;
+	mrc_profile_choose(dev, MRC_KIND_EV, defaults[MRC_KIND_EV]);
+	mrc_profile_choose(dev, MRC_KIND_CC, defaults[MRC_KIND_CC]);
+	mrc_notify_change(dev, MRC_OBJECT_DEVICE, 0, 1);
+	return 0;
 }

@@ -29,23 +29,45 @@ static DEFINE_MUTEX(addresses_mutex);
 static DEFINE_READ_MOSTLY_HASHTABLE(addresses, 8);
 static unsigned int namespace_id __read_mostly;
 
-struct mrc_device *mrc_address_find(const struct net *net, const u8 *bytes, int ifindex)
+static bool is_match(const struct mrc_address *entry, const struct net *net,
+		     const struct in6_addr *address)
 {
-	struct mrc_device *elsewhere = NULL;
-	struct mrc_address *entry;
+	return net_eq(entry->net, net) && ipv6_addr_equal(&entry->address, address);
+}
+
+static int merit(const struct mrc_address *entry, int ifindex, u32 qpn)
+{
+	return 2 * !!xa_load(&entry->dev->qps, qpn) + (entry->ifindex == ifindex);
+}
+
+struct mrc_device *mrc_address_find(const struct net *net, const u8 *bytes, int ifindex, u32 qpn)
+{
+	const struct mrc_address *entry, *best = NULL;
 	struct in6_addr address;
 
 	memcpy(&address, bytes, sizeof(address));
 	hash_for_each_possible_rcu(addresses, entry, node, ipv6_addr_hash(&address)) {
-		if (!net_eq(entry->net, net) || !ipv6_addr_equal(&entry->address, &address))
-			continue;
-		if (entry->ifindex == ifindex)
-			return entry->dev;
 		/* A reply may come by another interface than its request left by. */
-		if (!(ipv6_addr_type(&address) & IPV6_ADDR_LINKLOCAL))
-			elsewhere = entry->dev;
+		if (!is_match(entry, net, &address) ||
+		    (entry->ifindex != ifindex && ipv6_addr_type(&address) & IPV6_ADDR_LINKLOCAL))
+			continue;
+		if (!best || (entry->dev == best->dev ? entry->ifindex == ifindex :
+			      merit(entry, ifindex, qpn) > merit(best, ifindex, qpn)))
+			best = entry;
 	}
-	return elsewhere;
+	return best ? best->dev : NULL;
+}
+
+bool mrc_address_belongs(const struct mrc_device *dev, const struct net *net, const u8 *bytes)
+{
+	const struct mrc_address *entry;
+	struct in6_addr address;
+
+	memcpy(&address, bytes, sizeof(address));
+	hash_for_each_possible_rcu(addresses, entry, node, ipv6_addr_hash(&address))
+		if (entry->dev == dev && is_match(entry, net, &address))
+			return true;
+	return false;
 }
 
 struct net *mrc_gid_get_net(const struct ib_gid_attr *attr, int *ifindex)

@@ -171,7 +171,7 @@ static enum hrtimer_restart release_due(struct hrtimer *timer)
 
 		/* While the address is still ours, its namespace lives. */
 		if (mrc_rx_parse_frame(&rx) &&
-		    mrc_address_find(rx.net, rx.frame.ip.destination, rx.ifindex) == dev)
+		    mrc_address_belongs(dev, rx.net, rx.frame.ip.destination))
 			mrc_receive(&rx);
 		consume_skb(skb);
 	}

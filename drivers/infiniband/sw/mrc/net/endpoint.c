@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Answers EV probes and port status updates, which need no QP (spec 7.3). */
+/* Endpoint operations, which belong to the node and need no QP (spec 7.3). */
 
 #include <linux/random.h>
 #include <rdma/ib_addr.h>
@@ -8,70 +8,213 @@
 
 /* Anyone may ask, so the answers are bounded. */
 #define ANSWERS_PER_SECOND 100000
+/* Requests with this bit in their id are the device's own, and nobody awaits them. */
+#define ANNOUNCEMENT_ID 0x8000
 
-static bool may_answer(struct mrc_device *dev)
+static struct mrc_output endpoint_packet(u8 opcode, u8 op, u16 id)
+{
+	u32 generator = get_random_u32();
+
+	return (struct mrc_output){
+		.packet.opcode = opcode,
+		.packet.pkey = MRC_DEFAULT_PKEY,
+		.packet.dest_qpn = MRC_ENDPOINT_QPN,
+		.packet.psn = id,
+		.packet.endpoint.op = op,
+		.entropy = mrc_fresh_entropy(&generator),
+		.traffic = MRC_CLASS_CONTROL,
+	};
+}
+
+/* On an EV of the peer's profile, and if it has one there, on this port. */
+static void send_to_peer(struct mrc_peer *peer, struct mrc_output *out, u8 port)
+{
+	const struct mrc_connection connection = { .peer = peer };
+	struct mrc_path path;
+
+	mrc_path_init(&path, &peer->paths, get_random_u32(), 0);
+	out->slot = mrc_path_for_reply(&path, mrc_peer_avoided_ports(peer), port);
+	mrc_transmit(NULL, &connection, out);
+}
+
+void mrc_endpoint_announce_ports(struct mrc_peer *peer)
+{
+	struct mrc_device *dev = peer->flow.dev;
+	unsigned long active = READ_ONCE(dev->ports.active);
+	unsigned int port;
+
+	/* Any one plane may be cut at the other end. */
+	for_each_set_bit(port, &active, MRC_MAX_PORTS + 1) {
+		u16 id = ANNOUNCEMENT_ID | dev->endpoint.announcements++;
+		struct mrc_output out = endpoint_packet(MRC_OP_ENDPOINT_REQUEST,
+							MRC_ENDPOINT_PORT_STATUS, id);
+
+		out.packet.endpoint.port_mask = active;
+		mrc_device_count(dev, MRC_CNT_TX_ENDPOINT_REQUESTS);
+		send_to_peer(peer, &out, port);
+	}
+}
+
+static void ask(struct mrc_endpoint_request *request)
+{
+	const struct mrc_endpoint_batch *batch = request->batch;
+	struct mrc_output out = endpoint_packet(MRC_OP_ENDPOINT_REQUEST, batch->op, request->id);
+
+	if (batch->op == MRC_ENDPOINT_EV_PROBE)
+		out.traffic = MRC_CLASS_PROBE;
+	else
+		out.packet.endpoint.port_mask = request->port_mask;
+
+	local_bh_disable();
+	rcu_read_lock();
+	mrc_device_count(request->flow.dev, MRC_CNT_TX_ENDPOINT_REQUESTS);
+	WRITE_ONCE(request->sent_ns, ktime_get_ns());
+	mrc_transmit_once(&request->flow, &request->way, batch->dscp, &out);
+	rcu_read_unlock();
+	local_bh_enable();
+}
+
+int mrc_endpoint_exchange(struct mrc_device *dev, struct mrc_endpoint_batch *batch, u32 timeout_us)
+{
+	struct mrc_endpoint_state *state = &dev->endpoint;
+	u32 entered, i;
+	int err = 0;
+
+	init_waitqueue_head(&batch->wait);
+	/* Ids go round, so that a late answer is not taken for another's. */
+	for (entered = 0; entered < batch->count; entered++) {
+		struct mrc_endpoint_request *request = &batch->requests[entered];
+
+		request->batch = batch;
+		err = xa_alloc_cyclic_bh(&state->requests, &request->id, request,
+					 XA_LIMIT(0, ANNOUNCEMENT_ID - 1), &state->next_id,
+					 GFP_KERNEL);
+		if (err < 0)
+			goto withdraw;
+	}
+
+	for (i = 0; i < batch->count; i++) {
+		ask(&batch->requests[i]);
+		cond_resched();
+	}
+	err = wait_event_interruptible_hrtimeout(batch->wait,
+						 READ_ONCE(batch->answered) == batch->count,
+						 ns_to_ktime((u64)timeout_us * NSEC_PER_USEC));
+withdraw:
+	for (i = 0; i < entered; i++)
+		xa_erase_bh(&state->requests, batch->requests[i].id);
+	if (err == -ERESTARTSYS)
+		return -EINTR;
+	return err == -ETIME ? 0 : err;
+}
+
+static bool enter_answer(struct mrc_endpoint_request *request, const struct mrc_rx *rx,
+			 const struct mrc_flow *flow, u64 arrived_ns)
+{
+	u64 service = (u64)rx->packet.timestamp.value << MRC_TIMESTAMP_SHIFT;
+	struct mrc_endpoint_batch *batch = request->batch;
+	u64 sent_ns = READ_ONCE(request->sent_ns);
+	u64 rtt = arrived_ns - sent_ns;
+
+	if (request->answered || !sent_ns || arrived_ns < sent_ns ||
+	    rx->packet.endpoint.op != batch->op || !net_eq(flow->net, request->flow.net) ||
+	    !ipv6_addr_equal(&flow->remote, &request->flow.remote))
+		return false;
+
+	request->answered = true;
+	request->arrival_port = rx->port;
+	request->service_ns = service < rtt ? service : 0;
+	request->rtt_ns = rtt - request->service_ns;
+	batch->arrivals[batch->answered] = request - batch->requests;
+	WRITE_ONCE(batch->answered, batch->answered + 1);
+	if (batch->answered == batch->count)
+		wake_up(&batch->wait);
+	return true;
+}
+
+static void take_response(const struct mrc_rx *rx, const struct mrc_flow *flow, u64 arrived_ns)
+{
+	struct xarray *requests = &rx->dev->endpoint.requests;
+	struct mrc_endpoint_request *request;
+	u16 id = rx->packet.psn;
+	bool expected;
+
+	xa_lock(requests);
+	request = xa_load(requests, id);
+	if (request)
+		expected = enter_answer(request, rx, flow, arrived_ns);
+	else
+		expected = id & ANNOUNCEMENT_ID && mrc_device_has_planes(rx->dev);
+	xa_unlock(requests);
+	mrc_device_count(rx->dev,
+			 expected ? MRC_CNT_RX_ENDPOINT_RESPONSES : MRC_CNT_RX_GHOST_REPLIES);
+}
+
+static bool may_answer(struct mrc_endpoint_state *state)
 {
 	unsigned long now = jiffies;
 
-	if (READ_ONCE(dev->endpoint_jiffy) != now) {
-		WRITE_ONCE(dev->endpoint_jiffy, now);
-		atomic_set(&dev->endpoint_answers, 0);
+	if (READ_ONCE(state->jiffy) != now) {
+		WRITE_ONCE(state->jiffy, now);
+		atomic_set(&state->answers, 0);
 	}
-	return atomic_inc_return(&dev->endpoint_answers) <= ANSWERS_PER_SECOND / HZ;
+	return atomic_inc_return(&state->answers) <= ANSWERS_PER_SECOND / HZ;
 }
 
+/* In the EV format of a connection to that address, or else as plain UDP (spec 7.4.7). */
 static void answer(const struct mrc_rx *rx, const struct mrc_flow *flow, u64 arrived_ns)
 {
 	const struct mrc_packet *request = &rx->packet;
-	struct mrc_output out = {
-		.packet.opcode = MRC_OP_ENDPOINT_RESPONSE,
-		.packet.pkey = MRC_DEFAULT_PKEY,
-		.packet.dest_qpn = MRC_ENDPOINT_QPN,
-		.packet.psn = (u16)request->psn,
-		.packet.endpoint.op = request->endpoint.op,
-		.traffic = MRC_CLASS_CONTROL,
-	};
-	struct dst_entry *dst;
-	struct mrc_path path;
-
-	mrc_path_init(&path, get_random_u32());
-	out.entropy = mrc_path_pick(&path);
-	dst = mrc_flow_route(flow, out.entropy);
-	if (IS_ERR(dst)) {
-		mrc_device_count(rx->dev, MRC_CNT_TX_NO_ROUTE);
-		return;
-	}
+	struct mrc_output out = endpoint_packet(MRC_OP_ENDPOINT_RESPONSE, request->endpoint.op,
+						request->psn);
+	const struct mrc_way way = { .entropy = out.entropy, .port = rx->port };
+	struct mrc_peer *peer = mrc_peer_find(flow);
 
 	out.packet.timestamp.value =
 		mrc_wire_reply_timestamp(&request->timestamp, ktime_get_ns() - arrived_ns);
 	mrc_device_count(rx->dev, MRC_CNT_TX_ENDPOINT_RESPONSES);
-	mrc_transmit_on(rx->dev, flow, dst, &out);
-	dst_release(dst);
+	if (peer && peer->profile->config.source != MRC_EV_SOURCE_AUTO)
+		send_to_peer(peer, &out, rx->port);
+	else
+		mrc_transmit_once(flow, &way, 0, &out);
+}
+
+static void take_request(const struct mrc_rx *rx, const struct mrc_flow *flow, u64 arrived_ns)
+{
+	const struct mrc_endpoint *endpoint = &rx->packet.endpoint;
+
+	if (!may_answer(&rx->dev->endpoint)) {
+		mrc_device_count(rx->dev, MRC_CNT_RX_RATE_LIMITED);
+		return;
+	}
+
+	mrc_device_count(rx->dev, MRC_CNT_RX_ENDPOINT_REQUESTS);
+	if (endpoint->op == MRC_ENDPOINT_PORT_STATUS) {
+		mrc_device_count(rx->dev, MRC_CNT_RX_PORT_UPDATES);
+		mrc_peers_hear_ports(flow, endpoint->port_mask);
+	}
+	answer(rx, flow, arrived_ns);
 }
 
 void mrc_endpoint_receive(const struct mrc_rx *rx, u64 arrived_ns)
 {
 	const struct mrc_packet *packet = &rx->packet;
-	struct mrc_flow flow = { .net = rx->net };
+	struct mrc_flow flow = { .dev = rx->dev, .net = rx->net };
 
 	memcpy(&flow.local, rx->frame.ip.destination, sizeof(flow.local));
 	memcpy(&flow.remote, rx->frame.ip.source, sizeof(flow.remote));
 	if (ipv6_addr_type(&flow.remote) & IPV6_ADDR_LINKLOCAL)
 		flow.ifindex = rx->ifindex;
 
-	if (packet->dest_qpn != MRC_ENDPOINT_QPN) {
+	if (packet->dest_qpn != MRC_ENDPOINT_QPN)
 		mrc_device_count(rx->dev, MRC_CNT_RX_UNKNOWN_QP);
-	} else if (packet->opcode != MRC_OP_ENDPOINT_REQUEST ||
-		   packet->endpoint.op > MRC_ENDPOINT_EV_PROBE) {
+	else if (packet->endpoint.op > MRC_ENDPOINT_EV_PROBE)
 		mrc_device_count(rx->dev, MRC_CNT_RX_BAD_ENDPOINT_OP);
-	} else if (rdma_is_multicast_addr(&flow.remote) ||
-		   ipv6_addr_v4mapped(&flow.remote) != ipv6_addr_v4mapped(&flow.local)) {
-		/* The stack has not checked the inner header of an SRv6 packet. */
+	/* The stack has not checked the inner header of an SRv6 packet. */
+	else if (rdma_is_multicast_addr(&flow.remote))
 		mrc_device_count(rx->dev, MRC_CNT_RX_WRONG_ADDRESS);
-	} else if (!may_answer(rx->dev)) {
-		mrc_device_count(rx->dev, MRC_CNT_RX_RATE_LIMITED);
-	} else {
-		mrc_device_count(rx->dev, MRC_CNT_RX_ENDPOINT_REQUESTS);
-		answer(rx, &flow, arrived_ns);
-	}
+	else if (packet->opcode == MRC_OP_ENDPOINT_REQUEST)
+		take_request(rx, &flow, arrived_ns);
+	else
+		take_response(rx, &flow, arrived_ns);
 }

@@ -11,16 +11,26 @@
 #include <linux/netfilter_ipv4.h>
 #include <linux/netfilter_ipv6.h>
 #include <net/gso.h>
+#include <net/inet_ecn.h>
 #include <net/ip.h>
+#include <net/ip_tunnels.h>
 #include <net/xfrm.h>
 
 #include "net/net.h"
 
 #define ICMP_HEADER_SIZE 8
+#define BTH_QPN_OFFSET 5
 
 static bool is_our_port(const struct mrc_device *dev, const struct mrc_frame *frame)
 {
 	return dev && frame->destination_port == mrc_device_settings(dev)->udp_port;
+}
+
+/* On port 4791 the opcode is all that tells us from rxe, so without one a packet is ours. */
+static bool has_foreign_opcode(const struct mrc_frame *frame, const u8 *bytes)
+{
+	return frame->length > MRC_UDP_SIZE &&
+	       !mrc_opcode_is_mrc(bytes[frame->udp_offset + MRC_UDP_SIZE]);
 }
 
 /*
@@ -31,8 +41,8 @@ static bool is_our_port(const struct mrc_device *dev, const struct mrc_frame *fr
 static unsigned int take_icmp_error(struct sk_buff *skb, struct net *net, bool ipv6)
 {
 	u32 offset = ipv6 ? sizeof(struct ipv6hdr) : ip_hdrlen(skb);
-	u32 length = min_t(u32, skb->len - offset, ICMP_HEADER_SIZE + MRC_MAX_FRAME);
-	u8 copy[ICMP_HEADER_SIZE + MRC_MAX_FRAME];
+	u8 copy[ICMP_HEADER_SIZE + MRC_MAX_FRAME + MRC_BTH_SIZE];
+	u32 length = min_t(u32, skb->len - offset, sizeof(copy));
 	const u8 *icmp = skb_header_pointer(skb, offset, length, copy);
 	struct mrc_device *dev;
 	struct mrc_frame quoted;
@@ -40,10 +50,11 @@ static unsigned int take_icmp_error(struct sk_buff *skb, struct net *net, bool i
 
 	if (!icmp || length < ICMP_HEADER_SIZE ||
 	    !(ipv6 ? icmpv6_is_err(icmp[0]) : icmp_is_err(icmp[0])) ||
-	    !mrc_frame_parse(&quoted, icmp + ICMP_HEADER_SIZE, length - ICMP_HEADER_SIZE))
+	    !mrc_frame_parse(&quoted, icmp + ICMP_HEADER_SIZE, length - ICMP_HEADER_SIZE) ||
+	    has_foreign_opcode(&quoted, icmp + ICMP_HEADER_SIZE))
 		return NF_ACCEPT;
 
-	dev = mrc_address_find(net, quoted.ip.source, skb->skb_iif);
+	dev = mrc_address_find(net, quoted.ip.source, skb->skb_iif, 0);
 	if (!is_our_port(dev, &quoted))
 		return NF_ACCEPT;
 	too_big = ipv6 ? icmp[0] == ICMPV6_PKT_TOOBIG :
@@ -56,15 +67,16 @@ static unsigned int take_icmp_error(struct sk_buff *skb, struct net *net, bool i
 static bool is_ours(struct mrc_rx *rx)
 {
 	const struct mrc_frame *frame = &rx->frame;
-	bool empty;
+	u32 qpn = 0;
 
-	if (!mrc_rx_parse_frame(rx) || frame->segments_left)
-		return false;
-	empty = frame->length == MRC_UDP_SIZE;
-	if (!empty && !mrc_opcode_is_mrc(rx->headers[frame->udp_offset + MRC_UDP_SIZE]))
+	if (!mrc_rx_parse_frame(rx) || frame->segments_left ||
+	    has_foreign_opcode(frame, rx->headers))
 		return false;
 
-	rx->dev = mrc_address_find(rx->net, frame->ip.destination, rx->ifindex);
+	if (frame->length >= MRC_UDP_SIZE + MRC_BTH_SIZE)
+		qpn = get_unaligned_be24(rx->headers + frame->udp_offset + MRC_UDP_SIZE +
+					 BTH_QPN_OFFSET);
+	rx->dev = mrc_address_find(rx->net, frame->ip.destination, rx->ifindex, qpn);
 	return is_our_port(rx->dev, frame);
 }
 
@@ -98,6 +110,52 @@ static void receive_burst(struct mrc_rx *rx)
 	}
 }
 
+static bool is_mapped(const u8 *bytes)
+{
+	struct in6_addr address;
+
+	memcpy(&address, bytes, sizeof(address));
+	return ipv6_addr_v4mapped(&address);
+}
+
+static bool claims_to_be_ipv4(const struct mrc_ip *ip)
+{
+	return is_mapped(ip->source) || is_mapped(ip->destination);
+}
+
+/* Switches mark and trim by the outer header alone. */
+static u8 inner_traffic_class(const struct mrc_rx *rx)
+{
+	u8 outer = rx->frame.outer.traffic_class, inner = rx->frame.ip.traffic_class;
+
+	if (mrc_settings_trim_reason(mrc_device_settings(rx->dev), outer >> MRC_DSCP_SHIFT))
+		inner = (outer & ~MRC_ECN_MASK) | (inner & MRC_ECN_MASK);
+	return INET_ECN_is_ce(outer) ? inner | MRC_ECN_CE : inner;
+}
+
+/*
+ * Leaves the inner packet of an SRv6 one (spec 9.3.5.1). It must then pass the
+ * firewall and IPsec's policy itself, or a wrapper would get anything by them.
+ */
+static bool decapsulate(struct mrc_rx *rx)
+{
+	const struct mrc_frame *frame = &rx->frame;
+	struct sk_buff *skb = rx->skb;
+
+	if (skb_ensure_writable(skb, frame->udp_offset) || iptunnel_pull_offloads(skb))
+		return false;
+
+	__skb_pull(skb, frame->ip_offset);
+	skb_reset_network_header(skb);
+	skb_set_transport_header(skb, MRC_IPV6_SIZE);
+	skb_checksum_complete_unset(skb);
+	IP6CB(skb)->nhoff = offsetof(struct ipv6hdr, nexthdr);
+	ipv6_hdr(skb)->payload_len = htons(frame->length);
+	ipv6_change_dsfield(ipv6_hdr(skb), 0, inner_traffic_class(rx));
+	mrc_device_count(rx->dev, MRC_CNT_RX_DECAPSULATED);
+	return true;
+}
+
 static unsigned int take_packet(struct sk_buff *skb, struct net *net, bool ipv6)
 {
 	struct mrc_rx rx;
@@ -108,12 +166,21 @@ static unsigned int take_packet(struct sk_buff *skb, struct net *net, bool ipv6)
 	if (!is_ours(&rx))
 		return NF_ACCEPT;
 
-	if (!xfrm_policy_check(NULL, XFRM_POLICY_IN, skb, ipv6 ? AF_INET6 : AF_INET))
+	if (!xfrm_policy_check(NULL, XFRM_POLICY_IN, skb, ipv6 ? AF_INET6 : AF_INET)) {
 		mrc_device_count(rx.dev, MRC_CNT_RX_POLICY_DENIED);
-	else if (unlikely(skb_is_gso(skb)))
+	} else if (ipv6 && claims_to_be_ipv4(&rx.frame.ip)) {
+		mrc_device_count(rx.dev, MRC_CNT_RX_WRONG_ADDRESS);
+	} else if (mrc_frame_is_encapsulated(&rx.frame)) {
+		if (decapsulate(&rx)) {
+			ip6_input(skb);
+			return NF_STOLEN;
+		}
+		mrc_device_count(rx.dev, MRC_CNT_RX_NO_MEMORY);
+	} else if (unlikely(skb_is_gso(skb))) {
 		receive_burst(&rx);
-	else
+	} else {
 		receive_one(&rx);
+	}
 	consume_skb(skb);
 	return NF_STOLEN;
 }

@@ -7,15 +7,11 @@
 #include <net/ipv6.h>
 
 #include "net/frame.h"
+#include "net/peer.h"
 #include "qp.h"
 
-/* The two ends of a conversation. IPv4 addresses are mapped. */
-struct mrc_flow {
-	struct net *net;
-	struct in6_addr local;
-	struct in6_addr remote;
-	int ifindex;		/* only if remote is link-local */
-};
+/* A peer's port status update is believed for this long. */
+#define MRC_PORT_STATUS_LIFETIME HZ
 
 /* A packet that is ours. */
 struct mrc_rx {
@@ -23,6 +19,8 @@ struct mrc_rx {
 	struct net *net;
 	struct sk_buff *skb;	/* its data starts at the first IP header */
 	int ifindex;
+	u8 port;		/* on which it came, or 0 */
+	bool shunned;		/* that port is disabled and draining */
 	u8 refusal;		/* enum mrc_nack_reason: chaos wants it NACKed */
 	struct mrc_frame frame;
 	struct mrc_packet packet;
@@ -30,12 +28,40 @@ struct mrc_rx {
 	u8 copy[MRC_MAX_FRAME + MRC_MAX_HEADERS];
 };
 
+struct mrc_endpoint_request {
+	struct mrc_flow flow;
+	struct mrc_way way;
+	u32 port_mask;
+	/* Results, if answered. */
+	bool answered;
+	u8 arrival_port;
+	u32 service_ns;
+	u64 rtt_ns;
+	/* The exchange's own. */
+	struct mrc_endpoint_batch *batch;
+	u64 sent_ns;
+	u32 id;
+};
+
+/* Zeroed by the caller. */
+struct mrc_endpoint_batch {
+	u8 op;			/* enum mrc_endpoint_op */
+	u8 dscp;
+	u32 count;
+	u32 answered;
+	u16 arrivals[MRC_MAX_ENDPOINT_REQUESTS];	/* indices, in that order */
+	wait_queue_head_t wait;
+	struct mrc_endpoint_request requests[];
+};
+
 /* address.c: which device a local address belongs to. */
 int mrc_addresses_init(void);
 void mrc_addresses_exit(void);
 int mrc_address_add(const struct ib_gid_attr *attr, void **context);
 int mrc_address_del(const struct ib_gid_attr *attr, void **context);
-struct mrc_device *mrc_address_find(const struct net *net, const u8 *address, int ifindex);
+/* Of several devices with the address, prefers one that has the QP, then the interface. */
+struct mrc_device *mrc_address_find(const struct net *net, const u8 *address, int ifindex, u32 qpn);
+bool mrc_address_belongs(const struct mrc_device *dev, const struct net *net, const u8 *address);
 /* A counted reference to the namespace of a GID's netdev, or NULL. */
 struct net *mrc_gid_get_net(const struct ib_gid_attr *attr, int *ifindex);
 
@@ -68,20 +94,35 @@ enum mrc_fault mrc_place(const struct mrc_qp *qp, const struct mrc_rx *rx);
 
 /* endpoint.c */
 void mrc_endpoint_receive(const struct mrc_rx *rx, u64 arrived_ns);
+/* Sends the requests and waits until all are answered or the time is up. */
+int mrc_endpoint_exchange(struct mrc_device *dev, struct mrc_endpoint_batch *batch, u32 timeout_us);
+void mrc_endpoint_announce_ports(struct mrc_peer *peer);
 
-/* peer.c: routes. */
-const struct mrc_flow *mrc_peer_flow(const struct mrc_peer *peer);
-/* The cached route for an EV, valid until RCU is left, or NULL. */
-struct dst_entry *mrc_peer_route(struct mrc_peer *peer, u32 entropy);
-/* A counted route, or an error pointer. */
-struct dst_entry *mrc_flow_route(const struct mrc_flow *flow, u32 entropy);
-void mrc_peers_leave(const struct net *net);
+/* port.c */
+void mrc_ports_init(struct mrc_device *dev, struct net_device *const *netdevs);
+void mrc_ports_free(struct mrc_device *dev);
+/* These three need a registered device. */
+void mrc_ports_update(struct mrc_device *dev);
+void mrc_port_enable(struct mrc_device *dev, u8 port, bool enabled);
+/* Lets go of a netdev that is being deleted, unless it is the last: then returns false. */
+bool mrc_ports_unplug(struct mrc_device *dev, const struct net_device *netdev);
+/* These two need RCU. The first netdev, whose namespace is the device's, or NULL. */
+struct net_device *mrc_device_netdev(const struct mrc_device *dev);
+u8 mrc_port_of(const struct mrc_device *dev, const struct net *net, int ifindex);
+
+/* way.c */
+/* Sets all but the port. wire has MRC_EV_SIZE bytes, of which the format uses size. */
+void mrc_way_from_ev(struct mrc_way *way, enum mrc_format_mode mode, const u8 *wire, u32 size,
+		     u32 slot);
+/* Returns false if the packet's slot is denied. */
+bool mrc_way_from_profile(struct mrc_way *way, const struct mrc_ev_profile *profile,
+			  const struct mrc_output *out);
 
 /* transmit.c */
-/* Sends a packet that has no payload along a given route. */
-void mrc_transmit_on(struct mrc_device *dev, const struct mrc_flow *flow, struct dst_entry *dst,
-		     const struct mrc_output *out);
-/* Returns false only if the payload's memory is gone. */
+/* Sends a packet that has no payload, with no connection and no cached route. */
+void mrc_transmit_once(const struct mrc_flow *flow, const struct mrc_way *way, u8 dscp,
+		       const struct mrc_output *out);
+/* Only a payload needs the QP. Returns false only if the payload's memory is gone. */
 bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connection,
 		  const struct mrc_output *out);
 

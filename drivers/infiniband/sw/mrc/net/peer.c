@@ -1,151 +1,83 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * Routes, cached per pair of addresses and shared by their QPs.
- *
- * There are too many EVs to cache a route for each, so an EV selects one of a
- * few slots, and the slot selects among the host's equal-cost next hops. The
- * host thus spreads packets whatever its own hash policy is.
- */
+/* The table of peers, which QPs join as they connect. */
 
 #include <linux/hashtable.h>
 #include <net/addrconf.h>
 #include <net/ip6_route.h>
-#include <net/route.h>
 #include <rdma/ib_addr.h>
 
 #include "net/net.h"
 
-#define SLOT_BITS 6
-#define SLOTS BIT(SLOT_BITS)
-
-struct mrc_route {
-	struct dst_entry *dst;
-	u32 cookie;
-	struct rcu_head rcu;
-};
-
-struct mrc_peer {
-	/* flow.net is not counted: it is valid under RCU until gone is set. */
-	struct mrc_flow flow;
-	bool gone;
-	/* Covers gone and changes to routes. Taken last, with softirqs off. */
-	spinlock_t lock;
-	struct mrc_route __rcu *routes[SLOTS];
-	unsigned int users;
-	struct hlist_node node;
-	struct rcu_head rcu;
-};
-
-/* Covers the table and each peer's users. */
+/* Covers changes to the table, and each peer's users. */
 static DEFINE_MUTEX(peers_mutex);
 static DEFINE_HASHTABLE(peers, 10);
 
-const struct mrc_flow *mrc_peer_flow(const struct mrc_peer *peer)
+static u32 key_of(const struct mrc_flow *flow)
 {
-	return &peer->flow;
+	return ipv6_addr_hash(&flow->remote);
 }
 
-static u32 slot_of(u32 entropy)
+static bool is_same_flow(const struct mrc_flow *a, const struct mrc_flow *b)
 {
-	return hash_32(entropy, SLOT_BITS);
+	return a->dev == b->dev && net_eq(a->net, b->net) && a->ifindex == b->ifindex &&
+	       ipv6_addr_equal(&a->local, &b->local) && ipv6_addr_equal(&a->remote, &b->remote);
 }
 
-static struct dst_entry *route_ipv4(const struct mrc_flow *flow, u32 slot)
+struct mrc_peer *mrc_peer_find(const struct mrc_flow *flow)
 {
-	struct flowi4 fl4 = {
-		.saddr = flow->local.s6_addr32[3],
-		.daddr = flow->remote.s6_addr32[3],
-		.flowi4_proto = IPPROTO_UDP,
-		.flowi4_multipath_hash = slot + 1,
-	};
-	struct rtable *route = ip_route_output_key(flow->net, &fl4);
+	struct mrc_peer *peer;
 
-	return IS_ERR(route) ? ERR_CAST(route) : &route->dst;
+	hash_for_each_possible_rcu(peers, peer, node, key_of(flow))
+		if (is_same_flow(&peer->flow, flow))
+			return peer;
+	return NULL;
 }
 
-static struct dst_entry *route_ipv6(const struct mrc_flow *flow, u32 slot)
+void mrc_peers_hear_ports(const struct mrc_flow *flow, u32 reachable)
 {
-	struct flowi6 fl6 = {
-		.saddr = flow->local,
-		.daddr = flow->remote,
-		.flowi6_proto = IPPROTO_UDP,
-		/* Naming an interface would switch ECMP off. */
-		.flowi6_oif = flow->ifindex,
-		/* Evenly spaced over the 31 bits that the next hops share out. */
-		.mp_hash = (2 * slot + 1) << (30 - SLOT_BITS),
-	};
+	struct mrc_peer *peer;
 
-	return ip6_dst_lookup_flow(flow->net, NULL, &fl6, NULL);
-}
-
-struct dst_entry *mrc_flow_route(const struct mrc_flow *flow, u32 entropy)
-{
-	if (ipv6_addr_v4mapped(&flow->remote))
-		return route_ipv4(flow, slot_of(entropy));
-	return route_ipv6(flow, slot_of(entropy));
-}
-
-static void free_route(struct mrc_route *route)
-{
-	if (!route)
-		return;
-	/* A dst is itself freed by RCU, so readers may go on using it. */
-	dst_release(route->dst);
-	kfree_rcu(route, rcu);
-}
-
-static struct dst_entry *refresh_route(struct mrc_peer *peer, u32 entropy)
-{
-	struct mrc_route *route;
-	struct dst_entry *dst;
-
-	if (READ_ONCE(peer->gone))
-		return NULL;
-	dst = mrc_flow_route(&peer->flow, entropy);
-	if (IS_ERR(dst))
-		return NULL;
-
-	route = kmalloc(sizeof(*route), GFP_ATOMIC | __GFP_NOWARN);
-	if (!route) {
-		dst_release(dst);
-		return NULL;
+	hash_for_each_possible_rcu(peers, peer, node, key_of(flow)) {
+		if (!is_same_flow(&peer->flow, flow))
+			continue;
+		WRITE_ONCE(peer->down_until, jiffies + MRC_PORT_STATUS_LIFETIME);
+		WRITE_ONCE(peer->down_ports, ~reachable);
 	}
-	route->dst = dst;
-	route->cookie = dst->ops->family == AF_INET6 ? rt6_get_cookie(dst_rt6_info(dst)) : 0;
-
-	spin_lock(&peer->lock);
-	if (peer->gone)
-		dst = NULL;
-	else
-		route = rcu_replace_pointer(peer->routes[slot_of(entropy)], route,
-					    lockdep_is_held(&peer->lock));
-	spin_unlock(&peer->lock);
-	free_route(route);
-	return dst;
 }
 
-struct dst_entry *mrc_peer_route(struct mrc_peer *peer, u32 entropy)
+u32 mrc_peer_down_ports(const struct mrc_peer *peer)
 {
-	const struct mrc_route *route = rcu_dereference(peer->routes[slot_of(entropy)]);
-
-	if (likely(route && dst_check(route->dst, route->cookie)))
-		return route->dst;
-	return refresh_route(peer, entropy);
+	/* As a range, so that an old report does not come back when jiffies wrap. */
+	if (READ_ONCE(peer->down_until) - jiffies > MRC_PORT_STATUS_LIFETIME)
+		return 0;
+	return READ_ONCE(peer->down_ports);
 }
 
-static void retire(struct mrc_peer *peer)
+u32 mrc_peer_avoided_ports(const struct mrc_peer *peer)
 {
-	unsigned int slot;
+	u32 here = ~READ_ONCE(peer->flow.dev->ports.open) | peer->off_link_ports;
+	u32 either = here | mrc_peer_down_ports(peer);
 
-	lockdep_assert_held(&peers_mutex);
+	/* If the report leaves nothing, the peer numbers its planes otherwise. */
+	return ~either ? either : here;
+}
 
-	hash_del(&peer->node);
-	spin_lock_bh(&peer->lock);
-	WRITE_ONCE(peer->gone, true);
-	for (slot = 0; slot < SLOTS; slot++)
-		free_route(rcu_replace_pointer(peer->routes[slot], NULL,
-					       lockdep_is_held(&peer->lock)));
-	spin_unlock_bh(&peer->lock);
+void mrc_peers_visit(struct mrc_device *dev, void (*visit)(struct mrc_peer *peer))
+{
+	struct mrc_peer *peer;
+	unsigned int bucket;
+
+	guard(mutex)(&peers_mutex);
+	hash_for_each(peers, bucket, peer, node) {
+		if (peer->flow.dev != dev)
+			continue;
+		local_bh_disable();
+		rcu_read_lock();
+		visit(peer);
+		rcu_read_unlock();
+		local_bh_enable();
+		cond_resched();
+	}
 }
 
 /* A QP does not keep its namespace alive: it just finds no route any more. */
@@ -156,34 +88,58 @@ void mrc_peers_leave(const struct net *net)
 	unsigned int bucket;
 
 	guard(mutex)(&peers_mutex);
-	hash_for_each_safe(peers, bucket, next, peer, node)
-		if (net_eq(peer->flow.net, net))
-			retire(peer);
+	hash_for_each_safe(peers, bucket, next, peer, node) {
+		if (net_eq(peer->flow.net, net)) {
+			hash_del_rcu(&peer->node);
+			mrc_route_cache_close(&peer->cache);
+		}
+	}
 }
 
-static struct mrc_peer *get_peer(const struct mrc_flow *flow)
+/* A link-local address is on one plane only. */
+static u32 find_off_link_ports(const struct mrc_flow *flow)
 {
-	u32 key = ipv6_addr_hash(&flow->remote);
+	u8 port;
+
+	if (!flow->ifindex)
+		return 0;
+	rcu_read_lock();
+	port = mrc_port_of(flow->dev, flow->net, flow->ifindex);
+	rcu_read_unlock();
+	return port ? ~(1U << port) : 0;
+}
+
+static struct mrc_peer *get_peer(const struct mrc_flow *flow, struct mrc_ev_profile *profile)
+{
 	struct mrc_peer *peer;
 
 	guard(mutex)(&peers_mutex);
-	hash_for_each_possible(peers, peer, node, key) {
-		if (net_eq(peer->flow.net, flow->net) && peer->flow.ifindex == flow->ifindex &&
-		    ipv6_addr_equal(&peer->flow.local, &flow->local) &&
-		    ipv6_addr_equal(&peer->flow.remote, &flow->remote)) {
+	hash_for_each_possible(peers, peer, node, key_of(flow)) {
+		if (peer->profile == profile && is_same_flow(&peer->flow, flow)) {
 			peer->users++;
 			return peer;
 		}
 	}
 
-	peer = kzalloc(sizeof(*peer), GFP_KERNEL_ACCOUNT);
+	peer = kvzalloc(struct_size(peer, health, profile->table.count), GFP_KERNEL_ACCOUNT);
 	if (!peer)
 		return NULL;
 	peer->flow = *flow;
+	peer->profile = profile;
 	peer->users = 1;
-	spin_lock_init(&peer->lock);
-	hash_add(peers, &peer->node, key);
+	peer->off_link_ports = find_off_link_ports(flow);
+	mrc_route_cache_init(&peer->cache, flow);
+	mrc_health_join(peer);
+	hash_add_rcu(peers, &peer->node, key_of(flow));
 	return peer;
+}
+
+static void free_peer(struct rcu_head *rcu)
+{
+	struct mrc_peer *peer = container_of(rcu, struct mrc_peer, rcu);
+
+	mrc_route_cache_close(&peer->cache);
+	kvfree(peer);
 }
 
 void mrc_disconnect(struct mrc_connection *connection)
@@ -196,63 +152,70 @@ void mrc_disconnect(struct mrc_connection *connection)
 	guard(mutex)(&peers_mutex);
 	if (--peer->users)
 		return;
-	retire(peer);
-	kfree_rcu(peer, rcu);
+	hash_del_rcu(&peer->node);
+	mrc_health_leave(peer);
+	/* The routes stay too, as the QP's last ACK may not have left yet. */
+	call_rcu_hurry(&peer->rcu, free_peer);
 }
 
-static int refuse(struct mrc_device *dev, const struct mrc_flow *flow, int err, const char *why)
+static int refuse(const struct mrc_flow *flow, int err, const char *why)
 {
-	ibdev_notice_ratelimited(&dev->ibdev, "cannot connect %pI6c to %pI6c: %s\n", &flow->local,
-				 &flow->remote, why);
+	ibdev_notice_ratelimited(&flow->dev->ibdev, "cannot connect %pI6c to %pI6c: %s\n",
+				 &flow->local, &flow->remote, why);
 	return err;
 }
 
-static int check_flow(struct mrc_device *dev, const struct mrc_flow *flow)
+static int check_flow(const struct mrc_flow *flow, const struct mrc_ev_profile *profile)
 {
 	bool ipv4 = ipv6_addr_v4mapped(&flow->local);
+	const struct mrc_way any_way = {};
 	struct dst_entry *dst;
 	bool off_link;
 
 	if (ipv4 != ipv6_addr_v4mapped(&flow->remote))
-		return refuse(dev, flow, -EINVAL, "one is IPv4 and the other IPv6");
+		return refuse(flow, -EINVAL, "one is IPv4 and the other IPv6");
+	if (ipv4 && profile->config.mode == MRC_FORMAT_MODE_SRV6)
+		return refuse(flow, -EINVAL, "the EV profile is SRv6, which needs IPv6 GIDs");
 	if (!ipv4 && !ipv6_chk_addr(flow->net, &flow->local, NULL, 0))
-		return refuse(dev, flow, -EADDRNOTAVAIL,
+		return refuse(flow, -EADDRNOTAVAIL,
 			      "the source is tentative or not on the netdev; choose another GID");
 
-	dst = mrc_flow_route(flow, 0);
+	dst = mrc_route_lookup(flow, &any_way);
 	if (IS_ERR(dst))
-		return refuse(dev, flow, PTR_ERR(dst), "no route");
+		return refuse(flow, PTR_ERR(dst), "no route");
 	off_link = !ipv4 && dst_rt6_info(dst)->rt6i_flags & RTF_GATEWAY;
 	dst_release(dst);
 
 	if (off_link && ipv6_addr_type(&flow->local) & IPV6_ADDR_LINKLOCAL)
-		return refuse(dev, flow, -ENETUNREACH,
+		return refuse(flow, -ENETUNREACH,
 			      "a link-local source cannot cross a router; choose another GID");
 	return 0;
 }
 
-int mrc_connect(struct mrc_device *dev, const struct ib_global_route *route,
+int mrc_connect(struct mrc_ev_profile *profile, const struct rdma_ah_attr *ah,
 		struct mrc_connection *connection)
 {
-	struct mrc_flow flow = {};
+	const struct ib_global_route *route = rdma_ah_read_grh(ah);
+	struct mrc_flow flow = { .dev = profile->dev };
 	int ifindex, err;
 
 	memcpy(&flow.local, route->sgid_attr->gid.raw, sizeof(flow.local));
 	memcpy(&flow.remote, route->dgid.raw, sizeof(flow.remote));
 	if (ipv6_addr_any(&flow.remote) || rdma_is_multicast_addr(&flow.remote))
-		return refuse(dev, &flow, -EINVAL, "the destination is not one host");
+		return refuse(&flow, -EINVAL, "the destination is not one host");
 
 	flow.net = mrc_gid_get_net(route->sgid_attr, &ifindex);
 	if (!flow.net)
-		return refuse(dev, &flow, -ENODEV, "the source's netdev is gone");
+		return refuse(&flow, -ENODEV, "the source's netdev is gone");
 	if (ipv6_addr_type(&flow.remote) & IPV6_ADDR_LINKLOCAL)
 		flow.ifindex = ifindex;
 
-	err = check_flow(dev, &flow);
+	err = check_flow(&flow, profile);
 	if (!err) {
 		*connection = (struct mrc_connection){
-			.peer = get_peer(&flow),
+			.peer = get_peer(&flow, profile),
 			.dscp = route->traffic_class >> MRC_DSCP_SHIFT,
+			.priority = rdma_ah_get_sl(ah) & TC_PRIO_CONTROL,
 			.hop_limit = route->hop_limit,
 		};
 		err = connection->peer ? 0 : -ENOMEM;

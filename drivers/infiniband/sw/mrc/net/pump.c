@@ -27,6 +27,12 @@ static void pool_give(struct mrc_pool *pool, void *memory, size_t size)
 
 static struct mrc_pool slab_pool = { .take = pool_take, .give = pool_give };
 
+static void read_control(const struct mrc_qp *qp, struct mrc_env *env)
+{
+	env->cc = &rcu_dereference(qp->connection.cc_profile->version)->config;
+	env->avoided_ports = mrc_peer_avoided_ports(qp->connection.peer);
+}
+
 void mrc_qp_lock(struct mrc_qp *qp, struct mrc_env *env)
 	__acquires(&qp->lock) __acquires(RCU)
 {
@@ -36,6 +42,10 @@ void mrc_qp_lock(struct mrc_qp *qp, struct mrc_env *env)
 	env->now = ktime_get_ns();
 	env->counters = this_cpu_ptr(qp->dev->counters)->value;
 	env->pool = &slab_pool;
+	env->cc = NULL;
+	env->avoided_ports = 0;
+	if (qp->connection.peer)
+		read_control(qp, env);
 }
 
 void mrc_qp_unlock(struct mrc_qp *qp)

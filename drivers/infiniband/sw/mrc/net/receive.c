@@ -22,28 +22,24 @@ static bool drop(const struct mrc_rx *rx, enum mrc_counter reason)
 	return false;
 }
 
-/* A switch sees only the outer header, and a decapsulating one copies from it. */
-static u8 trim_reason(const struct mrc_rx *rx)
+/* A plane that has just been disabled still takes what is on its way, and says so. */
+static bool port_admits(struct mrc_rx *rx)
 {
-	const struct mrc_settings *settings = mrc_device_settings(rx->dev);
-	const struct mrc_frame *frame = &rx->frame;
-	u8 reason = mrc_settings_trim_reason(settings, frame->ip.traffic_class >> MRC_DSCP_SHIFT);
+	const struct mrc_ports *ports = &rx->dev->ports;
 
-	if (reason || !mrc_frame_is_encapsulated(frame))
-		return reason;
-	return mrc_settings_trim_reason(settings, frame->outer.traffic_class >> MRC_DSCP_SHIFT);
+	rx->port = mrc_port_of(rx->dev, rx->net, rx->ifindex);
+	rx->shunned = rx->port && !(READ_ONCE(ports->enabled) & BIT(rx->port));
+	if (unlikely(rx->shunned) &&
+	    !(READ_ONCE(ports->open) &&
+	      time_before(jiffies, READ_ONCE(ports->port[rx->port].drains_until))))
+		return drop(rx, MRC_CNT_RX_PORT_DISABLED);
+	mrc_device_count(rx->dev, MRC_CNT_PORT_RX(rx->port));
+	return true;
 }
 
 static u32 rx_entropy(const struct mrc_rx *rx)
 {
 	return mrc_entropy(rx->frame.ip.flow_label, rx->frame.source_port);
-}
-
-static bool is_marked(const struct mrc_frame *frame)
-{
-	return (frame->ip.traffic_class & MRC_ECN_MASK) == MRC_ECN_CE ||
-	       (mrc_frame_is_encapsulated(frame) &&
-		(frame->outer.traffic_class & MRC_ECN_MASK) == MRC_ECN_CE);
 }
 
 /* MRC sends no checksum (spec 7.5.5.2), but a right one does no harm. */
@@ -124,7 +120,7 @@ static bool qp_admits(const struct mrc_qp *qp, const struct mrc_rx *rx, bool sta
 	if (!state_fits)
 		return drop(rx, MRC_CNT_RX_BAD_STATE);
 
-	flow = mrc_peer_flow(qp->connection.peer);
+	flow = &qp->connection.peer->flow;
 	if (!net_eq(flow->net, rx->net) || (flow->ifindex && flow->ifindex != rx->ifindex) ||
 	    memcmp(&flow->remote, rx->frame.ip.source, sizeof(flow->remote)) ||
 	    memcmp(&flow->local, rx->frame.ip.destination, sizeof(flow->local)))
@@ -206,7 +202,9 @@ static void respond(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx 
 		.arrived_ns = env->now,
 		.entropy = rx_entropy(rx),
 		.udp_length = rx->frame.udp_length,
-		.marked = is_marked(&rx->frame),
+		.port = rx->port,
+		.marked = (rx->frame.ip.traffic_class & MRC_ECN_MASK) == MRC_ECN_CE,
+		.shunned = rx->shunned,
 		.refusal = refusal,
 	};
 
@@ -246,11 +244,12 @@ static void receive_request(struct mrc_qp *qp, const struct mrc_rx *rx, u8 refus
 
 void mrc_receive(struct mrc_rx *rx)
 {
-	u8 trim = trim_reason(rx);
+	u8 trim = mrc_settings_trim_reason(mrc_device_settings(rx->dev),
+					   rx->frame.ip.traffic_class >> MRC_DSCP_SHIFT);
 	struct mrc_qp *qp;
 	u8 opcode;
 
-	if (!check_packet(rx, trim))
+	if (!port_admits(rx) || !check_packet(rx, trim))
 		return;
 	trace_mrc_receive(rx->dev, &rx->packet, rx_entropy(rx), rx->frame.ip.traffic_class);
 

@@ -8,6 +8,7 @@
 
 #include <linux/tracepoint.h>
 
+#include "net/peer.h"
 #include "qp.h"
 
 DECLARE_EVENT_CLASS(mrc_packet,
@@ -93,6 +94,24 @@ TRACE_EVENT(mrc_ev_state,
 			   __entry->bad = bad;),
 	    TP_printk("dev=%s qpn=%u ev=0x%08x state=%s", __entry->dev, __entry->qpn, __entry->ev,
 		      __entry->bad ? "ASSUMED_BAD" : "SKIP"));
+
+/* A slot of an EV profile is assumed bad towards a peer, or no longer. */
+TRACE_EVENT(mrc_ev_health,
+	    TP_PROTO(const struct mrc_peer *peer, u32 slot, bool bad),
+	    TP_ARGS(peer, slot, bad),
+	    TP_STRUCT__entry(__array(char, dev, IB_DEVICE_NAME_MAX)
+			     __array(u8, remote, sizeof(struct in6_addr))
+			     __field(u64, profile)
+			     __field(u32, slot)
+			     __field(bool, bad)),
+	    TP_fast_assign(strscpy_pad(__entry->dev, peer->flow.dev->ibdev.name, IB_DEVICE_NAME_MAX);
+			   memcpy(__entry->remote, &peer->flow.remote, sizeof(struct in6_addr));
+			   __entry->profile = peer->profile->base.id;
+			   __entry->slot = slot;
+			   __entry->bad = bad;),
+	    TP_printk("dev=%s remote=%pI6c profile=%llu slot=%u state=%s", __entry->dev,
+		      __entry->remote, __entry->profile, __entry->slot,
+		      __entry->bad ? "ASSUMED_BAD" : "GOOD"));
 
 #endif /* MRC_NET_TRACE_H */
 

@@ -15,6 +15,8 @@
 struct envelope {
 	struct mrc_device *dev;
 	const struct mrc_flow *flow;
+	const struct mrc_connection *connection;
+	struct mrc_way way;
 	struct dst_entry *dst;
 	struct mrc_frame frame;
 };
@@ -31,6 +33,8 @@ static u8 traffic_class(const struct mrc_settings *settings,
 
 	if (traffic == MRC_CLASS_CONTROL)
 		return settings->dscp[MRC_DSCP_CONTROL] << MRC_DSCP_SHIFT;
+	if (traffic == MRC_CLASS_PROBE)
+		return connection->dscp << MRC_DSCP_SHIFT | MRC_ECN_ECT0;
 
 	dscp = dscp_or(settings, MRC_DSCP_NO_TRIM, connection->dscp);
 	if (connection->trimmable)
@@ -40,9 +44,19 @@ static u8 traffic_class(const struct mrc_settings *settings,
 	return dscp << MRC_DSCP_SHIFT | MRC_ECN_ECT0;
 }
 
-static void address(struct envelope *envelope, const struct mrc_connection *connection,
-		    const struct mrc_output *out)
+static void encapsulate(struct mrc_frame *frame, const struct mrc_way *way)
 {
+	frame->framing = way->with_srh ? MRC_FRAME_SRV6_SRH : MRC_FRAME_SRV6;
+	frame->outer = frame->ip;
+	memcpy(frame->outer.destination, &way->outer, sizeof(way->outer));
+	memcpy(frame->segment, &way->segment, sizeof(way->segment));
+	/* A segment that repeats the destination only records it (spec 9.3.5). */
+	frame->segments_left = !ipv6_addr_equal(&way->outer, &way->segment);
+}
+
+static void address(struct envelope *envelope, const struct mrc_output *out)
+{
+	const struct mrc_connection *connection = envelope->connection;
 	const struct mrc_settings *settings = mrc_device_settings(envelope->dev);
 	const struct mrc_flow *flow = envelope->flow;
 	struct mrc_frame *frame = &envelope->frame;
@@ -51,14 +65,16 @@ static void address(struct envelope *envelope, const struct mrc_connection *conn
 	frame->framing = ipv4 ? MRC_FRAME_IPV4 : MRC_FRAME_IPV6;
 	memcpy(frame->ip.source, &flow->local, sizeof(frame->ip.source));
 	memcpy(frame->ip.destination, &flow->remote, sizeof(frame->ip.destination));
-	frame->ip.flow_label = mrc_entropy_label(out->entropy);
+	frame->ip.flow_label = mrc_entropy_label(envelope->way.entropy);
 	frame->ip.traffic_class = traffic_class(settings, connection, out->traffic);
 	frame->ip.hop_limit = connection->hop_limit;
 	if (!frame->ip.hop_limit)
 		frame->ip.hop_limit = ipv4 ? ip4_dst_hoplimit(envelope->dst) :
 					     ip6_dst_hoplimit(envelope->dst);
+	if (envelope->way.srv6)
+		encapsulate(frame, &envelope->way);
 
-	frame->source_port = mrc_entropy_port(out->entropy);
+	frame->source_port = mrc_entropy_port(envelope->way.entropy);
 	frame->destination_port = settings->udp_port;
 	frame->length = mrc_wire_udp_length(&out->packet);
 	frame->udp_length = max(out->udp_length, frame->length);
@@ -102,15 +118,17 @@ static struct sk_buff *build(struct envelope *envelope, const struct mrc_packet 
 static void send(const struct envelope *envelope, const struct mrc_output *out,
 		 struct sk_buff *skb)
 {
+	u8 class = envelope->frame.ip.traffic_class;
 	struct net *net = envelope->flow->net;
 	int result;
 
-	trace_mrc_send(envelope->dev, &out->packet, out->entropy, envelope->frame.ip.traffic_class);
+	trace_mrc_send(envelope->dev, &out->packet, envelope->way.entropy, class);
 	if (out->traffic == MRC_CLASS_RESEND)
-		trace_mrc_resend(envelope->dev, &out->packet, out->entropy,
-				 envelope->frame.ip.traffic_class);
+		trace_mrc_resend(envelope->dev, &out->packet, envelope->way.entropy, class);
+	mrc_device_count(envelope->dev, MRC_CNT_PORT_TX(envelope->way.port));
 
 	mrc_icrc_seal(&envelope->frame, skb->data);
+	skb->priority = envelope->connection->priority;
 	skb_dst_set_noref(skb, envelope->dst);
 	if (envelope->frame.framing == MRC_FRAME_IPV4)
 		result = ip_local_out(net, NULL, skb);
@@ -120,37 +138,30 @@ static void send(const struct envelope *envelope, const struct mrc_output *out,
 		mrc_device_count(envelope->dev, MRC_CNT_TX_DROPPED);
 }
 
-void mrc_transmit_on(struct mrc_device *dev, const struct mrc_flow *flow, struct dst_entry *dst,
-		     const struct mrc_output *out)
+static bool port_is_open(const struct envelope *envelope)
 {
-	struct envelope envelope = { .dev = dev, .flow = flow, .dst = dst };
-	const struct mrc_connection none = {};
-	struct sk_buff *skb;
+	u8 port = envelope->way.port;
 
-	address(&envelope, &none, out);
-	skb = build(&envelope, &out->packet);
-	if (skb)
-		send(&envelope, out, skb);
+	return !port || READ_ONCE(envelope->dev->ports.open) & BIT(port);
 }
 
-bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connection,
-		  const struct mrc_output *out)
+static bool send_routed(struct envelope *envelope, const struct mrc_qp *qp,
+			const struct mrc_output *out)
 {
 	const struct mrc_packet *packet = &out->packet;
-	struct envelope envelope;
+	struct mrc_device *dev = envelope->dev;
 	struct sk_buff *skb;
 	u8 *payload;
 
-	envelope.dev = qp->dev;
-	envelope.flow = mrc_peer_flow(connection->peer);
-	envelope.dst = mrc_peer_route(connection->peer, out->entropy);
-	if (!envelope.dst) {
-		mrc_device_count(qp->dev, MRC_CNT_TX_NO_ROUTE);
+	if (IS_ERR(envelope->dst)) {
+		mrc_device_count(dev, MRC_CNT_TX_NO_ROUTE);
 		return true;
 	}
+	if (mrc_device_has_planes(dev) && !netif_carrier_ok(READ_ONCE(envelope->dst->dev)))
+		queue_work(system_highpri_wq, &dev->ports.checker);
 
-	address(&envelope, connection, out);
-	skb = build(&envelope, packet);
+	address(envelope, out);
+	skb = build(envelope, packet);
 	if (!skb)
 		return true;
 
@@ -160,6 +171,49 @@ bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connecti
 		kfree_skb(skb);
 		return false;
 	}
-	send(&envelope, out, skb);
+	send(envelope, out, skb);
 	return true;
+}
+
+void mrc_transmit_once(const struct mrc_flow *flow, const struct mrc_way *way, u8 dscp,
+		       const struct mrc_output *out)
+{
+	const struct mrc_connection connection = { .dscp = dscp };
+	struct envelope envelope = {
+		.dev = flow->dev,
+		.flow = flow,
+		.connection = &connection,
+		.way = *way,
+	};
+
+	if (!port_is_open(&envelope)) {
+		mrc_device_count(flow->dev, MRC_CNT_TX_NO_PATH);
+		return;
+	}
+	envelope.dst = mrc_route_lookup(flow, way);
+	send_routed(&envelope, NULL, out);
+	if (!IS_ERR(envelope.dst))
+		dst_release(envelope.dst);
+}
+
+bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connection,
+		  const struct mrc_output *out)
+{
+	struct mrc_peer *peer = connection->peer;
+	struct envelope envelope;
+	bool counted, readable;
+
+	envelope.dev = peer->flow.dev;
+	envelope.flow = &peer->flow;
+	envelope.connection = connection;
+	if (!mrc_way_from_profile(&envelope.way, peer->profile, out) || !port_is_open(&envelope)) {
+		mrc_device_count(envelope.dev, MRC_CNT_TX_NO_PATH);
+		return true;
+	}
+
+	envelope.dst = mrc_route_of_peer(peer, &envelope.way, &counted);
+	readable = send_routed(&envelope, qp, out);
+	if (counted)
+		dst_release(envelope.dst);
+	return readable;
 }

@@ -48,30 +48,72 @@ static u32 loss_may_cost(const struct mrc_congestion *cc, u32 bytes)
 	return min_t(u32, bytes, window - min_t(u32, window, measured_bdp(cc)));
 }
 
-static void derive_params(const struct mrc_congestion *cc, u32 mtu, struct mrc_nscc_params *params)
+static u64 given_or(u32 given, u64 derived)
+{
+	return given ? given : derived;
+}
+
+static u64 target_delay(const struct mrc_congestion *cc, u32 mtu, u64 base)
 {
 	u64 bdp = measured_bdp(cc);
-	u64 max_window = min_t(u64, 2 * bdp + SPRAY_PACKETS * mtu, MRC_NSCC_MAX_WINDOW);
-	u64 base = base_rtt(cc);
 	/* Delay that differs from packet to packet is not one queue's. */
 	u64 target = max_t(u64, max_t(u64, base, MIN_TARGET_DELAY), cc->spread);
 
 	/* The rate of a flow that sends little says nothing of the link. */
 	if (bdp && cc->was_limited)
 		target = max_t(u64, target, div64_u64(base * TARGET_PACKETS * mtu, bdp));
-	mrc_nscc_derive(params, mtu, max_t(u64, bdp, MIN_GAIN_BDP), base,
-			min_t(u64, target, NSEC_PER_SEC));
-	params->max_window = max_window;
+	return min_t(u64, target, NSEC_PER_SEC);
 }
 
-void mrc_congestion_init(struct mrc_congestion *cc, u32 mtu, u64 now)
+static void override_gains(const struct mrc_cc_config *config, struct mrc_nscc_params *params)
 {
-	struct mrc_nscc_params params;
+	params->adjust_period = given_or(config->adjust_period, params->adjust_period);
+	params->quick_adapt_delay = given_or(config->quick_adapt_delay, params->quick_adapt_delay);
+	params->adjust_bytes = min_t(u64, given_or(config->adjust_bytes, params->adjust_bytes),
+				     MRC_NSCC_MAX_WINDOW);
+	params->fair = given_or(config->fair, params->fair);
+	params->eta = given_or(config->eta, params->eta);
+	params->fast_scale = given_or(config->fast_scale, params->fast_scale);
+	params->gamma = config->gamma;
+	params->max_jump = config->max_jump;
+	params->quick_adapt_gate = config->quick_adapt_gate;
+	params->no_quick_adapt = config->no_quick_adapt;
+}
 
-	*cc = (struct mrc_congestion){ .slow_start = true };
-	begin_round(cc, now);
-	derive_params(cc, mtu, &params);
-	mrc_nscc_init(&cc->nscc, &params, FIRST_WINDOW_PACKETS * mtu, now);
+static void derive_params(const struct mrc_congestion *cc, const struct mrc_env *env, u32 mtu,
+			  struct mrc_nscc_params *params)
+{
+	static const struct mrc_cc_config nothing_given;
+	const struct mrc_cc_config *config = env->cc ? env->cc : &nothing_given;
+	u64 max_window = given_or(config->max_window, 2ULL * measured_bdp(cc) + SPRAY_PACKETS * mtu);
+	u64 base = given_or(config->base_rtt, base_rtt(cc));
+	u32 bdp;
+
+	max_window = clamp_t(u64, max_window, mtu, MRC_NSCC_MAX_WINDOW);
+	bdp = config->max_window ? (u32)max_window / 3 * 2 :
+				   max_t(u32, measured_bdp(cc), MIN_GAIN_BDP);
+	mrc_nscc_derive(params, mtu, bdp, base,
+			given_or(config->target_delay, target_delay(cc, mtu, base)));
+	params->max_window = max_window;
+	if (env->cc)
+		override_gains(config, params);
+}
+
+void mrc_congestion_init(struct mrc_congestion *cc, const struct mrc_env *env, u32 mtu, u64 rivals)
+{
+	bool known_fabric = env->cc && env->cc->max_window;
+	struct mrc_nscc_params params;
+	u32 window;
+
+	*cc = (struct mrc_congestion){ .slow_start = !known_fabric, .off = env->cc && env->cc->off };
+	begin_round(cc, env->now);
+	derive_params(cc, env, mtu, &params);
+	window = div64_u64(known_fabric ? params.max_window : FIRST_WINDOW_PACKETS * mtu, rivals);
+	if (cc->off) {
+		params.max_window = MRC_NSCC_MAX_WINDOW;
+		window = MRC_NSCC_MAX_WINDOW;
+	}
+	mrc_nscc_init(&cc->nscc, &params, window, env->now);
 }
 
 /*
@@ -79,13 +121,18 @@ void mrc_congestion_init(struct mrc_congestion *cc, u32 mtu, u64 now)
  * queue. One that no packet has come near for a while is measured anew, with
  * half the window in case the delay was our own.
  */
-static u64 measure_delay(struct mrc_congestion *cc, u64 now, const struct mrc_feedback *feedback)
+static u64 measure_delay(struct mrc_congestion *cc, const struct mrc_env *env,
+			 const struct mrc_feedback *feedback)
 {
 	struct mrc_base_rtt *base = &cc->base[feedback->trigger_size > cc->nscc.params.mtu / 2];
 	u64 rtt = feedback->rtt;
+	u64 now = env->now;
 
 	if (!base->rtt || rtt < base->rtt)
 		base->rtt = rtt;
+	if (env->cc && env->cc->base_rtt)
+		return rtt - min_t(u64, base->rtt, env->cc->base_rtt);
+
 	if (rtt <= base->rtt + base->rtt / 8) {
 		base->confirmed_ns = now;
 	} else if (now - base->confirmed_ns > BASE_RTT_LIFETIME) {
@@ -133,7 +180,7 @@ static void end_round(struct mrc_congestion *cc, const struct mrc_env *env)
 		window = cc->drained_window;
 	cc->drained_window = 0;
 
-	derive_params(cc, nscc->params.mtu, &nscc->params);
+	derive_params(cc, env, nscc->params.mtu, &nscc->params);
 	/* A stall delays many packets, but not all of a round. */
 	cc->standing_queue = round.low_delay > nscc->params.target_delay / 2;
 	if (cc->standing_queue)
@@ -156,7 +203,7 @@ static void observe(struct mrc_congestion *cc, const struct mrc_env *env,
 	bool first = !base_rtt(cc);
 
 	ack->has_delay = true;
-	ack->delay = measure_delay(cc, env->now, feedback);
+	ack->delay = measure_delay(cc, env, feedback);
 	round->low_delay = min_t(u64, round->low_delay, ack->delay);
 	round->high_delay = max_t(u64, round->high_delay, ack->delay);
 	if (first || env->now - round->start_ns >= feedback->srtt)
@@ -178,6 +225,9 @@ void mrc_congestion_on_sack(struct mrc_congestion *cc, const struct mrc_env *env
 		.marked = feedback->marked,
 	};
 	u32 floor = 0;
+
+	if (cc->off)
+		return;
 
 	cc->round.bytes = min_t(u64, (u64)cc->round.bytes + ack.bytes, MRC_NSCC_MAX_WINDOW);
 	if (ack.marked)
@@ -208,12 +258,16 @@ void mrc_congestion_on_sack(struct mrc_congestion *cc, const struct mrc_env *env
 void mrc_congestion_on_trim(struct mrc_congestion *cc, const struct mrc_env *env, u32 bytes,
 			    u32 inflight)
 {
+	if (cc->off)
+		return;
 	cc->slow_start = false;
 	mrc_nscc_on_trim(&cc->nscc, env, bytes, inflight);
 }
 
 void mrc_congestion_on_loss(struct mrc_congestion *cc, u32 packets, u32 bytes)
 {
+	if (cc->off)
+		return;
 	cc->slow_start = false;
 	cc->round.lost_packets += packets;
 	cc->round.lost_bytes += bytes;

@@ -10,6 +10,26 @@
 
 #include "proto/nscc.h"
 
+/* What a CC profile fixes, in the units of struct mrc_nscc_params. */
+struct mrc_cc_config {
+	/* Each of these is derived if it is 0. */
+	u32 base_rtt;
+	u32 target_delay;
+	u32 adjust_period;
+	u32 quick_adapt_delay;
+	u32 max_window;
+	u32 adjust_bytes;
+	u32 fair;
+	u32 eta;
+	u32 fast_scale;
+
+	u32 gamma;
+	u32 max_jump;
+	u8 quick_adapt_gate;
+	bool no_quick_adapt;
+	bool off;		/* read only at the start */
+};
+
 /* The least RTT seen lately. */
 struct mrc_base_rtt {
 	u64 rtt;		/* 0 until measured */
@@ -40,6 +60,7 @@ struct mrc_congestion {
 	bool was_limited;
 	bool standing_queue;
 	bool slow_start;
+	bool off;
 };
 
 /* One SACK. */
@@ -54,7 +75,8 @@ struct mrc_feedback {
 	bool marked;
 };
 
-void mrc_congestion_init(struct mrc_congestion *cc, u32 mtu, u64 now);
+/* The first window is shared with so many QPs, this one among them. */
+void mrc_congestion_init(struct mrc_congestion *cc, const struct mrc_env *env, u32 mtu, u64 rivals);
 
 static inline u32 mrc_congestion_window(const struct mrc_congestion *cc)
 {

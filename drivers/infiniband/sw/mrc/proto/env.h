@@ -17,10 +17,14 @@ struct mrc_pool {
 	void (*give)(struct mrc_pool *pool, void *memory, size_t size);
 };
 
+struct mrc_cc_config;
+
 struct mrc_env {
 	u64 now;		/* ns; never goes back */
 	u64 *counters;		/* indexed by enum mrc_counter */
 	struct mrc_pool *pool;
+	const struct mrc_cc_config *cc;	/* or NULL for every default */
+	u32 avoided_ports;	/* bit N: port N is down, here or at the peer */
 };
 
 static inline void mrc_count(const struct mrc_env *env, enum mrc_counter counter)
@@ -33,12 +37,14 @@ enum mrc_class {
 	MRC_CLASS_DATA,
 	MRC_CLASS_RESEND,
 	MRC_CLASS_CONTROL,
+	MRC_CLASS_PROBE,	/* of an EV, in a class that its caller names */
 };
 
 /* A packet for the host to send. */
 struct mrc_output {
 	struct mrc_packet packet;
-	u32 entropy;
+	u32 slot;
+	u32 entropy;		/* for a slot that has none of its own */
 	enum mrc_class traffic;
 	/* If not 0, goes in the UDP header for the true length (spec 7.5.5.6). */
 	u16 udp_length;

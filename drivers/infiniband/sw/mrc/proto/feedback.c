@@ -13,6 +13,7 @@ static bool was_sent(const struct mrc_sender *snd, u32 psn)
 
 static void note_progress(struct mrc_sender *snd, u64 now)
 {
+	snd->progress_ns = now;
 	snd->timeouts = 0;
 	snd->prods = 0;
 	snd->ack_overdue = false;
@@ -62,7 +63,23 @@ static u64 less_service_time(const struct mrc_sender *snd, const struct mrc_pack
 	return snd->config.peer_service_time && service < rtt ? rtt - service : rtt;
 }
 
-/* Returns when the SACK's trigger was sent, or 0 if that is in doubt (spec 8.4). */
+static void report_mark(struct mrc_sender *snd, u64 now, u8 mark, u32 slot, u64 sent_ns)
+{
+	/* As of now, so that what is still in the air cannot speak for the slot. */
+	if (mark == MRC_MARK_ALWAYS_SKIP)
+		mrc_paths_report(snd->config.paths, slot, MRC_PATH_SHUNNED, now);
+	else
+		mrc_paths_report(snd->config.paths, slot,
+				 mark == MRC_MARK_SKIP_ONCE ? MRC_PATH_MARKED : MRC_PATH_DELIVERED,
+				 sent_ns);
+}
+
+/*
+ * The trigger's slot comes from our own record and not from the echo, which
+ * cannot hold every EV (spec 9.3.2).
+ *
+ * Returns when the SACK's trigger was sent, or 0 if that is in doubt (spec 8.4).
+ */
 static u64 time_trigger(struct mrc_sender *snd, const struct mrc_env *env,
 			const struct mrc_packet *packet, u32 trigger, struct mrc_feedback *feedback)
 {
@@ -74,7 +91,10 @@ static u64 time_trigger(struct mrc_sender *snd, const struct mrc_env *env,
 
 		if ((u16)(snd->probe_id - id) >= MRC_PROBES_TRACKED)
 			return 0;
-		return snd->probe_sent_ns[id % MRC_PROBES_TRACKED];
+		id %= MRC_PROBES_TRACKED;
+		report_mark(snd, env->now, packet->sack.mark, snd->probe_slot[id],
+			    snd->probe_sent_ns[id]);
+		return snd->probe_sent_ns[id];
 	}
 
 	record = mrc_flight_record(&snd->flight, trigger);
@@ -85,6 +105,7 @@ static u64 time_trigger(struct mrc_sender *snd, const struct mrc_env *env,
 	if (record->resends != packet->resent)
 		return 0;
 
+	report_mark(snd, env->now, packet->sack.mark, record->slot, record->sent_ns);
 	rtt = clamp_t(u64, env->now - record->sent_ns, 1, MAX_RTT);
 	mrc_loss_on_rtt(&snd->loss, env->now, rtt);
 	feedback->rtt = less_service_time(snd, packet, record->sent_ns, rtt);
@@ -175,12 +196,17 @@ static void on_sack(struct mrc_sender *snd, const struct mrc_env *env,
 	detect_loss(snd, env, &evidence);
 }
 
-static void resend_nacked(struct mrc_sender *snd, const struct mrc_env *env, u32 psn, bool trimmed)
+static void resend_nacked(struct mrc_sender *snd, const struct mrc_env *env, u32 psn, u8 reason)
 {
 	struct mrc_record *record = mrc_flight_record(&snd->flight, psn);
+	bool trimmed = mrc_nack_is_trim(reason);
 
-	/* Trimming is congestion: a peer that reports it is alive. */
-	if (!trimmed && mrc_sender_retries_exceeded(snd, ++record->retries)) {
+	/*
+	 * Trimming is congestion and spends no retry. But a DSCP that the peer
+	 * mistakes for the trimmed one must not keep us resending for ever.
+	 */
+	if (trimmed ? mrc_sender_is_starved(snd, env->now) :
+		      mrc_sender_retries_exceeded(snd, ++record->retries)) {
 		mrc_count(env, MRC_CNT_RETRIES_EXCEEDED);
 		snd->failure = MRC_SENDER_RETRY_EXCEEDED;
 		return;
@@ -188,9 +214,14 @@ static void resend_nacked(struct mrc_sender *snd, const struct mrc_env *env, u32
 
 	mrc_count(env, MRC_CNT_LOSSES_NACKED);
 	mrc_flight_write_off(&snd->flight, psn);
-	if (trimmed)
+	if (trimmed) {
 		mrc_congestion_on_trim(&snd->congestion, env, record->size,
 				       mrc_sender_inflight(snd));
+		mrc_paths_report(snd->config.paths, record->slot,
+				 reason == MRC_NACK_TRIMMED ? MRC_PATH_TRIMMED :
+							      MRC_PATH_TRIMMED_LAST,
+				 record->sent_ns);
+	}
 	if (psn == snd->flight.cack + 1)
 		mrc_sender_restart_timeout(snd, env->now);
 }
@@ -220,7 +251,7 @@ static void on_nack(struct mrc_sender *snd, const struct mrc_env *env,
 	/* Without rtx it is about the first copy, whatever was sent since. */
 	else if (mrc_flight_in_air(&snd->flight, psn) & 1 &&
 		 (packet->resent || !mrc_flight_record(&snd->flight, psn)->resends))
-		resend_nacked(snd, env, psn, mrc_nack_is_trim(reason));
+		resend_nacked(snd, env, psn, reason);
 }
 
 static void on_ack(struct mrc_sender *snd, const struct mrc_env *env, u32 psn)

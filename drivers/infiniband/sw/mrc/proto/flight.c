@@ -25,11 +25,12 @@ static u32 block_start(u32 psn)
 	return psn & ~(BLOCK - 1);
 }
 
-void mrc_flight_init(struct mrc_flight *flight, u32 first_psn, u32 range)
+void mrc_flight_init(struct mrc_flight *flight, struct mrc_paths *paths, u32 first_psn, u32 range)
 {
 	*flight = (struct mrc_flight){
 		/* The range, a part block at each end, and one kept behind. */
 		.block_mask = roundup_pow_of_two(range / BLOCK + 3) - 1,
+		.paths = paths,
 		.oldest = first_psn,
 		.cack = first_psn - 1,
 		.next = first_psn,
@@ -89,13 +90,14 @@ struct mrc_record *mrc_flight_record(const struct mrc_flight *flight, u32 psn)
 	return &(*slot_of(flight, psn))->record[psn % BLOCK];
 }
 
-void mrc_flight_add(struct mrc_flight *flight, u64 now, u32 message, u16 size)
+void mrc_flight_add(struct mrc_flight *flight, u64 now, u32 slot, u32 message, u16 size)
 {
 	u32 psn = flight->next++;
 
 	(*slot_of(flight, psn))->record[psn % BLOCK] = (struct mrc_record){
 		.sent_ns = now,
-		.message = message,
+		.slot = (u16)slot,
+		.message = (u16)message,
 		.size = size,
 	};
 	flight->air_bytes += size;
@@ -173,8 +175,12 @@ static void block_arrive(struct mrc_flight *flight, u32 start, u64 bits)
 		} else {
 			flight->air_bytes -= record->size;
 		}
+		/* Of several copies, any may be the one. */
 		if (record->resends)
 			flight->resent--;
+		else
+			mrc_paths_report(flight->paths, record->slot, MRC_PATH_DELIVERED,
+					 record->sent_ns);
 		block->arrived |= BIT_ULL(index);
 		flight->arrived++;
 		flight->arrived_bytes += record->size;
@@ -227,7 +233,7 @@ u32 mrc_flight_first_lost(struct mrc_flight *flight)
 	return flight->lost_from;
 }
 
-void mrc_flight_resend(struct mrc_flight *flight, u64 now, u32 psn)
+void mrc_flight_resend(struct mrc_flight *flight, u64 now, u32 slot, u32 psn)
 {
 	struct mrc_flight_block *block = *slot_of(flight, psn);
 	struct mrc_record *record = &block->record[psn % BLOCK];
@@ -240,4 +246,5 @@ void mrc_flight_resend(struct mrc_flight *flight, u64 now, u32 psn)
 	if (record->resends < 0xff)
 		record->resends++;
 	record->sent_ns = now;
+	record->slot = (u16)slot;
 }

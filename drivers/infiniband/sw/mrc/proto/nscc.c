@@ -106,7 +106,7 @@ static bool quick_adapt(struct mrc_nscc *nscc, const struct mrc_env *env, bool m
 		/* A period that ran into idleness or a stall measured nothing. */
 		bool measured = nscc->quick_adapt_ns && env->now - nscc->quick_adapt_ns < period;
 
-		claimed = measured &&
+		claimed = measured && !params->no_quick_adapt &&
 			  (nscc->armed || nscc->mean_delay > params->quick_adapt_delay) &&
 			  nscc->achieved < params->max_window >> params->quick_adapt_gate;
 		if (claimed) {

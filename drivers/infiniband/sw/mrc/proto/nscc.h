@@ -29,6 +29,7 @@ struct mrc_nscc_params {
 	u32 gamma;
 	u32 max_jump;
 	u8 quick_adapt_gate;
+	bool no_quick_adapt;
 };
 
 struct mrc_nscc {

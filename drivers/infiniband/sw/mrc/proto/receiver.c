@@ -31,7 +31,7 @@ void mrc_receiver_init(struct mrc_receiver *rcv, const struct mrc_receiver_confi
 		.lowest_unsacked = first_psn - 1,
 	};
 	mrc_tracker_init(&rcv->tracker, first_psn, config->mpr * MRC_MPR_UNIT);
-	mrc_path_init(&rcv->path, config->seed);
+	mrc_path_init(&rcv->path, config->paths, config->seed, 0);
 }
 
 static void free_immediate(struct mrc_receiver *rcv, const struct mrc_env *env,
@@ -292,7 +292,7 @@ static void account_arrival(struct mrc_receiver *rcv, const struct mrc_env *env,
 	rcv->highest = mrc_psn_later(rcv->highest, req->psn);
 	rcv->received_bytes += req->udp_length + MRC_NOMINAL_OVERHEAD;
 	rcv->unsacked_bytes += max_t(u32, packet->payload_length, MIN_ACK_PACKET_SIZE);
-	req->owes_sack |= req->ack_request || req->marked || packet->resent ||
+	req->owes_sack |= req->ack_request || req->marked || req->shunned || packet->resent ||
 			  rcv->unsacked_bytes > req->policy->sack_threshold;
 }
 

@@ -37,6 +37,7 @@ enum mrc_fault {
 };
 
 struct mrc_receiver_config {
+	struct mrc_paths *paths;
 	u32 qpn;
 	u32 peer_qpn;
 	u32 first_psn;
@@ -72,7 +73,9 @@ struct mrc_request {
 	u64 arrived_ns;
 	u32 entropy;
 	u16 udp_length;		/* as in the header, so before any trimming */
+	u8 port;		/* on which it came, or 0 */
 	bool marked;		/* ECN CE */
+	bool shunned;		/* its path is to be given up */
 	/* enum mrc_nack_reason: it was trimmed, or the host cannot take it. */
 	u8 refusal;
 

@@ -13,7 +13,7 @@ static struct mrc_output *add_reply(struct mrc_receiver *rcv, struct mrc_replies
 		.packet.pkey = MRC_DEFAULT_PKEY,
 		.packet.dest_qpn = rcv->config.peer_qpn,
 		.packet.psn = psn & MRC_PSN_MASK,
-		.entropy = mrc_path_pick(&rcv->path),
+		.entropy = mrc_fresh_entropy(&rcv->path.generator),
 		.traffic = MRC_CLASS_CONTROL,
 	};
 	return reply;
@@ -41,6 +41,13 @@ static u32 choose_bitmap_base(struct mrc_receiver *rcv)
 	return base;
 }
 
+static enum mrc_sack_mark mark_of(const struct mrc_request *req)
+{
+	if (req->shunned)
+		return MRC_MARK_ALWAYS_SKIP;
+	return req->marked ? MRC_MARK_SKIP_ONCE : MRC_MARK_NONE;
+}
+
 static void add_sack(struct mrc_receiver *rcv, const struct mrc_env *env,
 		     const struct mrc_request *req, struct mrc_replies *replies)
 {
@@ -62,7 +69,7 @@ static void add_sack(struct mrc_receiver *rcv, const struct mrc_env *env,
 		.trigger_offset = (s16)trigger,
 		.probe_reply = probe,
 		.entropy = req->entropy,
-		.mark = req->marked ? MRC_MARK_SKIP_ONCE : MRC_MARK_NONE,
+		.mark = mark_of(req),
 		.bitmap_offset = (s16)(base - cack),
 		.bitmap = mrc_tracker_bitmap(&rcv->tracker, base),
 		.ooo_count = rcv->tracker.held,
@@ -104,6 +111,8 @@ static void add_ack(struct mrc_receiver *rcv, struct mrc_replies *replies, u32 p
 void mrc_receiver_reply(struct mrc_receiver *rcv, const struct mrc_env *env,
 			const struct mrc_request *req, struct mrc_replies *replies)
 {
+	u32 i;
+
 	replies->count = 0;
 	replies->failure = 0;
 
@@ -120,4 +129,8 @@ void mrc_receiver_reply(struct mrc_receiver *rcv, const struct mrc_env *env,
 		add_ack(rcv, replies, rcv->tracker.cack, MRC_SYNDROME_ACK);
 		mrc_count(env, MRC_CNT_TX_ACKS);
 	}
+
+	for (i = 0; i < replies->count; i++)
+		replies->output[i].slot = mrc_path_for_reply(&rcv->path, env->avoided_ports,
+							     req->port);
 }

@@ -3,8 +3,10 @@
 
 #include "proto/sender.h"
 
-void mrc_sender_init(struct mrc_sender *snd, const struct mrc_sender_config *config, u64 now)
+void mrc_sender_init(struct mrc_sender *snd, const struct mrc_env *env,
+		     const struct mrc_sender_config *config)
 {
+	u64 rivals = (u64)max_t(u32, config->qps_per_peer, 1) * max_t(u32, config->peers, 1);
 	u32 first_psn = mrc_psn_first(config->first_psn);
 	struct mrc_packet largest = {
 		.opcode = MRC_OP_WRITE_ONLY_IMM,
@@ -18,11 +20,11 @@ void mrc_sender_init(struct mrc_sender *snd, const struct mrc_sender_config *con
 		.last_ack_request = first_psn - 1,
 		.range = config->mpr * MRC_MPR_UNIT,
 	};
-	mrc_flight_init(&snd->flight, first_psn, snd->range);
+	mrc_flight_init(&snd->flight, config->paths, first_psn, snd->range);
 	mrc_loss_init(&snd->loss, first_psn);
-	mrc_congestion_init(&snd->congestion, mrc_wire_udp_length(&largest) + MRC_NOMINAL_OVERHEAD,
-			    now);
-	mrc_path_init(&snd->path, config->seed);
+	mrc_congestion_init(&snd->congestion, env,
+			    mrc_wire_udp_length(&largest) + MRC_NOMINAL_OVERHEAD, rivals);
+	mrc_path_init(&snd->path, config->paths, config->seed, config->qps_per_peer);
 }
 
 void mrc_sender_release(struct mrc_sender *snd, const struct mrc_env *env)
@@ -71,7 +73,13 @@ static u8 write_opcode(const struct mrc_message *message, bool first, bool last)
 	return first ? MRC_OP_WRITE_ONLY : MRC_OP_WRITE_LAST;
 }
 
-static void begin_request(struct mrc_sender *snd, u64 now, u8 opcode, struct mrc_output *out)
+static u32 next_slot(struct mrc_sender *snd, const struct mrc_env *env)
+{
+	return mrc_path_for_request(&snd->path, env->avoided_ports, MRC_NO_SLOT);
+}
+
+static void begin_request(struct mrc_sender *snd, u64 now, u32 slot, u8 opcode,
+			  struct mrc_output *out)
 {
 	*out = (struct mrc_output){
 		.packet.opcode = opcode,
@@ -79,13 +87,15 @@ static void begin_request(struct mrc_sender *snd, u64 now, u8 opcode, struct mrc
 		.packet.dest_qpn = snd->config.peer_qpn,
 		.packet.timestamp.present = snd->config.timestamps,
 		.packet.timestamp.value = (u16)(now >> MRC_TIMESTAMP_SHIFT),
-		.entropy = mrc_path_pick(&snd->path),
+		.slot = slot,
+		.entropy = mrc_fresh_entropy(&snd->path.generator),
 		.traffic = MRC_CLASS_DATA,
 	};
+	atomic64_inc(&snd->config.paths->health[slot].packets);
 	snd->quiet_since_ns = now;
 }
 
-static void build_write(struct mrc_sender *snd, u64 now, u32 index, u32 psn,
+static void build_write(struct mrc_sender *snd, u64 now, u32 slot, u32 index, u32 psn,
 			struct mrc_output *out)
 {
 	const struct mrc_message *message = mrc_sender_message(snd, index);
@@ -93,7 +103,7 @@ static void build_write(struct mrc_sender *snd, u64 now, u32 index, u32 psn,
 	u32 length = min_t(u32, message->length - offset, snd->config.path_mtu);
 	bool last = offset + length == message->length;
 
-	begin_request(snd, now, write_opcode(message, !offset, last), out);
+	begin_request(snd, now, slot, write_opcode(message, !offset, last), out);
 	out->message = index;
 	out->offset = offset;
 	out->packet.psn = psn & MRC_PSN_MASK;
@@ -113,23 +123,26 @@ static void build_write(struct mrc_sender *snd, u64 now, u32 index, u32 psn,
 	snd->is_pinned = true;
 }
 
-static void build_resend(struct mrc_sender *snd, const struct mrc_env *env, u32 index, u32 psn,
-			 struct mrc_output *out)
+static void build_resend(struct mrc_sender *snd, const struct mrc_env *env, u32 slot, u32 index,
+			 u32 psn, struct mrc_output *out)
 {
-	build_write(snd, env->now, index, psn, out);
+	build_write(snd, env->now, slot, index, psn, out);
 	out->packet.resent = true;
 	out->packet.ack_request = true;
 	out->traffic = MRC_CLASS_RESEND;
+	snd->resends++;
 	mrc_count(env, MRC_CNT_TX_RESENDS);
 }
 
-static void build_probe(struct mrc_sender *snd, const struct mrc_env *env, struct mrc_output *out)
+static void build_probe(struct mrc_sender *snd, const struct mrc_env *env, u32 slot,
+			struct mrc_output *out)
 {
-	begin_request(snd, env->now, MRC_OP_PROBE, out);
+	begin_request(snd, env->now, slot, MRC_OP_PROBE, out);
 	out->packet.probe_id = ++snd->probe_id;
 	out->packet.requester_id = (u16)snd->config.qpn;
 	out->packet.responder_id = (u16)snd->config.peer_qpn;
 	snd->probe_sent_ns[snd->probe_id % MRC_PROBES_TRACKED] = env->now;
+	snd->probe_slot[snd->probe_id % MRC_PROBES_TRACKED] = (u16)slot;
 	mrc_count(env, MRC_CNT_TX_PROBES);
 }
 
@@ -182,13 +195,15 @@ static void build_new(struct mrc_sender *snd, const struct mrc_env *env, struct 
 	struct mrc_packet *packet = &out->packet;
 	u32 psn = snd->flight.next;
 
-	if (!mrc_sender_awaits_ack(snd))
+	if (!mrc_sender_awaits_ack(snd)) {
 		mrc_sender_restart_timeout(snd, env->now);
+		snd->progress_ns = env->now;
+	}
 	if (!snd->offset)
 		begin_message(snd, mrc_sender_message(snd, snd->sending));
 
-	build_write(snd, env->now, snd->sending, psn, out);
-	mrc_flight_add(&snd->flight, env->now, snd->sending,
+	build_write(snd, env->now, next_slot(snd, env), snd->sending, psn, out);
+	mrc_flight_add(&snd->flight, env->now, out->slot, snd->sending,
 		       mrc_wire_udp_length(packet) + MRC_NOMINAL_OVERHEAD);
 	snd->offset += packet->payload_length;
 	if (mrc_opcode_ends_message(packet->opcode)) {
@@ -199,6 +214,7 @@ static void build_new(struct mrc_sender *snd, const struct mrc_env *env, struct 
 	packet->ack_request = must_request_ack(snd);
 	if (packet->ack_request)
 		snd->last_ack_request = psn;
+	snd->packets++;
 	mrc_count(env, MRC_CNT_TX_DATA_PACKETS);
 	env->counters[MRC_CNT_TX_DATA_BYTES] += packet->payload_length;
 }
@@ -218,6 +234,8 @@ static bool wait_for_window(struct mrc_sender *snd)
 static bool next_resend(struct mrc_sender *snd, const struct mrc_env *env, struct mrc_output *out)
 {
 	u32 psn = mrc_flight_first_lost(&snd->flight);
+	const struct mrc_record *record = mrc_flight_record(&snd->flight, psn);
+	u32 slot;
 
 	if (!within_range(snd, psn))
 		return wait_for(snd, MRC_WAIT_FOR_PEER);
@@ -225,8 +243,10 @@ static bool next_resend(struct mrc_sender *snd, const struct mrc_env *env, struc
 		return wait_for_window(snd);
 
 	snd->force_resend = false;
-	mrc_flight_resend(&snd->flight, env->now, psn);
-	build_resend(snd, env, mrc_flight_record(&snd->flight, psn)->message, psn, out);
+	slot = mrc_path_for_request(&snd->path, env->avoided_ports, record->slot);
+	mrc_flight_resend(&snd->flight, env->now, slot, psn);
+	build_resend(snd, env, slot, snd->completed + (u16)(record->message - snd->completed), psn,
+		     out);
 	return true;
 }
 
@@ -260,7 +280,20 @@ static bool next_ack_reminder(struct mrc_sender *snd, const struct mrc_env *env,
 
 	while (!mrc_psn_after(mrc_sender_message_end(snd, index), snd->executed + 1))
 		index++;
-	build_resend(snd, env, index, snd->executed + 1, out);
+	build_resend(snd, env, next_slot(snd, env), index, snd->executed + 1, out);
+	return true;
+}
+
+/* Only while there is traffic, so that an idle QP needs no timer. */
+static bool next_probe_of_bad_slot(struct mrc_sender *snd, const struct mrc_env *env,
+				   struct mrc_output *out)
+{
+	u64 rtt = max_t(u64, snd->loss.srtt, snd->config.timer_floor_ns);
+	u32 slot = mrc_paths_probe_due(snd->config.paths, env->avoided_ports, env->now, rtt);
+
+	if (slot == MRC_NO_SLOT)
+		return false;
+	build_probe(snd, env, slot, out);
 	return true;
 }
 
@@ -270,12 +303,14 @@ bool mrc_sender_next(struct mrc_sender *snd, const struct mrc_env *env, struct m
 		return wait_for(snd, MRC_WAIT_FOR_PEER);
 	if (snd->ack_overdue && next_ack_reminder(snd, env, out))
 		return true;
+	if (mrc_sender_awaits_ack(snd) && next_probe_of_bad_slot(snd, env, out))
+		return true;
 	if (snd->flight.lost ? next_resend(snd, env, out) : next_new(snd, env, out))
 		return true;
 	if (!snd->probe_due)
 		return false;
 
 	snd->probe_due = false;
-	build_probe(snd, env, out);
+	build_probe(snd, env, next_slot(snd, env), out);
 	return true;
 }

@@ -13,7 +13,7 @@
 
 #define MRC_MAX_TIMEOUT		24
 #define MRC_RETRY_FOREVER	25
-#define MRC_PROBES_TRACKED	4
+#define MRC_PROBES_TRACKED	8
 
 struct mrc_message {
 	u64 va;
@@ -37,7 +37,11 @@ struct mrc_retry_config {
 struct mrc_sender_config {
 	/* A ring. The host posts no more than it holds beyond the completed. */
 	struct mrc_message *messages;
-	u32 message_mask;
+	u32 message_mask;	/* at most 32767 */
+	struct mrc_paths *paths;
+	/* How many will send at once, or 0 if that is unknown. */
+	u32 qps_per_peer;
+	u32 peers;		/* that we send to, or that send to our peer */
 	u32 qpn;
 	u32 peer_qpn;
 	u32 first_psn;
@@ -87,13 +91,18 @@ struct mrc_sender {
 	u16 rqmsn;
 	u16 immediates;		/* begun and not completed */
 
+	u64 packets;		/* writes, without resends */
+	u64 resends;
+
 	u32 rcvd_bytes;		/* the highest heard, as on the wire */
 	/* Bytes that the peer has counted, less those of known arrivals. */
 	s32 unmatched_bytes;
 
 	u64 timeout_ns;		/* when the configured timer expires */
 	u64 quiet_since_ns;
+	u64 progress_ns;
 	u64 probe_sent_ns[MRC_PROBES_TRACKED];
+	u16 probe_slot[MRC_PROBES_TRACKED];
 	u16 probe_id;		/* of the latest */
 	u8 timeouts;		/* since the last progress */
 	u8 prods;		/* early probes and resends since the last arrival */
@@ -106,7 +115,8 @@ struct mrc_sender {
 	bool force_resend;	/* a retry is made whatever the window says */
 };
 
-void mrc_sender_init(struct mrc_sender *snd, const struct mrc_sender_config *config, u64 now);
+void mrc_sender_init(struct mrc_sender *snd, const struct mrc_env *env,
+		     const struct mrc_sender_config *config);
 /* Also safe on a zeroed or released sender. */
 void mrc_sender_release(struct mrc_sender *snd, const struct mrc_env *env);
 
@@ -157,5 +167,7 @@ u32 mrc_sender_message_end(const struct mrc_sender *snd, u32 index);
 /* Starts the configured timer at its base value. */
 void mrc_sender_restart_timeout(struct mrc_sender *snd, u64 now);
 bool mrc_sender_retries_exceeded(const struct mrc_sender *snd, u32 retries);
+/* Nothing has got through for as long as the longest timeout, 17 s. */
+bool mrc_sender_is_starved(const struct mrc_sender *snd, u64 now);
 
 #endif /* MRC_PROTO_SENDER_H */

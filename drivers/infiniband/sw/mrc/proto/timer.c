@@ -36,6 +36,12 @@ bool mrc_sender_retries_exceeded(const struct mrc_sender *snd, u32 retries)
 	       retries > (u32)retry->linear + retry->exponential;
 }
 
+bool mrc_sender_is_starved(const struct mrc_sender *snd, u64 now)
+{
+	return snd->config.retry.exponential != MRC_RETRY_FOREVER &&
+	       now - snd->progress_ns > TIMEOUT_UNIT_NS << MRC_MAX_TIMEOUT;
+}
+
 static u64 prod_ns(const struct mrc_sender *snd)
 {
 	const struct mrc_loss *loss = &snd->loss;
@@ -107,9 +113,11 @@ static void time_out(struct mrc_sender *snd, const struct mrc_env *env)
 	}
 
 	if (mrc_flight_in_air(flight, oldest) & 1) {
+		const struct mrc_record *record = mrc_flight_record(flight, oldest);
+
 		mrc_flight_write_off(flight, oldest);
-		mrc_congestion_on_loss(&snd->congestion, 1,
-				       mrc_flight_record(flight, oldest)->size);
+		mrc_congestion_on_loss(&snd->congestion, 1, record->size);
+		mrc_paths_report(flight->paths, record->slot, MRC_PATH_TIMED_OUT, record->sent_ns);
 	}
 	snd->force_resend = true;
 	snd->probe_due = true;

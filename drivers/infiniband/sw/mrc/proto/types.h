@@ -7,6 +7,7 @@
 #define MRC_PROTO_TYPES_H
 
 #ifdef __KERNEL__
+#include <linux/atomic.h>
 #include <linux/bitops.h>
 #include <linux/log2.h>
 #include <linux/math64.h>

@@ -27,9 +27,8 @@ int mrc_udata_write(struct ib_udata *udata, const void *output, size_t size)
 	return 0;
 }
 
-int mrc_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata)
+int mrc_udata_write_limits(struct ib_udata *udata)
 {
-	struct mrc_context *context = to_mrc_context(ibcontext);
 	const struct mrc_alloc_context_resp response = {
 		.max_inline_data = MRC_MAX_INLINE,
 		.qp_options = MRC_QP_OPTIONS,
@@ -37,10 +36,16 @@ int mrc_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 		.max_mpr = MRC_MAX_MPR,
 	};
 
+	return mrc_udata_write(udata, &response, sizeof(response));
+}
+
+int mrc_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata)
+{
+	struct mrc_context *context = to_mrc_context(ibcontext);
+
 	mutex_init(&context->mutex);
 	INIT_LIST_HEAD(&context->arenas);
-	return mrc_udata_read(udata, NULL, 0) ?:
-	       mrc_udata_write(udata, &response, sizeof(response));
+	return mrc_udata_read(udata, NULL, 0) ?: mrc_udata_write_limits(udata);
 }
 
 void mrc_dealloc_ucontext(struct ib_ucontext *ibcontext)

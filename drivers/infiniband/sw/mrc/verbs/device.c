@@ -1,14 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The ib_device: its registration, capabilities and port. */
 
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
-#include <linux/if_arp.h>
-#include <linux/platform_device.h>
-#include <linux/random.h>
-#include <linux/rhashtable.h>
-#include <net/addrconf.h>
-
 #include "net/net.h"
 #include "verbs/verbs.h"
 
@@ -16,9 +8,6 @@
 #define VENDOR_ID	0xffffff
 #define VENDOR_PART_ID	0x4d52
 #define GID_TABLE_SIZE	128
-
-/* Makes the test for a second device on a netdev and its registration one step. */
-static DEFINE_MUTEX(add_mutex);
 
 int mrc_resource_get(struct ib_device *ibdev, enum mrc_resource resource)
 {
@@ -45,6 +34,8 @@ static int mrc_query_device(struct ib_device *ibdev, struct ib_device_attr *attr
 {
 	int err = udata ? mrc_udata_read(udata, NULL, 0) : 0;
 
+	if (!err && udata && udata->outlen)
+		err = mrc_udata_write_limits(udata);
 	if (err)
 		return err;
 
@@ -71,62 +62,48 @@ static int mrc_query_device(struct ib_device *ibdev, struct ib_device_attr *attr
 	return 0;
 }
 
-static enum ib_mtu largest_mtu(const struct net_device *netdev)
-{
-	int room = READ_ONCE(netdev->mtu) - MRC_MAX_OVERHEAD;
-
-	return room < ib_mtu_enum_to_int(IB_MTU_256) ? 0 : ib_mtu_int_to_enum(room);
-}
-
 enum ib_mtu mrc_device_active_mtu(struct mrc_device *dev)
 {
-	struct net_device *netdev = ib_device_get_netdev(&dev->ibdev, MRC_PORT);
-	enum ib_mtu mtu = netdev ? largest_mtu(netdev) : 0;
+	int room = INT_MAX;
+	u32 port;
 
-	dev_put(netdev);
-	return mtu;
-}
+	guard(rcu)();
+	rdma_for_each_port(&dev->ibdev, port) {
+		const struct net_device *netdev = mrc_port_netdev(dev, port);
 
-static bool is_active(const struct net_device *netdev)
-{
-	return netif_running(netdev) && netif_carrier_ok(netdev);
+		if (netdev)
+			room = min_t(int, room, READ_ONCE(netdev->mtu) - MRC_MAX_OVERHEAD);
+	}
+	return room < ib_mtu_enum_to_int(IB_MTU_256) ? 0 : ib_mtu_int_to_enum(room);
 }
 
 static int mrc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct net_device *netdev = ib_device_get_netdev(ibdev, port);
-
-	if (!netdev)
-		return -ENODEV;
+	struct mrc_device *dev = to_mrc_device(ibdev);
 
 	attr->max_mtu = IB_MTU_4096;
-	attr->active_mtu = largest_mtu(netdev) ?: IB_MTU_256;
+	attr->active_mtu = mrc_device_active_mtu(dev) ?: IB_MTU_256;
 	attr->max_msg_sz = MRC_MAX_MESSAGE;
 	attr->gid_tbl_len = GID_TABLE_SIZE;
 	attr->pkey_tbl_len = 1;
 	attr->max_vl_num = 1;
 	attr->ip_gids = true;
-	if (is_active(netdev)) {
-		attr->state = IB_PORT_ACTIVE;
-		attr->phys_state = IB_PORT_PHYS_STATE_LINK_UP;
-	} else {
-		attr->state = IB_PORT_DOWN;
-		attr->phys_state = netif_running(netdev) ? IB_PORT_PHYS_STATE_POLLING :
-							   IB_PORT_PHYS_STATE_DISABLED;
+	attr->state = IB_PORT_DOWN;
+	attr->phys_state = IB_PORT_PHYS_STATE_DISABLED;
+	attr->active_speed = IB_SPEED_SDR;
+	attr->active_width = IB_WIDTH_1X;
+	if (!netdev)
+		return 0;
+
+	if (READ_ONCE(dev->ports.enabled) & BIT(port) && netif_running(netdev)) {
+		bool linked = netif_carrier_ok(netdev);
+
+		attr->state = linked ? IB_PORT_ACTIVE : IB_PORT_DOWN;
+		attr->phys_state = linked ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_POLLING;
 	}
 	dev_put(netdev);
 	return ib_get_eth_speed(ibdev, port, &attr->active_speed, &attr->active_width);
-}
-
-void mrc_device_update_port(struct mrc_device *dev, const struct net_device *netdev)
-{
-	struct ib_event event = { .device = &dev->ibdev, .element.port_num = MRC_PORT };
-
-	if (dev->port_active == is_active(netdev))
-		return;
-	dev->port_active = !dev->port_active;
-	event.event = dev->port_active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR;
-	ib_dispatch_event(&event);
 }
 
 static int mrc_get_port_immutable(struct ib_device *ibdev, u32 port,
@@ -152,23 +129,8 @@ static enum rdma_link_layer mrc_get_link_layer(struct ib_device *ibdev, u32 port
 	return IB_LINK_LAYER_ETHERNET;
 }
 
-/* The core has destroyed all objects and removed all GIDs. */
-static void mrc_dealloc_driver(struct ib_device *ibdev)
-{
-	struct mrc_device *dev = to_mrc_device(ibdev);
-
-	/* A packet may have found the device just before its address went. */
-	synchronize_net();
-	mrc_chaos_stop(dev);
-	platform_device_unregister(dev->parent);
-	rhashtable_destroy(&dev->regions);
-	xa_destroy(&dev->qps);
-	free_percpu(dev->counters);
-	kfree(rcu_access_pointer(dev->settings));
-}
-
 /* Without get_dma_mr and the posting verbs, no client but uverbs attaches. */
-static const struct ib_device_ops mrc_device_ops = {
+const struct ib_device_ops mrc_device_ops = {
 	.owner = THIS_MODULE,
 	.driver_id = MRC_DRIVER_ID,
 	.uverbs_abi_ver = MRC_UVERBS_ABI_VERSION,
@@ -203,84 +165,3 @@ static const struct ib_device_ops mrc_device_ops = {
 	INIT_RDMA_OBJ_SIZE(ib_qp, mrc_user_qp, ibqp),
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, mrc_context, ibcontext),
 };
-
-static int init_device(struct mrc_device *dev, struct net_device *netdev)
-{
-	struct ib_device *ibdev = &dev->ibdev;
-	int err;
-
-	err = mrc_regions_init(dev);
-	if (err)
-		return err;
-	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC);
-	mrc_chaos_init(dev);
-	/* From here on, ib_dealloc_device() undoes whatever has been done. */
-	ibdev->ops.dealloc_driver = mrc_dealloc_driver;
-
-	dev->counters = alloc_percpu(struct mrc_counters);
-	RCU_INIT_POINTER(dev->settings,
-			 kmemdup(&mrc_default_settings, sizeof(mrc_default_settings), GFP_KERNEL));
-	if (!dev->counters || !rcu_access_pointer(dev->settings))
-		return -ENOMEM;
-	/* Clients want a "device" link in sysfs, and the provider its modalias. */
-	dev->parent = platform_device_register_simple("mrc", PLATFORM_DEVID_AUTO, NULL, 0);
-	if (IS_ERR(dev->parent))
-		return PTR_ERR(dev->parent);
-
-	/* A device that is added again should not repeat its QP numbers. */
-	dev->next_qpn = get_random_u16();
-	dev->port_active = is_active(netdev);
-	ibdev->dev.parent = &dev->parent->dev;
-	ibdev->node_type = RDMA_NODE_IB_CA;
-	ibdev->phys_port_cnt = 1;
-	ibdev->num_comp_vectors = num_possible_cpus();
-	ibdev->driver_def = mrc_uapi_definitions;
-	strscpy(ibdev->node_desc, "Soft-MRC");
-	addrconf_addr_eui48((u8 *)&ibdev->node_guid, netdev->dev_addr);
-	ib_set_device_ops(ibdev, &mrc_device_ops);
-
-	/* In exclusive mode, only the owning namespace can open a device. */
-	if (!rdma_dev_access_netns(ibdev, dev_net(netdev)))
-		write_pnet(&ibdev->coredev.rdma_net, dev_net(netdev));
-	return ib_device_set_netdev(ibdev, netdev, MRC_PORT);
-}
-
-/* `rdma link add` has no way to pass a message on, so the reason is logged. */
-static int check_netdev(struct net_device *netdev)
-{
-	struct ib_device *existing;
-
-	if (netdev->type != ARPHRD_ETHER) {
-		pr_notice("%s is not an Ethernet device; on a single host, use a dummy one\n",
-			  netdev->name);
-		return -EOPNOTSUPP;
-	}
-
-	existing = ib_device_get_by_netdev(netdev, MRC_DRIVER_ID);
-	if (existing) {
-		pr_notice("%s already has the MRC device %s\n", netdev->name,
-			  dev_name(&existing->dev));
-		ib_device_put(existing);
-		return -EEXIST;
-	}
-	return 0;
-}
-
-int mrc_device_add(const char *name, struct net_device *netdev)
-{
-	struct mrc_device *dev;
-	int err;
-
-	guard(mutex)(&add_mutex);
-	err = check_netdev(netdev);
-	if (err)
-		return err;
-
-	dev = ib_alloc_device(mrc_device, ibdev);
-	if (!dev)
-		return -ENOMEM;
-	err = init_device(dev, netdev) ?: ib_register_device(&dev->ibdev, name, NULL);
-	if (err)
-		ib_dealloc_device(&dev->ibdev);
-	return err;
-}

@@ -3,7 +3,7 @@
 
 #include <linux/random.h>
 
-#include "net/frame.h"
+#include "net/net.h"
 #include "verbs/verbs.h"
 
 #define DEFAULT_MPR		32
@@ -20,7 +20,8 @@
 				 ~IB_QP_ATTR_STANDARD_BITS)
 #define RESPONDER_ATTRS		(MRC_UAPI_QP_MPR_DEST | MRC_UAPI_QP_MAX_WIMM_DEST | \
 				 MRC_UAPI_QP_OPTIONS)
-#define REQUESTER_ATTRS		(MRC_UAPI_QP_MPR | MRC_UAPI_QP_MAX_WIMM)
+#define PROFILE_ATTRS		(MRC_UAPI_QP_EV_PROFILE | MRC_UAPI_QP_CC_PROFILE)
+#define REQUESTER_ATTRS		(MRC_UAPI_QP_MPR | MRC_UAPI_QP_MAX_WIMM | MRC_UAPI_QP_HINT)
 #define RETRY_ATTRS		(MRC_UAPI_QP_TIMEOUT | MRC_UAPI_QP_RETRY)
 
 void mrc_qp_default_attributes(struct mrc_qp_attributes *attributes)
@@ -28,6 +29,7 @@ void mrc_qp_default_attributes(struct mrc_qp_attributes *attributes)
 	*attributes = (struct mrc_qp_attributes){
 		.ah.type = RDMA_AH_ATTR_TYPE_ROCE,
 		.path_mtu = IB_MTU_256,
+		.port = 1,
 		.mrc = {
 			.max_wimm = DEFAULT_IMMEDIATES,
 			.max_wimm_dest = DEFAULT_IMMEDIATES,
@@ -93,11 +95,11 @@ static int check_mrc(enum ib_qp_state from, const struct mrc_uapi_qp_attr *attr)
 {
 	u32 mask = attr->mask;
 
-	if (mask & ~(RESPONDER_ATTRS | REQUESTER_ATTRS | RETRY_ATTRS) ||
+	if (mask & ~(RESPONDER_ATTRS | PROFILE_ATTRS | REQUESTER_ATTRS | RETRY_ATTRS) ||
 	    (mask & MRC_UAPI_QP_OPTIONS && attr->options & ~MRC_QP_OPTIONS) ||
-	    memchr_inv(attr->reserved, 0, sizeof(attr->reserved)))
+	    memchr_inv(attr->reserved, 0, sizeof(attr->reserved)) || attr->reserved2)
 		return -EOPNOTSUPP;
-	if ((mask & RESPONDER_ATTRS && from > IB_QPS_INIT) ||
+	if ((mask & (RESPONDER_ATTRS | PROFILE_ATTRS) && from > IB_QPS_INIT) ||
 	    (mask & REQUESTER_ATTRS && from > IB_QPS_RTR))
 		return -EINVAL;
 
@@ -131,6 +133,15 @@ static void merge_mrc(struct mrc_uapi_qp_attr *to, const struct mrc_uapi_qp_attr
 		to->linear_retries = attr->linear_retries;
 		to->exp_retries = attr->exp_retries;
 	}
+	if (attr->mask & MRC_UAPI_QP_EV_PROFILE)
+		to->ev_profile = attr->ev_profile;
+	if (attr->mask & MRC_UAPI_QP_CC_PROFILE)
+		to->cc_profile = attr->cc_profile;
+	if (attr->mask & MRC_UAPI_QP_HINT) {
+		to->qps_per_peer = attr->qps_per_peer;
+		to->send_peers = attr->send_peers;
+		to->remote_recv_peers = attr->remote_recv_peers;
+	}
 }
 
 /* The verbs timeout counts in 4.096 us, four of MRC's units, and 0 means none. */
@@ -153,6 +164,8 @@ static void merge_verbs(struct mrc_qp_attributes *to, const struct ib_qp_attr *a
 		to->ah = attr->ah_attr;
 		to->ah.grh.sgid_attr = NULL;
 	}
+	if (mask & IB_QP_PORT)
+		to->port = attr->port_num;
 	if (mask & IB_QP_PATH_MTU)
 		to->path_mtu = attr->path_mtu;
 	if (mask & IB_QP_ACCESS_FLAGS)
@@ -183,6 +196,7 @@ static void start_receiver(struct mrc_qp *qp, const struct mrc_qp_attributes *at
 {
 	const struct mrc_uapi_qp_attr *mrc = &attributes->mrc;
 	const struct mrc_receiver_config config = {
+		.paths = &qp->connection.peer->paths,
 		.qpn = qp->qpn,
 		.peer_qpn = attributes->peer_qpn,
 		.first_psn = attributes->rq_psn,
@@ -198,12 +212,16 @@ static void start_receiver(struct mrc_qp *qp, const struct mrc_qp_attributes *at
 	mrc_receiver_init(&qp->receiver, &config);
 }
 
-static void start_sender(struct mrc_qp *qp, const struct mrc_qp_attributes *attributes, u64 now)
+static void start_sender(struct mrc_qp *qp, const struct mrc_env *env,
+			 const struct mrc_qp_attributes *attributes)
 {
 	const struct mrc_uapi_qp_attr *mrc = &attributes->mrc;
 	const struct mrc_sender_config config = {
 		.messages = qp->sq.messages,
 		.message_mask = qp->sq.ring.entries - 1,
+		.paths = &qp->connection.peer->paths,
+		.qps_per_peer = mrc->qps_per_peer,
+		.peers = max(mrc->send_peers, mrc->remote_recv_peers),
 		.qpn = qp->qpn,
 		.peer_qpn = attributes->peer_qpn,
 		.first_psn = attributes->sq_psn,
@@ -218,13 +236,14 @@ static void start_sender(struct mrc_qp *qp, const struct mrc_qp_attributes *attr
 		.early_timer = !(mrc->options & MRC_UAPI_QP_NO_EARLY_TIMER),
 	};
 
-	mrc_sender_init(&qp->sender, &config, now);
+	mrc_sender_init(&qp->sender, env, &config);
 }
 
 struct transition {
 	enum ib_qp_state from;
 	enum ib_qp_state to;
 	struct mrc_qp_attributes attributes;
+	struct mrc_qp_profiles profiles;
 	struct mrc_connection connection;
 	bool announce_drain;
 };
@@ -243,7 +262,7 @@ static int apply(struct mrc_qp *qp, struct mrc_env *env, struct transition *move
 		swap(qp->connection, move->connection);
 		start_receiver(qp, attributes);
 	} else if (move->from == IB_QPS_RTR) {
-		start_sender(qp, attributes, env->now);
+		start_sender(qp, env, attributes);
 	} else if (move->from == IB_QPS_RTS && move->to == IB_QPS_SQD) {
 		qp->draining = true;
 		qp->announce_drain = move->announce_drain;
@@ -266,9 +285,11 @@ static int advance(struct mrc_qp *qp, struct transition *move, const struct ib_q
 	int err;
 
 	if (move->to == IB_QPS_RTR) {
-		err = mrc_connect(qp->dev, rdma_ah_read_grh(&attr->ah_attr), &move->connection);
+		err = mrc_connect(to_mrc_ev_profile(move->profiles.ev), &attr->ah_attr,
+				  &move->connection);
 		if (err)
 			return err;
+		move->connection.cc_profile = to_mrc_cc_profile(move->profiles.cc);
 	}
 
 	mrc_qp_lock(qp, &env);
@@ -276,6 +297,34 @@ static int advance(struct mrc_qp *qp, struct transition *move, const struct ib_q
 	mrc_qp_unlock(qp);
 	mrc_disconnect(&move->connection);
 	return err;
+}
+
+static int get_profile(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id, bool connecting,
+		       struct mrc_profile **profile)
+{
+	if (!id && !connecting)
+		return 0;
+	*profile = mrc_profile_get(dev, kind, id);
+	if (*profile)
+		return 0;
+	ibdev_notice_ratelimited(&dev->ibdev, "a QP names %s profile %llu, which is not online\n",
+				 kind == MRC_KIND_EV ? "EV" : "CC", id);
+	return -EINVAL;
+}
+
+static int get_profiles(struct mrc_device *dev, struct transition *move)
+{
+	const struct mrc_uapi_qp_attr *mrc = &move->attributes.mrc;
+	bool connecting = move->to == IB_QPS_RTR;
+
+	return get_profile(dev, MRC_KIND_EV, mrc->ev_profile, connecting, &move->profiles.ev) ?:
+	       get_profile(dev, MRC_KIND_CC, mrc->cc_profile, connecting, &move->profiles.cc);
+}
+
+void mrc_qp_put_profiles(struct mrc_device *dev, const struct mrc_qp_profiles *profiles)
+{
+	mrc_profile_put(dev, profiles->ev);
+	mrc_profile_put(dev, profiles->cc);
 }
 
 static enum ib_qp_state current_state(struct mrc_qp *qp)
@@ -316,10 +365,17 @@ int mrc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct 
 
 	if (move.to == IB_QPS_RESET || move.to == IB_QPS_ERR)
 		mrc_qp_stop(qp, move.to);
+	else if (move.to <= IB_QPS_RTR)
+		err = get_profiles(qp->dev, &move) ?: advance(qp, &move, attr);
 	else
 		err = advance(qp, &move, attr);
-	if (!err)
+
+	if (!err) {
 		user->attributes = move.attributes;
+		if (move.to <= IB_QPS_RTR)
+			swap(user->profiles, move.profiles);
+	}
+	mrc_qp_put_profiles(qp->dev, &move.profiles);
 	return err;
 }
 
@@ -344,7 +400,7 @@ int mrc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.min_rnr_timer = attributes->min_rnr_timer,
 		.max_rd_atomic = attributes->max_rd_atomic,
 		.max_dest_rd_atomic = attributes->max_dest_rd_atomic,
-		.port_num = MRC_PORT,
+		.port_num = attributes->port,
 		.cap.max_send_wr = qp->sq.ring.entries,
 		.cap.max_recv_wr = qp->rq.entries,
 		.cap.max_send_sge = qp->sq.max_sge,

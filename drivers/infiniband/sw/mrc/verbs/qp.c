@@ -185,6 +185,7 @@ int mrc_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	xa_erase(&qp->dev->qps, qp->qpn);
 	mrc_qp_stop(qp, IB_QPS_RESET);
 	mrc_qp_stop_pump(qp);
+	mrc_qp_put_profiles(qp->dev, &user->profiles);
 	destroy_queues(qp);
 	kfree_rcu(qp, rcu);
 	mutex_destroy(&user->mutex);

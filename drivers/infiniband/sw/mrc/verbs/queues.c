@@ -71,7 +71,11 @@ static void blame_message(struct mrc_qp *qp, u32 message, enum ib_wc_status stat
 void mrc_qp_fail_message(struct mrc_qp *qp, u32 message)
 {
 	blame_message(qp, message, IB_WC_LOC_PROT_ERR);
-	enter_error(qp);
+	/* Earlier messages will be flushed, and a program may look no further. */
+	if (message != qp->sender.completed)
+		mrc_qp_fail(qp, IB_EVENT_QP_FATAL);
+	else
+		enter_error(qp);
 }
 
 static enum ib_wc_status measure_sges(const struct mrc_qp *qp, const struct mrc_send_wqe *wqe,

@@ -12,7 +12,9 @@ static const struct rdma_stat_desc mrc_counter_names[] = {
 	[MRC_CNT_TX_NACKS].name = "tx_nacks",
 	[MRC_CNT_TX_ACKS].name = "tx_acks",
 	[MRC_CNT_TX_NAKS].name = "tx_naks",
+	[MRC_CNT_TX_ENDPOINT_REQUESTS].name = "tx_endpoint_requests",
 	[MRC_CNT_TX_ENDPOINT_RESPONSES].name = "tx_endpoint_responses",
+	[MRC_CNT_TX_NO_PATH].name = "tx_no_path",
 	[MRC_CNT_TX_NO_ROUTE].name = "tx_no_route",
 	[MRC_CNT_TX_TOO_BIG].name = "tx_too_big",
 	[MRC_CNT_TX_NO_MEMORY].name = "tx_no_memory",
@@ -31,6 +33,9 @@ static const struct rdma_stat_desc mrc_counter_names[] = {
 	[MRC_CNT_RX_ACKS].name = "rx_acks",
 	[MRC_CNT_RX_NAKS].name = "rx_naks",
 	[MRC_CNT_RX_ENDPOINT_REQUESTS].name = "rx_endpoint_requests",
+	[MRC_CNT_RX_ENDPOINT_RESPONSES].name = "rx_endpoint_responses",
+	[MRC_CNT_RX_PORT_UPDATES].name = "rx_port_updates",
+	[MRC_CNT_RX_DECAPSULATED].name = "rx_decapsulated",
 	[MRC_CNT_RX_TRUNCATED].name = "rx_truncated",
 	[MRC_CNT_RX_BAD_LENGTH].name = "rx_bad_length",
 	[MRC_CNT_RX_BAD_CHECKSUM].name = "rx_bad_checksum",
@@ -38,6 +43,7 @@ static const struct rdma_stat_desc mrc_counter_names[] = {
 	[MRC_CNT_RX_BAD_VERSION].name = "rx_bad_version",
 	[MRC_CNT_RX_BAD_PKEY].name = "rx_bad_pkey",
 	[MRC_CNT_RX_POLICY_DENIED].name = "rx_policy_denied",
+	[MRC_CNT_RX_PORT_DISABLED].name = "rx_port_disabled",
 	[MRC_CNT_RX_NO_MEMORY].name = "rx_no_memory",
 	[MRC_CNT_RX_UNKNOWN_QP].name = "rx_unknown_qp",
 	[MRC_CNT_RX_BAD_STATE].name = "rx_bad_state",
@@ -64,6 +70,8 @@ static const struct rdma_stat_desc mrc_counter_names[] = {
 	[MRC_CNT_TIMEOUTS].name = "timeouts",
 	[MRC_CNT_WINDOW_DECREASES].name = "window_decreases",
 	[MRC_CNT_WINDOW_PENALTIES].name = "window_penalties",
+	[MRC_CNT_EVS_ASSUMED_BAD].name = "evs_assumed_bad",
+	[MRC_CNT_EVS_RECOVERED].name = "evs_recovered",
 	[MRC_CNT_DOORBELLS].name = "doorbells",
 	[MRC_CNT_RETRIES_EXCEEDED].name = "retries_exceeded",
 	[MRC_CNT_LOCAL_ERRORS].name = "local_errors",
@@ -85,18 +93,28 @@ struct rdma_hw_stats *mrc_alloc_port_stats(struct ib_device *ibdev, u32 port)
 	return rdma_alloc_hw_stats_struct(mrc_counter_names, MRC_COUNTERS, 0);
 }
 
+const char *mrc_counter_name(enum mrc_counter counter)
+{
+	return mrc_counter_names[counter].name;
+}
+
+u64 mrc_counter_read(const struct mrc_device *dev, unsigned int counter)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(per_cpu_ptr(dev->counters, cpu)->value[counter]);
+	return sum;
+}
+
+/* A QP uses all ports at once, so each shows the counters of the whole device. */
 int mrc_get_port_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats,
 		       u32 port, int index)
 {
-	struct mrc_device *dev = to_mrc_device(ibdev);
-	int counter, cpu;
+	int counter;
 
-	for (counter = 0; counter < MRC_COUNTERS; counter++) {
-		u64 sum = 0;
-
-		for_each_possible_cpu(cpu)
-			sum += READ_ONCE(per_cpu_ptr(dev->counters, cpu)->value[counter]);
-		stats->value[counter] = sum;
-	}
+	for (counter = 0; counter < MRC_COUNTERS; counter++)
+		stats->value[counter] = mrc_counter_read(to_mrc_device(ibdev), counter);
 	return MRC_COUNTERS;
 }

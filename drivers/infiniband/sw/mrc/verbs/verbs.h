@@ -5,6 +5,7 @@
 
 #include <rdma/uverbs_ioctl.h>
 
+#include "compat.h"
 #include "qp.h"
 
 /* Of each kind of object, per device. */
@@ -44,6 +45,7 @@ struct mrc_qp_attributes {
 	struct mrc_uapi_qp_attr mrc;	/* its mask names those set by the user */
 	struct rdma_ah_attr ah;		/* without sgid_attr */
 	enum ib_mtu path_mtu;
+	u32 port;
 	u32 access;
 	u32 peer_qpn;
 	u32 rq_psn;
@@ -57,13 +59,20 @@ struct mrc_qp_attributes {
 	u8 max_dest_rd_atomic;
 };
 
+/* A QP is a user of those that it has named, and from RTR on of the defaults. */
+struct mrc_qp_profiles {
+	struct mrc_profile *ev;
+	struct mrc_profile *cc;
+};
+
 /* The core frees this as soon as destroy returns, so packets never see it. */
 struct mrc_user_qp {
 	struct ib_qp ibqp;
 	struct mrc_qp *qp;
-	/* Serialises modify and query, and covers attributes. */
+	/* Serialises modify and query, and covers attributes and profiles. */
 	struct mutex mutex;
 	struct mrc_qp_attributes attributes;
+	struct mrc_qp_profiles profiles;
 	u32 max_recv_sge;
 };
 
@@ -87,10 +96,16 @@ static inline struct mrc_user_qp *to_mrc_user_qp(struct ib_qp *ibqp)
 	return container_of(ibqp, struct mrc_user_qp, ibqp);
 }
 
+/* link.c */
+int mrc_links_init(void);
+void mrc_links_exit(void);
+/* Says why it refuses in extack or, without one, in the log. */
+int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
+		 struct netlink_ext_ack *extack);
+
 /* device.c */
-int mrc_device_add(const char *name, struct net_device *netdev);
-void mrc_device_update_port(struct mrc_device *dev, const struct net_device *netdev);
-/* 0 if the netdev is gone or too narrow for any. */
+extern const struct ib_device_ops mrc_device_ops;
+/* The largest that fits every port. 0 if one is too narrow for any. */
 enum ib_mtu mrc_device_active_mtu(struct mrc_device *dev);
 int mrc_resource_get(struct ib_device *ibdev, enum mrc_resource resource);
 void mrc_resource_put(struct ib_device *ibdev, enum mrc_resource resource);
@@ -98,12 +113,16 @@ void mrc_resource_put(struct ib_device *ibdev, enum mrc_resource resource);
 /* stats.c */
 struct rdma_hw_stats *mrc_alloc_port_stats(struct ib_device *ibdev, u32 port);
 int mrc_get_port_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 port, int index);
+/* Takes an enum mrc_counter, or a port's. */
+u64 mrc_counter_read(const struct mrc_device *dev, unsigned int counter);
+const char *mrc_counter_name(enum mrc_counter counter);
 
 /* context.c */
 /* Reads driver input that may be shorter or longer than we know it. */
 int mrc_udata_read(struct ib_udata *udata, void *input, size_t size);
 /* Fails if there is no room for size bytes. Zeroes any room beyond. */
 int mrc_udata_write(struct ib_udata *udata, const void *output, size_t size);
+int mrc_udata_write_limits(struct ib_udata *udata);
 int mrc_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata);
 void mrc_dealloc_ucontext(struct ib_ucontext *ibcontext);
 void mrc_disassociate_ucontext(struct ib_ucontext *ibcontext);
@@ -117,7 +136,7 @@ void mrc_mmap_free(struct rdma_user_mmap_entry *entry);
 /* mr.c */
 int mrc_regions_init(struct mrc_device *dev);
 struct ib_mr *mrc_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova, int access,
-			      struct ib_udata *udata);
+			      MRC_DMAH_PARAMETER struct ib_udata *udata);
 int mrc_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 /* These two need RCU. */
 bool mrc_sge_is_readable(const struct mrc_qp *qp, const struct mrc_sge *sge);
@@ -140,6 +159,7 @@ void mrc_qp_stop(struct mrc_qp *qp, enum ib_qp_state state);
 
 /* modify.c */
 void mrc_qp_default_attributes(struct mrc_qp_attributes *attributes);
+void mrc_qp_put_profiles(struct mrc_device *dev, const struct mrc_qp_profiles *profiles);
 int mrc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata);
 int mrc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		 struct ib_qp_init_attr *init);

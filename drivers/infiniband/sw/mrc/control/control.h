@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The generic netlink family; see Documentation/netlink/specs/mrc.yaml. */
+#ifndef MRC_CONTROL_CONTROL_H
+#define MRC_CONTROL_CONTROL_H
+
+#include <linux/cleanup.h>
+
+#include "control/netlink_gen.h"
+#include "net/net.h"
+
+/* Every set of attributes begins with the name, and those of profiles go on alike. */
+enum {
+	MRC_A_NAME = MRC_A_DEVICE_NAME,
+	MRC_A_ID = MRC_A_FORMAT_ID,
+	MRC_A_STATE = MRC_A_FORMAT_STATE,
+	MRC_A_EXPECTED_STATE = MRC_A_FORMAT_EXPECTED_STATE,
+	MRC_A_USERS = MRC_A_FORMAT_USERS,
+	MRC_A_VENDOR_CONFIG = MRC_A_FORMAT_VENDOR_CONFIG,
+};
+
+#define mrc_nl_refuse(info, attr, err, fmt, ...) ({ \
+	NL_SET_ERR_MSG_ATTR_FMT((info)->extack, attr, fmt, ##__VA_ARGS__); \
+	err; \
+})
+
+#define mrc_nl_for_each(attr, type, info, left) \
+	nla_for_each_attr_type(attr, type, genlmsg_data((info)->genlhdr), \
+			       genlmsg_len((info)->genlhdr), left)
+
+static inline u32 mrc_nl_u32(const struct nlattr *attr, u32 otherwise)
+{
+	return attr ? nla_get_u32(attr) : otherwise;
+}
+
+static inline u8 mrc_nl_u8(const struct nlattr *attr, u8 otherwise)
+{
+	return attr ? nla_get_u8(attr) : otherwise;
+}
+
+/* netlink.c */
+
+/* The counted device that the request names in its namespace, or an error pointer. */
+struct mrc_device *mrc_nl_device(const struct genl_info *info);
+DEFINE_FREE(mrc_device, struct mrc_device *, if (!IS_ERR_OR_NULL(_T)) ib_device_put(&_T->ibdev))
+
+/* Puts all of a message but the device's name. */
+typedef int mrc_nl_fill(struct sk_buff *skb, struct mrc_device *dev, const void *object);
+
+int mrc_nl_put(struct sk_buff *skb, const struct genl_info *info, struct mrc_device *dev,
+	       mrc_nl_fill *fill, const void *object);
+int mrc_nl_reply(struct genl_info *info, size_t size, struct mrc_device *dev, mrc_nl_fill *fill,
+		 const void *object);
+/* These two also check the attribute, which may be NULL, and say what is wrong. */
+int mrc_nl_ev_value(const struct genl_info *info, const struct nlattr *attr, u8 *value);
+int mrc_nl_port(const struct genl_info *info, const struct mrc_device *dev,
+		const struct nlattr *attr);
+
+/* profile.c */
+
+struct mrc_profile_ops {
+	const char *name;
+	size_t size;
+	enum mrc_object object;
+	u16 last_attribute;	/* of a request to set it */
+	/* Takes a zeroed profile. The built-in one has id 0. */
+	int (*init)(struct mrc_device *dev, struct mrc_profile *profile);
+	/*
+	 * Takes the request's own attributes and makes the profile fit for a
+	 * state, or fails and changes nothing. given is as it will be then.
+	 */
+	int (*change)(struct mrc_device *dev, struct mrc_profile *profile, struct genl_info *info,
+		      u8 state, u32 given);
+	mrc_nl_fill *put;
+	void (*release)(struct mrc_device *dev, struct mrc_profile *profile);
+};
+
+extern const struct mrc_profile_ops mrc_format_ops, mrc_ev_profile_ops, mrc_cc_profile_ops;
+
+/* These two need the profiles' mutex. */
+struct mrc_profile *mrc_profile_find(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id);
+void mrc_profile_choose(struct mrc_device *dev, enum mrc_profile_kind kind,
+			struct mrc_profile *profile);
+
+/* format.c */
+
+struct mrc_format {
+	struct mrc_profile base;
+	u8 mode;		/* enum mrc_format_mode */
+	u8 width_count;
+	u8 widths[MRC_EV_FIELDS];
+};
+
+/* The bytes that an EV of this mode has, given that it must hold so many bits. */
+u32 mrc_ev_size(enum mrc_format_mode mode, u32 bits);
+u32 mrc_format_ev_size(const struct mrc_format *format);
+
+/* ev_table.c. A table is changed under the profiles' mutex. */
+
+/* Makes the slots of a configuration: empty, generated, or one for each port. */
+int mrc_ev_table_create(struct mrc_ev_table *table, const struct mrc_ev_config *config, u32 ports);
+void mrc_ev_table_free(struct mrc_ev_table *table);
+/* The next slot after one, or the first after MRC_NO_SLOT, that holds this EV. */
+u32 mrc_ev_table_find(const struct mrc_ev_table *table, const u8 *value, u8 port, u32 after);
+/* Denies, in a table that nobody uses yet, all that another denies. */
+void mrc_ev_table_inherit(struct mrc_ev_table *table, const struct mrc_ev_table *old);
+/* These two are safe under traffic. */
+void mrc_ev_store(struct mrc_ev_profile *profile, u32 slot, const u8 *value, u8 port, bool denied);
+void mrc_ev_set_denied(struct mrc_ev_profile *profile, u32 slot, bool denied);
+/* Whether it has no bit that the format would drop. */
+bool mrc_ev_fits(const struct mrc_ev_config *config, const u8 *value);
+
+/* ev.c */
+
+/* All that ev-get and its likes say of a slot. It need not be locked. */
+int mrc_nl_put_slot(struct sk_buff *skb, const struct mrc_ev_profile *profile, u32 slot,
+		    enum mrc_ev_status status);
+
+#endif /* MRC_CONTROL_CONTROL_H */

@@ -1,0 +1,333 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* EV profiles: where the EVs come from, and how many there are (spec 9.4). */
+
+#include "control/control.h"
+
+static u32 charge_of(const struct mrc_ev_profile *profile)
+{
+	return profile->config.source == MRC_EV_SOURCE_AUTO ? 0 : profile->table.count;
+}
+
+static int init(struct mrc_device *dev, struct mrc_profile *base)
+{
+	struct mrc_ev_profile *profile = to_mrc_ev_profile(base);
+
+	profile->dev = dev;
+	profile->config.mode = MRC_FORMAT_MODE_STRUCTURED;
+	spin_lock_init(&profile->lock);
+	seqcount_spinlock_init(&profile->sequence, &profile->lock);
+	INIT_LIST_HEAD(&profile->peers);
+	if (base->id)
+		return 0;
+	return mrc_ev_table_create(&profile->table, &profile->config, dev->ibdev.phys_port_cnt);
+}
+
+static void release(struct mrc_device *dev, struct mrc_profile *base)
+{
+	struct mrc_ev_profile *profile = to_mrc_ev_profile(base);
+
+	dev->profiles.evs -= charge_of(profile);
+	mrc_ev_table_free(&profile->table);
+}
+
+static int read_field(struct genl_info *info, const struct nlattr *nest,
+		      struct mrc_ev_layout *layout)
+{
+	struct nlattr *attrs[MRC_A_FIELD_MAX + 1];
+	struct mrc_ev_field *field;
+	const char *fault;
+	u32 width;
+	int err;
+
+	if (layout->field_count == MRC_EV_FIELDS)
+		return mrc_nl_refuse(info, nest, -E2BIG, "a profile has at most %d fields",
+				     MRC_EV_FIELDS);
+	err = nla_parse_nested(attrs, MRC_A_FIELD_MAX, nest, mrc_field_nl_policy, info->extack);
+	if (err)
+		return err;
+
+	width = mrc_nl_u32(attrs[MRC_A_FIELD_WIDTH], 0);
+	field = &layout->fields[layout->field_count++];
+	field->width = min_t(u32, width, U8_MAX);
+	field->init = mrc_nl_u32(attrs[MRC_A_FIELD_INIT], 0);
+	field->mask = mrc_nl_u32(attrs[MRC_A_FIELD_MASK], 0);
+	field->low = mrc_nl_u32(attrs[MRC_A_FIELD_LOW], 0);
+	field->high = mrc_nl_u32(attrs[MRC_A_FIELD_HIGH], 0);
+	fault = mrc_ev_field_fault(field, U8_MAX);
+	if (fault)
+		return mrc_nl_refuse(info, nest, width > 32 ? -E2BIG : -EINVAL, "field %u: %s",
+				     layout->field_count, fault);
+	return 0;
+}
+
+static int read_request(struct genl_info *info, struct mrc_ev_config *draft)
+{
+	struct nlattr **attrs = info->attrs;
+	const struct nlattr *nest;
+	int left, err;
+
+	draft->source = mrc_nl_u8(attrs[MRC_A_EV_PROFILE_SOURCE], draft->source);
+	draft->count = mrc_nl_u32(attrs[MRC_A_EV_PROFILE_COUNT], draft->count);
+	draft->min_active = mrc_nl_u32(attrs[MRC_A_EV_PROFILE_MIN_ACTIVE], draft->min_active);
+	draft->event_mask = mrc_nl_u32(attrs[MRC_A_EV_PROFILE_EVENT_MASK], draft->event_mask);
+	draft->seed = mrc_nl_u32(attrs[MRC_A_EV_PROFILE_SEED], draft->seed);
+	if (attrs[MRC_A_EV_PROFILE_FORMAT])
+		draft->format = nla_get_uint(attrs[MRC_A_EV_PROFILE_FORMAT]);
+	if (draft->count > MRC_MAX_PROFILE_EVS)
+		return mrc_nl_refuse(info, attrs[MRC_A_EV_PROFILE_COUNT], -EINVAL,
+				     "count must be 1 to %d", MRC_MAX_PROFILE_EVS);
+
+	if (attrs[MRC_A_EV_PROFILE_FIELD] || attrs[MRC_A_EV_PROFILE_NO_FIELDS]) {
+		memset(draft->layout.fields, 0, sizeof(draft->layout.fields));
+		draft->layout.field_count = 0;
+	}
+	mrc_nl_for_each(nest, MRC_A_EV_PROFILE_FIELD, info, left) {
+		err = read_field(info, nest, &draft->layout);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static int check_complete(struct genl_info *info, const struct mrc_ev_config *draft, u32 given)
+{
+	if (!(given & BIT(MRC_A_EV_PROFILE_SOURCE)))
+		return mrc_nl_refuse(info, NULL, -EINVAL, "an EV profile needs a source");
+	if (draft->source == MRC_EV_SOURCE_AUTO)
+		return 0;
+
+	if (!(given & BIT(MRC_A_EV_PROFILE_FORMAT)))
+		return mrc_nl_refuse(info, NULL, -EINVAL, "a profile that is not auto needs a format");
+	if (!draft->count)
+		return mrc_nl_refuse(info, info->attrs[MRC_A_EV_PROFILE_COUNT], -EINVAL,
+				     "count must be 1 to %d", MRC_MAX_PROFILE_EVS);
+	if (draft->min_active > draft->count)
+		return mrc_nl_refuse(info, info->attrs[MRC_A_EV_PROFILE_MIN_ACTIVE], -EINVAL,
+				     "min-active is above the count of %u", draft->count);
+	if (draft->source == MRC_EV_SOURCE_GENERATED && !draft->layout.field_count)
+		return mrc_nl_refuse(info, NULL, -EINVAL, "a generated profile needs fields");
+	return 0;
+}
+
+/* A format can change while its profiles are offline, so each change looks at it anew. */
+static int adopt_format(struct mrc_device *dev, struct genl_info *info, struct mrc_ev_config *draft,
+			u8 state)
+{
+	const struct mrc_profile *base = mrc_profile_find(dev, MRC_KIND_FORMAT, draft->format);
+	const struct nlattr *attr = info->attrs[MRC_A_EV_PROFILE_FORMAT];
+	struct mrc_ev_layout *layout = &draft->layout;
+	const struct mrc_format *format;
+	u32 i;
+
+	if (!base || base->state == MRC_PROFILE_STATE_INIT)
+		return mrc_nl_refuse(info, attr, -EINVAL, "no format %llu", draft->format);
+	if (base->state < state)
+		return mrc_nl_refuse(info, attr, -EINVAL, "format %llu is not online", draft->format);
+
+	format = container_of(base, struct mrc_format, base);
+	if (draft->source == MRC_EV_SOURCE_AUTO && format->mode == MRC_FORMAT_MODE_SRV6)
+		return mrc_nl_refuse(info, attr, -EINVAL,
+				     "SRv6 EVs cannot be auto; list or generate them");
+	if (layout->field_count > format->width_count)
+		return mrc_nl_refuse(info, NULL, -E2BIG, "%u fields, and format %llu has %u",
+				     layout->field_count, draft->format, format->width_count);
+	for (i = 0; i < layout->field_count; i++) {
+		const char *fault = mrc_ev_field_fault(&layout->fields[i], format->widths[i]);
+
+		if (fault)
+			return mrc_nl_refuse(info, NULL, -E2BIG, "field %u: %s", i + 1, fault);
+	}
+
+	draft->mode = format->mode;
+	draft->size = mrc_format_ev_size(format);
+	layout->width_count = format->width_count;
+	memcpy(layout->widths, format->widths, sizeof(layout->widths));
+	return 0;
+}
+
+static bool is_reshaped(const struct mrc_ev_profile *profile, const struct mrc_ev_config *draft)
+{
+	return !profile->table.count || draft->source != profile->config.source ||
+	       (draft->source != MRC_EV_SOURCE_AUTO && draft->count != profile->config.count);
+}
+
+static bool has_new_layout(const struct mrc_ev_profile *profile, const struct mrc_ev_config *draft)
+{
+	return memcmp(&draft->layout, &profile->config.layout, sizeof(draft->layout));
+}
+
+static int check_explicit(const struct mrc_ev_profile *profile, struct genl_info *info,
+			  const struct mrc_ev_config *draft, u8 state)
+{
+	const struct mrc_ev_table *table = &profile->table;
+	u32 filled = is_reshaped(profile, draft) ? 0 : table->filled;
+	u32 slot;
+
+	if (state == MRC_PROFILE_STATE_ONLINE && filled < draft->count)
+		return mrc_nl_refuse(info, NULL, -EINVAL, "%u of its %u slots are still empty",
+				     draft->count - filled, draft->count);
+	if (!filled || draft->size >= profile->config.size)
+		return 0;
+
+	for (slot = 0; slot < table->count; slot++)
+		if (!mrc_ev_fits(draft, table->slots[slot].value))
+			return mrc_nl_refuse(info, NULL, -EINVAL,
+					     "the EV in slot %u is wider than the format's %u bits",
+					     slot, draft->size * BITS_PER_BYTE);
+	return 0;
+}
+
+static int check(struct mrc_ev_profile *profile, struct genl_info *info,
+		 struct mrc_ev_config *draft, u8 state, u32 given)
+{
+	u32 others = profile->dev->profiles.evs - charge_of(profile);
+	int err;
+
+	if (profile->base.state == MRC_PROFILE_STATE_ONLINE && state == MRC_PROFILE_STATE_ONLINE &&
+	    (is_reshaped(profile, draft) || draft->format != profile->config.format))
+		return mrc_nl_refuse(info, NULL, -EINVAL,
+				     "source, format and count cannot be changed online");
+	err = check_complete(info, draft, given) ?: adopt_format(profile->dev, info, draft, state);
+	if (err || draft->source == MRC_EV_SOURCE_AUTO)
+		return err;
+
+	if (others + draft->count > MRC_MAX_DEVICE_EVS)
+		return mrc_nl_refuse(info, info->attrs[MRC_A_EV_PROFILE_COUNT], -ENOMEM,
+				     "the device has only %u EVs left", MRC_MAX_DEVICE_EVS - others);
+	if (draft->source == MRC_EV_SOURCE_EXPLICIT)
+		return check_explicit(profile, info, draft, state);
+	return 0;
+}
+
+/* Of an online profile, packets read only members that stay as they are, or under the lock. */
+static void write_config(struct mrc_ev_profile *profile, const struct mrc_ev_config *draft)
+{
+	spin_lock_bh(&profile->lock);
+	profile->config = *draft;
+	spin_unlock_bh(&profile->lock);
+}
+
+/* One slot at a time, as QPs may be using them. The two tables may be the same. */
+static void store_all(struct mrc_ev_profile *profile, const struct mrc_ev_table *from)
+{
+	u32 slot = from->count;
+
+	while (slot--) {
+		mrc_ev_store(profile, slot, from->slots[slot].value, from->evs[slot].port,
+			     from->evs[slot].denied);
+		cond_resched();
+	}
+	if (profile->base.users)
+		synchronize_net();
+}
+
+static int rebuild(struct mrc_ev_profile *profile, const struct mrc_ev_config *draft)
+{
+	struct mrc_device *dev = profile->dev;
+	bool reshaped = is_reshaped(profile, draft);
+	struct mrc_ev_table table;
+	int err = mrc_ev_table_create(&table, draft, dev->ibdev.phys_port_cnt);
+
+	if (err)
+		return err;
+
+	dev->profiles.evs -= charge_of(profile);
+	write_config(profile, draft);
+	if (reshaped) {
+		swap(profile->table, table);
+	} else {
+		mrc_ev_table_inherit(&table, &profile->table);
+		store_all(profile, &table);
+	}
+	dev->profiles.evs += charge_of(profile);
+	mrc_ev_table_free(&table);
+	return 0;
+}
+
+static int commit(struct mrc_ev_profile *profile, const struct mrc_ev_config *draft)
+{
+	bool new_layout = has_new_layout(profile, draft);
+
+	if (is_reshaped(profile, draft) || (draft->source == MRC_EV_SOURCE_GENERATED &&
+					    (new_layout || draft->seed != profile->config.seed)))
+		return rebuild(profile, draft);
+
+	write_config(profile, draft);
+	if (draft->source == MRC_EV_SOURCE_EXPLICIT && new_layout)
+		store_all(profile, &profile->table);
+	return 0;
+}
+
+static int change(struct mrc_device *dev, struct mrc_profile *base, struct genl_info *info,
+		  u8 state, u32 given)
+{
+	struct mrc_ev_profile *profile = to_mrc_ev_profile(base);
+	struct mrc_ev_config *draft __free(kfree) =
+		kmemdup(&profile->config, sizeof(*draft), GFP_KERNEL);
+	u64 old_format = profile->config.format;
+	int err = draft ? read_request(info, draft) : -ENOMEM;
+
+	if (err)
+		return err;
+	if (state == MRC_PROFILE_STATE_INIT) {
+		write_config(profile, draft);
+		return 0;
+	}
+
+	err = check(profile, info, draft, state, given) ?: commit(profile, draft);
+	if (err)
+		return err;
+	if (base->state == MRC_PROFILE_STATE_ONLINE)
+		mrc_profile_find(dev, MRC_KIND_FORMAT, old_format)->users--;
+	if (state == MRC_PROFILE_STATE_ONLINE)
+		mrc_profile_find(dev, MRC_KIND_FORMAT, draft->format)->users++;
+	return 0;
+}
+
+static int put_field(struct sk_buff *skb, const struct mrc_ev_field *field)
+{
+	struct nlattr *nest = nla_nest_start(skb, MRC_A_EV_PROFILE_FIELD);
+
+	if (!nest || nla_put_u32(skb, MRC_A_FIELD_WIDTH, field->width) ||
+	    nla_put_u32(skb, MRC_A_FIELD_INIT, field->init) ||
+	    nla_put_u32(skb, MRC_A_FIELD_MASK, field->mask) ||
+	    nla_put_u32(skb, MRC_A_FIELD_LOW, field->low) ||
+	    nla_put_u32(skb, MRC_A_FIELD_HIGH, field->high))
+		return -EMSGSIZE;
+	nla_nest_end(skb, nest);
+	return 0;
+}
+
+static int put(struct sk_buff *skb, struct mrc_device *dev, const void *base)
+{
+	const struct mrc_ev_profile *profile = container_of(base, struct mrc_ev_profile, base);
+	const struct mrc_ev_config *config = &profile->config;
+	u32 i, given = profile->base.given;
+
+	for (i = 0; i < config->layout.field_count; i++)
+		if (put_field(skb, &config->layout.fields[i]))
+			return -EMSGSIZE;
+
+	return (given & BIT(MRC_A_EV_PROFILE_SOURCE) &&
+		nla_put_u8(skb, MRC_A_EV_PROFILE_SOURCE, config->source)) ||
+	       (given & BIT(MRC_A_EV_PROFILE_FORMAT) &&
+		nla_put_uint(skb, MRC_A_EV_PROFILE_FORMAT, config->format)) ||
+	       (config->count && nla_put_u32(skb, MRC_A_EV_PROFILE_COUNT, config->count)) ||
+	       nla_put_u32(skb, MRC_A_EV_PROFILE_MIN_ACTIVE, config->min_active) ||
+	       nla_put_u32(skb, MRC_A_EV_PROFILE_EVENT_MASK, config->event_mask) ||
+	       nla_put_u32(skb, MRC_A_EV_PROFILE_SEED, config->seed) ||
+	       nla_put_u32(skb, MRC_A_EV_PROFILE_FILLED,
+			   charge_of(profile) ? profile->table.filled : 0) ||
+	       nla_put_u32(skb, MRC_A_EV_PROFILE_DENIED, profile->table.denied);
+}
+
+const struct mrc_profile_ops mrc_ev_profile_ops = {
+	.name = "EV profile",
+	.size = sizeof(struct mrc_ev_profile),
+	.object = MRC_OBJECT_EV_PROFILE,
+	.last_attribute = MRC_A_EV_PROFILE_NO_FIELDS,
+	.init = init,
+	.change = change,
+	.put = put,
+	.release = release,
+};

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The slots of an EV profile. A hash finds them by value, as controllers name them so. */
+
+#include <linux/jhash.h>
+
+#include "control/control.h"
+
+static struct hlist_head *bucket_of(const struct mrc_ev_table *table, const u8 *value, u8 port)
+{
+	return &table->buckets[reciprocal_scale(jhash(value, MRC_EV_SIZE, port), table->count)];
+}
+
+static void enter(struct mrc_ev_table *table, u32 slot)
+{
+	struct mrc_ev_slot *entry = &table->slots[slot];
+
+	hlist_add_head(&entry->node, bucket_of(table, entry->value, table->evs[slot].port));
+	table->filled += !!table->evs[slot].port;
+}
+
+void mrc_ev_table_free(struct mrc_ev_table *table)
+{
+	kvfree(table->evs);
+	kvfree(table->slots);
+	kvfree(table->buckets);
+	*table = (struct mrc_ev_table){};
+}
+
+int mrc_ev_table_create(struct mrc_ev_table *table, const struct mrc_ev_config *config, u32 ports)
+{
+	u32 slot = config->source == MRC_EV_SOURCE_AUTO ? ports : config->count;
+
+	*table = (struct mrc_ev_table){
+		.evs = kvcalloc(slot, sizeof(*table->evs), GFP_KERNEL),
+		.slots = kvcalloc(slot, sizeof(*table->slots), GFP_KERNEL),
+		.buckets = kvcalloc(slot, sizeof(*table->buckets), GFP_KERNEL),
+		.count = slot,
+	};
+	if (!table->evs || !table->slots || !table->buckets) {
+		mrc_ev_table_free(table);
+		return -ENOMEM;
+	}
+
+	/* Backwards, so that the lowest of equal slots is found first. */
+	while (slot--) {
+		struct mrc_ev_slot *entry = &table->slots[slot];
+
+		if (config->source != MRC_EV_SOURCE_EXPLICIT)
+			table->evs[slot].port = 1 + slot % ports;
+		if (config->source == MRC_EV_SOURCE_GENERATED) {
+			mrc_ev_generate(&config->layout, config->seed, slot / ports, entry->wire);
+			memcpy(entry->value, entry->wire, MRC_EV_SIZE);
+		}
+		enter(table, slot);
+		cond_resched();
+	}
+	return 0;
+}
+
+u32 mrc_ev_table_find(const struct mrc_ev_table *table, const u8 *value, u8 port, u32 after)
+{
+	const struct hlist_node *node = after == MRC_NO_SLOT ? bucket_of(table, value, port)->first :
+							       table->slots[after].node.next;
+
+	for (; node; node = node->next) {
+		u32 slot = container_of(node, struct mrc_ev_slot, node) - table->slots;
+
+		if (table->evs[slot].port == port &&
+		    !memcmp(table->slots[slot].value, value, MRC_EV_SIZE))
+			return slot;
+	}
+	return MRC_NO_SLOT;
+}
+
+void mrc_ev_table_inherit(struct mrc_ev_table *table, const struct mrc_ev_table *old)
+{
+	u32 from;
+
+	for (from = 0; from < old->count; from++) {
+		u32 slot = MRC_NO_SLOT;
+
+		while (old->evs[from].denied) {
+			slot = mrc_ev_table_find(table, old->slots[from].value, old->evs[from].port,
+						 slot);
+			/* If one copy is denied already, all are. */
+			if (slot == MRC_NO_SLOT || table->evs[slot].denied)
+				break;
+			table->evs[slot].denied = true;
+			table->denied++;
+		}
+		cond_resched();
+	}
+}
+
+static bool is_expanded(const struct mrc_ev_config *config)
+{
+	return config->source == MRC_EV_SOURCE_EXPLICIT && config->layout.field_count;
+}
+
+bool mrc_ev_fits(const struct mrc_ev_config *config, const u8 *value)
+{
+	return !memchr_inv(value + config->size, 0, MRC_EV_SIZE - config->size);
+}
+
+static void write_denied(struct mrc_ev_table *table, u32 slot, bool denied)
+{
+	table->denied += denied - table->evs[slot].denied;
+	WRITE_ONCE(table->evs[slot].denied, denied);
+}
+
+void mrc_ev_store(struct mrc_ev_profile *profile, u32 slot, const u8 *value, u8 port, bool denied)
+{
+	struct mrc_ev_table *table = &profile->table;
+	struct mrc_ev_slot *entry = &table->slots[slot];
+	u8 wire[MRC_EV_SIZE];
+	bool is_new;
+
+	if (port && is_expanded(&profile->config))
+		mrc_ev_expand(&profile->config.layout, value, wire);
+	else
+		memcpy(wire, value, MRC_EV_SIZE);
+	is_new = port != table->evs[slot].port || memcmp(wire, entry->wire, MRC_EV_SIZE);
+
+	hlist_del(&entry->node);
+	table->filled -= !!table->evs[slot].port;
+
+	spin_lock_bh(&profile->lock);
+	write_seqcount_begin(&profile->sequence);
+	memmove(entry->value, value, MRC_EV_SIZE);
+	memcpy(entry->wire, wire, MRC_EV_SIZE);
+	WRITE_ONCE(table->evs[slot].port, port);
+	write_denied(table, slot, denied);
+	write_seqcount_end(&profile->sequence);
+	if (is_new || denied)
+		mrc_health_forget(profile, slot, is_new);
+	spin_unlock_bh(&profile->lock);
+
+	enter(table, slot);
+}
+
+void mrc_ev_set_denied(struct mrc_ev_profile *profile, u32 slot, bool denied)
+{
+	struct mrc_ev_table *table = &profile->table;
+	bool was_good;
+
+	spin_lock_bh(&profile->lock);
+	was_good = !table->evs[slot].denied && !table->slots[slot].bad_peers;
+	write_denied(table, slot, denied);
+	mrc_health_forget(profile, slot, false);
+	if (!denied && !was_good)
+		mrc_notify_ev(profile, slot, MRC_EV_STATUS_GOOD);
+	spin_unlock_bh(&profile->lock);
+}

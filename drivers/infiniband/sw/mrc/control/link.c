@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Devices and their ports. */
+
+#include "control/control.h"
+#include "verbs/verbs.h"
+
+struct netdevs {
+	struct net_device *netdev[MRC_MAX_PORTS];
+	u32 count;
+};
+
+static int add_netdev(struct genl_info *info, const struct nlattr *attr, struct netdevs *netdevs)
+{
+	struct net_device *netdev;
+	u32 i;
+
+	if (netdevs->count == MRC_MAX_PORTS)
+		return mrc_nl_refuse(info, attr, -EINVAL, "a device has at most %d ports",
+				     MRC_MAX_PORTS);
+	netdev = dev_get_by_index(genl_info_net(info), nla_get_u32(attr));
+	if (!netdev)
+		return mrc_nl_refuse(info, attr, -ENODEV, "no netdev has index %u",
+				     nla_get_u32(attr));
+
+	netdevs->netdev[netdevs->count++] = netdev;
+	for (i = 0; i < netdevs->count - 1; i++)
+		if (netdevs->netdev[i] == netdev)
+			return mrc_nl_refuse(info, attr, -EINVAL, "%s is given twice", netdev->name);
+	return 0;
+}
+
+static int add_link(struct genl_info *info, struct netdevs *netdevs)
+{
+	const struct nlattr *attr, *name = info->attrs[MRC_A_NAME];
+	int left, err;
+
+	if (!name || !info->attrs[MRC_A_DEVICE_PORT_IFINDEX])
+		return mrc_nl_refuse(info, NULL, -EINVAL, "a device needs a name and a netdev");
+	/* The core would take a percent sign for a format. */
+	if (!*(char *)nla_data(name) || strpbrk(nla_data(name), "%/") ||
+	    !strcmp(nla_data(name), ".") || !strcmp(nla_data(name), ".."))
+		return mrc_nl_refuse(info, name, -EINVAL,
+				     "a name cannot be empty, . or .., or hold %% or /");
+
+	mrc_nl_for_each(attr, MRC_A_DEVICE_PORT_IFINDEX, info, left) {
+		err = add_netdev(info, attr, netdevs);
+		if (err)
+			return err;
+	}
+	err = mrc_link_add(nla_data(name), netdevs->netdev, netdevs->count, info->extack);
+	if (err == -ENFILE)
+		return mrc_nl_refuse(info, name, -EEXIST, "an RDMA device has that name already");
+	return err;
+}
+
+int mrc_nl_link_add_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	struct netdevs netdevs = {};
+	int err = add_link(info, &netdevs);
+
+	while (netdevs.count)
+		dev_put(netdevs.netdev[--netdevs.count]);
+	return err;
+}
+
+int mrc_nl_link_del_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	struct mrc_device *dev = mrc_nl_device(info);
+
+	if (IS_ERR(dev))
+		return PTR_ERR(dev);
+	ib_unregister_device_and_put(&dev->ibdev);
+	return 0;
+}
+
+static int put_port(struct sk_buff *skb, struct mrc_device *dev, const void *object)
+{
+	const struct net_device *netdev;
+	u32 port = *(const u32 *)object;
+
+	guard(rcu)();
+	netdev = mrc_port_netdev(dev, port);
+	return nla_put_u8(skb, MRC_A_PORT_PORT, port) ||
+	       (netdev && nla_put_u32(skb, MRC_A_PORT_IFINDEX, READ_ONCE(netdev->ifindex))) ||
+	       nla_put_u8(skb, MRC_A_PORT_ENABLED, READ_ONCE(dev->ports.enabled) >> port & 1) ||
+	       nla_put_u8(skb, MRC_A_PORT_ACTIVE, READ_ONCE(dev->ports.active) >> port & 1) ||
+	       nla_put_uint(skb, MRC_A_PORT_TX_PACKETS,
+			    mrc_counter_read(dev, MRC_CNT_PORT_TX(port))) ||
+	       nla_put_uint(skb, MRC_A_PORT_RX_PACKETS, mrc_counter_read(dev, MRC_CNT_PORT_RX(port)));
+}
+
+int mrc_nl_port_get_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
+	int port = PTR_ERR_OR_ZERO(dev) ?: mrc_nl_port(info, dev, info->attrs[MRC_A_PORT_PORT]);
+
+	if (port < 0)
+		return port;
+	mrc_ports_update(dev);
+	return mrc_nl_reply(info, GENLMSG_DEFAULT_SIZE, dev, put_port, &port);
+}
+
+int mrc_nl_port_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(genl_info_dump(cb));
+
+	if (IS_ERR(dev))
+		return PTR_ERR(dev);
+
+	mrc_ports_update(dev);
+	for (; cb->args[0] < dev->ibdev.phys_port_cnt; cb->args[0]++) {
+		u32 port = cb->args[0] + 1;
+		int err = mrc_nl_put(skb, genl_info_dump(cb), dev, put_port, &port);
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+int mrc_nl_port_set_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
+	int port = PTR_ERR_OR_ZERO(dev) ?: mrc_nl_port(info, dev, info->attrs[MRC_A_PORT_PORT]);
+
+	if (port < 0)
+		return port;
+	if (info->attrs[MRC_A_PORT_ENABLED]) {
+		mrc_port_enable(dev, port, nla_get_u8(info->attrs[MRC_A_PORT_ENABLED]));
+		/* So that nothing is being sent on a disabled port when we return. */
+		synchronize_net();
+	}
+	return 0;
+}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What all operations of the family have in common. */
+
+#include "control/control.h"
+
+static bool is_in(const struct mrc_device *dev, const struct net *net)
+{
+	const struct net_device *netdev;
+
+	guard(rcu)();
+	netdev = mrc_device_netdev(dev);
+	return netdev && net_eq(dev_net(netdev), net);
+}
+
+struct mrc_device *mrc_nl_device(const struct genl_info *info)
+{
+	struct ib_device *ibdev;
+	struct nlattr *name;
+
+	if (GENL_REQ_ATTR_CHECK(info, MRC_A_NAME)) {
+		GENL_SET_ERR_MSG(info, "the device's name is missing");
+		return ERR_PTR(-EINVAL);
+	}
+
+	name = info->attrs[MRC_A_NAME];
+	ibdev = ib_device_get_by_name(nla_data(name), MRC_DRIVER_ID);
+	if (ibdev && is_in(to_mrc_device(ibdev), genl_info_net(info)))
+		return to_mrc_device(ibdev);
+
+	if (ibdev)
+		ib_device_put(ibdev);
+	NL_SET_ERR_MSG_ATTR(info->extack, name, "no such MRC device in this network namespace");
+	return ERR_PTR(-ENODEV);
+}
+
+int mrc_nl_put(struct sk_buff *skb, const struct genl_info *info, struct mrc_device *dev,
+	       mrc_nl_fill *fill, const void *object)
+{
+	void *header = genlmsg_iput(skb, info);
+
+	if (!header)
+		return -EMSGSIZE;
+	if (nla_put_string(skb, MRC_A_NAME, dev->ibdev.name) || fill(skb, dev, object)) {
+		genlmsg_cancel(skb, header);
+		return -EMSGSIZE;
+	}
+	genlmsg_end(skb, header);
+	return 0;
+}
+
+int mrc_nl_reply(struct genl_info *info, size_t size, struct mrc_device *dev, mrc_nl_fill *fill,
+		 const void *object)
+{
+	struct sk_buff *reply = genlmsg_new(size, GFP_KERNEL);
+	int err = reply ? mrc_nl_put(reply, info, dev, fill, object) : -ENOMEM;
+
+	if (!err)
+		return genlmsg_reply(reply, info);
+	nlmsg_free(reply);
+	return err;
+}
+
+int mrc_nl_ev_value(const struct genl_info *info, const struct nlattr *attr, u8 *value)
+{
+	static_assert(MRC_EV_SIZE == MRC_MAX_EV_SIZE);
+
+	if (attr && nla_len(attr) > MRC_EV_SIZE)
+		return mrc_nl_refuse(info, attr, -EINVAL, "an EV has at most %d bytes", MRC_EV_SIZE);
+	if (attr)
+		nla_memcpy(value, attr, MRC_EV_SIZE);
+	else
+		memset(value, 0, MRC_EV_SIZE);
+	return 0;
+}
+
+int mrc_nl_port(const struct genl_info *info, const struct mrc_device *dev,
+		const struct nlattr *attr)
+{
+	u8 port = mrc_nl_u8(attr, 0);
+
+	if (rdma_is_port_valid(&dev->ibdev, port))
+		return port;
+	return mrc_nl_refuse(info, attr, -EINVAL, "no port %u; the device has ports 1 to %u", port,
+			     dev->ibdev.phys_port_cnt);
+}

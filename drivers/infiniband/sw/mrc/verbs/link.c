@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Adds devices, and removes them with their netdevs or with the module. */
+
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/if_arp.h>
+#include <linux/if_vlan.h>
+#include <linux/platform_device.h>
+#include <linux/random.h>
+#include <linux/rhashtable.h>
+#include <net/addrconf.h>
+#include <rdma/rdma_netlink.h>
+
+#include "net/net.h"
+#include "verbs/verbs.h"
+
+/* Makes the test for a second device on a netdev and its registration one step. */
+static DEFINE_MUTEX(add_mutex);
+static bool accepting;
+
+/* The core has destroyed all objects and removed all GIDs. */
+static void dealloc_driver(struct ib_device *ibdev)
+{
+	struct mrc_device *dev = to_mrc_device(ibdev);
+
+	/* Only a device that has been announced. */
+	if (dev->change_sequence)
+		mrc_notify_change(dev, MRC_OBJECT_DEVICE, 0, 0);
+	/* A packet may have found the device just before its address went. */
+	synchronize_net();
+	mrc_chaos_stop(dev);
+	mrc_ports_free(dev);
+	mrc_profiles_free(dev);
+	platform_device_unregister(dev->parent);
+	rhashtable_destroy(&dev->regions);
+	xa_destroy(&dev->endpoint.requests);
+	xa_destroy(&dev->qps);
+	free_percpu(dev->counters);
+	kfree(rcu_access_pointer(dev->settings));
+}
+
+static int init_state(struct mrc_device *dev, struct net_device *const *netdevs)
+{
+	int err = mrc_regions_init(dev);
+
+	if (err)
+		return err;
+	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC);
+	xa_init_flags(&dev->endpoint.requests, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH);
+	spin_lock_init(&dev->event_lock);
+	mrc_chaos_init(dev);
+	mrc_ports_init(dev, netdevs);
+	/* A device that is added again should not repeat its QP numbers. */
+	dev->next_qpn = get_random_u16();
+	/* From here on, ib_dealloc_device() undoes whatever has been done. */
+	dev->ibdev.ops.dealloc_driver = dealloc_driver;
+	err = mrc_profiles_init(dev);
+	if (err)
+		return err;
+
+	dev->counters = alloc_percpu(struct mrc_counters);
+	RCU_INIT_POINTER(dev->settings,
+			 kmemdup(&mrc_default_settings, sizeof(mrc_default_settings), GFP_KERNEL));
+	if (!dev->counters || !rcu_access_pointer(dev->settings))
+		return -ENOMEM;
+	/* Clients want a "device" link in sysfs, and the provider its modalias. */
+	dev->parent = platform_device_register_simple("mrc", PLATFORM_DEVID_AUTO, NULL, 0);
+	return PTR_ERR_OR_ZERO(dev->parent);
+}
+
+static int init_ibdev(struct mrc_device *dev, struct net_device *const *netdevs)
+{
+	struct ib_device *ibdev = &dev->ibdev;
+	struct net *net = dev_net(netdevs[0]);
+	int err = 0;
+	u32 port;
+
+	ibdev->dev.parent = &dev->parent->dev;
+	ibdev->node_type = RDMA_NODE_IB_CA;
+	ibdev->num_comp_vectors = num_possible_cpus();
+	ibdev->driver_def = mrc_uapi_definitions;
+	strscpy(ibdev->node_desc, "Soft-MRC");
+	addrconf_addr_eui48((u8 *)&ibdev->node_guid, netdevs[0]->dev_addr);
+	ib_set_device_ops(ibdev, &mrc_device_ops);
+
+	/* In exclusive mode, only the owning namespace can open a device. */
+	if (!rdma_dev_access_netns(ibdev, net))
+		write_pnet(&ibdev->coredev.rdma_net, net);
+	rdma_for_each_port(ibdev, port)
+		err = err ?: ib_device_set_netdev(ibdev, netdevs[port - 1], port);
+	return err;
+}
+
+static int check_netdev(struct net_device *netdev, char *why, size_t size)
+{
+	struct ib_device *existing;
+
+	if (netdev->type != ARPHRD_ETHER) {
+		snprintf(why, size, "%s is not an Ethernet device; on a single host, use a dummy one",
+			 netdev->name);
+		return -EOPNOTSUPP;
+	}
+	/* The core gives a VLAN's addresses only to a device on its parent. */
+	if (is_vlan_dev(netdev)) {
+		snprintf(why, size, "%s is a VLAN; use %s, which gets its addresses", netdev->name,
+			 vlan_dev_real_dev(netdev)->name);
+		return -EOPNOTSUPP;
+	}
+
+	existing = ib_device_get_by_netdev(netdev, MRC_DRIVER_ID);
+	if (existing) {
+		snprintf(why, size, "%s already has the MRC device %s", netdev->name,
+			 dev_name(&existing->dev));
+		ib_device_put(existing);
+		return -EEXIST;
+	}
+	return 0;
+}
+
+static void follow_netdev(struct net_device *netdev)
+{
+	struct ib_device *ibdev = ib_device_get_by_netdev(netdev, MRC_DRIVER_ID);
+	struct mrc_device *dev;
+
+	ASSERT_RTNL();
+	if (!ibdev)
+		return;
+
+	dev = to_mrc_device(ibdev);
+	/* One that is still registered may be changing its namespace. */
+	if (netdev->reg_state == NETREG_REGISTERED) {
+		mrc_ports_update(dev);
+	} else if (!mrc_ports_unplug(dev, netdev)) {
+		mrc_notify_removal(dev, dev_net(netdev));
+		ib_unregister_device_queued(ibdev);
+	}
+	ib_device_put(ibdev);
+}
+
+/* The notifier could not find the device until it was registered. */
+static void catch_up(struct net_device *const *netdevs, u32 count)
+{
+	struct ib_device *ibdev = ib_device_get_by_netdev(netdevs[0], MRC_DRIVER_ID);
+	u32 i;
+
+	if (ibdev) {
+		mrc_notify_change(to_mrc_device(ibdev), MRC_OBJECT_DEVICE, 0, 1);
+		ib_device_put(ibdev);
+	}
+	rtnl_lock();
+	for (i = 0; i < count; i++)
+		follow_netdev(netdevs[i]);
+	rtnl_unlock();
+}
+
+int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
+		 struct netlink_ext_ack *extack)
+{
+	char why[NETLINK_MAX_FMTMSG_LEN];
+	struct mrc_device *dev;
+	int err;
+	u32 i;
+
+	guard(mutex)(&add_mutex);
+	if (!accepting)
+		return -EAGAIN;
+	for (i = 0; i < count; i++) {
+		err = check_netdev(netdevs[i], why, sizeof(why));
+		if (!err)
+			continue;
+		if (extack)
+			NL_SET_ERR_MSG_FMT(extack, "%s", why);
+		else
+			pr_notice("%s\n", why);
+		return err;
+	}
+
+	dev = ib_alloc_device(mrc_device, ibdev);
+	if (!dev)
+		return -ENOMEM;
+	dev->ibdev.phys_port_cnt = count;
+	err = init_state(dev, netdevs) ?: init_ibdev(dev, netdevs) ?:
+	      ib_register_device(&dev->ibdev, name, NULL);
+	if (err)
+		ib_dealloc_device(&dev->ibdev);
+	else
+		catch_up(netdevs, count);
+	return err;
+}
+
+static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	if (event == NETDEV_UP || event == NETDEV_DOWN || event == NETDEV_CHANGE ||
+	    event == NETDEV_UNREGISTER)
+		follow_netdev(netdev_notifier_info_to_dev(info));
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block netdev_notifier = {
+	.notifier_call = netdev_event,
+};
+
+/* `rdma link add` has no way to pass a message on. */
+static int newlink(const char *name, struct net_device *netdev)
+{
+	return mrc_link_add(name, &netdev, 1, NULL);
+}
+
+static struct rdma_link_ops link_ops = {
+	.type = "mrc",
+	.newlink = newlink,
+};
+
+static void set_accepting(bool value)
+{
+	guard(mutex)(&add_mutex);
+	accepting = value;
+}
+
+int mrc_links_init(void)
+{
+	int err = register_netdevice_notifier(&netdev_notifier);
+
+	if (err)
+		return err;
+	set_accepting(true);
+	rdma_link_register(&link_ops);
+	return 0;
+}
+
+void mrc_links_exit(void)
+{
+	rdma_link_unregister(&link_ops);
+	set_accepting(false);
+	ib_unregister_driver(MRC_DRIVER_ID);
+	unregister_netdevice_notifier(&netdev_notifier);
+}
