@@ -80,29 +80,31 @@ static struct dst_entry *route_ipv6(const struct mrc_flow *flow, const struct mr
 	return ERR_PTR(err);
 }
 
-static bool must_leave_by_port(const struct mrc_flow *flow, const struct mrc_way *way)
+static struct dst_entry *route_by(const struct mrc_flow *flow, const struct mrc_way *way, int oif)
 {
-	return way->port && mrc_device_has_planes(flow->dev) && !flow->ifindex &&
-	       !mrc_address_find(flow->net, destination_of(flow, way)->s6_addr, 0, 0);
+	return ipv6_addr_v4mapped(&flow->remote) ? route_ipv4(flow, way, oif) :
+						   route_ipv6(flow, way, oif);
 }
 
 struct dst_entry *mrc_route_lookup(const struct mrc_flow *flow, const struct mrc_way *way)
 {
-	const struct net_device *netdev = NULL;
-	int oif = flow->ifindex;
+	const struct net_device *netdev;
 	struct dst_entry *dst;
 
 	guard(rcu)();
-	if (must_leave_by_port(flow, way)) {
-		netdev = mrc_port_netdev(flow->dev, way->port);
-		if (!netdev)
-			return ERR_PTR(-ENODEV);
-		oif = READ_ONCE(netdev->ifindex);
-	}
+	dst = route_by(flow, way, flow->ifindex);
+	/* What stays on this host is on no plane. */
+	if (!way->port || !mrc_device_has_planes(flow->dev) || flow->ifindex ||
+	    (!IS_ERR(dst) && READ_ONCE(dst->dev)->flags & IFF_LOOPBACK))
+		return dst;
+	if (!IS_ERR(dst))
+		dst_release(dst);
 
-	dst = ipv6_addr_v4mapped(&flow->remote) ? route_ipv4(flow, way, oif) :
-						  route_ipv6(flow, way, oif);
-	if (IS_ERR(dst) || !netdev || READ_ONCE(dst->dev) == netdev)
+	netdev = mrc_port_netdev(flow->dev, way->port);
+	if (!netdev)
+		return ERR_PTR(-ENODEV);
+	dst = route_by(flow, way, READ_ONCE(netdev->ifindex));
+	if (IS_ERR(dst) || READ_ONCE(dst->dev) == netdev)
 		return dst;
 	dst_release(dst);
 	return ERR_PTR(-ENETUNREACH);

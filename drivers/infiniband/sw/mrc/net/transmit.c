@@ -65,7 +65,7 @@ static void address(struct envelope *envelope, const struct mrc_output *out)
 	frame->framing = ipv4 ? MRC_FRAME_IPV4 : MRC_FRAME_IPV6;
 	memcpy(frame->ip.source, &flow->local, sizeof(frame->ip.source));
 	memcpy(frame->ip.destination, &flow->remote, sizeof(frame->ip.destination));
-	frame->ip.flow_label = mrc_entropy_label(envelope->way.entropy);
+	frame->ip.flow_label = ipv4 ? 0 : mrc_entropy_label(envelope->way.entropy);
 	frame->ip.traffic_class = traffic_class(settings, connection, out->traffic);
 	frame->ip.hop_limit = connection->hop_limit;
 	if (!frame->ip.hop_limit)
@@ -118,13 +118,14 @@ static struct sk_buff *build(struct envelope *envelope, const struct mrc_packet 
 static void send(const struct envelope *envelope, const struct mrc_output *out,
 		 struct sk_buff *skb)
 {
+	u32 entropy = mrc_entropy(envelope->frame.ip.flow_label, envelope->frame.source_port);
 	u8 class = envelope->frame.ip.traffic_class;
 	struct net *net = envelope->flow->net;
 	int result;
 
-	trace_mrc_send(envelope->dev, &out->packet, envelope->way.entropy, class);
+	trace_mrc_send(envelope->dev, &out->packet, entropy, class);
 	if (out->traffic == MRC_CLASS_RESEND)
-		trace_mrc_resend(envelope->dev, &out->packet, envelope->way.entropy, class);
+		trace_mrc_resend(envelope->dev, &out->packet, entropy, class);
 	mrc_device_count(envelope->dev, MRC_CNT_PORT_TX(envelope->way.port));
 
 	mrc_icrc_seal(&envelope->frame, skb->data);

@@ -18,6 +18,14 @@ static void note_progress(struct mrc_sender *snd, u64 now)
 	snd->prods = 0;
 	snd->ack_overdue = false;
 	snd->force_resend = false;
+	snd->oldest_written_off = false;
+	mrc_sender_restart_timeout(snd, now);
+}
+
+/* The resend restarts the timeout (spec 7.4.4), which must not expire while it waits to go. */
+static void note_loss_of_oldest(struct mrc_sender *snd, u64 now)
+{
+	snd->oldest_written_off = true;
 	mrc_sender_restart_timeout(snd, now);
 }
 
@@ -152,7 +160,7 @@ static void detect_loss(struct mrc_sender *snd, const struct mrc_env *env,
 	if (verdict.packets)
 		mrc_congestion_on_loss(&snd->congestion, verdict.packets, verdict.bytes);
 	if (verdict.oldest)
-		mrc_sender_restart_timeout(snd, env->now);
+		note_loss_of_oldest(snd, env->now);
 }
 
 static void on_sack(struct mrc_sender *snd, const struct mrc_env *env,
@@ -223,7 +231,7 @@ static void resend_nacked(struct mrc_sender *snd, const struct mrc_env *env, u32
 				 record->sent_ns);
 	}
 	if (psn == snd->flight.cack + 1)
-		mrc_sender_restart_timeout(snd, env->now);
+		note_loss_of_oldest(snd, env->now);
 }
 
 static void on_nack(struct mrc_sender *snd, const struct mrc_env *env,

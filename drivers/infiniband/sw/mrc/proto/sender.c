@@ -242,6 +242,9 @@ static bool next_resend(struct mrc_sender *snd, const struct mrc_env *env, struc
 	if (!snd->force_resend && !window_open(snd))
 		return wait_for_window(snd);
 
+	if (snd->oldest_written_off && !snd->force_resend)
+		mrc_sender_restart_timeout(snd, env->now);
+	snd->oldest_written_off = false;
 	snd->force_resend = false;
 	slot = mrc_path_for_request(&snd->path, env->avoided_ports, record->slot);
 	mrc_flight_resend(&snd->flight, env->now, slot, psn);

@@ -112,6 +112,7 @@ struct mrc_sender {
 	bool is_pinned;
 	bool probe_due;
 	bool ack_overdue;	/* all has arrived, so resend to get an ACK */
+	bool oldest_written_off;	/* its resend is to restart the timeout */
 	bool force_resend;	/* a retry is made whatever the window says */
 };
 
