@@ -153,16 +153,6 @@ def header_choices_of_other_responders_are_accepted(peer):
         conn.qp.expect(sends=[Status.SUCCESS] * 4)
 
 
-def answer_probes(conn, until):
-    """Returns the writes that came meanwhile."""
-    writes = []
-    while not until(writes):
-        answered = len(conn.probes)
-        writes += conn.receive()
-        conn.link.send(*map(conn.sack, conn.probes[answered:]))
-    return writes
-
-
 @case("REQ-12", "REQ-13", "PRB-1", each={"hole": 1, "tail": 2})
 def loss_is_found_by_sacks_and_resent_once(peer, lost):
     with peer.counting(losses_inferred=1, tx_resends=1):
@@ -170,16 +160,17 @@ def loss_is_found_by_sacks_and_resent_once(peer, lost):
         arrived = writes[:lost] + writes[lost + 1 :]
         conn.arrive(*arrived)
         peer.link.send(conn.sack(arrived[-1]))
-        (resend,) = answer_probes(conn, until=bool)
-        expect_copy(resend, writes[lost])
-        # The resend is lost too, as the answer to the next probe shows.
-        earlier = len(conn.probes)
-        assert not answer_probes(conn, until=lambda _: conn.probes[earlier:]) + conn.drain()
-    assert len({probe.probe_id for probe in conn.probes}) == len(conn.probes)
+        while not (resends := conn.drain()):
+            peer.link.send(conn.sack(conn.await_probe()))
+        expect_copy(*resends, writes[lost])
 
-    conn.acknowledge(resend)
-    conn.post()
-    conn.take([3])
+        # The resend is lost too. One SACK shows no more than that, and one shows all.
+        conn.post()
+        conn.arrive(*conn.take([3]))
+        probe = conn.await_probe()
+        peer.link.send(conn.sack(probe, sack_offset=-62), conn.sack(probe))
+        conn.expect_silence()
+    assert len({probe.probe_id for probe in conn.probes}) == len(conn.probes)
 
 
 NAKS = {

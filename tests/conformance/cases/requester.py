@@ -202,12 +202,11 @@ def classes_of(peer, **attributes):
     conn.arrive(arrived)
     peer.link.send(conn.sack(arrived), conn.nack(refused))
     (resend,) = conn.take([1], rtx=1)
-    while not conn.probes:
-        conn.receive()
+    probe = conn.await_probe()
     peer.agent.ask("close")
     peer.link.drain()
-    assert {arrived.ecn, resend.ecn, conn.probes[0].ecn} == {ECT0}
-    return arrived.dscp, resend.dscp, conn.probes[0].dscp
+    assert {arrived.ecn, resend.ecn, probe.ecn} == {ECT0}
+    return arrived.dscp, resend.dscp, probe.dscp
 
 
 @case("QP-7", "REQ-10", "TRIM-2", "TRIM-6")

@@ -226,7 +226,7 @@ class Responder(Connection):
         assert packet.opcode in WRITES, f"a requester sent {packet}"
         return [packet]
 
-    def receive(self) -> list[Packet]:
+    def _receive(self) -> list[Packet]:
         """Waits for one packet, and returns it if it is a write."""
         assert time.monotonic() < self._deadline, "the target sends, but not what is awaited"
         packet = self.link.receive(time.monotonic() + PATIENCE)
@@ -236,8 +236,15 @@ class Responder(Connection):
     def await_writes(self, count: int) -> list[Packet]:
         writes: list[Packet] = []
         while len(writes) < count:
-            writes += self.receive()
+            writes += self._receive()
         return writes
+
+    def await_probe(self) -> Packet:
+        earlier = len(self.probes)
+        while len(self.probes) == earlier:
+            writes = self._receive()
+            assert not writes, f"{writes} instead of a probe"
+        return self.probes[-1]
 
     def drain(self) -> list[Packet]:
         return [write for packet in self.link.drain() for write in self._sort(packet)]
