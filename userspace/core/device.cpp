@@ -19,6 +19,24 @@ ContextInfo Device::create_context() const {
     return info;
 }
 
+std::optional<mrc_alloc_context_resp> Device::query_limits() const {
+    const ib_uverbs_ex_query_device request{};
+    ib_uverbs_ex_query_device_resp unused{};
+    mrc_alloc_context_resp limits{};
+    auto command = Command::legacy(
+        IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_QUERY_DEVICE, request, unused);
+    command.output(UVERBS_ATTR_UHW_OUT, limits);
+    const int error = command.try_run(fd_);
+    // The kernel compares the driver id before it runs anything.
+    if (error == EINVAL || error == ENOTTY) {
+        return std::nullopt;
+    }
+    if (error) {
+        fail(error, "query device");
+    }
+    return limits;
+}
+
 ibv_device_attr Device::query() const {
     const ib_uverbs_query_device request{};
     ib_uverbs_query_device_resp reply{};
@@ -82,6 +100,21 @@ ibv_port_attr Device::query_port(uint8_t port) const {
         .flags = reply.flags,
         .port_cap_flags2 = extended.port_cap_flags2,
     };
+}
+
+File Device::create_channel() const {
+    const ib_uverbs_create_comp_channel request{};
+    ib_uverbs_create_comp_channel_resp reply{};
+    Command::legacy(IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL, request, reply)
+        .run(fd_, "create channel");
+    return {static_cast<int>(reply.fd), "create channel"};
+}
+
+File Device::create_event_file() const {
+    Command command(UVERBS_OBJECT_ASYNC_EVENT, UVERBS_METHOD_ASYNC_EVENT_ALLOC);
+    const __u64& fd = command.new_handle(UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE);
+    command.run(fd_, "create event file");
+    return {static_cast<int>(fd), "create event file"};
 }
 
 uint32_t Device::allocate_pd() const {

@@ -5,7 +5,10 @@
 #include <rdma/ib_user_verbs.h>
 #include <rdma/mrc-abi.h>
 
+#include <optional>
+
 #include "core/arena.h"
+#include "core/file.h"
 
 namespace mrc {
 
@@ -26,8 +29,14 @@ public:
     // The first command on a newly opened file, and allowed only once.
     ContextInfo create_context() const;
 
+    // Harmless on another driver's device, which has none.
+    std::optional<mrc_alloc_context_resp> query_limits() const;
     ibv_device_attr query() const;
     ibv_port_attr query_port(uint8_t port) const;
+
+    File create_channel() const;
+    // It gets the events of the ports, and of the CQs and QPs that name it.
+    File create_event_file() const;
 
     uint32_t allocate_pd() const;
     void free_pd(uint32_t handle) const;

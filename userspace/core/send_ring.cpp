@@ -91,7 +91,7 @@ int SendRing::copy_inline(std::span<const Buffer> buffers) noexcept {
 }
 
 int SendRing::append(const ibv_send_wr& request) noexcept {
-    if (request.num_sge < 0) {
+    if (request.num_sge < 0 || (request.num_sge > 0 && !request.sg_list)) {
         return EINVAL;
     }
     int error = start_wqe({
