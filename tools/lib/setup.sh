@@ -13,7 +13,8 @@ declare -A PACKAGES=(
 		ethtool nftables iperf3 tcpdump iputils-ping rdma-core ibverbs-providers ibverbs-utils
 		perftest python3-pyverbs python3-scapy"
 	[check]="git perl xz-utils linux-source-6.12 flex bison bc libelf-dev libssl-dev sparse
-		clang-format clang-tidy shellcheck mypy python3-pytest tshark python3-yaml python3-jsonschema"
+		clang-format clang-tidy shellcheck mypy python3-pytest tshark python3-yaml python3-jsonschema
+		groff-base"
 )
 
 as_root() {

@@ -52,8 +52,12 @@ def run_junit(command: Command, report: Path) -> Tally:
     return _with_status(count_junit(report), status)
 
 
+def _userspace_builds() -> bool:
+    return subprocess.run(["make", "-s", "userspace"], stdin=subprocess.DEVNULL).returncode == 0
+
+
 def _unit() -> Tally:
-    if subprocess.run(["make", "-s", "userspace"], stdin=subprocess.DEVNULL).returncode:
+    if not _userspace_builds():
         return Tally(failures=["the build failed"])
     ctest: Command = ["ctest", "--test-dir", BUILD / "userspace", "--output-on-failure"]
     ctest += ["--timeout", str(_UNIT_TEST_TIMEOUT), "-j", str(os.cpu_count()), "--output-junit"]
@@ -67,6 +71,12 @@ def _tools() -> Tally:
 def _fabric() -> Tally:
     guest: Command = [_VM, "--no-module", "--no-build", "--timeout", "600", "--"]
     return run_junit([*guest, *_PYTEST, "tests/tools/guest", "--junitxml"], _REPORTS / "fabric.xml")
+
+
+def _libmrc() -> Tally:
+    if not _userspace_builds():
+        return Tally(failures=["the build failed"])
+    return run_junit([*_PYTEST, "tests/libmrc/host", "--junitxml"], _REPORTS / "libmrc.xml")
 
 
 def _wireshark() -> Tally:
@@ -96,6 +106,7 @@ def main() -> int:
     stages: dict[str, Callable[[], Tally]] = {
         "lint": functools.partial(run_ktap, [LIB / "lint"]),
         "unit": _unit,
+        "libmrc": _libmrc,
         "tools": _tools,
         "fabric": _fabric,
         "wireshark": _wireshark,
