@@ -12,7 +12,7 @@ namespace {
 using enum Request::Scope;
 
 constexpr size_t kLongestDeviceName = 63;
-// Of at most 104 bytes each, so they fit Request::kLargest.
+// Of at most 112 bytes each, so they fit Request::kLargest.
 constexpr size_t kChangesPerRequest = 1024;
 
 Request request_about(const std::string& device, uint8_t command, Request::Scope scope = one,

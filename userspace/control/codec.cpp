@@ -225,6 +225,7 @@ void encode(Request& to, const EvChange& change) {
             encode(to, MRC_A_EV_CHANGE_NEW_VALUE, MRC_A_EV_CHANGE_NEW_PORT, *change.replacement);
         }
         to.put(MRC_A_EV_CHANGE_STATUS, change.status);
+        to.put(MRC_A_EV_CHANGE_SLOT, change.slot);
         if (change.all_copies) {
             to.put_flag(MRC_A_EV_CHANGE_ALL_COPIES);
         }

@@ -22,6 +22,7 @@ struct Setting {
     uint16_t attribute;
     uint8_t size;  // in bytes
     Kind kind = Kind::number;
+    uint64_t initial = 0;
 };
 
 using SettingTable = std::span<const Setting>;
@@ -34,6 +35,8 @@ const Setting* find_setting(SettingTable table, uint16_t attribute);
 
 // By attribute.
 using SettingValues = std::map<uint16_t, uint64_t>;
+
+SettingValues initial_values(SettingTable table);
 
 struct Device {
     std::string name;

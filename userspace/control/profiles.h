@@ -90,6 +90,7 @@ struct EvChange {
     std::optional<Ev> replacement;
     EvStatus status = EvStatus::good;  // or denied
     bool all_copies = false;
+    std::optional<uint32_t> slot;  // instead of `ev`
 };
 
 }  // namespace mrc::control

@@ -2,8 +2,25 @@
 
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+pkg_check_modules(LIBNL_ROUTE REQUIRED IMPORTED_TARGET libnl-route-3.0)
+pkg_check_modules(YAML_CPP REQUIRED IMPORTED_TARGET yaml-cpp)
 
-add_executable(mrcctl device.cpp json.cpp main.cpp text.cpp values.cpp)
-target_link_libraries(mrcctl PRIVATE mrc_control CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
-# Optimizing these two libraries takes long and gains nothing.
-set_source_files_properties(json.cpp main.cpp PROPERTIES COMPILE_OPTIONS "-O0;-g1")
+add_executable(mrcctl
+    command.cpp config.cpp diff.cpp doctor.cpp edit.cpp ev_text.cpp file.cpp json.cpp listing.cpp
+    main.cpp monitor.cpp network.cpp outcome.cpp plan.cpp probe.cpp qp.cpp reader.cpp show.cpp
+    stats.cpp terminal.cpp transaction.cpp updater.cpp validate.cpp value.cpp words.cpp writer.cpp
+    yaml.cpp)
+target_link_libraries(mrcctl PRIVATE mrc_control CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
+    PkgConfig::IBVERBS PkgConfig::LIBNL_ROUTE PkgConfig::YAML_CPP)
+# Its time goes on waiting for the kernel, and optimizing it further takes long.
+target_compile_options(mrcctl PRIVATE -Og -g1)
+set_source_files_properties(json.cpp main.cpp PROPERTIES
+    COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+# Most of the compiler's time would go on the same standard headers.
+set_target_properties(mrcctl PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
+
+include(GNUInstallDirs)
+install(TARGETS mrcctl)
+install(FILES mrcctl.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
+install(FILES mrcctl.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+    RENAME mrcctl)

@@ -1,58 +1,87 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include <fmt/core.h>
-
 #include <CLI/CLI.hpp>
 
-#include "mrcctl/device.h"
+#include "mrcctl/command.h"
 
 namespace {
 
-constexpr int kFailure = 1;
-constexpr int kBadUsage = 2;
+using namespace mrc::ctl;
 
 int report(const std::string& cause, int status) {
-    fmt::print(stderr, "mrcctl: {}\n", cause);
+    std::fprintf(stderr, "mrcctl: %s\n", cause.c_str());
     return status;
+}
+
+CLI::App* declare(CLI::App& root, const Command& command, Invocation& invocation) {
+    const std::string noun(command.noun);
+    CLI::App* parent = &root;
+    if (!command.verb.empty()) {
+        const auto known =
+            root.get_subcommands([&](CLI::App* app) { return app->check_name(noun); });
+        parent = known.empty() ? root.add_subcommand(noun, std::string(help_for_noun(noun)))
+                               : known.front();
+    }
+    CLI::App* app = parent->add_subcommand(command.verb.empty() ? noun : std::string(command.verb),
+                                           std::string(command.help));
+    if (command.verb == "delete") {
+        app->alias("del");
+    }
+    app->footer(command.keys);
+    app->add_option("WORDS", invocation.words, std::string(command.usage))->type_name("");
+    for (const Option& option : command.options) {
+        const std::string name(option.name);
+        const std::string help(option.help);
+        const auto keep = [&invocation, name](const std::string& value) {
+            invocation.options[name] = value;
+        };
+        if (option.value.empty()) {
+            app->add_flag_callback(
+                name, [keep] { keep(""); }, help);
+        } else {
+            app->add_option_function<std::string>(name, keep, help)
+                ->type_name(std::string(option.value));
+        }
+    }
+    return app;
+}
+
+int run(int argc, char** argv) {
+    Invocation invocation;
+    CLI::App root("Show and change Soft-MRC devices. With no command, sum them up.", "mrcctl");
+    root.add_flag("-j,--json", invocation.json, "Print JSON");
+    // Inherited, so a word such as "format" after a command is not taken for another.
+    root.fallthrough()->require_subcommand(0, 1);
+    const std::vector<Command> commands = all_commands();
+    std::vector<CLI::App*> apps;
+    for (const Command& command : commands) {
+        apps.push_back(declare(root, command, invocation));
+    }
+    try {
+        root.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+        return root.exit(error) == 0 ? kSuccess : kBadUsage;
+    }
+
+    for (size_t index = 0; index < commands.size(); ++index) {
+        const CLI::App* noun = apps[index]->get_parent();
+        const bool implied =
+            commands[index].verb == "show" && noun->parsed() && noun->get_subcommands().empty();
+        if (apps[index]->parsed() || implied) {
+            check_word_count(commands[index], invocation.words.size());
+            return commands[index].run(invocation);
+        }
+    }
+    return summary(invocation);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-    using namespace mrc::ctl;
-    bool json = false;
-    std::string name;
-    std::vector<std::string> words;
-
-    CLI::App app("Show and change Soft-MRC devices. With no command, show them all.", "mrcctl");
-    app.add_flag("-j,--json", json, "Print JSON");
-    app.fallthrough()->require_subcommand(0, 1);
-    CLI::App* device = app.add_subcommand("device", "Devices and their settings");
-    CLI::App* show = device->add_subcommand("show", "Show one device, or all");
-    const CLI::Option* shown = show->add_option("DEV", name, "The RDMA device");
-    CLI::App* set = device->add_subcommand("set", "Change settings: all that are given, or none");
-    set->add_option("DEV", name, "The RDMA device")->required();
-    set->add_option("SETTING", words, "NAME VALUE [NAME VALUE...]")->required();
-    set->footer("Names: " + setting_names());
     try {
-        app.parse(argc, argv);
-    } catch (const CLI::ParseError& error) {
-        return app.exit(error) == 0 ? 0 : kBadUsage;
-    }
-
-    try {
-        if (set->parsed()) {
-            set_device(name, words);
-        } else {
-            show_devices(*shown ? std::optional(name) : std::nullopt,
-                         json ? Format::json : Format::text);
-        }
-    } catch (const std::invalid_argument& error) {
+        return run(argc, argv);
+    } catch (const BadInput& error) {
         return report(error.what(), kBadUsage);
     } catch (const std::exception& error) {
         return report(error.what(), kFailure);
     }
-    if (std::fflush(stdout) != 0) {
-        return report("cannot write: " + std::generic_category().message(errno), kFailure);
-    }
-    return 0;
 }

@@ -75,7 +75,8 @@ TEST_F(Settings, shown_text_can_be_set_again) {
 }
 
 TEST_F(Settings, no_arguments_show_every_device) {
-    EXPECT_EQ(run("mrcctl"), run("mrcctl device show mrc_a; echo; mrcctl device show mrc_b"));
+    EXPECT_EQ(run("mrcctl device"),
+              run("mrcctl device show mrc_a; echo; mrcctl device show mrc_b"));
     EXPECT_EQ(run("mrcctl device show --json | jq -c '[.devices[].ports[] | .port, .netdev]'"),
               "[1,\"a0\",1,\"b0\"]\n");
 }

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from . import BUILD, CHECKOUT, LIB
+from . import BUILD, CACHE, CHECKOUT, LIB
 from .results import Tally, count_junit, count_ktap
 
 _VM = CHECKOUT / "tools/vm"
@@ -83,6 +83,17 @@ def _wireshark() -> Tally:
     return run_junit([*_PYTEST, "tests/wireshark", "--junitxml"], _REPORTS / "wireshark.xml")
 
 
+def _mrcctl() -> Tally:
+    tally = Tally()
+    host: Command = [*_PYTEST, "tests/mrcctl/host", "--junitxml"]
+    tally.add(run_junit(host, _REPORTS / "mrcctl-host.xml"), "host")
+    # The YNL client is in the host's cache.
+    guest: Command = [_VM, "--timeout", "600", "--", "env", f"XDG_CACHE_HOME={CACHE.parent}"]
+    guest += [*_PYTEST, "tests/mrcctl/guest", "--junitxml"]
+    tally.add(run_junit(guest, _REPORTS / "mrcctl-guest.xml"), "guest")
+    return tally
+
+
 def _on_module(runner: str, debug_kernel: bool) -> Tally:
     options = ["--debug-kernel"] if debug_kernel else []
     timeout = _DEBUG_SELFTEST_TIMEOUT if debug_kernel else _SELFTEST_TIMEOUT
@@ -110,6 +121,7 @@ def main() -> int:
         "tools": _tools,
         "fabric": _fabric,
         "wireshark": _wireshark,
+        "mrcctl": _mrcctl,
         "selftests": lambda: _on_module("tests/selftests/run", options.debug_kernel),
         "conformance": lambda: _on_module("tests/conformance/run", options.debug_kernel),
     }

@@ -1,0 +1,118 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+"""apply and export, against the module."""
+
+import pytest
+from tool import SAMPLE, UNPRIVILEGED, data, edited, line_with, mrcctl, refusal
+
+# Valid, but only the kernel knows which EVs the new seed gives.
+LATE_FAULT = ("denied: [0x0102:49159@2]", "denied: [0x0999:1]")
+
+
+def everything_changed():
+    text = edited("enabled: false", "enabled: true")
+    for old, new in [
+        ("udp-port: 4791", "udp-port: 4792"),
+        ("mode: udp", "mode: udp\n        widths: [8, 8]"),
+        ("- 49152@2", "- 50000@2"),
+        ("denied: [49153]", "denied: [49152]"),
+        ("- id: 2\n        format: 2", "- id: 0x2\n        state: offline\n        format: 2"),
+        ("seed: 42", "seed: 43"),
+        ("id: 5", "id: 6"),
+        ("algorithm: nscc", "algorithm: none"),
+        ("hex:c0ffee", "hex:00"),
+    ]:
+        text = edited(old, new, text)
+    return text
+
+
+def test_export_gives_the_file_back_and_reproduces_the_state(no_device):
+    planned = mrcctl(f"apply --dry-run {SAMPLE}")
+    assert data("link")["links"] == []
+    assert mrcctl(f"apply {SAMPLE}") == planned
+    assert planned.startswith("+ mrc0\n")
+    exported = mrcctl("export")
+    assert exported == mrcctl(f"check {SAMPLE}")
+    generated = data("ev-profile show mrc0 3")
+
+    mrcctl("link delete mrc0")
+    mrcctl("apply -", exported)
+    assert mrcctl("export mrc0") == exported
+    assert data("ev-profile show mrc0 3") == generated
+    assert [slot["status"] for slot in generated["ev-profiles"][0]["slots"]].count("denied") == 1
+
+
+def test_applying_again_sends_no_request(sample):
+    assert mrcctl(f"apply {SAMPLE}", prefix=UNPRIVILEGED) == "no changes\n"
+
+
+def test_a_dry_run_shows_what_the_real_one_does(sample):
+    text = everything_changed()
+    planned = mrcctl("apply --dry-run -", text, UNPRIVILEGED)
+    for line in [
+        "~ mrc0 port 2 enabled false -> true",
+        "~ mrc0 format 1 widths 16 -> 8,8",
+        "- mrc0 format 2 vendor-config hex:c0ffee",
+        "- mrc0 ev-profile 5",
+        "~ mrc0 ev-profile 1 slot 2 49152@2 -> 50000@2",
+        "- mrc0 ev-profile 1 denied 49153@1",
+        "+ mrc0 ev-profile 1 denied 49152@1",
+        "+ mrc0 ev-profile 6",
+        "~ mrc0 udp-port 4791 -> 4792",
+    ]:
+        assert line in planned.splitlines()
+    assert mrcctl("apply -", text) == planned
+    assert mrcctl("export") == mrcctl("check -", text)
+
+    bare = "version: 1\ndevices: [{name: mrc0, ports: [d0, d1]}]\n"
+    mrcctl("apply -", bare)
+    assert mrcctl("export") == mrcctl("check -", bare)
+
+
+def test_what_only_the_kernel_refuses_is_undone(sample, monitor):
+    before = mrcctl("export")
+    events = monitor()
+    text = edited(*LATE_FAULT, everything_changed())
+    text = edited("devices:\n", "devices:\n  - {name: mrc1, ports: [d2]}\n", text)
+    assert refusal("apply -", text) == (
+        f"mrcctl: standard input:{line_with(LATE_FAULT[1], text)}: "
+        "mrc0 ev-profile 3: the profile has no EV 0x0999:1@1\n"
+    )
+    assert mrcctl("export") == before
+    seen = events.up_to(device="mrc1", state="deleted")
+    assert any(event["id"] == 5 and event["state"] == "deleted" for event in seen)
+
+    text = everything_changed() + "  - name: mrc1\n    ports: [lo]\n"
+    assert f":{line_with('[lo]', text)}: mrc1: lo is not an Ethernet" in refusal("apply -", text)
+    assert mrcctl("export") == before
+
+
+def test_a_new_default_is_ready_before_the_old_one_goes(sample, monitor):
+    events = monitor()
+    text = edited("default-ev-profile: 1", "default-ev-profile: 9")
+    mrcctl("apply -", edited("id: 1\n        source", "id: 9\n        source", text))
+    seen = [(event["id"], event["state"]) for event in events.up_to(id=1, state="deleted")]
+    assert seen[-4:] == [(9, "online"), (None, "present"), (1, "offline"), (1, "deleted")]
+
+
+def test_faults_that_depend_on_the_host_name_their_line(sample):
+    before = mrcctl("export")
+    for old, new, cause in [
+        ("netdev: d1", "netdev: d2", "mrc0 port 2: its netdev is d1; to change that, delete"),
+        (*LATE_FAULT, "mrc0 ev-profile 3: the profile has no EV 0x0999:1@1"),
+    ]:
+        line = line_with(old, SAMPLE.read_text())
+        assert f":{line}: {cause}" in refusal("apply --dry-run -", edited(old, new))
+    absent = "version: 1\ndevices:\n- name: x\n  ports:\n  - d2\n  - d9\n"
+    assert ":6: x port 2: no netdev d9" in refusal("apply --dry-run -", absent)
+    assert "need CAP_NET_ADMIN" in refusal("apply -", everything_changed(), UNPRIVILEGED)
+    assert mrcctl("export") == before
+
+
+@pytest.mark.usefixtures("no_device")
+def test_a_list_longer_than_one_request():
+    evs = [f"{index:#06x}:{50000 + index}" for index in range(2500)]
+    text = "version: 1\ndevices:\n- name: mrc0\n  ports: [d0]\n  ev-profiles:\n  - id: 1\n"
+    mrcctl("apply -", text + f"    evs: [{', '.join(evs)}]\n    denied: [{evs[-1]}]\n")
+    (profile,) = data("export")["devices"][0]["ev-profiles"]
+    assert (profile["evs"], profile["denied"]) == (evs, evs[-1:])

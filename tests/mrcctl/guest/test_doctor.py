@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+
+import json
+
+from tool import attempt, mrcctl, shell
+
+
+def complaints(line="", prefix=""):
+    done = attempt(f"--json doctor {line}", prefix=prefix)
+    findings = json.loads(done.stdout)["findings"]
+    assert done.returncode == any(finding["result"] == "error" for finding in findings)
+    assert all((finding["result"] == "ok") == (not finding["remedy"]) for finding in findings)
+    return {finding["check"]: finding for finding in findings if finding["result"] != "ok"}
+
+
+def test_a_sound_host_and_a_careless_user(no_device):
+    mrcctl("link add mrc0 d0")
+    assert complaints("fd00:d::2") == {}
+    user = "env -u RDMAV_DRIVERS prlimit --memlock=65536 setpriv --bounding-set -ipc_lock"
+    found = complaints("fd00:e::2", user)
+    assert set(found) == {"provider", "memlock", "route"}
+    assert "RDMAV_DRIVERS" in found["provider"]["remedy"]
+    assert "only 64 KiB" in found["memlock"]["message"]
+    assert "none from fd00:d::1 to fd00:e::2 through d0" in found["route"]["message"]
+
+
+def test_each_remedy_cures_its_fault(no_device):
+    shell("""ip -batch - <<END
+        link add d3 mtu 1500 type dummy
+        address add 10.9.0.1/24 dev d2
+        route add 10.8.0.0/16 nexthop via 10.9.0.2 nexthop via 10.9.0.3\nEND
+        mrcctl link add mrc0 d3
+        mrcctl device set mrc0 chaos-drop 1%""")
+    found = complaints()
+    assert set(found) == {"gid", "port", "mtu", "hash", "chaos"}
+    assert "limits the path MTU to 1024" in found["mtu"]["message"]
+    remedies = "\n".join(finding["remedy"].split(", and")[0] for finding in found.values())
+    shell(remedies.replace("ADDRESS/LENGTH", "10.7.0.1/24"))
+    assert complaints("10.7.0.2") == {}
+    assert set(complaints("10.6.0.2")) == {"route"}
+
+
+def test_missing_modules():
+    shell("rmmod rdma_mrc ib_uverbs")
+    try:
+        assert set(complaints()) == {"module", "ib_uverbs"}
+    finally:
+        shell('modprobe ib_uverbs; insmod "$MRC_MODULE"')
+    assert "fix: mrcctl link add" in attempt("doctor").stdout

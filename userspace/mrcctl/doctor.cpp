@@ -1,0 +1,365 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <fmt/core.h>
+#include <infiniband/verbs.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include "mrcctl/listing.h"
+#include "mrcctl/network.h"
+#include "mrcctl/words.h"
+
+namespace mrc::ctl {
+namespace {
+
+using control::Address;
+
+// What a link's MTU must have beyond the path MTU; see Documentation/device.md.
+constexpr uint64_t kHeadroom = 156;
+constexpr uint64_t kSmallestPathMtu = 256;
+constexpr uint64_t kLargestPathMtu = 4096;
+
+enum class Verdict { ok, warning, error };
+constexpr std::string_view kVerdictNames[] = {"ok", "warning", "error"};
+
+struct Finding {
+    Verdict verdict;
+    std::string check;
+    std::string subject;  // empty for the host
+    std::string message;
+    std::string remedy;
+};
+
+std::string cause_of(int error) {
+    return std::generic_category().message(error);
+}
+
+// Of a file such as a sysctl, or of its last word.
+std::optional<uint64_t> number_in(const std::string& path) {
+    const auto line = first_line_of(path);
+    return line ? to_number(split(*line, ' ').back()) : std::nullopt;
+}
+
+bool may_lock_anything() {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3]{};
+    return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective & 1U << CAP_IPC_LOCK);
+}
+
+// What a family's ECMP hash takes in, of what an EV can vary.
+struct HashInputs {
+    uint64_t policy;
+    bool source_port;
+    bool flow_label;
+};
+
+HashInputs hash_inputs(std::string_view family) {
+    constexpr uint64_t kFlowLabelField = 0x8;
+    constexpr uint64_t kSourcePortField = 0x10;
+    const std::string prefix = fmt::format("/proc/sys/net/{}/fib_multipath_hash_", family);
+    const uint64_t policy = number_in(prefix + "policy").value_or(0);
+    const uint64_t fields = policy == 3   ? number_in(prefix + "fields").value_or(0)
+                            : policy == 1 ? kSourcePortField
+                                          : kFlowLabelField;
+    return {policy, (fields & kSourcePortField) != 0,
+            family == "ipv6" && (fields & kFlowLabelField) != 0};
+}
+
+class Examination {
+public:
+    Examination(std::optional<std::string> only, std::optional<Address> peer)
+        : only_(std::move(only)), peer_(peer) {}
+
+    std::vector<Finding> run() {
+        check_module();
+        check_locked_memory();
+        check_hash_policy("ipv6");
+        check_hash_policy("ipv4");
+        return findings_;
+    }
+
+private:
+    void note(Verdict verdict, std::string check, std::string message, std::string remedy = "") {
+        findings_.push_back(
+            {verdict, std::move(check), subject_, std::move(message), std::move(remedy)});
+    }
+
+    void check_module() {
+        std::optional<control::Client> client;
+        try {
+            client.emplace();
+            note(Verdict::ok, "module", "rdma_mrc is loaded");
+        } catch (const control::Error& error) {
+            note(Verdict::error, "module",
+                 error.code == ENOENT ? "rdma_mrc is not loaded" : error.what(),
+                 "modprobe rdma_mrc, or insmod rdma_mrc.ko from the build");
+        }
+        has_uverbs_ = access("/sys/class/infiniband_verbs", F_OK) == 0;
+        if (has_uverbs_) {
+            note(Verdict::ok, "ib_uverbs", "it is loaded");
+        } else {
+            note(Verdict::error, "ib_uverbs", "it is not loaded, so no program can open a device",
+                 "modprobe ib_uverbs");
+        }
+        if (!client) {
+            return;
+        }
+        const std::vector<std::string> names = device_names(*client, only_);
+        if (names.empty()) {
+            note(Verdict::error, "device", "there is no MRC device in this network namespace",
+                 "mrcctl link add NAME NETDEV");
+        }
+        for (const std::string& name : names) {
+            check_device(load_config(*client, name), client->ports(name));
+        }
+        subject_.clear();
+    }
+
+    void check_device(const DeviceConfig& device, const std::vector<control::Port>& ports) {
+        subject_ = device.name;
+        if (has_uverbs_) {
+            check_provider(device.name);
+        }
+        check_chaos(device);
+        for (const auto& [id, profile] : device.ev_profiles) {
+            if (is_online(profile) && !profile.is(control::EvSource::automatic)) {
+                check_profile(device, profile);
+            }
+        }
+        const std::optional<Address> source = check_gids(device);
+        for (const control::Port& port : ports) {
+            subject_ = fmt::format("{}/{}", device.name, port.number);
+            const auto netdev = netdev_name(port.ifindex);
+            check_port(device.name, port, netdev);
+            if (!netdev) {
+                continue;
+            }
+            check_mtu("mtu", number_in("/sys/class/net/" + *netdev + "/mtu").value_or(0), *netdev,
+                      fmt::format("ip link set {} mtu {}, and likewise along the path", *netdev,
+                                  kLargestPathMtu + kHeadroom));
+            check_bond(*netdev);
+            if (port.active && source) {
+                check_routes(*port.ifindex, *netdev, *source);
+            }
+        }
+    }
+
+    void check_provider(const std::string& name) {
+        int count = 0;
+        const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(ibv_get_device_list(&count),
+                                                                        ibv_free_device_list);
+        const std::span<ibv_device*> devices(list.get(), count);
+        const auto found = std::ranges::find(devices, name, ibv_get_device_name);
+        if (found == devices.end()) {
+            note(Verdict::error, "provider", "libibverbs does not list the device",
+                 "export RDMAV_DRIVERS=DIRECTORY/libmrc, for the directory of libmrc-rdmav*.so; "
+                 "/dev/infiniband must be there too");
+        } else if (ibv_context* context = ibv_open_device(*found)) {
+            ibv_close_device(context);
+            note(Verdict::ok, "provider", "libibverbs opens the device");
+        } else {
+            const int error = errno;
+            note(
+                Verdict::error, "provider", "libibverbs cannot open the device: " + cause_of(error),
+                error == ELIBBAD ? "rebuild the provider for this libibverbs"
+                                 : fmt::format("chmod 666 /dev/infiniband/{}", (*found)->dev_name));
+        }
+    }
+
+    void check_chaos(const DeviceConfig& device) {
+        std::string resets;
+        for (const control::Setting& setting : control::device_settings()) {
+            if (setting.kind == control::Setting::Kind::per_million &&
+                device.settings.at(setting.attribute)) {
+                resets += fmt::format(" {} 0", setting.name);
+            }
+        }
+        if (!resets.empty()) {
+            note(Verdict::warning, "chaos", "it harms arriving packets on purpose",
+                 "mrcctl device set " + device.name + resets);
+        }
+    }
+
+    void check_profile(const DeviceConfig& device, const EvConfig& profile) {
+        varies_port_only_ |= device.wire_notation(profile).mode == control::FormatMode::udp;
+        if (profile.denied == profile.filled) {
+            note(profile.users ? Verdict::error : Verdict::warning, "profile",
+                 fmt::format("every EV of ev-profile {} is denied", profile.id),
+                 fmt::format("mrcctl ev-profile set {} {} denied none", device.name, profile.id));
+        }
+    }
+
+    std::optional<Address> check_gids(const DeviceConfig& device) {
+        const std::vector<Address> gids = gids_of(device.name, device.ports.size());
+        const auto routable = std::ranges::find_if_not(gids, is_link_local);
+        const std::optional<Address> source = peer_                    ? choose_source(gids, *peer_)
+                                              : routable != gids.end() ? std::optional(*routable)
+                                                                       : std::nullopt;
+        if (source) {
+            note(Verdict::ok, "gid", format_address(*source));
+        } else {
+            note(Verdict::error, "gid",
+                 peer_ ? "it has no address from which to reach " + format_address(*peer_)
+                       : "it has no routable address",
+                 "ip address add ADDRESS/LENGTH dev " + device.ports[0].netdev.value_or("NETDEV"));
+        }
+        return source;
+    }
+
+    void check_port(const std::string& device, const control::Port& port,
+                    const std::optional<std::string>& netdev) {
+        if (port.active) {
+            note(Verdict::ok, "port", "active on " + netdev.value_or("its netdev"));
+        } else if (!netdev) {
+            note(Verdict::error, "port", "its netdev is gone", "delete the link and add it again");
+        } else if (!port.enabled) {
+            note(Verdict::warning, "port", "it is disabled",
+                 fmt::format("mrcctl port set {} {} up", device, port.number));
+        } else {
+            note(Verdict::error, "port", *netdev + " is down or has no carrier",
+                 fmt::format("ip link set {} up, and check the other end", *netdev));
+        }
+    }
+
+    void check_mtu(const std::string& check, uint64_t mtu, const std::string& owner,
+                   const std::string& remedy) {
+        uint64_t path_mtu = kLargestPathMtu;
+        while (path_mtu >= kSmallestPathMtu && path_mtu + kHeadroom > mtu) {
+            path_mtu /= 2;
+        }
+        const std::string start = fmt::format("{} has MTU {}", owner, mtu);
+        if (path_mtu == kLargestPathMtu) {
+            note(Verdict::ok, check, start);
+        } else if (path_mtu >= kSmallestPathMtu) {
+            note(Verdict::warning, check,
+                 fmt::format("{}, which limits the path MTU to {}", start, path_mtu), remedy);
+        } else {
+            note(Verdict::error, check,
+                 fmt::format("{}, and MRC needs {}", start, kSmallestPathMtu + kHeadroom), remedy);
+        }
+    }
+
+    void check_bond(const std::string& netdev) {
+        const std::string bond = "/sys/class/net/" + netdev + "/bonding/";
+        const std::string mode = first_line_of(bond + "mode").value_or("");
+        const std::string policy =
+            split(first_line_of(bond + "xmit_hash_policy").value_or(""), ' ')[0];
+        if ((mode.starts_with("802.3ad") || mode.starts_with("balance-xor")) &&
+            !policy.ends_with("3+4")) {
+            note(Verdict::warning, "hash",
+                 fmt::format("the bond {} hashes by {}, which ignores EVs", netdev, policy),
+                 fmt::format("ip link set {} type bond xmit_hash_policy layer3+4", netdev));
+        }
+    }
+
+    void check_routes(uint32_t ifindex, const std::string& netdev, const Address& source) {
+        const std::string remedy = "ip route add PREFIX via GATEWAY dev " + netdev;
+        if (!peer_) {
+            const bool any = std::ranges::any_of(routes_, [&](const Route& route) {
+                return !is_link_local(route.prefix) && route.length < 128 &&
+                       std::ranges::count(route.ifindexes, ifindex) > 0;
+            });
+            note(any ? Verdict::ok : Verdict::warning, "route",
+                 fmt::format("{} through {}", any ? "there are routes" : "no route leads", netdev),
+                 any ? "" : remedy);
+            return;
+        }
+        const std::string way = fmt::format("from {} to {} through {}", format_address(source),
+                                            format_address(*peer_), netdev);
+        const RouteCheck route =
+            source == *peer_ ? RouteCheck() : check_route(ifindex, source, *peer_);
+        if (route.error == EADDRNOTAVAIL) {
+            note(Verdict::error, "route", format_address(source) + " is tentative, or a duplicate",
+                 "wait for duplicate address detection; ip address show dev " + netdev);
+        } else if (route.error) {
+            note(Verdict::error, "route", fmt::format("none {}: {}", way, cause_of(route.error)),
+                 remedy);
+        } else if (route.mtu && route.mtu < number_in("/sys/class/net/" + netdev + "/mtu")) {
+            check_mtu("route", route.mtu, "the route " + way,
+                      "raise the MTU of the route, or of the narrowest link on it");
+        } else {
+            note(Verdict::ok, "route", way);
+        }
+    }
+
+    void check_locked_memory() {
+        constexpr rlim_t kComfortable = rlim_t{1} << 30;
+        rlimit limit{};
+        getrlimit(RLIMIT_MEMLOCK, &limit);
+        if (limit.rlim_cur == RLIM_INFINITY || may_lock_anything()) {
+            note(Verdict::ok, "memlock", "there is no limit on registered memory");
+            return;
+        }
+        const bool enough = limit.rlim_cur >= kComfortable;
+        note(enough ? Verdict::ok : Verdict::warning, "memlock",
+             fmt::format("a process can register only {} KiB", limit.rlim_cur >> 10),
+             enough ? ""
+                    : "ulimit -l unlimited, after raising memlock in /etc/security/limits.conf");
+    }
+
+    // It matters only where this namespace chooses among next hops, as a host or as a router.
+    void check_hash_policy(std::string_view family) {
+        if (std::ranges::none_of(routes_, [&](const Route& route) {
+                return route.ifindexes.size() > 1 && is_ipv4(route.prefix) == (family == "ipv4");
+            })) {
+            return;
+        }
+        const HashInputs inputs = hash_inputs(family);
+        const std::string setting = fmt::format("net.{}.fib_multipath_hash_policy", family);
+        const std::string start = fmt::format("{} is {}", setting, inputs.policy);
+        const std::string remedy = fmt::format("sysctl {}=1", setting);
+        if (!inputs.source_port && !inputs.flow_label) {
+            note(Verdict::error, "hash",
+                 start + ", which ignores EVs: all packets take one next hop", remedy);
+        } else if (!inputs.source_port && varies_port_only_) {
+            note(Verdict::warning, "hash",
+                 start + ", which ignores the source port, and so the EVs of a udp format", remedy);
+        } else {
+            note(Verdict::ok, "hash", start + ", which spreads by EV");
+        }
+    }
+
+    std::optional<std::string> only_;
+    std::optional<Address> peer_;
+    std::vector<Route> routes_ = all_routes();
+    bool has_uverbs_ = false;
+    bool varies_port_only_ = false;
+    std::string subject_;
+    std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+int doctor(const Invocation& invocation) {
+    std::optional<Address> peer;
+    if (invocation.word(0)) {
+        peer = parse_address("address", invocation.words[0]);
+    }
+    Value list = Value::list();
+    Table table({"RESULT", "CHECK", "OF", "FINDING"});
+    Verdict worst = Verdict::ok;
+    for (const Finding& finding : Examination(invocation.text("--device"), peer).run()) {
+        const auto or_null = [](const std::string& text) {
+            return text.empty() ? Value() : Value(text);
+        };
+        const std::string verdict = name_of(kVerdictNames, finding.verdict);
+        list.append(Value::map({{"result", verdict},
+                                {"check", finding.check},
+                                {"subject", or_null(finding.subject)},
+                                {"message", finding.message},
+                                {"remedy", or_null(finding.remedy)}}));
+        table.add({paint_state(verdict), finding.check, finding.subject, finding.message});
+        if (!finding.remedy.empty()) {
+            table.add({"", "", "", "fix: " + finding.remedy});
+        }
+        worst = std::max(worst, finding.verdict);
+    }
+    print_listing(invocation, "findings", std::move(list), table.text());
+    return worst == Verdict::error ? kFailure : kSuccess;
+}
+
+}  // namespace mrc::ctl

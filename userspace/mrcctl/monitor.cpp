@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <ctime>
+#include <system_error>
+
+#include "mrcctl/listing.h"
+#include "mrcctl/words.h"
+
+namespace mrc::ctl {
+namespace {
+
+using control::Group;
+
+std::string timestamp() {
+    timespec now{};
+    tm parts{};
+    char text[32];
+    clock_gettime(CLOCK_REALTIME, &now);
+    std::strftime(text, sizeof(text), "%FT%T", gmtime_r(&now.tv_sec, &parts));
+    return fmt::format("{}.{:03}Z", text, now.tv_nsec / 1'000'000);
+}
+
+std::string state_after(const control::ChangeEvent& event) {
+    if (event.object == Object::port) {
+        return event.state ? "active" : "down";
+    }
+    if (event.state == 0) {
+        return "deleted";
+    }
+    return event.object == Object::device ? "present" : name_of(kStateNames, event.state);
+}
+
+// Describes the events of one read, which share the time and the devices' formats.
+class Describer {
+public:
+    Describer(control::Client& client, bool json) : client_(client), json_(json) {}
+
+    std::string line_for(const control::Event& event) {
+        Value map = Value::map({{"time", time_}, {"device", event.device}});
+        const std::string text = std::visit(
+            [&](const auto& what) { return describe(event.device, what, map); }, event.what);
+        return json_ ? to_json(map, Layout::one_line) : time_ + " " + text + "\n";
+    }
+
+private:
+    std::string describe(const std::string& device, const control::EvEvent& event, Value& map) {
+        const Notations notations(config_of(device), event.profile);
+        map.add("event", "ev");
+        map.add("profile", event.profile);
+        for (Member& member : notations.describe(event).members) {
+            map.members.push_back(std::move(member));
+        }
+        return fmt::format("{}: EV {} {}", Place{device, Object::ev_profile, event.profile}.text(),
+                           notations.configured.format(event.ev),
+                           paint_state(name_of(kStatusNames, event.status)));
+    }
+
+    static std::string describe(const std::string& device, const control::ChangeEvent& event,
+                                Value& map) {
+        map.add("event", "change");
+        map.add("object", name_of(kObjectNames, event.object));
+        map.add("id", event.object == Object::device ? Value() : Value(event.id));
+        map.add("state", state_after(event));
+        return Place{device, event.object, event.id}.text() + ": " +
+               paint_state(state_after(event));
+    }
+
+    static std::string describe(const std::string& device, const control::LostEvents& lost,
+                                Value& map) {
+        const std::string group = name_of(kGroupNames, lost.group);
+        map.add("event", "lost");
+        map.add("group", group);
+        map.add("count", lost.count);
+        return device + ": " + paint(Colour::red, counted(lost.count, group + " event") + " lost");
+    }
+
+    const DeviceConfig& config_of(const std::string& device) {
+        const auto [entry, is_new] = configs_.try_emplace(device);
+        try {
+            if (is_new) {
+                entry->second = load_config(client_, device);
+            }
+        } catch (const Fault&) {
+            // It has gone since, so its EVs are shown in hex.
+        }
+        return entry->second;
+    }
+
+    control::Client& client_;
+    bool json_;
+    std::string time_ = timestamp();
+    std::map<std::string, DeviceConfig> configs_;
+};
+
+}  // namespace
+
+int monitor(const Invocation& invocation) {
+    std::vector<Group> groups = {Group::ev, Group::change};
+    if (const auto group = invocation.text("--group")) {
+        groups = {static_cast<Group>(parse_choice("--group", *group, kGroupNames))};
+    }
+    uint64_t left = invocation.number("--count", 1, UINT32_MAX).value_or(UINT64_MAX);
+    const std::optional<std::string> only = invocation.word(0);
+    control::Client client;
+    device_names(client, only);
+    control::Listener listener(groups);
+    // A script can wait for this before it acts.
+    std::fputs("mrcctl: listening\n", stderr);
+    while (left > 0) {
+        pollfd socket{.fd = listener.fd(), .events = POLLIN};
+        if (poll(&socket, 1, -1) < 0 && errno != EINTR) {
+            throw std::system_error(errno, std::generic_category(), "cannot wait for events");
+        }
+        Describer describer(client, invocation.json);
+        std::string text;
+        for (const control::Event& event : listener.read()) {
+            if (left > 0 && (!only || event.device == *only)) {
+                text += describer.line_for(event);
+                --left;
+            }
+        }
+        print(text);
+    }
+    return kSuccess;
+}
+
+}  // namespace mrc::ctl

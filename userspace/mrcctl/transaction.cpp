@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "mrcctl/transaction.h"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "mrcctl/network.h"
+#include "mrcctl/updater.h"
+#include "mrcctl/words.h"
+
+namespace mrc::ctl {
+namespace {
+
+class SignalsDeferred {
+public:
+    SignalsDeferred() {
+        sigset_t signals;
+        sigemptyset(&signals);
+        for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
+            sigaddset(&signals, signal);
+        }
+        sigprocmask(SIG_BLOCK, &signals, &before_);
+    }
+    SignalsDeferred(const SignalsDeferred&) = delete;
+    SignalsDeferred& operator=(const SignalsDeferred&) = delete;
+    ~SignalsDeferred() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
+
+private:
+    sigset_t before_;
+};
+
+std::vector<uint32_t> ifindexes_for(const DeviceConfig& device) {
+    if (device.ports.empty()) {
+        throw Fault({device.name}, "no such MRC device, and no ports to make it from");
+    }
+
+    if (device.name.find_first_of("%/") != std::string::npos) {
+        throw Fault({device.name}, "a device's name cannot have % or /");
+    }
+    std::vector<uint32_t> ifindexes;
+    for (const PortConfig& port : device.ports) {
+        const auto ifindex = port.netdev ? netdev_index(*port.netdev) : std::nullopt;
+        if (!ifindex) {
+            throw Fault({device.name, Object::port, ifindexes.size() + 1},
+                        port.netdev ? "no netdev " + *port.netdev + " in this network namespace"
+                                    : "a new device needs a netdev for each port");
+        }
+        ifindexes.push_back(*ifindex);
+    }
+    return ifindexes;
+}
+
+void adopt_ports(const DeviceConfig& current, DeviceConfig& wanted) {
+    constexpr std::string_view kWayOut = "to change that, delete the link first";
+    if (wanted.ports.empty()) {
+        wanted.ports.resize(current.ports.size());
+    }
+    if (wanted.ports.size() != current.ports.size()) {
+        throw Fault(Place{wanted.name}.at("ports"),
+                    fmt::format("it has {}; {}", counted(current.ports.size(), "port"), kWayOut));
+    }
+    for (size_t index = 0; index < wanted.ports.size(); ++index) {
+        const std::optional<std::string>& netdev = current.ports[index].netdev;
+        if (wanted.ports[index].netdev && wanted.ports[index].netdev != netdev) {
+            throw Fault({wanted.name, Object::port, index + 1},
+                        fmt::format("its netdev is {}; {}", netdev.value_or("gone"), kWayOut));
+        }
+        wanted.ports[index].netdev = netdev;
+    }
+}
+
+// Only what the updater has touched, so that the work of others in the meantime stays.
+DeviceConfig with_touched_restored(DeviceConfig now, const DeviceConfig& before,
+                                   const Updater::Touched& touched) {
+    const auto restore = [](auto& profiles, const auto& originals, uint64_t id) {
+        profiles.erase(id);
+        if (const auto* original = find_id(originals, id)) {
+            profiles[id] = *original;
+        }
+    };
+    for (const auto& [object, id] : touched) {
+        switch (object) {
+        case Object::device:
+            now.settings[id] = before.settings.at(id);
+            break;
+        case Object::port:
+            now.ports[id - 1].enabled = before.ports[id - 1].enabled;
+            break;
+        case Object::format:
+            restore(now.formats, before.formats, id);
+            break;
+        case Object::ev_profile:
+            restore(now.ev_profiles, before.ev_profiles, id);
+            break;
+        case Object::cc_profile:
+            restore(now.cc_profiles, before.cc_profiles, id);
+            break;
+        }
+    }
+    return now;
+}
+
+// A default profile that is being replaced stays until its successor is ready, so that no QP
+// gets the built-in one in between. None if there is no such profile, or no room for it.
+std::optional<DeviceConfig> with_old_defaults(const DeviceConfig& current, DeviceConfig wanted) {
+    const auto keep = [](auto& profiles, const auto& old, uint64_t id) {
+        return id != 0 && profiles.emplace(id, old.at(id)).second;
+    };
+    const uint64_t ev = current.settings.at(MRC_A_DEVICE_DEFAULT_EV_PROFILE);
+    const uint64_t cc = current.settings.at(MRC_A_DEVICE_DEFAULT_CC_PROFILE);
+    const bool keeps_ev = keep(wanted.ev_profiles, current.ev_profiles, ev);
+    const bool keeps_cc = keep(wanted.cc_profiles, current.cc_profiles, cc);
+    if (keeps_ev) {
+        keep(wanted.formats, current.formats, current.ev_profiles.at(ev).format.value_or(0));
+    }
+    const bool fits = slots_of(wanted) <= MRC_MAX_DEVICE_EVS &&
+                      std::max({wanted.formats.size(), wanted.ev_profiles.size(),
+                                wanted.cc_profiles.size()}) <= MRC_MAX_PROFILES;
+    if (!(keeps_ev || keeps_cc) || !fits || Plan(current, wanted).ev_profiles.contains(ev)) {
+        return std::nullopt;
+    }
+    return wanted;
+}
+
+class Attempt {
+public:
+    Attempt(control::Client& client, const DeviceChange& change)
+        : client_(client), change_(change) {}
+
+    void make() {
+        const DeviceConfig& wanted = change_.wanted;
+        if (!change_.current) {
+            add_link();
+        }
+        DeviceConfig current = change_.current ? *change_.current : load();
+        if (const auto halfway = with_old_defaults(current, wanted)) {
+            Updater(client_, touched_, current, *halfway).run();
+            current = load();
+        }
+        Updater(client_, touched_, current, wanted).run();
+    }
+
+    void undo() {
+        if (added_) {
+            client_.delete_link(change_.wanted.name);
+        } else if (!touched_.empty()) {
+            const DeviceConfig now = load();
+            const DeviceConfig before = with_touched_restored(now, *change_.current, touched_);
+            Updater(client_, touched_, now, before).run();
+        }
+    }
+
+private:
+    DeviceConfig load() { return load_config(client_, change_.wanted.name, change_.scope); }
+
+    void add_link() {
+        try {
+            client_.add_link(change_.wanted.name, ifindexes_for(change_.wanted));
+        } catch (const control::Error& error) {
+            const bool about_name = error.attribute == MRC_A_DEVICE_NAME;
+            throw Fault(Place{change_.wanted.name}.at(about_name ? "name" : "ports"), error.what());
+        }
+        added_ = true;
+    }
+
+    control::Client& client_;
+    const DeviceChange& change_;
+    Updater::Touched touched_;
+    bool added_ = false;
+};
+
+// Returns what to add to the message.
+std::string undo_all(std::vector<Attempt>& attempts) {
+    std::string failures;
+    for (; !attempts.empty(); attempts.pop_back()) {
+        try {
+            attempts.back().undo();
+        } catch (const std::exception& error) {
+            failures += fmt::format("; and undoing the changes so far failed: {}", error.what());
+        }
+    }
+    return failures;
+}
+
+}  // namespace
+
+void prepare(DeviceChange& change, Dependants dependants) {
+    DeviceConfig& wanted = change.wanted;
+    if (slots_of(wanted) > MRC_MAX_DEVICE_EVS) {
+        throw Fault(Place{wanted.name}.at("ev-profiles"),
+                    fmt::format("the profiles would have {} EVs; the limit is {}", slots_of(wanted),
+                                MRC_MAX_DEVICE_EVS));
+    }
+    if (!change.current) {
+        ifindexes_for(wanted);
+        return;
+    }
+    adopt_ports(*change.current, wanted);
+    for (auto& [id, profile] : wanted.ev_profiles) {
+        if (keeps_generated_evs(*change.current, wanted, profile)) {
+            profile.evs = change.current->ev_profiles.at(id).evs;
+        } else if (profile.is(control::EvSource::generated)) {
+            profile.evs.clear();
+        }
+    }
+    Plan(*change.current, wanted).check(*change.current, dependants);
+}
+
+void commit(control::Client& client, std::span<const DeviceChange> changes) {
+    const SignalsDeferred deferred;
+    std::vector<Attempt> attempts;
+    try {
+        for (const DeviceChange& change : changes) {
+            attempts.emplace_back(client, change).make();
+        }
+    } catch (const Fault& fault) {
+        throw Fault(fault.place, fault.cause + undo_all(attempts));
+    } catch (const std::exception& error) {
+        throw std::runtime_error(error.what() + undo_all(attempts));
+    }
+}
+
+}  // namespace mrc::ctl

@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "mrcctl/updater.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace mrc::ctl {
+namespace {
+
+using enum control::ProfileState;
+using control::EvSource;
+
+template <typename Member>
+Member if_changed(const Member& now, const Member& then) {
+    return now == then ? Member() : then;
+}
+
+control::SettingValues changes_between(const control::SettingValues& now,
+                                       control::SettingValues then) {
+    std::erase_if(then, [&](const auto& entry) {
+        return now.contains(entry.first) && now.at(entry.first) == entry.second;
+    });
+    return then;
+}
+
+control::Profile common_changes(const control::Profile& now, const control::Profile& then) {
+    return {.vendor_config = if_changed(now.vendor_config, then.vendor_config)};
+}
+
+control::Format changes_between(const control::Format& now, const control::Format& then) {
+    return {common_changes(now, then), if_changed(now.mode, then.mode),
+            if_changed(now.widths, then.widths)};
+}
+
+control::EvProfile changes_between(const control::EvProfile& now, const control::EvProfile& then) {
+    return {common_changes(now, then),
+            if_changed(now.source, then.source),
+            if_changed(now.format, then.format),
+            if_changed(now.count, then.count),
+            if_changed(now.min_active, then.min_active),
+            if_changed(now.event_mask, then.event_mask),
+            if_changed(now.seed, then.seed),
+            if_changed(now.fields, then.fields)};
+}
+
+control::CcProfile changes_between(const control::CcProfile& now, const control::CcProfile& then) {
+    return {common_changes(now, then), if_changed(now.algorithm, then.algorithm),
+            changes_between(now.parameters, then.parameters)};
+}
+
+std::vector<control::EvChange> slot_changes(const EvConfig& now, const EvConfig& then) {
+    std::vector<control::EvChange> changes;
+    for (uint32_t slot = 0; slot < std::max(now.evs.size(), then.evs.size()); ++slot) {
+        const control::Ev ev = then.ev_at(slot);
+        const bool replaces = now.ev_at(slot) != ev;
+        if (replaces || now.denies(slot) != then.denies(slot)) {
+            changes.push_back(
+                {.replacement = replaces ? std::optional(ev) : std::nullopt,
+                 .status = then.denies(slot) ? control::EvStatus::denied : control::EvStatus::good,
+                 .slot = slot});
+        }
+    }
+    // Denials last, so that traffic has a way all along.
+    std::stable_partition(changes.begin(), changes.end(), [](const control::EvChange& change) {
+        return change.status == control::EvStatus::good;
+    });
+    return changes;
+}
+
+}  // namespace
+
+void Updater::run() {
+    for (const auto& [id, profile] : wanted_.ev_profiles) {
+        if (keeps_generated_evs(now_, wanted_, profile)) {
+            same_generated_.insert(id);
+        }
+    }
+    const Plan plan(now_, wanted_);
+    release_defaults(plan);
+    descend(now_.ev_profiles, plan.ev_profiles);
+    descend(now_.cc_profiles, plan.cc_profiles);
+    descend(now_.formats, plan.formats);
+    update_ports(true);
+    build(now_.formats, wanted_.formats);
+    build(now_.cc_profiles, wanted_.cc_profiles);
+    build(now_.ev_profiles, wanted_.ev_profiles);
+    update_ports(false);
+    // Last, as a QP that takes a new default would keep it from being undone.
+    update_settings(wanted_.settings);
+}
+
+void Updater::send(Object object, const control::Profile& changes,
+                   const std::function<void()>& request) {
+    try {
+        request();
+    } catch (const control::Error& error) {
+        throw explain({now_.name, object, changes.id}, error);
+    }
+    // Someone else may yet take an id that is still unused, and their profile is not ours to undo.
+    if (changes.state != init || changes.expected_state != init) {
+        touched_.emplace(object, changes.id);
+    }
+}
+
+void Updater::send(const control::Format& changes) {
+    send(Object::format, changes, [&] { client_.set_format(now_.name, changes); });
+}
+
+void Updater::send(const control::EvProfile& changes) {
+    send(Object::ev_profile, changes, [&] { client_.set_ev_profile(now_.name, changes); });
+}
+
+void Updater::send(const control::CcProfile& changes) {
+    send(Object::cc_profile, changes, [&] { client_.set_cc_profile(now_.name, changes); });
+}
+
+template <typename Profile>
+void Updater::step(Profile& profile, control::ProfileState state) {
+    Profile changes;
+    changes.id = profile.id;
+    changes.expected_state = profile.state;
+    changes.state = state;
+    send(changes);
+    profile.state = state;
+}
+
+template <typename Profile>
+void Updater::descend(std::map<uint64_t, Profile>& profiles, const Plan::Descents& descents) {
+    for (const auto& [id, descent] : descents) {
+        if (is_online(profiles.at(id))) {
+            step(profiles.at(id), offline);
+        }
+        if (descent.to == init) {
+            step(profiles.at(id), init);
+            profiles.erase(id);
+        }
+    }
+}
+
+template <typename Profile>
+void Updater::build(std::map<uint64_t, Profile>& profiles,
+                    const std::map<uint64_t, Profile>& wanted) {
+    for (const auto& [id, then] : wanted) {
+        const Profile* before = find_id(profiles, id);
+        Profile now = before ? *before : with_defaults(Profile());
+        now.id = id;
+        if (!before) {
+            // Attributes that a controller has left in init would become part of the new profile.
+            now.state = init;
+            step(now, init);
+        }
+        auto changes = changes_between(now, then);
+        if (changes != decltype(changes)()) {
+            changes.id = id;
+            changes.expected_state = now.state;
+            changes.state = now.state = before ? now.state : offline;
+            send(changes);
+        }
+        if constexpr (std::same_as<Profile, EvConfig>) {
+            update_evs(before, then);
+        }
+        if (now.state != then.state) {
+            step(now, *then.state);
+        }
+    }
+}
+
+void Updater::release_defaults(const Plan& plan) {
+    control::SettingValues released;
+    const auto release = [&](uint16_t attribute, const auto& profiles, const auto& descents) {
+        const uint64_t successor = wanted_.settings.at(attribute);
+        const auto* next = find_id(profiles, successor);
+        if (descents.contains(now_.settings.at(attribute))) {
+            const bool ready = next && is_online(*next) && !descents.contains(successor);
+            released[attribute] = ready ? successor : 0;
+        }
+    };
+    release(MRC_A_DEVICE_DEFAULT_EV_PROFILE, now_.ev_profiles, plan.ev_profiles);
+    release(MRC_A_DEVICE_DEFAULT_CC_PROFILE, now_.cc_profiles, plan.cc_profiles);
+    update_settings(released);
+}
+
+// Compares with the slots as they were loaded where it can, so that two commands at once do not
+// take back each other's changes.
+void Updater::update_evs(const EvConfig* before, EvConfig wanted) {
+    const Place place{now_.name, Object::ev_profile, wanted.id};
+    EvConfig now = before ? *before : EvConfig();
+    now.id = wanted.id;
+    if (wanted.is(EvSource::generated)) {
+        const bool has_denials = !wanted.denied_evs.empty() || !wanted.denied_slots.empty() ||
+                                 !now.denied_evs.empty() || !now.denied_slots.empty();
+        if (!has_denials) {
+            return;
+        }
+        if (!before || !same_generated_.contains(wanted.id)) {
+            load_evs(client_, now_.name, now);
+        }
+        wanted.evs = now.evs;
+        if (const auto missing = wanted.settle_denials(); missing && !wanted.denials_inherited) {
+            throw no_such_ev(wanted_, wanted, *missing);
+        }
+    }
+    const std::vector<control::EvChange> changes = slot_changes(now, wanted);
+    try {
+        client_.change_evs(now_.name, wanted.id, changes);
+    } catch (const control::Error& error) {
+        if (error.entry > 0) {
+            touched_.emplace(place.object, place.id);
+        }
+        if (error.attribute != MRC_A_EV_CHANGE) {
+            throw Fault(place, error.what());
+        }
+        const uint32_t slot = *changes.at(*error.entry).slot;
+        throw Fault(place.at("evs", slot),
+                    fmt::format("EV {}: {}", wanted_.notation(wanted).format(wanted.ev_at(slot)),
+                                error.what()));
+    }
+    if (!changes.empty()) {
+        touched_.emplace(place.object, place.id);
+    }
+}
+
+void Updater::update_settings(const control::SettingValues& wanted) {
+    const control::SettingValues changes = changes_between(now_.settings, wanted);
+    if (changes.empty()) {
+        return;
+    }
+    try {
+        client_.set_device(now_.name, changes);
+    } catch (const control::Error& error) {
+        throw explain({now_.name}, error);
+    }
+    for (const auto& [attribute, value] : changes) {
+        now_.settings[attribute] = value;
+        touched_.emplace(Object::device, attribute);
+    }
+}
+
+void Updater::update_ports(bool enabling) {
+    for (size_t index = 0; index < wanted_.ports.size(); ++index) {
+        if (wanted_.ports[index].enabled == enabling && now_.ports[index].enabled != enabling) {
+            try {
+                client_.set_port(now_.name, index + 1, enabling);
+            } catch (const control::Error& error) {
+                throw explain({now_.name, Object::port, index + 1}, error);
+            }
+            touched_.emplace(Object::port, index + 1);
+        }
+    }
+}
+
+}  // namespace mrc::ctl

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <fmt/core.h>
+#include <yaml-cpp/emitter.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <map>
+#include <sstream>
+
+#include "mrcctl/value.h"
+
+namespace mrc::ctl {
+namespace {
+
+// Both are far beyond what the format needs.
+constexpr size_t kDeepest = 16;
+constexpr size_t kMostKeys = 256;
+
+// YAML::Node takes several times the memory, accepts duplicate keys and does not bound aliases.
+class Builder : public YAML::EventHandler {
+public:
+    Value take() { return std::move(document_); }
+
+    void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+    void OnDocumentEnd() override {}
+
+    void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+        open(Value(), mark, anchor);
+        close();
+    }
+    void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  const std::string& text) override {
+        open(Value(text), mark, anchor);
+        close();
+    }
+    void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+        const auto found = anchored_.find(anchor);
+        if (found == anchored_.end()) {
+            throw BadInput("an alias is inside its own anchor", mark.line + 1);
+        }
+        spend(found->second.cost, mark.line + 1);
+        open(found->second.value, mark, YAML::NullAnchor);
+        close();
+    }
+    void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                         YAML::EmitterStyle::value /*style*/) override {
+        open(Value::list(), mark, anchor);
+    }
+    void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                    YAML::EmitterStyle::value /*style*/) override {
+        open(Value::map({}), mark, anchor);
+    }
+    void OnSequenceEnd() override { close(); }
+    void OnMapEnd() override { close(); }
+
+private:
+    struct Unfinished {
+        Value value;
+        YAML::anchor_t anchor;
+        size_t spent_before;
+        bool awaits_value = false;
+    };
+    struct Anchored {
+        Value value;
+        size_t cost;
+    };
+
+    void spend(size_t cost, int line) {
+        spent_ += cost;
+        if (spent_ > kMostValues) {
+            throw BadInput("too many values; the limit is " + std::to_string(kMostValues) +
+                               ", counting each use of an anchor",
+                           line);
+        }
+    }
+
+    void open(Value value, const YAML::Mark& mark, YAML::anchor_t anchor) {
+        value.line = mark.line + 1;
+        if (stack_.size() == kDeepest) {
+            throw BadInput("this is nested too deeply", value.line);
+        }
+        const size_t spent_before = spent_;
+        spend(1 + value.text.size() / sizeof(Value), value.line);
+        stack_.push_back({std::move(value), anchor, spent_before});
+    }
+
+    void close() {
+        Unfinished done = std::move(stack_.back());
+        stack_.pop_back();
+        if (done.anchor != YAML::NullAnchor) {
+            const size_t cost = spent_ - done.spent_before;
+            spend(cost, done.value.line);
+            anchored_[done.anchor] = {done.value, cost};
+        }
+        if (stack_.empty()) {
+            document_ = std::move(done.value);
+        } else if (stack_.back().value.type == Value::Type::list) {
+            stack_.back().value.append(std::move(done.value));
+        } else {
+            put_in_map(stack_.back(), std::move(done.value));
+        }
+    }
+
+    static void put_in_map(Unfinished& map, Value part) {
+        std::vector<Member>& members = map.value.members;
+        if (map.awaits_value) {
+            // The parser puts a missing value where the next token is.
+            part.line = part.type == Value::Type::null ? members.back().line : part.line;
+            members.back().value = std::move(part);
+        } else if (part.type != Value::Type::string) {
+            throw BadInput("a key must be a word", part.line);
+        } else if (map.value.find(part.text)) {
+            throw BadInput("the key '" + part.text + "' is given twice", part.line);
+        } else if (members.size() == kMostKeys) {
+            throw BadInput("too many keys", part.line);
+        } else {
+            members.push_back({std::move(part.text), Value(), part.line});
+        }
+        map.awaits_value = !map.awaits_value;
+    }
+
+    std::vector<Unfinished> stack_;
+    std::map<YAML::anchor_t, Anchored> anchored_;
+    size_t spent_ = 0;
+    Value document_;
+};
+
+std::string_view line_at(std::string_view text, int index) {
+    for (; index > 0 && text.find('\n') != std::string_view::npos; --index) {
+        text.remove_prefix(text.find('\n') + 1);
+    }
+    return text.substr(0, text.find('\n'));
+}
+
+void emit(YAML::Emitter& out, const Value& value) {
+    if (value.type == Value::Type::null) {
+        out << YAML::Null;
+    } else if (value.is_scalar()) {
+        out << value.text;
+    } else if (value.type == Value::Type::list) {
+        const bool flow = value.items.empty() || value.items[0].type == Value::Type::whole;
+        out << (flow ? YAML::Flow : YAML::Block) << YAML::BeginSeq;
+        for (const Value& item : value.items) {
+            emit(out, item);
+        }
+        out << YAML::EndSeq;
+    } else {
+        const bool is_field = value.find("width") != nullptr;
+        out << (is_field ? YAML::Flow : YAML::Block) << YAML::BeginMap;
+        for (const Member& member : value.members) {
+            out << YAML::Key << member.key << YAML::Value;
+            emit(out, member.value);
+        }
+        out << YAML::EndMap;
+    }
+}
+
+}  // namespace
+
+Value parse_yaml(std::string text) {
+    // YAML ends a line at a lone CR too, but yaml-cpp would let a comment run on. NUL is UTF-16's.
+    for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
+        text[at] = text[at + 1] == '\n' || text[at + 1] == '\0' ? '\r' : '\n';
+    }
+    std::istringstream stream(std::move(text));
+    try {
+        YAML::Parser parser(stream);
+        Builder first;
+        parser.HandleNextDocument(first);
+        // A stray "---" at the end starts a second document with nothing in it.
+        Builder second;
+        parser.HandleNextDocument(second);
+        if (const Value surplus = second.take(); surplus.type != Value::Type::null || parser) {
+            throw BadInput("a file holds one YAML document, and another starts here", surplus.line);
+        }
+        return first.take();
+    } catch (const YAML::Exception& error) {
+        // With escapes, as the fault is often a character that cannot be seen.
+        const std::string_view line = line_at(stream.view(), error.mark.line);
+        throw BadInput(
+            fmt::format("this is not valid YAML: {}, at {:?}{}", error.msg, line.substr(0, 100),
+                        line.starts_with('\t') ? "; indent with spaces, not tabs" : ""),
+            error.mark.line + 1);
+    }
+}
+
+std::string to_yaml(const Value& value) {
+    YAML::Emitter out;
+    emit(out, value);
+    return std::string(out.c_str()) + "\n";
+}
+
+}  // namespace mrc::ctl
