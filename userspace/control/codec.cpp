@@ -38,6 +38,12 @@ SettingValues decode_settings(const Attributes& from, SettingTable table) {
     return values;
 }
 
+Error refusal_of(uint16_t attribute, const char* cause) {
+    Error error(EINVAL, cause);
+    error.attribute = attribute;
+    return error;
+}
+
 Field decode_field(const Attributes& from) {
     Field field;
     from.get(MRC_A_FIELD_WIDTH, field.width);
@@ -167,9 +173,7 @@ void encode(Request& to, SettingTable table, const SettingValues& values) {
     for (const auto& [attribute, value] : values) {
         const Setting* setting = find_setting(table, attribute);
         if (!setting || value > setting->largest_encodable()) {
-            Error error(EINVAL, setting ? "the value is too large" : "no such setting");
-            error.attribute = attribute;
-            throw error;
+            throw refusal_of(attribute, setting ? "the value is too large" : "no such setting");
         }
         to.put_number(attribute, setting->size, value);
     }

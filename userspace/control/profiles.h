@@ -72,7 +72,7 @@ struct CcProfile : Profile {
 
 // Ev{} stands for an empty slot.
 struct Ev {
-    auto operator<=>(const Ev&) const = default;
+    auto operator<=>(const Ev&) const = default;  // NOLINT(modernize-use-nullptr)
 
     EvValue value{};
     uint8_t port = 0;

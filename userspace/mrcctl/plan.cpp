@@ -89,9 +89,10 @@ Plan::Plan(const DeviceConfig& current, const DeviceConfig& wanted)
         if (fits && !is_online(profile)) {
             continue;
         }
-        ev_profiles.try_emplace(
-            id, Plan::Descent{fits ? offline : init,
-                              fmt::format("make way for a change of format {}", *profile.format)});
+        const std::string reason =
+            fmt::format("make way for a change of format {}", *profile.format);
+        Descent& descent = ev_profiles.try_emplace(id, Descent{offline, reason}).first->second;
+        descent.to = fits ? descent.to : init;
     }
 }
 

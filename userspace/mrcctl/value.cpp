@@ -3,6 +3,12 @@
 
 namespace mrc::ctl {
 
+Value::Value() = default;
+Value::Value(bool flag) : type(Type::boolean), text(flag ? "true" : "false") {}
+Value::Value(std::string string) : type(Type::string), text(std::move(string)) {}
+Value::Value(std::string_view string) : Value(std::string(string)) {}
+Value::Value(const char* string) : Value(std::string(string)) {}
+
 Value Value::list() {
     Value value;
     value.type = Type::list;

@@ -20,15 +20,15 @@ struct Value {
     // Every scalar that has been read is a string: its key says how to parse it.
     enum class Type : uint8_t { null, boolean, whole, real, string, list, map };
 
-    Value() = default;
-    Value(bool flag) : type(Type::boolean), text(flag ? "true" : "false") {}
+    Value();
+    Value(bool flag);
     template <std::integral Number>
-    Value(Number number) : type(Type::whole), text(std::to_string(number)) {}
-    Value(std::string string) : type(Type::string), text(std::move(string)) {}
-    Value(std::string_view string) : Value(std::string(string)) {}
-    Value(const char* string) : Value(std::string(string)) {}
+    Value(Number number);
+    Value(std::string string);
+    Value(std::string_view string);
+    Value(const char* string);
     template <typename Inner>
-    Value(const std::optional<Inner>& inner) : Value(inner ? Value(*inner) : Value()) {}
+    Value(const std::optional<Inner>& inner);
 
     static Value list();
     static Value map(std::initializer_list<Member> members);
@@ -54,6 +54,12 @@ struct Member {
     Value value;
     int line = 0;  // of the key
 };
+
+template <std::integral Number>
+Value::Value(Number number) : type(Type::whole), text(std::to_string(number)) {}
+
+template <typename Inner>
+Value::Value(const std::optional<Inner>& inner) : Value(inner ? Value(*inner) : Value()) {}
 
 Value Value::list_of(const auto& range, const auto& describe) {
     Value all = list();
