@@ -5,6 +5,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <map>
 #include <sstream>
 
@@ -133,6 +134,14 @@ std::string_view line_at(std::string_view text, int index) {
     return text.substr(0, text.find('\n'));
 }
 
+std::string hint_for(std::string_view text, std::string_view line) {
+    if (const size_t at = text.find("\u00a0"); at != std::string_view::npos) {
+        return fmt::format("; line {} has a no-break space",
+                           1 + std::ranges::count(text.substr(0, at), '\n'));
+    }
+    return line.starts_with('\t') ? "; indent with spaces, not tabs" : "";
+}
+
 void emit(YAML::Emitter& out, const Value& value) {
     if (value.type == Value::Type::null) {
         out << YAML::Null;
@@ -161,7 +170,8 @@ void emit(YAML::Emitter& out, const Value& value) {
 Value parse_yaml(std::string text) {
     // YAML ends a line at a lone CR too, but yaml-cpp would let a comment run on. NUL is UTF-16's.
     for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
-        text[at] = text[at + 1] == '\n' || text[at + 1] == '\0' ? '\r' : '\n';
+        const bool lone = at + 1 == text.size() || (text[at + 1] != '\n' && text[at + 1] != '\0');
+        text[at] = lone ? '\n' : '\r';
     }
     std::istringstream stream(std::move(text));
     try {
@@ -178,10 +188,9 @@ Value parse_yaml(std::string text) {
     } catch (const YAML::Exception& error) {
         // With escapes, as the fault is often a character that cannot be seen.
         const std::string_view line = line_at(stream.view(), error.mark.line);
-        throw BadInput(
-            fmt::format("this is not valid YAML: {}, at {:?}{}", error.msg, line.substr(0, 100),
-                        line.starts_with('\t') ? "; indent with spaces, not tabs" : ""),
-            error.mark.line + 1);
+        throw BadInput(fmt::format("this is not valid YAML: {}, at {:?}{}", error.msg,
+                                   line.substr(0, 100), hint_for(stream.view(), line)),
+                       error.mark.line + 1);
     }
 }
 

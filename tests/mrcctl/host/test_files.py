@@ -121,6 +121,7 @@ def test_each_fault_names_its_line_and_cause(old, new, cause):
     ("text", "cause"),
     [
         ("# nothing\n", ":1: the file is empty"),
+        ("version:\u00a01\ndevices: []\n", "line 1 has a no-break space"),
         ("devices: []\n", ":1: the key 'version' is missing"),
         ("version: 1\n", ":1: the file needs 'devices'"),
         ("version: 1\ndevices: []\n---\nversion: 1\n", ":4: a file holds one YAML document"),
