@@ -29,7 +29,7 @@ NOBODY = 65534
 
 
 def connect():
-    # YAML in pure Python takes seconds here, and lint has checked the spec against its schema.
+    # YAML in pure Python takes seconds here, and tools/lib/netlink-files checks the schema.
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(yaml, "SafeLoader", yaml.CSafeLoader)
         return YnlFamily(str(SPEC), schema="")
