@@ -76,6 +76,16 @@ TEST_F(Walk, finds_the_one_allowed_slot_among_many) {
     EXPECT_EQ(tally(50)[40000], 50U);
 }
 
+TEST_F(Walk, moves_its_share_off_slots_that_are_all_denied) {
+    start(4096, 32);
+    const Counts first = tally(128);
+    for (u32 slot = 0; slot < 4096; slot++) {
+        paths.orders[slot].denied = first[slot] > 0;
+    }
+    const Counts later = tally(128);
+    EXPECT_GT(std::count(later.begin(), later.end(), 1), 32);
+}
+
 TEST_F(Walk, takes_a_bad_slot_before_a_denied_one) {
     start(2);
     report(0, MRC_PATH_SHUNNED);
@@ -90,6 +100,15 @@ TEST_F(Walk, passes_over_a_marked_or_trimmed_slot_once) {
     report(3, MRC_PATH_TRIMMED_LAST);
     EXPECT_EQ(tally(6), (Counts{2, 1, 1, 2}));
     EXPECT_EQ(paths.records[3].marks, 1U);
+}
+
+TEST_F(Walk, passes_over_a_slot_whose_port_is_full_without_blaming_it) {
+    start(2);
+    for (int lap = 0; lap < 5; lap++) {
+        report(0, MRC_PATH_PORT_FULL);
+        EXPECT_EQ(pick(), 1U);
+    }
+    EXPECT_FALSE(paths.records[0].bad);
 }
 
 TEST_F(Walk, resends_on_another_slot) {

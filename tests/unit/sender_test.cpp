@@ -34,6 +34,7 @@ struct Sack {
     u32 rcvd_bytes = 0;
     u16 unshown = 0;  // arrivals beyond the bitmap
     u16 timestamp = 0;
+    u8 mark = MRC_MARK_NONE;
 };
 
 class Sender : public testing::Test {
@@ -87,6 +88,7 @@ protected:
             .trigger_offset = static_cast<s16>(given.probe ? probe_id : given.trigger - given.cack),
             .ooo_count = static_cast<u16>(hweight64(given.bitmap) - 1 + given.unshown),
             .mpr = given.mpr,
+            .mark = given.mark,
             .probe_reply = given.probe};
         mrc_sender_on_reply(&sender, host.env(), &packet);
     }
@@ -162,6 +164,35 @@ TEST_F(Sender, shares_its_first_window_with_the_qps_of_its_hint) {
     start();
     post(64 * mtu);
     EXPECT_EQ(drain().size(), 4U);
+}
+
+TEST_F(Sender, a_quick_nack_lowers_the_base_rtt) {
+    post(mtu);
+    drain();
+    host.now += rtt;
+    sack({.cack = 0});
+    post(mtu);
+    drain();
+    host.now += rtt / 2;
+    nack(1, MRC_NACK_NO_PKT_BUFFER);
+    EXPECT_EQ(sender.congestion.base[1].rtt, rtt / 2);
+}
+
+TEST_F(Sender, credits_marks_and_trims_to_the_slot_of_their_packet) {
+    host.paths.resize(8);
+    start();
+    post(4 * mtu);
+    drain();
+    const auto health = [&](u32 index) { return host.paths.records[writes[index].slot]; };
+    host.now += rtt;
+    sack({.cack = 0, .mark = MRC_MARK_SKIP_ONCE});
+    sack({.cack = 1, .mark = MRC_MARK_ALWAYS_SKIP});
+    nack(2, MRC_NACK_TRIMMED);
+    nack(3, MRC_NACK_TRIMMED_LASTHOP);
+    EXPECT_TRUE(health(0).skip && !health(0).bad);
+    EXPECT_TRUE(health(1).bad);
+    EXPECT_TRUE(health(2).skip);
+    EXPECT_TRUE(!health(3).skip && health(3).marks == 1);
 }
 
 TEST_F(Sender, cuts_a_message_into_packets_that_stand_alone) {

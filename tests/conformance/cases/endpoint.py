@@ -51,7 +51,7 @@ def response_echoes_or_adjusts_the_timestamp(peer):
 @case("EP-1", "EP-5")
 def unknown_operation_or_unasked_response_is_dropped(peer):
     conn = peer.as_requester()
-    with peer.counting(only=True, rx_bad_endpoint_op=3, rx_unknown_qp=2):
+    with peer.counting(only=True, rx_bad_endpoint_op=2, rx_ghost_replies=1, rx_unknown_qp=2):
         assert not peer.link.exchange(
             peer.link.endpoint_request(2, 1),
             peer.link.endpoint_request(3, 1),

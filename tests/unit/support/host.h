@@ -25,7 +25,7 @@ constexpr u64 second = 1000 * ms;
 // The slots towards a peer, each on a port of its own as far as there are ports.
 class Paths : public mrc_paths {
 public:
-    explicit Paths(u32 slots = 1) : mrc_paths{.judge = accept} { resize(slots); }
+    explicit Paths(u32 slots = 1) : mrc_paths{.allowed_ports = &all_ports, .judge = accept} { resize(slots); }
     Paths(const Paths&) = delete;
     Paths& operator=(const Paths&) = delete;
 
@@ -45,6 +45,8 @@ public:
     u32 condemnations = 0;
 
 private:
+    static constexpr u32 all_ports = ~0U;
+
     // As the driver does, it keeps one slot in use.
     static void accept(mrc_paths* paths, u32 slot, bool bad) {
         if (!bad || paths->bad + 1 < paths->count) {

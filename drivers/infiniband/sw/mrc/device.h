@@ -60,8 +60,8 @@ struct mrc_endpoint_state {
 	struct xarray requests;	/* awaiting an answer; used under its lock alone */
 	u32 next_id;
 	u16 announcements;
-	/* The requests answered in one jiffy. Races only blur it. */
-	unsigned long jiffy;
+	/* The requests answered in one period. Races only blur it. */
+	unsigned long period;
 	atomic_t answers;
 };
 

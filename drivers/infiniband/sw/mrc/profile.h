@@ -65,6 +65,8 @@ struct mrc_ev_table {
 	u32 count;
 	u32 filled;
 	u32 denied;
+	u32 allowed[MRC_MAX_PORTS + 1];	/* slots on each port that are not denied */
+	u32 allowed_ports;
 };
 
 struct mrc_ev_config {

@@ -23,10 +23,6 @@ enum {
 	err; \
 })
 
-#define mrc_nl_for_each(attr, type, info, left) \
-	nla_for_each_attr_type(attr, type, genlmsg_data((info)->genlhdr), \
-			       genlmsg_len((info)->genlhdr), left)
-
 static inline u32 mrc_nl_u32(const struct nlattr *attr, u32 otherwise)
 {
 	return attr ? nla_get_u32(attr) : otherwise;
@@ -41,7 +37,18 @@ static inline u8 mrc_nl_u8(const struct nlattr *attr, u8 otherwise)
 
 /* The counted device that the request names in its namespace, or an error pointer. */
 struct mrc_device *mrc_nl_device(const struct genl_info *info);
-DEFINE_FREE(mrc_device, struct mrc_device *, if (!IS_ERR_OR_NULL(_T)) ib_device_put(&_T->ibdev))
+
+static inline void mrc_nl_put_device(struct mrc_device *dev)
+{
+	if (!IS_ERR_OR_NULL(dev))
+		ib_device_put(&dev->ibdev);
+}
+
+DEFINE_FREE(mrc_device, struct mrc_device *, mrc_nl_put_device(_T))
+
+/* The next attribute of a type that may repeat, or the first after NULL. */
+const struct nlattr *mrc_nl_next(const struct genl_info *info, int type,
+				 const struct nlattr *after);
 
 /* Puts all of a message but the device's name. */
 typedef int mrc_nl_fill(struct sk_buff *skb, struct mrc_device *dev, const void *object);

@@ -71,11 +71,10 @@ static int read_request(struct genl_info *info, struct mrc_device *dev, const st
 static struct mrc_endpoint_batch *alloc_batch(struct genl_info *info)
 {
 	struct mrc_endpoint_batch *batch;
-	const struct nlattr *nest;
+	const struct nlattr *nest = NULL;
 	u32 count = 0;
-	int left;
 
-	mrc_nl_for_each(nest, MRC_A_ENDPOINT_REQUEST, info, left)
+	while ((nest = mrc_nl_next(info, MRC_A_ENDPOINT_REQUEST, nest)))
 		count++;
 	if (!count || count > MRC_MAX_ENDPOINT_REQUESTS)
 		return ERR_PTR(mrc_nl_refuse(info, NULL, -EINVAL, "there must be 1 to %d requests",
@@ -106,9 +105,9 @@ static int put_answers(struct sk_buff *skb, struct mrc_device *dev, const void *
 static int exchange(struct genl_info *info, struct mrc_device *dev,
 		    struct mrc_endpoint_batch *batch)
 {
-	const struct nlattr *nest, *timeout = info->attrs[MRC_A_ENDPOINT_TIMEOUT_US];
+	const struct nlattr *nest = NULL, *timeout = info->attrs[MRC_A_ENDPOINT_TIMEOUT_US];
 	u8 kind = mrc_nl_u8(info->attrs[MRC_A_ENDPOINT_KIND], MRC_ENDPOINT_KIND_EV_PROBE);
-	int left, err;
+	int err;
 
 	if (!timeout || nla_get_u32(timeout) > MRC_MAX_ENDPOINT_TIMEOUT_US)
 		return mrc_nl_refuse(info, timeout, -EINVAL, "timeout-us must be 0 to %d",
@@ -116,7 +115,7 @@ static int exchange(struct genl_info *info, struct mrc_device *dev,
 	batch->op = kind == MRC_ENDPOINT_KIND_EV_PROBE ? MRC_ENDPOINT_EV_PROBE :
 							 MRC_ENDPOINT_PORT_STATUS;
 	batch->dscp = mrc_nl_u8(info->attrs[MRC_A_ENDPOINT_DSCP], 0);
-	mrc_nl_for_each(nest, MRC_A_ENDPOINT_REQUEST, info, left) {
+	while ((nest = mrc_nl_next(info, MRC_A_ENDPOINT_REQUEST, nest))) {
 		err = read_request(info, dev, nest, batch);
 		if (err)
 			return err;

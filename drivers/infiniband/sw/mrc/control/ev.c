@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Finds, lists, replaces, denies and allows the single EVs of a profile. */
 
+#include <linux/sched/signal.h>
+
 #include "control/control.h"
 
 struct ev_change {
@@ -138,7 +140,8 @@ static int read_change(struct genl_info *info, const struct nlattr *nest, struct
 		return err;
 	status = mrc_nl_u8(attrs[MRC_A_EV_CHANGE_STATUS], MRC_EV_STATUS_GOOD);
 	if (status != MRC_EV_STATUS_GOOD && status != MRC_EV_STATUS_DENIED)
-		return mrc_nl_refuse(info, nest, -EINVAL, "an EV can be set only to good or denied");
+		return mrc_nl_refuse(info, nest, -EINVAL,
+				     "an EV can be set only to good or denied");
 	if (attrs[MRC_A_EV_CHANGE_NEW_VALUE] && !attrs[MRC_A_EV_CHANGE_NEW_PORT])
 		return mrc_nl_refuse(info, nest, -EINVAL, "a new value needs a new port");
 
@@ -167,22 +170,29 @@ static int check_replacement(const struct mrc_ev_profile *profile, struct genl_i
 				     "only the EVs of an explicit profile can be replaced");
 	if (change->new_port > ports ||
 	    (!change->new_port && memchr_inv(change->new_value, 0, MRC_EV_SIZE)))
-		return mrc_nl_refuse(info, nest, -EINVAL, "no port %u; the device has ports 1 to %u",
+		return mrc_nl_refuse(info, nest, -EINVAL,
+				     "no port %u; the device has ports 1 to %u",
 				     change->new_port, ports);
 	if (!change->new_port && profile->base.state == MRC_PROFILE_STATE_ONLINE)
-		return mrc_nl_refuse(info, nest, -EINVAL, "an online profile can have no empty slot");
+		return mrc_nl_refuse(info, nest, -EINVAL,
+				     "an online profile can have no empty slot");
 	if (!mrc_ev_fits(&profile->config, change->new_value))
-		return mrc_nl_refuse(info, nest, -EINVAL, "the EV is wider than the format's %u bits",
+		return mrc_nl_refuse(info, nest, -EINVAL,
+				     "the EV is wider than the format's %u bits",
 				     profile->config.size * BITS_PER_BYTE);
 	return 0;
 }
 
 static void change_slot(struct mrc_ev_profile *profile, u32 slot, const struct ev_change *change)
 {
-	if (change->replaces)
+	const struct mrc_ev_table *table = &profile->table;
+
+	/* To replace an EV by itself is to set its state. */
+	if (change->replaces && (change->new_port != table->evs[slot].port ||
+				 memcmp(change->new_value, table->slots[slot].value, MRC_EV_SIZE)))
 		mrc_ev_store(profile, slot, change->new_value, change->new_port,
 			     change->denies && change->new_port);
-	else if (profile->table.evs[slot].port)
+	else if (table->evs[slot].port)
 		mrc_ev_set_denied(profile, slot, change->denies);
 }
 
@@ -211,7 +221,9 @@ static int apply_change(struct mrc_ev_profile *profile, struct genl_info *info,
 		return refuse_unknown(info, change->nest, change->by_slot || change->port);
 
 	if (change->by_slot || !change->all_copies) {
-		change_slot(profile, change->by_slot ? slot : choose_copy(table, slot, change), change);
+		if (!change->by_slot)
+			slot = choose_copy(table, slot, change);
+		change_slot(profile, slot, change);
 		return 0;
 	}
 	/* A changed slot goes to the head of its chain, and so is not met again. */
@@ -228,26 +240,31 @@ static int apply_change(struct mrc_ev_profile *profile, struct genl_info *info,
 static int apply_changes(struct mrc_device *dev, struct genl_info *info, bool *was_in_use)
 {
 	struct mrc_ev_profile *profile;
-	const struct nlattr *nest;
+	const struct nlattr *nest = NULL;
 	bool changed = false;
-	int left, err = 0;
+	int err = 0;
 
 	guard(mutex)(&dev->profiles.mutex);
 	profile = find_profile(info, dev);
 	if (IS_ERR(profile))
 		return PTR_ERR(profile);
 
-	mrc_nl_for_each(nest, MRC_A_EV_CHANGE, info, left) {
+	while ((nest = mrc_nl_next(info, MRC_A_EV_CHANGE, nest))) {
 		struct ev_change change;
 
-		err = read_change(info, nest, &change) ?: apply_change(profile, info, &change);
+		if (fatal_signal_pending(current))
+			err = -EINTR;
+		else
+			err = read_change(info, nest, &change) ?:
+			      apply_change(profile, info, &change);
 		if (err)
 			break;
 		changed = true;
 		cond_resched();
 	}
 	if (changed)
-		mrc_notify_change(dev, MRC_OBJECT_EV_PROFILE, profile->base.id, profile->base.state);
+		mrc_notify_change(dev, MRC_OBJECT_EV_PROFILE, profile->base.id,
+				  profile->base.state);
 	*was_in_use = changed && profile->base.users;
 	return err;
 }

@@ -63,8 +63,8 @@ static int read_field(struct genl_info *info, const struct nlattr *nest,
 static int read_request(struct genl_info *info, struct mrc_ev_config *draft)
 {
 	struct nlattr **attrs = info->attrs;
-	const struct nlattr *nest;
-	int left, err;
+	const struct nlattr *nest = NULL;
+	int err;
 
 	draft->source = mrc_nl_u8(attrs[MRC_A_EV_PROFILE_SOURCE], draft->source);
 	draft->count = mrc_nl_u32(attrs[MRC_A_EV_PROFILE_COUNT], draft->count);
@@ -81,7 +81,7 @@ static int read_request(struct genl_info *info, struct mrc_ev_config *draft)
 		memset(draft->layout.fields, 0, sizeof(draft->layout.fields));
 		draft->layout.field_count = 0;
 	}
-	mrc_nl_for_each(nest, MRC_A_EV_PROFILE_FIELD, info, left) {
+	while ((nest = mrc_nl_next(info, MRC_A_EV_PROFILE_FIELD, nest))) {
 		err = read_field(info, nest, &draft->layout);
 		if (err)
 			return err;
@@ -97,7 +97,8 @@ static int check_complete(struct genl_info *info, const struct mrc_ev_config *dr
 		return 0;
 
 	if (!(given & BIT(MRC_A_EV_PROFILE_FORMAT)))
-		return mrc_nl_refuse(info, NULL, -EINVAL, "a profile that is not auto needs a format");
+		return mrc_nl_refuse(info, NULL, -EINVAL,
+				     "a profile that is not auto needs a format");
 	if (!draft->count)
 		return mrc_nl_refuse(info, info->attrs[MRC_A_EV_PROFILE_COUNT], -EINVAL,
 				     "count must be 1 to %d", MRC_MAX_PROFILE_EVS);
@@ -122,7 +123,8 @@ static int adopt_format(struct mrc_device *dev, struct genl_info *info, struct m
 	if (!base || base->state == MRC_PROFILE_STATE_INIT)
 		return mrc_nl_refuse(info, attr, -EINVAL, "no format %llu", draft->format);
 	if (base->state < state)
-		return mrc_nl_refuse(info, attr, -EINVAL, "format %llu is not online", draft->format);
+		return mrc_nl_refuse(info, attr, -EINVAL, "format %llu is not online",
+				     draft->format);
 
 	format = container_of(base, struct mrc_format, base);
 	if (draft->source == MRC_EV_SOURCE_AUTO && format->mode == MRC_FORMAT_MODE_SRV6)
@@ -193,7 +195,8 @@ static int check(struct mrc_ev_profile *profile, struct genl_info *info,
 
 	if (others + draft->count > MRC_MAX_DEVICE_EVS)
 		return mrc_nl_refuse(info, info->attrs[MRC_A_EV_PROFILE_COUNT], -ENOMEM,
-				     "the device has only %u EVs left", MRC_MAX_DEVICE_EVS - others);
+				     "the device has only %u EVs left",
+				     MRC_MAX_DEVICE_EVS - others);
 	if (draft->source == MRC_EV_SOURCE_EXPLICIT)
 		return check_explicit(profile, info, draft, state);
 	return 0;

@@ -15,7 +15,28 @@ static void enter(struct mrc_ev_table *table, u32 slot)
 	struct mrc_ev_slot *entry = &table->slots[slot];
 
 	hlist_add_head(&entry->node, bucket_of(table, entry->value, table->evs[slot].port));
-	table->filled += !!table->evs[slot].port;
+}
+
+static void tally(struct mrc_ev_table *table, const struct mrc_ev *ev, int change)
+{
+	table->filled += ev->port ? change : 0;
+	table->denied += ev->denied ? change : 0;
+	table->allowed[ev->port] += ev->denied ? 0 : change;
+}
+
+static void write_ev(struct mrc_ev_table *table, u32 slot, u8 port, bool denied)
+{
+	struct mrc_ev *ev = &table->evs[slot];
+	u32 ports = 0;
+
+	tally(table, ev, -1);
+	WRITE_ONCE(ev->port, port);
+	WRITE_ONCE(ev->denied, denied);
+	tally(table, ev, 1);
+
+	for (port = 1; port <= MRC_MAX_PORTS; port++)
+		ports |= table->allowed[port] ? BIT(port) : 0;
+	WRITE_ONCE(table->allowed_ports, ports);
 }
 
 void mrc_ev_table_free(struct mrc_ev_table *table)
@@ -35,6 +56,7 @@ int mrc_ev_table_create(struct mrc_ev_table *table, const struct mrc_ev_config *
 		.slots = kvcalloc(slot, sizeof(*table->slots), GFP_KERNEL),
 		.buckets = kvcalloc(slot, sizeof(*table->buckets), GFP_KERNEL),
 		.count = slot,
+		.allowed = { slot },
 	};
 	if (!table->evs || !table->slots || !table->buckets) {
 		mrc_ev_table_free(table);
@@ -46,7 +68,7 @@ int mrc_ev_table_create(struct mrc_ev_table *table, const struct mrc_ev_config *
 		struct mrc_ev_slot *entry = &table->slots[slot];
 
 		if (config->source != MRC_EV_SOURCE_EXPLICIT)
-			table->evs[slot].port = 1 + slot % ports;
+			write_ev(table, slot, 1 + slot % ports, false);
 		if (config->source == MRC_EV_SOURCE_GENERATED) {
 			mrc_ev_generate(&config->layout, config->seed, slot / ports, entry->wire);
 			memcpy(entry->value, entry->wire, MRC_EV_SIZE);
@@ -59,8 +81,8 @@ int mrc_ev_table_create(struct mrc_ev_table *table, const struct mrc_ev_config *
 
 u32 mrc_ev_table_find(const struct mrc_ev_table *table, const u8 *value, u8 port, u32 after)
 {
-	const struct hlist_node *node = after == MRC_NO_SLOT ? bucket_of(table, value, port)->first :
-							       table->slots[after].node.next;
+	const struct hlist_node *node = after != MRC_NO_SLOT ? table->slots[after].node.next :
+					bucket_of(table, value, port)->first;
 
 	for (; node; node = node->next) {
 		u32 slot = container_of(node, struct mrc_ev_slot, node) - table->slots;
@@ -85,8 +107,7 @@ void mrc_ev_table_inherit(struct mrc_ev_table *table, const struct mrc_ev_table 
 			/* If one copy is denied already, all are. */
 			if (slot == MRC_NO_SLOT || table->evs[slot].denied)
 				break;
-			table->evs[slot].denied = true;
-			table->denied++;
+			write_ev(table, slot, table->evs[slot].port, true);
 		}
 		cond_resched();
 	}
@@ -100,12 +121,6 @@ static bool is_expanded(const struct mrc_ev_config *config)
 bool mrc_ev_fits(const struct mrc_ev_config *config, const u8 *value)
 {
 	return !memchr_inv(value + config->size, 0, MRC_EV_SIZE - config->size);
-}
-
-static void write_denied(struct mrc_ev_table *table, u32 slot, bool denied)
-{
-	table->denied += denied - table->evs[slot].denied;
-	WRITE_ONCE(table->evs[slot].denied, denied);
 }
 
 void mrc_ev_store(struct mrc_ev_profile *profile, u32 slot, const u8 *value, u8 port, bool denied)
@@ -122,14 +137,12 @@ void mrc_ev_store(struct mrc_ev_profile *profile, u32 slot, const u8 *value, u8 
 	is_new = port != table->evs[slot].port || memcmp(wire, entry->wire, MRC_EV_SIZE);
 
 	hlist_del(&entry->node);
-	table->filled -= !!table->evs[slot].port;
 
 	spin_lock_bh(&profile->lock);
 	write_seqcount_begin(&profile->sequence);
 	memmove(entry->value, value, MRC_EV_SIZE);
 	memcpy(entry->wire, wire, MRC_EV_SIZE);
-	WRITE_ONCE(table->evs[slot].port, port);
-	write_denied(table, slot, denied);
+	write_ev(table, slot, port, denied);
 	write_seqcount_end(&profile->sequence);
 	if (is_new || denied)
 		mrc_health_forget(profile, slot, is_new);
@@ -145,7 +158,7 @@ void mrc_ev_set_denied(struct mrc_ev_profile *profile, u32 slot, bool denied)
 
 	spin_lock_bh(&profile->lock);
 	was_good = !table->evs[slot].denied && !table->slots[slot].bad_peers;
-	write_denied(table, slot, denied);
+	write_ev(table, slot, table->evs[slot].port, denied);
 	mrc_health_forget(profile, slot, false);
 	if (!denied && !was_good)
 		mrc_notify_ev(profile, slot, MRC_EV_STATUS_GOOD);

@@ -3,6 +3,8 @@
 
 #include "control/control.h"
 
+#define SRV6_SIZE 16
+
 static_assert(MRC_EV_FIELDS == MRC_MAX_EV_FIELDS);
 
 u32 mrc_ev_size(enum mrc_format_mode mode, u32 bits)
@@ -11,7 +13,7 @@ u32 mrc_ev_size(enum mrc_format_mode mode, u32 bits)
 		return sizeof(u16);
 	if (mode == MRC_FORMAT_MODE_STRUCTURED)
 		return sizeof(u32);
-	return bits > BITS_PER_TYPE(struct in6_addr) ? MRC_EV_SIZE : sizeof(struct in6_addr);
+	return bits > SRV6_SIZE * BITS_PER_BYTE ? MRC_EV_SIZE : SRV6_SIZE;
 }
 
 static u32 total_width(const struct mrc_format *format)
@@ -59,6 +61,7 @@ static int change(struct mrc_device *dev, struct mrc_profile *profile, struct ge
 	const struct nlattr *widths = info->attrs[MRC_A_FORMAT_WIDTHS];
 	bool has_mode = given & BIT(MRC_A_FORMAT_MODE);
 	struct mrc_format draft = *format;
+	u32 room;
 	int err;
 
 	draft.mode = mrc_nl_u8(info->attrs[MRC_A_FORMAT_MODE], format->mode);
@@ -73,10 +76,11 @@ static int change(struct mrc_device *dev, struct mrc_profile *profile, struct ge
 		return mrc_nl_refuse(info, NULL, -EINVAL, "a format needs a mode");
 	if (state == MRC_PROFILE_STATE_ONLINE && !draft.width_count)
 		return mrc_nl_refuse(info, NULL, -EINVAL, "a format needs widths to go online");
-	if (has_mode && total_width(&draft) > mrc_format_ev_size(&draft) * BITS_PER_BYTE)
+	room = mrc_format_ev_size(&draft) * BITS_PER_BYTE;
+	if (has_mode && total_width(&draft) > room)
 		return mrc_nl_refuse(info, widths, -E2BIG,
 				     "the widths add up to %u bits, and this mode has %u",
-				     total_width(&draft), mrc_format_ev_size(&draft) * BITS_PER_BYTE);
+				     total_width(&draft), room);
 	*format = draft;
 	return 0;
 }

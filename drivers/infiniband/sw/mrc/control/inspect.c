@@ -35,7 +35,8 @@ static int put_qp(struct sk_buff *skb, struct mrc_device *dev, const void *objec
 {
 	const struct mrc_qp *qp = object;
 
-	return nla_put_u32(skb, MRC_A_QP_QPN, qp->qpn) || nla_put_u8(skb, MRC_A_QP_STATE, qp->state) ||
+	return nla_put_u32(skb, MRC_A_QP_QPN, qp->qpn) ||
+	       nla_put_u8(skb, MRC_A_QP_STATE, qp->state) ||
 	       (qp->connection.peer && put_connection(skb, qp)) ||
 	       (mrc_qp_sends(qp) && put_sender(skb, &qp->sender));
 }
@@ -82,8 +83,9 @@ static int put_path(struct sk_buff *skb, struct mrc_device *dev, const void *obj
 	const struct path_view *view = object;
 	const struct mrc_peer *peer = view->peer;
 	const struct mrc_ev_health *health = &peer->health[view->slot];
+	enum mrc_ev_status status = status_of(&peer->paths, view->slot);
 
-	return mrc_nl_put_slot(skb, peer->profile, view->slot, status_of(&peer->paths, view->slot)) ?:
+	return mrc_nl_put_slot(skb, peer->profile, view->slot, status) ?:
 	       nla_put_u32(skb, MRC_A_EV_QPN, view->qpn) ?:
 	       nla_put_uint(skb, MRC_A_EV_PACKETS, atomic64_read(&health->packets)) ?:
 	       nla_put_u32(skb, MRC_A_EV_MARKS, atomic_read(&health->marks)) ?:
@@ -104,7 +106,8 @@ int mrc_nl_path_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 	view.qpn = mrc_nl_u32(info->attrs[MRC_A_EV_QPN], 0);
 	qp = xa_load(&dev->qps, view.qpn);
 	if (!qp)
-		return mrc_nl_refuse(info, info->attrs[MRC_A_EV_QPN], -ENOENT, "no QP %u", view.qpn);
+		return mrc_nl_refuse(info, info->attrs[MRC_A_EV_QPN], -ENOENT, "no QP %u",
+				     view.qpn);
 	spin_lock_bh(&qp->lock);
 	view.peer = qp->connection.peer;
 	spin_unlock_bh(&qp->lock);

@@ -25,14 +25,15 @@ static int add_netdev(struct genl_info *info, const struct nlattr *attr, struct 
 	netdevs->netdev[netdevs->count++] = netdev;
 	for (i = 0; i < netdevs->count - 1; i++)
 		if (netdevs->netdev[i] == netdev)
-			return mrc_nl_refuse(info, attr, -EINVAL, "%s is given twice", netdev->name);
+			return mrc_nl_refuse(info, attr, -EINVAL, "%s is given twice",
+					     netdev->name);
 	return 0;
 }
 
 static int add_link(struct genl_info *info, struct netdevs *netdevs)
 {
-	const struct nlattr *attr, *name = info->attrs[MRC_A_NAME];
-	int left, err;
+	const struct nlattr *attr = NULL, *name = info->attrs[MRC_A_NAME];
+	int err;
 
 	if (!name || !info->attrs[MRC_A_DEVICE_PORT_IFINDEX])
 		return mrc_nl_refuse(info, NULL, -EINVAL, "a device needs a name and a netdev");
@@ -42,7 +43,7 @@ static int add_link(struct genl_info *info, struct netdevs *netdevs)
 		return mrc_nl_refuse(info, name, -EINVAL,
 				     "a name cannot be empty, . or .., or hold %% or /");
 
-	mrc_nl_for_each(attr, MRC_A_DEVICE_PORT_IFINDEX, info, left) {
+	while ((attr = mrc_nl_next(info, MRC_A_DEVICE_PORT_IFINDEX, attr))) {
 		err = add_netdev(info, attr, netdevs);
 		if (err)
 			return err;
@@ -86,7 +87,8 @@ static int put_port(struct sk_buff *skb, struct mrc_device *dev, const void *obj
 	       nla_put_u8(skb, MRC_A_PORT_ACTIVE, READ_ONCE(dev->ports.active) >> port & 1) ||
 	       nla_put_uint(skb, MRC_A_PORT_TX_PACKETS,
 			    mrc_counter_read(dev, MRC_CNT_PORT_TX(port))) ||
-	       nla_put_uint(skb, MRC_A_PORT_RX_PACKETS, mrc_counter_read(dev, MRC_CNT_PORT_RX(port)));
+	       nla_put_uint(skb, MRC_A_PORT_RX_PACKETS,
+			    mrc_counter_read(dev, MRC_CNT_PORT_RX(port)));
 }
 
 int mrc_nl_port_get_doit(struct sk_buff *skb, struct genl_info *info)

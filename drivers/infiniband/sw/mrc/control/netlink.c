@@ -33,6 +33,15 @@ struct mrc_device *mrc_nl_device(const struct genl_info *info)
 	return ERR_PTR(-ENODEV);
 }
 
+const struct nlattr *mrc_nl_next(const struct genl_info *info, int type,
+				 const struct nlattr *after)
+{
+	const void *start = genlmsg_data(info->genlhdr);
+	const void *next = after ? (const void *)after + nla_total_size(nla_len(after)) : start;
+
+	return nla_find(next, genlmsg_len(info->genlhdr) - (next - start), type);
+}
+
 int mrc_nl_put(struct sk_buff *skb, const struct genl_info *info, struct mrc_device *dev,
 	       mrc_nl_fill *fill, const void *object)
 {
@@ -65,7 +74,8 @@ int mrc_nl_ev_value(const struct genl_info *info, const struct nlattr *attr, u8 
 	static_assert(MRC_EV_SIZE == MRC_MAX_EV_SIZE);
 
 	if (attr && nla_len(attr) > MRC_EV_SIZE)
-		return mrc_nl_refuse(info, attr, -EINVAL, "an EV has at most %d bytes", MRC_EV_SIZE);
+		return mrc_nl_refuse(info, attr, -EINVAL, "an EV has at most %d bytes",
+				     MRC_EV_SIZE);
 	if (attr)
 		nla_memcpy(value, attr, MRC_EV_SIZE);
 	else

@@ -315,20 +315,47 @@ static int set(struct genl_info *info, enum mrc_profile_kind kind)
 	return set_locked(dev, kind, id, info);
 }
 
-#define DEFINE_OPERATIONS(name, kind) \
-int mrc_nl_##name##_get_doit(struct sk_buff *skb, struct genl_info *info) \
-{ \
-	return get(info, kind); \
-} \
-int mrc_nl_##name##_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb) \
-{ \
-	return dump(skb, cb, kind); \
-} \
-int mrc_nl_##name##_set_doit(struct sk_buff *skb, struct genl_info *info) \
-{ \
-	return set(info, kind); \
+int mrc_nl_format_get_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return get(info, MRC_KIND_FORMAT);
 }
 
-DEFINE_OPERATIONS(format, MRC_KIND_FORMAT)
-DEFINE_OPERATIONS(ev_profile, MRC_KIND_EV)
-DEFINE_OPERATIONS(cc_profile, MRC_KIND_CC)
+int mrc_nl_format_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	return dump(skb, cb, MRC_KIND_FORMAT);
+}
+
+int mrc_nl_format_set_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return set(info, MRC_KIND_FORMAT);
+}
+
+int mrc_nl_ev_profile_get_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return get(info, MRC_KIND_EV);
+}
+
+int mrc_nl_ev_profile_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	return dump(skb, cb, MRC_KIND_EV);
+}
+
+int mrc_nl_ev_profile_set_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return set(info, MRC_KIND_EV);
+}
+
+int mrc_nl_cc_profile_get_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return get(info, MRC_KIND_CC);
+}
+
+int mrc_nl_cc_profile_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	return dump(skb, cb, MRC_KIND_CC);
+}
+
+int mrc_nl_cc_profile_set_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return set(info, MRC_KIND_CC);
+}

@@ -81,8 +81,10 @@ static int put_device_state(struct sk_buff *skb, struct mrc_device *dev, const v
 	guard(mutex)(&profiles->mutex);
 	return put_settings(skb, dev) ?:
 	       nla_put_u8(skb, MRC_A_DEVICE_PORT_COUNT, dev->ibdev.phys_port_cnt) ?:
-	       nla_put_uint(skb, MRC_A_DEVICE_DEFAULT_EV_PROFILE, profiles->chosen[MRC_KIND_EV]->id) ?:
-	       nla_put_uint(skb, MRC_A_DEVICE_DEFAULT_CC_PROFILE, profiles->chosen[MRC_KIND_CC]->id) ?:
+	       nla_put_uint(skb, MRC_A_DEVICE_DEFAULT_EV_PROFILE,
+			    profiles->chosen[MRC_KIND_EV]->id) ?:
+	       nla_put_uint(skb, MRC_A_DEVICE_DEFAULT_CC_PROFILE,
+			    profiles->chosen[MRC_KIND_CC]->id) ?:
 	       nla_put_u32(skb, MRC_A_DEVICE_FREE_EVS, MRC_MAX_DEVICE_EVS - profiles->evs) ?:
 	       nla_put_u32(skb, MRC_A_DEVICE_EV_SEQUENCE, READ_ONCE(dev->ev_sequence)) ?:
 	       nla_put_u32(skb, MRC_A_DEVICE_CHANGE_SEQUENCE, READ_ONCE(dev->change_sequence));

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Endpoint operations, which belong to the node and need no QP (spec 7.3). */
 
+#include <linux/delay.h>
 #include <linux/random.h>
 #include <rdma/ib_addr.h>
 
@@ -8,6 +9,9 @@
 
 /* Anyone may ask, so the answers are bounded. */
 #define ANSWERS_PER_SECOND 100000
+#define PERIODS_PER_SECOND 10
+/* Which keeps our own requests below that. */
+#define REQUESTS_PER_MS 64
 /* Requests with this bit in their id are the device's own, and nobody awaits them. */
 #define ANNOUNCEMENT_ID 0x8000
 
@@ -94,8 +98,9 @@ int mrc_endpoint_exchange(struct mrc_device *dev, struct mrc_endpoint_batch *bat
 	}
 
 	for (i = 0; i < batch->count; i++) {
+		if (i && !(i % REQUESTS_PER_MS))
+			fsleep(USEC_PER_MSEC);
 		ask(&batch->requests[i]);
-		cond_resched();
 	}
 	err = wait_event_interruptible_hrtimeout(batch->wait,
 						 READ_ONCE(batch->answered) == batch->count,
@@ -152,13 +157,13 @@ static void take_response(const struct mrc_rx *rx, const struct mrc_flow *flow, 
 
 static bool may_answer(struct mrc_endpoint_state *state)
 {
-	unsigned long now = jiffies;
+	unsigned long now = jiffies / (HZ / PERIODS_PER_SECOND);
 
-	if (READ_ONCE(state->jiffy) != now) {
-		WRITE_ONCE(state->jiffy, now);
+	if (READ_ONCE(state->period) != now) {
+		WRITE_ONCE(state->period, now);
 		atomic_set(&state->answers, 0);
 	}
-	return atomic_inc_return(&state->answers) <= ANSWERS_PER_SECOND / HZ;
+	return atomic_inc_return(&state->answers) <= ANSWERS_PER_SECOND / PERIODS_PER_SECOND;
 }
 
 /* In the EV format of a connection to that address, or else as plain UDP (spec 7.4.7). */
@@ -183,16 +188,16 @@ static void take_request(const struct mrc_rx *rx, const struct mrc_flow *flow, u
 {
 	const struct mrc_endpoint *endpoint = &rx->packet.endpoint;
 
+	if (endpoint->op == MRC_ENDPOINT_PORT_STATUS) {
+		mrc_device_count(rx->dev, MRC_CNT_RX_PORT_UPDATES);
+		mrc_peers_hear_ports(flow, endpoint->port_mask);
+	}
 	if (!may_answer(&rx->dev->endpoint)) {
 		mrc_device_count(rx->dev, MRC_CNT_RX_RATE_LIMITED);
 		return;
 	}
 
 	mrc_device_count(rx->dev, MRC_CNT_RX_ENDPOINT_REQUESTS);
-	if (endpoint->op == MRC_ENDPOINT_PORT_STATUS) {
-		mrc_device_count(rx->dev, MRC_CNT_RX_PORT_UPDATES);
-		mrc_peers_hear_ports(flow, endpoint->port_mask);
-	}
 	answer(rx, flow, arrived_ns);
 }
 

@@ -57,6 +57,7 @@ void mrc_health_join(struct mrc_peer *peer)
 	peer->paths = (struct mrc_paths){
 		.evs = profile->table.evs,
 		.health = peer->health,
+		.allowed_ports = &profile->table.allowed_ports,
 		.count = profile->table.count,
 		.judge = judge,
 	};

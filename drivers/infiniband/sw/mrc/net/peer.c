@@ -40,17 +40,17 @@ void mrc_peers_hear_ports(const struct mrc_flow *flow, u32 reachable)
 	hash_for_each_possible_rcu(peers, peer, node, key_of(flow)) {
 		if (!is_same_flow(&peer->flow, flow))
 			continue;
-		WRITE_ONCE(peer->down_until, jiffies + MRC_PORT_STATUS_LIFETIME);
+		WRITE_ONCE(peer->heard, jiffies);
 		WRITE_ONCE(peer->down_ports, ~reachable);
 	}
 }
 
 u32 mrc_peer_down_ports(const struct mrc_peer *peer)
 {
-	/* As a range, so that an old report does not come back when jiffies wrap. */
-	if (READ_ONCE(peer->down_until) - jiffies > MRC_PORT_STATUS_LIFETIME)
-		return 0;
-	return READ_ONCE(peer->down_ports);
+	u32 down = READ_ONCE(peer->down_ports);
+	unsigned long heard = READ_ONCE(peer->heard);
+
+	return time_in_range(jiffies, heard, heard + MRC_PORT_STATUS_LIFETIME) ? down : 0;
 }
 
 u32 mrc_peer_avoided_ports(const struct mrc_peer *peer)
@@ -165,10 +165,21 @@ static int refuse(const struct mrc_flow *flow, int err, const char *why)
 	return err;
 }
 
+/* Rules may lead to the peer only from a given port. */
+static struct dst_entry *any_route(const struct mrc_flow *flow)
+{
+	struct mrc_way way = {};
+	struct dst_entry *dst;
+
+	do {
+		dst = mrc_route_lookup(flow, &way);
+	} while (IS_ERR(dst) && way.port++ < flow->dev->ibdev.phys_port_cnt);
+	return dst;
+}
+
 static int check_flow(const struct mrc_flow *flow, const struct mrc_ev_profile *profile)
 {
 	bool ipv4 = ipv6_addr_v4mapped(&flow->local);
-	const struct mrc_way any_way = {};
 	struct dst_entry *dst;
 	bool off_link;
 
@@ -180,7 +191,7 @@ static int check_flow(const struct mrc_flow *flow, const struct mrc_ev_profile *
 		return refuse(flow, -EADDRNOTAVAIL,
 			      "the source is tentative or not on the netdev; choose another GID");
 
-	dst = mrc_route_lookup(flow, &any_way);
+	dst = any_route(flow);
 	if (IS_ERR(dst))
 		return refuse(flow, PTR_ERR(dst), "no route");
 	off_link = !ipv4 && dst_rt6_info(dst)->rt6i_flags & RTF_GATEWAY;

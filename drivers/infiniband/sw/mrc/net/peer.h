@@ -36,7 +36,7 @@ struct mrc_peer {
 	u32 off_link_ports;
 	/* Its latest port status update. The two are not read as one. */
 	u32 down_ports;
-	unsigned long down_until;
+	unsigned long heard;
 	unsigned int users;
 	struct hlist_node node;
 	struct list_head profile_node;

@@ -10,6 +10,7 @@
  */
 
 #include <net/ip6_route.h>
+#include <net/ip_fib.h>
 #include <net/route.h>
 #include <net/xfrm.h>
 
@@ -53,8 +54,16 @@ static struct dst_entry *route_ipv4(const struct mrc_flow *flow, const struct mr
 		.flowi4_oif = oif,
 		.flowi4_multipath_hash = way->entropy,
 	};
-	struct rtable *route = ip_route_output_key(flow->net, &fl4);
+	struct fib_result result;
+	struct rtable *route;
+	int err;
 
+	/* Given an interface and no route, IPv4 would take the peer to be on the link. */
+	fl4.flowi4_iif = LOOPBACK_IFINDEX;
+	err = oif ? fib_lookup(flow->net, &fl4, &result, 0) : 0;
+	if (err)
+		return ERR_PTR(err);
+	route = ip_route_output_key(flow->net, &fl4);
 	return IS_ERR(route) ? ERR_CAST(route) : &route->dst;
 }
 
@@ -86,28 +95,32 @@ static struct dst_entry *route_by(const struct mrc_flow *flow, const struct mrc_
 						   route_ipv6(flow, way, oif);
 }
 
+static struct dst_entry *route_through(const struct mrc_flow *flow, const struct mrc_way *way,
+				       int oif, const struct net_device *netdev)
+{
+	struct dst_entry *dst = route_by(flow, way, oif);
+
+	if (IS_ERR(dst) || READ_ONCE(dst->dev) == netdev)
+		return dst;
+	dst_release(dst);
+	return ERR_PTR(-ENETUNREACH);
+}
+
 struct dst_entry *mrc_route_lookup(const struct mrc_flow *flow, const struct mrc_way *way)
 {
 	const struct net_device *netdev;
 	struct dst_entry *dst;
 
 	guard(rcu)();
-	dst = route_by(flow, way, flow->ifindex);
-	/* What stays on this host is on no plane. */
-	if (!way->port || !mrc_device_has_planes(flow->dev) || flow->ifindex ||
-	    (!IS_ERR(dst) && READ_ONCE(dst->dev)->flags & IFF_LOOPBACK))
-		return dst;
-	if (!IS_ERR(dst))
-		dst_release(dst);
+	if (!way->port || !mrc_device_has_planes(flow->dev) || flow->ifindex)
+		return route_by(flow, way, flow->ifindex);
 
 	netdev = mrc_port_netdev(flow->dev, way->port);
 	if (!netdev)
 		return ERR_PTR(-ENODEV);
-	dst = route_by(flow, way, READ_ONCE(netdev->ifindex));
-	if (IS_ERR(dst) || READ_ONCE(dst->dev) == netdev)
-		return dst;
-	dst_release(dst);
-	return ERR_PTR(-ENETUNREACH);
+	dst = route_through(flow, way, READ_ONCE(netdev->ifindex), netdev);
+	/* What stays on this host is on no plane. */
+	return IS_ERR(dst) ? route_through(flow, way, 0, flow->net->loopback_dev) : dst;
 }
 
 static void free_route(struct mrc_route *route)
@@ -165,7 +178,8 @@ struct dst_entry *mrc_route_of_peer(struct mrc_peer *peer, const struct mrc_way 
 	dst = mrc_route_lookup(flow, way);
 	/* SRv6 EVs that share a slot would otherwise evict each other with every packet. */
 	if (!IS_ERR(dst))
-		*counted = peer->cache.bypassed || (valid && time_before(jiffies, route->born + HZ)) ||
+		*counted = peer->cache.bypassed ||
+			   (valid && time_before(jiffies, route->born + HZ)) ||
 			   !keep(peer, slot, way, dst);
 	return dst;
 }

@@ -104,7 +104,7 @@ TRACE_EVENT(mrc_ev_health,
 			     __field(u64, profile)
 			     __field(u32, slot)
 			     __field(bool, bad)),
-	    TP_fast_assign(strscpy_pad(__entry->dev, peer->flow.dev->ibdev.name, IB_DEVICE_NAME_MAX);
+	    TP_fast_assign(strscpy_pad(__entry->dev, peer->flow.dev->ibdev.name);
 			   memcpy(__entry->remote, &peer->flow.remote, sizeof(struct in6_addr));
 			   __entry->profile = peer->profile->base.id;
 			   __entry->slot = slot;

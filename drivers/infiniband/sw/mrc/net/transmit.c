@@ -137,6 +137,9 @@ static void send(const struct envelope *envelope, const struct mrc_output *out,
 		result = ip6_local_out(net, NULL, skb);
 	if (net_xmit_eval(result))
 		mrc_device_count(envelope->dev, MRC_CNT_TX_DROPPED);
+	if (result && envelope->connection->peer)
+		mrc_paths_report(&envelope->connection->peer->paths, out->slot, MRC_PATH_PORT_FULL,
+				 0);
 }
 
 static bool port_is_open(const struct envelope *envelope)
@@ -144,6 +147,19 @@ static bool port_is_open(const struct envelope *envelope)
 	u8 port = envelope->way.port;
 
 	return !port || READ_ONCE(envelope->dev->ports.open) & BIT(port);
+}
+
+/* Some routes choose the port themselves. Returns false if it is closed. */
+static bool settle_port(struct envelope *envelope)
+{
+	const struct net_device *netdev = READ_ONCE(envelope->dst->dev);
+	struct mrc_device *dev = envelope->dev;
+
+	if (!envelope->way.port || envelope->flow->ifindex)
+		envelope->way.port = mrc_port_of(dev, envelope->flow->net, netdev->ifindex);
+	if (!netif_carrier_ok(netdev))
+		queue_work(system_highpri_wq, &dev->ports.checker);
+	return port_is_open(envelope);
 }
 
 static bool send_routed(struct envelope *envelope, const struct mrc_qp *qp,
@@ -158,8 +174,10 @@ static bool send_routed(struct envelope *envelope, const struct mrc_qp *qp,
 		mrc_device_count(dev, MRC_CNT_TX_NO_ROUTE);
 		return true;
 	}
-	if (mrc_device_has_planes(dev) && !netif_carrier_ok(READ_ONCE(envelope->dst->dev)))
-		queue_work(system_highpri_wq, &dev->ports.checker);
+	if (mrc_device_has_planes(dev) && !settle_port(envelope)) {
+		mrc_device_count(dev, MRC_CNT_TX_NO_PATH);
+		return true;
+	}
 
 	address(envelope, out);
 	skb = build(envelope, packet);

@@ -85,11 +85,14 @@ static void derive_params(const struct mrc_congestion *cc, const struct mrc_env 
 {
 	static const struct mrc_cc_config nothing_given;
 	const struct mrc_cc_config *config = env->cc ? env->cc : &nothing_given;
-	u64 max_window = given_or(config->max_window, 2ULL * measured_bdp(cc) + SPRAY_PACKETS * mtu);
+	u64 max_window = 2ULL * measured_bdp(cc) + SPRAY_PACKETS * mtu;
 	u64 base = given_or(config->base_rtt, base_rtt(cc));
 	u32 bdp;
 
-	max_window = clamp_t(u64, max_window, mtu, MRC_NSCC_MAX_WINDOW);
+	if (base_rtt(cc))
+		base = min_t(u64, base, base_rtt(cc));
+	max_window = clamp_t(u64, given_or(config->max_window, max_window), mtu,
+			     MRC_NSCC_MAX_WINDOW);
 	bdp = config->max_window ? (u32)max_window / 3 * 2 :
 				   max_t(u32, measured_bdp(cc), MIN_GAIN_BDP);
 	mrc_nscc_derive(params, mtu, bdp, base,
@@ -105,7 +108,10 @@ void mrc_congestion_init(struct mrc_congestion *cc, const struct mrc_env *env, u
 	struct mrc_nscc_params params;
 	u32 window;
 
-	*cc = (struct mrc_congestion){ .slow_start = !known_fabric, .off = env->cc && env->cc->off };
+	*cc = (struct mrc_congestion){
+		.slow_start = !known_fabric,
+		.off = env->cc && env->cc->off,
+	};
 	begin_round(cc, env->now);
 	derive_params(cc, env, mtu, &params);
 	window = div64_u64(known_fabric ? params.max_window : FIRST_WINDOW_PACKETS * mtu, rivals);
@@ -116,6 +122,19 @@ void mrc_congestion_init(struct mrc_congestion *cc, const struct mrc_env *env, u
 	mrc_nscc_init(&cc->nscc, &params, window, env->now);
 }
 
+static struct mrc_base_rtt *base_for(struct mrc_congestion *cc, u16 size)
+{
+	return &cc->base[size > cc->nscc.params.mtu / 2];
+}
+
+void mrc_congestion_on_nack_rtt(struct mrc_congestion *cc, u64 now, u64 rtt, u16 size)
+{
+	struct mrc_base_rtt *base = base_for(cc, size);
+
+	if (rtt < base->rtt)
+		*base = (struct mrc_base_rtt){ rtt, now };
+}
+
 /*
  * NSCC's base RTT can only fall, so a longer route would read as a lasting
  * queue. One that no packet has come near for a while is measured anew, with
@@ -124,7 +143,7 @@ void mrc_congestion_init(struct mrc_congestion *cc, const struct mrc_env *env, u
 static u64 measure_delay(struct mrc_congestion *cc, const struct mrc_env *env,
 			 const struct mrc_feedback *feedback)
 {
-	struct mrc_base_rtt *base = &cc->base[feedback->trigger_size > cc->nscc.params.mtu / 2];
+	struct mrc_base_rtt *base = base_for(cc, feedback->trigger_size);
 	u64 rtt = feedback->rtt;
 	u64 now = env->now;
 

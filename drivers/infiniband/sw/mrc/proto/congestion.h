@@ -97,6 +97,8 @@ static inline void mrc_congestion_on_blocked(struct mrc_congestion *cc)
 
 void mrc_congestion_on_sack(struct mrc_congestion *cc, const struct mrc_env *env,
 			    const struct mrc_feedback *feedback);
+/* A NACK may lower the base RTT (spec 8.5). size is that of the packet as it arrived. */
+void mrc_congestion_on_nack_rtt(struct mrc_congestion *cc, u64 now, u64 rtt, u16 size);
 void mrc_congestion_on_trim(struct mrc_congestion *cc, const struct mrc_env *env, u32 bytes,
 			    u32 inflight);
 void mrc_congestion_on_loss(struct mrc_congestion *cc, u32 packets, u32 bytes);

@@ -3,7 +3,7 @@
 #include "proto/random.h"
 
 /* Among more EVs than this, random draws seldom meet. */
-#define MAX_ENUMERATED (1ULL << 32)
+#define MAX_ENUMERATED BIT_ULL(32)
 
 static bool fits(u64 value, u32 bits)
 {

@@ -204,9 +204,12 @@ static void on_sack(struct mrc_sender *snd, const struct mrc_env *env,
 	detect_loss(snd, env, &evidence);
 }
 
-static void resend_nacked(struct mrc_sender *snd, const struct mrc_env *env, u32 psn, u8 reason)
+static void resend_nacked(struct mrc_sender *snd, const struct mrc_env *env,
+			  const struct mrc_packet *packet, u32 psn)
 {
 	struct mrc_record *record = mrc_flight_record(&snd->flight, psn);
+	u64 rtt = clamp_t(u64, env->now - record->sent_ns, 1, MAX_RTT);
+	u8 reason = packet->nack.reason;
 	bool trimmed = mrc_nack_is_trim(reason);
 
 	/*
@@ -220,6 +223,10 @@ static void resend_nacked(struct mrc_sender *snd, const struct mrc_env *env, u32
 		return;
 	}
 
+	if (record->resends == packet->resent)
+		mrc_congestion_on_nack_rtt(&snd->congestion, env->now,
+					   less_service_time(snd, packet, record->sent_ns, rtt),
+					   trimmed ? 0 : record->size);
 	mrc_count(env, MRC_CNT_LOSSES_NACKED);
 	mrc_flight_write_off(&snd->flight, psn);
 	if (trimmed) {
@@ -259,7 +266,7 @@ static void on_nack(struct mrc_sender *snd, const struct mrc_env *env,
 	/* Without rtx it is about the first copy, whatever was sent since. */
 	else if (mrc_flight_in_air(&snd->flight, psn) & 1 &&
 		 (packet->resent || !mrc_flight_record(&snd->flight, psn)->resends))
-		resend_nacked(snd, env, psn, reason);
+		resend_nacked(snd, env, packet, psn);
 }
 
 static void on_ack(struct mrc_sender *snd, const struct mrc_env *env, u32 psn)

@@ -48,6 +48,12 @@ u32 mrc_fresh_entropy(u32 *generator)
 	return entropy;
 }
 
+static void place_span(struct mrc_path *path)
+{
+	if (path->span < path->paths->count)
+		path->base = mrc_random(&path->generator) % path->paths->count;
+}
+
 void mrc_path_init(struct mrc_path *path, struct mrc_paths *paths, u32 seed, u32 sharers)
 {
 	u32 span = max_t(u32, paths->count / max_t(u32, sharers, 1), AMPLE_SPAN);
@@ -57,8 +63,7 @@ void mrc_path_init(struct mrc_path *path, struct mrc_paths *paths, u32 seed, u32
 		.generator = seed,
 		.span = min_t(u32, span, paths->count),
 	};
-	if (path->span < paths->count)
-		path->base = mrc_random(&path->generator) % paths->count;
+	place_span(path);
 }
 
 static u32 step(struct mrc_path *path)
@@ -108,13 +113,25 @@ static void consider(struct mrc_paths *paths, const struct wish *wish, u32 slot,
 		*best = (struct choice){ slot, rank };
 }
 
+/* Only when it will succeed, so that packets cannot make us search over and over. */
+static void search_all(struct mrc_paths *paths, const struct wish *wish, struct choice *best)
+{
+	u32 slot = READ_ONCE(paths->last_found);
+	u32 left = paths->count;
+
+	if (!(READ_ONCE(*paths->allowed_ports) & ~wish->avoided_ports))
+		return;
+	for (; left && best->rank > RANK_BAD; left--, slot = (slot + 1) % paths->count)
+		consider(paths, wish, slot, best);
+	WRITE_ONCE(paths->last_found, best->slot);
+}
+
 static u32 choose(struct mrc_path *path, const struct wish *wish)
 {
 	struct mrc_paths *paths = path->paths;
 	struct choice best = { .rank = RANK_DENIED };
 	/* Any two laps' worth of steps hold a whole lap. */
 	u32 steps = min_t(u32, 2 * path->span, MAX_STEPS);
-	u32 slot;
 
 	if (paths->count == 1)
 		return 0;
@@ -122,10 +139,9 @@ static u32 choose(struct mrc_path *path, const struct wish *wish)
 	while (steps-- && best.rank != RANK_GOOD)
 		consider(paths, wish, step(path), &best);
 	if (best.rank >= RANK_BAD)
-		consider(paths, wish, path->last, &best);
-	for (slot = 0; slot < paths->count && best.rank > RANK_BAD; slot++)
-		consider(paths, wish, slot, &best);
-	path->last = best.slot;
+		place_span(path);
+	if (best.rank > RANK_BAD)
+		search_all(paths, wish, &best);
 	return best.slot;
 }
 
@@ -202,10 +218,10 @@ void mrc_paths_report(struct mrc_paths *paths, u32 slot, enum mrc_path_report re
 	if (paths->count == 1 || report == MRC_PATH_TIMED_OUT)
 		return;
 
-	if (congested || report == MRC_PATH_LOST)
+	if (congested || report == MRC_PATH_LOST || report == MRC_PATH_PORT_FULL)
 		WRITE_ONCE(health->skip, true);
 	if (report == MRC_PATH_LOST)
 		weigh(paths, slot, sent_ns, READ_ONCE(health->strikes) + 1);
-	else
+	else if (report != MRC_PATH_PORT_FULL)
 		weigh(paths, slot, sent_ns, report == MRC_PATH_SHUNNED ? STRIKES_FOR_BAD : 0);
 }

@@ -38,8 +38,10 @@ struct mrc_ev_health {
 struct mrc_paths {
 	const struct mrc_ev *evs;
 	struct mrc_ev_health *health;
+	const u32 *allowed_ports;	/* those with a slot that is not denied */
 	u32 count;		/* 1 to 65536 */
 	u32 bad;		/* how many are */
+	u32 last_found;		/* by a search of all slots */
 	u32 probe_cursor;
 	u64 probed_ns;
 	/* The host sets or clears a slot's bad and counts it, or declines. */
@@ -55,7 +57,6 @@ struct mrc_path {
 	u32 position;
 	u32 stride;
 	u32 left;		/* of this lap */
-	u32 last;
 };
 
 enum mrc_path_report {
@@ -66,6 +67,7 @@ enum mrc_path_report {
 	MRC_PATH_SHUNNED,	/* the peer says that it is bad */
 	MRC_PATH_LOST,		/* while packets sent later have arrived */
 	MRC_PATH_TIMED_OUT,
+	MRC_PATH_PORT_FULL,	/* the host's own queue has refused it */
 };
 
 static inline u32 mrc_entropy(u32 flow_label, u16 source_port)

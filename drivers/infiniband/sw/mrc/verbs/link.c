@@ -96,7 +96,8 @@ static int check_netdev(struct net_device *netdev, char *why, size_t size)
 	struct ib_device *existing;
 
 	if (netdev->type != ARPHRD_ETHER) {
-		snprintf(why, size, "%s is not an Ethernet device; on a single host, use a dummy one",
+		snprintf(why, size,
+			 "%s is not an Ethernet device; on a single host, use a dummy one",
 			 netdev->name);
 		return -EOPNOTSUPP;
 	}
