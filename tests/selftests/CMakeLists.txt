@@ -10,6 +10,7 @@ pkg_check_modules(LIBNL REQUIRED IMPORTED_TARGET libnl-3.0)
 add_compile_options(-O0 -g1)
 
 add_library(selftest_support STATIC
+    support/capture.cpp
     support/connection.cpp
     support/counters.cpp
     support/events.cpp
@@ -22,9 +23,10 @@ add_library(selftest_support STATIC
 target_include_directories(selftest_support PUBLIC .)
 target_link_libraries(selftest_support PUBLIC mrc_verbs GTest::gtest PRIVATE PkgConfig::LIBNL)
 
-foreach(program verbs network lifecycle control)
+foreach(program verbs network lifecycle control paths)
     file(GLOB sources CONFIGURE_DEPENDS ${program}/*.cpp)
     add_executable(mrc-selftest-${program} ${sources})
     target_link_libraries(mrc-selftest-${program} PRIVATE selftest_support mrc_core)
 endforeach()
 target_link_libraries(mrc-selftest-control PRIVATE mrc_control)
+target_link_libraries(mrc-selftest-paths PRIVATE mrc_control)

@@ -2,16 +2,9 @@
 //
 // One QP uses every path.
 
-#include <arpa/inet.h>
-#include <net/ethernet.h>
-#include <net/if.h>
-#include <netinet/ip6.h>
-#include <netinet/udp.h>
-#include <netpacket/packet.h>
-#include <unistd.h>
-
 #include <set>
 
+#include "support/capture.h"
 #include "support/fixture.h"
 
 namespace selftest {
@@ -37,46 +30,6 @@ TEST_P(HashPolicy, each_path_carries_a_quarter) {
 
 INSTANTIATE_TEST_SUITE_P(, HashPolicy, testing::Values(0, 1, 3), testing::PrintToStringParamName());
 
-struct Headers {
-    ip6_hdr ip;
-    udphdr udp;
-    uint8_t opcode;
-};
-
-// Records the IPv6 packets that pass a netdev.
-class Capture {
-public:
-    explicit Capture(const char* netdev) : fd_(socket(AF_PACKET, SOCK_DGRAM | SOCK_CLOEXEC, 0)) {
-        const int buffer_bytes = 32 * kMiB;
-        const sockaddr_ll link{.sll_family = AF_PACKET,
-                               .sll_protocol = htons(ETH_P_ALL),
-                               .sll_ifindex = static_cast<int>(if_nametoindex(netdev))};
-        if (setsockopt(fd_, SOL_SOCKET, SO_RCVBUFFORCE, &buffer_bytes, sizeof(buffer_bytes)) ||
-            bind(fd_, reinterpret_cast<const sockaddr*>(&link), sizeof(link))) {
-            check(errno, "cannot capture");
-        }
-    }
-    Capture(const Capture&) = delete;
-    Capture& operator=(const Capture&) = delete;
-    ~Capture() { close(fd_); }
-
-    std::vector<Headers> mrc_writes() const {
-        constexpr uint8_t kWriteFirst = 0xc6;
-        constexpr uint8_t kWriteOnlyWithImmediate = 0xcb;
-        std::vector<Headers> writes;
-        for (Headers packet{}; recv(fd_, &packet, sizeof(packet), MSG_DONTWAIT) > 0; packet = {}) {
-            if (packet.ip.ip6_nxt == IPPROTO_UDP && ntohs(packet.udp.dest) == 4971 &&
-                packet.opcode >= kWriteFirst && packet.opcode <= kWriteOnlyWithImmediate) {
-                writes.push_back(packet);
-            }
-        }
-        return writes;
-    }
-
-private:
-    int fd_;
-};
-
 using Spraying = OnFourPaths;
 
 TEST_F(Spraying, label_and_source_port_are_fresh_per_packet) {
@@ -85,13 +38,13 @@ TEST_F(Spraying, label_and_source_port_are_fresh_per_packet) {
     const Capture capture("a0");
     connection.write({.length = kPackets * kKiB});
 
-    const std::vector<Headers> writes = capture.mrc_writes();
+    const std::vector<Captured> writes = capture.writes();
     ASSERT_GE(writes.size(), kPackets);
     std::set<uint32_t> labels;
     std::set<uint16_t> ports;
-    for (const Headers& packet : writes) {
-        labels.insert(ntohl(packet.ip.ip6_flow) & 0xfffff);
-        ports.insert(packet.udp.source);
+    for (const Captured& packet : writes) {
+        labels.insert(packet.label);
+        ports.insert(packet.source_port);
     }
     // Random draws collide now and then.
     EXPECT_GE(labels.size(), kPackets * 9 / 10);

@@ -58,15 +58,38 @@ command_gid() {
 	echo "$GID_INDEX"
 }
 
+spans_planes() {
+	[[ $DEVICE_TYPE:$FABRIC == mrc:planes4 ]]
+}
+
+is_further_port() { # PORT
+	(($1 > 0)) && spans_planes
+}
+
 plan_device() { # SIDE PORT
 	local device=${DEVICE_TYPE}_$1${2#0}
+	! is_further_port "$2" || return 0
 	[[ ! -e $RDMA_DEVICES/$device ]] || die "an RDMA device named $device exists already"
-	batch rdma_in "${HOST_NS[$1]}" link add "$device" type "$DEVICE_TYPE" netdev "$1$2"
+	spans_planes ||
+		batch rdma_in "${HOST_NS[$1]}" link add "$device" type "$DEVICE_TYPE" netdev "$1$2"
 	NEW_DEVICES+=("$device ${HOST_NS[$1]}")
+}
+
+add_devices() {
+	local side host
+	if ! spans_planes; then
+		run_batches
+		return
+	fi
+	for side in a b; do
+		host=${HOST_NS[$side]}
+		${host:+ip netns exec "$host"} mrcctl link add "mrc_$side" "$side"{0..3} || return
+	done
 }
 
 await_device() { # SIDE PORT
 	local device=${DEVICE_TYPE}_$1${2#0} attempt
+	! is_further_port "$2" || return 0
 	subnet_of "$1" "$2"
 	for ((attempt = 0; attempt < 50; attempt++)); do
 		! find_gid "$device" "${SUBNET}2" || return 0
@@ -86,7 +109,7 @@ command_attach() {
 	NEW_DEVICES=()
 	for_each_port plan_device
 	printf '%s\n' "${NEW_DEVICES[@]}" >>"$STATE_DIR/devices"
-	run_batches || die "cannot add the devices; is the module rdma_$DEVICE_TYPE loaded?"
+	add_devices || die "cannot add the devices; is the module rdma_$DEVICE_TYPE loaded?"
 	for_each_port await_device
 }
 

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "support/capture.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <linux/if_packet.h>
+#include <net/ethernet.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <future>
+#include <optional>
+
+#include "verbs/handles.h"
+
+namespace selftest {
+namespace {
+
+using mrc::verbs::check;
+
+constexpr size_t kIpv6Size = 40;
+constexpr size_t kUdpAndBthSize = 20;
+constexpr size_t kBodySize = 8;
+constexpr unsigned int kFrameSize = 256;
+constexpr unsigned int kFrames = 8192;
+constexpr unsigned int kBlockSize = 65536;
+constexpr size_t kRingSize = size_t{kFrameSize} * kFrames;
+
+int open_socket(const std::string& netdev, const std::string& network_namespace) {
+    if (!network_namespace.empty()) {
+        const int handle = open(("/run/netns/" + network_namespace).c_str(), O_RDONLY | O_CLOEXEC);
+        check(setns(handle, CLONE_NEWNET) ? errno : 0, "cannot enter " + network_namespace);
+        close(handle);
+    }
+    const int fd = socket(AF_PACKET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    // A ring copies at once. A queue would share each packet with switches that rewrite it.
+    const tpacket_req ring{kBlockSize, kRingSize / kBlockSize, kFrameSize, kFrames};
+    const sockaddr_ll link{.sll_family = AF_PACKET,
+                           .sll_protocol = htons(ETH_P_ALL),
+                           .sll_ifindex = static_cast<int>(if_nametoindex(netdev.c_str()))};
+    if ((!netdev.empty() && link.sll_ifindex == 0) ||
+        setsockopt(fd, SOL_PACKET, PACKET_RX_RING, &ring, sizeof(ring)) ||
+        bind(fd, reinterpret_cast<const sockaddr*>(&link), sizeof(link))) {
+        check(errno, "cannot capture on " + netdev);
+    }
+    return fd;
+}
+
+std::string address_at(const uint8_t* bytes) {
+    std::array<char, INET6_ADDRSTRLEN> text{};
+    return inet_ntop(AF_INET6, bytes, text.data(), text.size());
+}
+
+std::optional<Captured> parse(const uint8_t* ip) {
+    Captured packet;
+    const uint8_t next_header = ip[6];
+    if (next_header == IPPROTO_IPV6 || next_header == IPPROTO_ROUTING) {
+        packet.outer = address_at(ip + 24);
+        ip += kIpv6Size;
+    }
+    if (next_header == IPPROTO_ROUTING) {
+        packet.segments_left = ip[3];
+        packet.segment = address_at(ip + 8);
+        ip += 24;
+    }
+
+    const uint8_t* udp = ip + kIpv6Size;
+    if (ip[0] >> 4 != 6 || ip[6] != IPPROTO_UDP || (udp[2] << 8 | udp[3]) != 4971) {
+        return std::nullopt;
+    }
+    packet.label = (ip[1] & 0xf) << 16 | ip[2] << 8 | ip[3];
+    packet.source_port = udp[0] << 8 | udp[1];
+    packet.opcode = udp[8];
+    packet.body.assign(udp + kUdpAndBthSize, udp + kUdpAndBthSize + kBodySize);
+    return packet;
+}
+
+}  // namespace
+
+// In a thread, which takes its change of namespace with it.
+Capture::Capture(const std::string& netdev, Direction direction,
+                 const std::string& network_namespace)
+    : fd_(std::async(std::launch::async, open_socket, netdev, network_namespace).get()),
+      direction_(direction),
+      ring_(mmap(nullptr, kRingSize, PROT_READ | PROT_WRITE, MAP_SHARED, fd_, 0)) {
+    check(ring_ == MAP_FAILED ? errno : 0, "cannot map the capture");
+}
+
+Capture::~Capture() {
+    munmap(ring_, kRingSize);
+    close(fd_);
+}
+
+std::vector<Captured> Capture::packets() const {
+    std::vector<Captured> found;
+    for (;; next_ = (next_ + 1) % kFrames) {
+        uint8_t* frame = static_cast<uint8_t*>(ring_) + next_ * kFrameSize;
+        auto* header = reinterpret_cast<tpacket_hdr*>(frame);
+        const std::atomic_ref status(header->tp_status);
+        if ((status & TP_STATUS_USER) == 0) {
+            break;
+        }
+        const auto* link = reinterpret_cast<sockaddr_ll*>(frame + TPACKET_ALIGN(sizeof(*header)));
+        const std::optional<Captured> packet = parse(frame + header->tp_net);
+        if (packet && (link->sll_pkttype == PACKET_OUTGOING) == (direction_ == Direction::sent)) {
+            found.push_back(*packet);
+        }
+        status = TP_STATUS_KERNEL;
+    }
+
+    tpacket_stats stats{};
+    socklen_t size = sizeof(stats);
+    getsockopt(fd_, SOL_PACKET, PACKET_STATISTICS, &stats, &size);
+    check(stats.tp_drops > 0 ? ENOBUFS : 0, "the capture has missed packets");
+    return found;
+}
+
+std::vector<Captured> Capture::writes() const {
+    std::vector<Captured> found = packets();
+    std::erase_if(found, [](const Captured& packet) { return !packet.is_write(); });
+    return found;
+}
+
+}  // namespace selftest
