@@ -35,6 +35,19 @@ class Target:
 
 _SPRAY = Target(percent_of_ceiling=90, percent_per_path=(20, 30))
 
+
+def _plane_cut(title: str, how: str) -> Scenario:
+    return Scenario(title, "planes4", 3 * PATH_CEILING, midway=f"cut 3 {how}", after="repair 3")
+
+
+_PLANES = [
+    Scenario("planes4", "planes4"),
+    _plane_cut("planes4, cut at A", "--carrier a"),
+    _plane_cut("planes4, cut at B", "--carrier b"),
+    _plane_cut("planes4, silent cut", ""),
+    Scenario("planes4, plane returns", "planes4", before="cut 3 --carrier b", midway="repair 3"),
+]
+
 CASES: dict[str, tuple[list[Scenario], Target | None]] = {
     "seeds": ([Scenario(f"spray4, seed {n}", f"spray4 --seed {n}") for n in (1, 2, 3)], _SPRAY),
     "policies": (
@@ -43,6 +56,7 @@ CASES: dict[str, tuple[list[Scenario], Target | None]] = {
     ),
     "loss": ([measure.LOSSY], Target(percent_of_ceiling=85, resends_per_loss=2)),
     "direct": ([Scenario("direct", "direct", ceiling=None)], Target(matches_rxe=True)),
+    "planes": (_PLANES, Target(percent_of_ceiling=90)),
     "loss5": ([Scenario("spray4, 5 % loss", "spray4", impair="all --loss 5")], None),
     "shallow4": ([Scenario("shallow4", "shallow4")], None),
     "skew4": ([Scenario("skew4", "skew4")], None),
@@ -62,7 +76,9 @@ def _run_scenario(options: argparse.Namespace, scenario: Scenario, target: Targe
     misses: list[str] = []
     with measure.running(scenario, transports):
         for transport in transports:
-            samples = [measure.sample(transport, options.seconds) for _ in range(options.runs)]
+            samples = [
+                measure.sample(scenario, transport, options.seconds) for _ in range(options.runs)
+            ]
             results[transport] = median(samples)
             remark = ""
             if transport == measure.MRC and target:

@@ -34,7 +34,7 @@ def _show(options: argparse.Namespace) -> bool:
         transports = measure.chosen(options, scenario)
         with measure.running(scenario, transports):
             for transport in transports:
-                result = measure.sample(transport, _SECONDS)
+                result = measure.sample(scenario, transport, _SECONDS)
                 _check_bytes(transport)
                 measure.print_sample(scenario, transport, result, "verified")
     return True

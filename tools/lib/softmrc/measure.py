@@ -3,11 +3,13 @@
 """Measures stock ib_write_bw on a reference fabric, for the demo and the benchmarks."""
 
 import argparse
+import concurrent.futures
 import contextlib
 import dataclasses
 import json
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 
 from . import CHECKOUT, LIB, ToolError, output_of
@@ -24,6 +26,10 @@ class Scenario:
     up: str
     ceiling: float | None = 4 * PATH_CEILING
     impair: str = ""
+    # Commands of tools/fabric for each run: before it, once data flows, and after it.
+    before: str = ""
+    midway: str = ""
+    after: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,26 +79,45 @@ def _forward_counters() -> list[dict[str, int]]:
     return [path["forward"] for path in json.loads(fabric("stats --json"))["paths"]]
 
 
-def _resends() -> int:
+def _counter(name: str) -> int:
     report = json.loads(output_of("rdma", "-j", "statistic", "show", "link", "mrc_a/1"))
-    return int(report[0]["tx_resends"])
+    return int(report[0][name])
 
 
-def sample(transport: Transport, seconds: int) -> Sample:
-    counts_resends = transport.device_type == "mrc"
-    resends_before = _resends() if counts_resends else 0
-    before = _forward_counters()
-    row = fabric(
+def _perftest(scenario: Scenario, transport: Transport, seconds: int) -> str:
+    command = (
         f"perftest --timeout {2 * seconds + 60} {transport.device_type} "
         f"ib_write_bw -s 65536 -D {seconds} {transport.options}"
     )
+    if not scenario.midway:
+        return fabric(command)
+
+    # perftest leaves the first quarter of a run out of its rate, and the change falls in there.
+    idle = _counter("rx_sacks")
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        row = pool.submit(fabric, command)
+        while not row.done() and _counter("rx_sacks") == idle:
+            time.sleep(0.05)
+        fabric(scenario.midway)
+        return row.result()
+
+
+def sample(scenario: Scenario, transport: Transport, seconds: int) -> Sample:
+    counts_resends = transport.device_type == "mrc"
+    resends_before = _counter("tx_resends") if counts_resends else 0
+    before = _forward_counters()
+    if scenario.before:
+        fabric(scenario.before)
+    row = _perftest(scenario, transport, seconds)
+    if scenario.after:
+        fabric(scenario.after)
     pairs = list(zip(before, _forward_counters(), strict=True))
     sent = [new["bytes"] - old["bytes"] for old, new in pairs]
     return Sample(
         mbit=float(row.split()[3]) * _MBIT_PER_MIB,
         shares=[100 * part / sum(sent) for part in sent],
         lost=sum(new["dropped"] - old["dropped"] for old, new in pairs),
-        resends=_resends() - resends_before if counts_resends else None,
+        resends=_counter("tx_resends") - resends_before if counts_resends else None,
     )
 
 
@@ -130,6 +155,8 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
 
 def chosen(options: argparse.Namespace, scenario: Scenario) -> list[Transport]:
     transports = [RXE, RXE_TUNED, MRC] if "--loss" in scenario.impair else [RXE, MRC]
+    if scenario.midway:
+        transports = [MRC]
     return [each for each in transports if options.only in (None, each.device_type)]
 
 

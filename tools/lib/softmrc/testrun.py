@@ -3,12 +3,13 @@
 """Runs lint, the unit tests, the tests of the tools and the selftests, and counts the cases."""
 
 import argparse
-import functools
+import contextlib
 import os
+import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from . import BUILD, CACHE, CHECKOUT, LIB
@@ -52,13 +53,34 @@ def run_junit(command: Command, report: Path) -> Tally:
     return _with_status(count_junit(report), status)
 
 
-def _userspace_builds() -> bool:
-    return subprocess.run(["make", "-s", "userspace"], stdin=subprocess.DEVNULL).returncode == 0
+@contextlib.contextmanager
+def _lint_in_background() -> Iterator[Callable[[], Tally]]:
+    """Guests spend much of their time waiting, so lint gets whatever CPU they leave."""
+    report = _REPORTS / "lint.ktap"
+    report.parent.mkdir(parents=True, exist_ok=True)
+    with report.open("w") as output:
+        lint = subprocess.Popen(
+            ["chrt", "--idle", "0", LIB / "lint"],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            process_group=0,
+        )
+
+    def collect() -> Tally:
+        status = lint.wait()
+        text = report.read_text(errors="replace")
+        print(text, end="")
+        return _with_status(count_ktap(text.splitlines()), status)
+
+    try:
+        yield collect
+    finally:
+        if lint.poll() is None:
+            os.killpg(lint.pid, signal.SIGTERM)
 
 
 def _unit() -> Tally:
-    if not _userspace_builds():
-        return Tally(failures=["the build failed"])
     ctest: Command = ["ctest", "--test-dir", BUILD / "userspace", "--output-on-failure"]
     ctest += ["--timeout", str(_UNIT_TEST_TIMEOUT), "-j", str(os.cpu_count()), "--output-junit"]
     return run_junit(ctest, _REPORTS / "unit.xml")
@@ -74,8 +96,6 @@ def _fabric() -> Tally:
 
 
 def _libmrc() -> Tally:
-    if not _userspace_builds():
-        return Tally(failures=["the build failed"])
     return run_junit([*_PYTEST, "tests/libmrc/host", "--junitxml"], _REPORTS / "libmrc.xml")
 
 
@@ -115,7 +135,6 @@ def run_stages(stages: dict[str, Callable[[], Tally]]) -> int:
 
 def main() -> int:
     stages: dict[str, Callable[[], Tally]] = {
-        "lint": functools.partial(run_ktap, [LIB / "lint"]),
         "unit": _unit,
         "libmrc": _libmrc,
         "tools": _tools,
@@ -124,6 +143,7 @@ def main() -> int:
         "mrcctl": _mrcctl,
         "selftests": lambda: _on_module("tests/selftests/run", options.debug_kernel),
         "conformance": lambda: _on_module("tests/conformance/run", options.debug_kernel),
+        "lint": lambda: collect_lint(),
     }
     parser = argparse.ArgumentParser(prog="tools/dev test", description=__doc__)
     parser.add_argument("--debug-kernel", action="store_true", help="for selftests and conformance")
@@ -132,7 +152,14 @@ def main() -> int:
     if unknown := set(options.stages) - set(stages):
         parser.error(f"no stage {', '.join(sorted(unknown))}; there are: {', '.join(stages)}")
     os.chdir(CHECKOUT)
-    return run_stages({name: stages[name] for name in options.stages or stages})
+    chosen = {name: stages[name] for name in stages if name in (options.stages or stages)}
+    if subprocess.run(["make", "-s"], stdin=subprocess.DEVNULL).returncode:
+        return run_stages({"build": lambda: Tally(failures=["make failed"])})
+    with contextlib.ExitStack() as cleanup:
+        if "lint" in chosen:
+            collect_lint = cleanup.enter_context(_lint_in_background())
+        status = run_stages(chosen)
+    return status
 
 
 if __name__ == "__main__":
