@@ -121,12 +121,13 @@ private:
 
     void check_device(const DeviceConfig& device, const std::vector<control::Port>& ports) {
         subject_ = device.name;
+        has_device_ = true;
         if (has_uverbs_) {
             check_provider(device.name);
         }
         check_chaos(device);
         for (const auto& [id, profile] : device.ev_profiles) {
-            if (is_online(profile) && !profile.is(control::EvSource::automatic)) {
+            if (is_online(profile)) {
                 check_profile(device, profile);
             }
         }
@@ -186,7 +187,7 @@ private:
 
     void check_profile(const DeviceConfig& device, const EvConfig& profile) {
         varies_port_only_ |= device.wire_notation(profile).mode == control::FormatMode::udp;
-        if (profile.denied == profile.filled) {
+        if (!profile.is(control::EvSource::automatic) && profile.denied == profile.filled) {
             note(profile.users ? Verdict::error : Verdict::warning, "profile",
                  fmt::format("every EV of ev-profile {} is denied", profile.id),
                  fmt::format("mrcctl ev-profile set {} {} denied none", device.name, profile.id));
@@ -315,7 +316,8 @@ private:
         if (!inputs.source_port && !inputs.flow_label) {
             note(Verdict::error, "hash",
                  start + ", which ignores EVs: all packets take one next hop", remedy);
-        } else if (!inputs.source_port && varies_port_only_) {
+        } else if (!inputs.source_port && (varies_port_only_ || !has_device_)) {
+            // Without a device this may be a router, which cannot know its hosts' formats.
             note(Verdict::warning, "hash",
                  start + ", which ignores the source port, and so the EVs of a udp format", remedy);
         } else {
@@ -327,6 +329,7 @@ private:
     std::optional<Address> peer_;
     std::vector<Route> routes_ = all_routes();
     bool has_uverbs_ = false;
+    bool has_device_ = false;
     bool varies_port_only_ = false;
     std::string subject_;
     std::vector<Finding> findings_;

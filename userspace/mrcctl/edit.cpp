@@ -39,16 +39,25 @@ EvScope scope_for(const Place& place) {
 }
 
 // Its online profiles have been refused as busy, but the offline ones must still fit it.
-void validate_users(const DeviceConfig& device, const Place& format) {
+void validate_users(const DeviceConfig& current, const DeviceConfig& device, const Place& format) {
+    const Format* before = current.find_format(format.id);
+    const Format* after = device.find_format(format.id);
     for (const auto& [id, profile] : device.ev_profiles) {
-        if (profile.format == format.id && !device.formats.contains(format.id)) {
+        if (profile.format != format.id) {
+            continue;
+        }
+        if (!after) {
             throw Fault(format,
                         "busy: it cannot be deleted while it is used by the offline ev-profile " +
                             std::to_string(id));
         }
-        if (profile.format == format.id) {
-            validate_profile(device, profile);
+        if (before && before->mode != after->mode && profile.is(control::EvSource::explicit_list) &&
+            !profile.evs.empty()) {
+            throw Fault(format, "busy: it cannot change its mode while the offline ev-profile " +
+                                    std::to_string(id) +
+                                    " holds EVs; empty that, or change both with apply");
         }
+        validate_profile(device, profile);
     }
 }
 
@@ -79,7 +88,7 @@ int edit(const Invocation& invocation, const Kind<Profile>& kind, Verb verb,
         validate_profile(change.wanted, profiles.at(place.id));
     }
     if (kind.object == Object::format) {
-        validate_users(change.wanted, place);
+        validate_users(*change.current, change.wanted, place);
     }
     return carry_out(invocation, client, {&change, 1});
 }

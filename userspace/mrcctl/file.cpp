@@ -95,7 +95,15 @@ int export_file(const Invocation& invocation) {
     for (const std::string& name : device_names(client, invocation.word(0))) {
         devices.push_back(load_config(client, name, EvScope::everything()));
     }
-    return print_document(invocation, devices);
+    // Printed in any case, as it can be mended. The kernel lets a controller delete or narrow the
+    // format of an offline profile.
+    print_document(invocation, devices);
+    try {
+        std::ranges::for_each(devices, validate);
+    } catch (const Fault& fault) {
+        throw Fault(fault.place, fault.cause + "; apply will refuse this export");
+    }
+    return kSuccess;
 }
 
 }  // namespace mrc::ctl

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <CLI/CLI.hpp>
+#include <cctype>
 
 #include "mrcctl/command.h"
 
@@ -7,8 +8,15 @@ namespace {
 
 using namespace mrc::ctl;
 
+// A cause can quote a file, whose bytes must not drive the terminal.
 int report(const std::string& cause, int status) {
-    std::fprintf(stderr, "mrcctl: %s\n", cause.c_str());
+    std::string text;
+    for (const unsigned char byte : cause) {
+        char shown[sizeof("\\xff")];
+        std::snprintf(shown, sizeof(shown), std::iscntrl(byte) ? "\\x%02x" : "%c", byte);
+        text += shown;
+    }
+    std::fprintf(stderr, "mrcctl: %s\n", text.c_str());
     return status;
 }
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <fmt/core.h>
+#include <netlink/genl/ctrl.h>
+#include <netlink/genl/genl.h>
 #include <poll.h>
 
 #include <ctime>
@@ -94,6 +96,46 @@ private:
     std::map<std::string, DeviceConfig> configs_;
 };
 
+// The kernel takes a listener out of the family's groups when the module goes, and tells only
+// those who listen to nlctrl.
+class UnloadWatch {
+public:
+    UnloadWatch() {
+        succeed(socket_ ? genl_connect(socket_.get()) : -NLE_NOMEM);
+        const int group = succeed(genl_ctrl_resolve_grp(socket_.get(), "nlctrl", "notify"));
+        succeed(nl_socket_add_membership(socket_.get(), group));
+    }
+
+    int fd() const { return nl_socket_get_fd(socket_.get()); }
+
+    // Takes one notification, so fd() must be readable.
+    bool read_unloaded() {
+        sockaddr_nl sender{};
+        unsigned char* data = nullptr;
+        const int size = succeed(nl_recv(socket_.get(), &sender, &data, nullptr));
+        const std::unique_ptr<unsigned char, decltype(&free)> owner(data, free);
+        auto* header = reinterpret_cast<nlmsghdr*>(data);
+        if (sender.nl_pid != 0 || !nlmsg_ok(header, size) || header->nlmsg_type != GENL_ID_CTRL) {
+            return false;
+        }
+        const control::Attributes family(nlmsg_attrdata(header, GENL_HDRLEN),
+                                         nlmsg_attrlen(header, GENL_HDRLEN));
+        return genlmsg_hdr(header)->cmd == CTRL_CMD_DELFAMILY &&
+               family.string(CTRL_ATTR_FAMILY_NAME) == MRC_FAMILY_NAME;
+    }
+
+private:
+    static int succeed(int result) {
+        if (result < 0) {
+            throw std::runtime_error(
+                fmt::format("cannot watch the module: {}", nl_geterror(result)));
+        }
+        return result;
+    }
+
+    std::unique_ptr<nl_sock, void (*)(nl_sock*)> socket_{nl_socket_alloc(), nl_socket_free};
+};
+
 }  // namespace
 
 int monitor(const Invocation& invocation) {
@@ -103,14 +145,16 @@ int monitor(const Invocation& invocation) {
     }
     uint64_t left = invocation.number("--count", 1, UINT32_MAX).value_or(UINT64_MAX);
     const std::optional<std::string> only = invocation.word(0);
+    UnloadWatch watch;  // first, so that the module cannot go unseen
     control::Client client;
     device_names(client, only);
     control::Listener listener(groups);
     // A script can wait for this before it acts.
     std::fputs("mrcctl: listening\n", stderr);
     while (left > 0) {
-        pollfd socket{.fd = listener.fd(), .events = POLLIN};
-        if (poll(&socket, 1, -1) < 0 && errno != EINTR) {
+        pollfd sockets[] = {{.fd = listener.fd(), .events = POLLIN},
+                            {.fd = watch.fd(), .events = POLLIN}};
+        if (poll(sockets, std::size(sockets), -1) < 0 && errno != EINTR) {
             throw std::system_error(errno, std::generic_category(), "cannot wait for events");
         }
         Describer describer(client, invocation.json);
@@ -122,6 +166,9 @@ int monitor(const Invocation& invocation) {
             }
         }
         print(text);
+        if (left > 0 && sockets[1].revents && watch.read_unloaded()) {
+            throw std::runtime_error("the module rdma_mrc was unloaded");
+        }
     }
     return kSuccess;
 }

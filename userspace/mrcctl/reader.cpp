@@ -167,6 +167,38 @@ void read_source(const Map& map, EvConfig& profile) {
     }
 }
 
+// The bytes of an EV would name another path in another mode.
+void check_mode_kept(const DeviceConfig& device, const EvConfig& profile,
+                     const control::Format* before) {
+    const control::Format* format = device.find_format(profile.format);
+    if (profile.is(EvSource::explicit_list) && !profile.evs.empty() && before && format &&
+        before->mode != format->mode) {
+        throw Fault({device.name, Object::ev_profile, profile.id},
+                    fmt::format("its EVs are {}, and format {} is {}; give evs too",
+                                name_of(kModeNames, *before->mode), format->id,
+                                name_of(kModeNames, *format->mode)));
+    }
+}
+
+// Each key replaces its own set, but an empty `denied` allows everything.
+void clear_given_denials(const Map& map, EvConfig& profile) {
+    const Value* denied = map.find("denied");
+    const Value* slots = map.find("denied-slots");
+    if (!denied && !slots) {
+        return;
+    }
+    if (profile.is(EvSource::explicit_list)) {
+        profile.settle_denials();  // so that an inherited one whose EV has gone is no error
+    }
+    profile.denials_inherited = false;
+    if (denied) {
+        profile.denied_evs.clear();
+    }
+    if (slots || denied->items.empty()) {
+        profile.denied_slots.clear();
+    }
+}
+
 void read_evs(const Map& map, const DeviceConfig& device, EvConfig& profile) {
     const EvNotation notation = device.notation(profile);
     const auto read_ev = [&](const Value& value) {
@@ -193,17 +225,19 @@ void read_evs(const Map& map, const DeviceConfig& device, EvConfig& profile) {
     if (profile.is(EvSource::generated) && !profile.count) {
         map.need("count");
     }
+    if (profile.is(EvSource::automatic) && profile.count == 0U) {
+        profile.count.reset();  // as the kernel reports it
+    }
     drop_empty_tail(profile.evs);
 
-    if (map.find("denied") || map.find("denied-slots")) {
-        profile.denials_inherited = false;
-        profile.denied_evs.clear();
-        profile.denied_slots.clear();
-    }
-    for (const Value& ev : map.list("denied", MRC_MAX_PROFILE_EVS)) {
-        if (profile.is(EvSource::automatic)) {
-            throw BadInput("an auto profile has no EVs to deny", ev.line);
+    for (const std::string_view key : {"denied", "denied-slots"}) {
+        const std::span<const Value> entries = map.list(key, MRC_MAX_PROFILE_EVS);
+        if (profile.is(EvSource::automatic) && !entries.empty()) {
+            throw BadInput("an auto profile has no EVs to deny", entries[0].line);
         }
+    }
+    clear_given_denials(map, profile);
+    for (const Value& ev : map.list("denied", MRC_MAX_PROFILE_EVS)) {
         profile.denied_evs.insert(read_ev(ev));
     }
     for (const Value& slot : map.list("denied-slots", MRC_MAX_PROFILE_EVS)) {
@@ -213,7 +247,12 @@ void read_evs(const Map& map, const DeviceConfig& device, EvConfig& profile) {
 
 std::string read_name(std::string_view key, const Value& value, size_t longest) {
     return scalar(key, value, [&](const std::string& text) {
-        if (text.empty() || text.size() > longest || text.find('\0') != std::string::npos) {
+        if (has_space_or_control(text)) {
+            throw BadInput(fmt::format(
+                "bad {}, with a space or a control character, or an unclosed quote: '{:.100}'", key,
+                text));
+        }
+        if (text.empty() || text.size() > longest) {
             throw BadInput(fmt::format("bad {} '{:.100}'; use 1 to {} bytes", key, text, longest));
         }
         return text;
@@ -359,7 +398,11 @@ void read_profile(const Value& value, const DeviceConfig& device, EvConfig& prof
                                 {"source", "format", "count", "min-active", "events", "seed",
                                  "fields", "evs", "denied", "denied-slots"},
                                 profile);
+    const control::Format* format_before = device.find_format(profile.format);
     read_source(map, profile);
+    if (!map.find("evs")) {
+        check_mode_kept(device, profile, format_before);
+    }
     if (map.find("format") && !device.find_format(profile.format)) {
         throw BadInput(fmt::format("format {} does not exist", *profile.format),
                        map.find("format")->line);

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "mrcctl/network.h"
@@ -101,18 +102,38 @@ DeviceConfig with_touched_restored(DeviceConfig now, const DeviceConfig& before,
     return now;
 }
 
+// Whether the format of that profile can stay as it is, and still suit the others that name it.
+bool format_can_wait(const control::Format& now, const DeviceConfig& wanted, uint64_t profile) {
+    const control::Format* then = find_id(wanted.formats, now.id);
+    return !then || (!is_online(*then) && then->mode == now.mode && then->widths == now.widths) ||
+           std::ranges::none_of(wanted.ev_profiles, [&](const auto& entry) {
+               return entry.first != profile && entry.second.format == now.id;
+           });
+}
+
 // A default profile that is being replaced stays until its successor is ready, so that no QP
 // gets the built-in one in between. None if there is no such profile, or no room for it.
 std::optional<DeviceConfig> with_old_defaults(const DeviceConfig& current, DeviceConfig wanted) {
-    const auto keep = [](auto& profiles, const auto& old, uint64_t id) {
-        return id != 0 && profiles.emplace(id, old.at(id)).second;
+    const Plan plan(current, wanted);
+    const auto keep = [&](auto& profiles, const auto& old, const Plan::Descents& descents,
+                          uint16_t attribute) {
+        const uint64_t id = current.settings.at(attribute);
+        if (wanted.settings.at(attribute) == id || !descents.contains(id)) {
+            return false;
+        }
+        profiles[id] = old.at(id);
+        return true;
     };
     const uint64_t ev = current.settings.at(MRC_A_DEVICE_DEFAULT_EV_PROFILE);
-    const uint64_t cc = current.settings.at(MRC_A_DEVICE_DEFAULT_CC_PROFILE);
-    const bool keeps_ev = keep(wanted.ev_profiles, current.ev_profiles, ev);
-    const bool keeps_cc = keep(wanted.cc_profiles, current.cc_profiles, cc);
-    if (keeps_ev) {
-        keep(wanted.formats, current.formats, current.ev_profiles.at(ev).format.value_or(0));
+    const bool keeps_ev = keep(wanted.ev_profiles, current.ev_profiles, plan.ev_profiles,
+                               MRC_A_DEVICE_DEFAULT_EV_PROFILE);
+    const bool keeps_cc = keep(wanted.cc_profiles, current.cc_profiles, plan.cc_profiles,
+                               MRC_A_DEVICE_DEFAULT_CC_PROFILE);
+    const control::Format* format =
+        keeps_ev ? find_id(current.formats, current.ev_profiles.at(ev).format.value_or(0))
+                 : nullptr;
+    if (format && format_can_wait(*format, wanted, ev)) {
+        wanted.formats[format->id] = *format;
     }
     const bool fits = slots_of(wanted) <= MRC_MAX_DEVICE_EVS &&
                       std::max({wanted.formats.size(), wanted.ev_profiles.size(),

@@ -180,6 +180,8 @@ void check_denials(const DeviceConfig& device, const Place& place, const EvConfi
 }  // namespace
 
 void validate(const DeviceConfig& device) {
+    require(!has_space_or_control(device.name), {device.name},
+            "a device's name cannot have a space or a control character");
     std::set<std::string> netdevs;
     for (size_t index = 0; index < device.ports.size(); ++index) {
         const std::optional<std::string>& netdev = device.ports[index].netdev;

@@ -93,6 +93,11 @@ std::string name_at(Words names, size_t index) {
     return index < names.size() ? std::string(names[index]) : std::to_string(index);
 }
 
+bool has_space_or_control(std::string_view text) {
+    return std::ranges::any_of(
+        text, [](unsigned char byte) { return byte == ' ' || std::iscntrl(byte); });
+}
+
 bool is_word(std::string_view text, std::string_view word) {
     return std::ranges::equal(text, word, [](unsigned char written, char wanted) {
         return (written == '_' ? '-' : std::tolower(written)) == wanted;

@@ -26,6 +26,8 @@ std::string name_of(Words names, auto enumerator) {
     return name_at(names, static_cast<size_t>(enumerator));
 }
 
+bool has_space_or_control(std::string_view text);
+
 // Letter case does not matter, and _ is the same as -.
 bool is_word(std::string_view text, std::string_view word);
 size_t parse_choice(std::string_view name, std::string_view text, Words choices);

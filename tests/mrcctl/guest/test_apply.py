@@ -95,6 +95,19 @@ def test_a_new_default_is_ready_before_the_old_one_goes(sample, monitor):
     assert seen[-4:] == [(9, "online"), (None, "present"), (1, "offline"), (1, "deleted")]
 
 
+@pytest.mark.parametrize("format_state", ["online", "offline"])
+def test_a_new_default_is_ready_before_the_old_one_goes_offline(sample, monitor, format_state):
+    events = monitor()
+    text = edited("default-ev-profile: 1", "default-ev-profile: 9")
+    text = edited("mode: udp", f"mode: udp\n        state: {format_state}", text)
+    successor = "- {id: 9, source: auto}\n      - id: 1\n        state: offline\n        source"
+    text = edited("- id: 1\n        source", successor, text)
+    mrcctl("apply -", text)
+    seen = [(event["id"], event["state"]) for event in events.up_to(id=1, state="offline")]
+    assert seen[-3:] == [(9, "online"), (None, "present"), (1, "offline")]
+    assert mrcctl("export") == mrcctl("check -", text)
+
+
 def test_faults_that_depend_on_the_host_name_their_line(sample):
     before = mrcctl("export")
     for old, new, cause in [

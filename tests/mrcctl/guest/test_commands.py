@@ -6,7 +6,7 @@ import os
 import pty
 import subprocess
 
-from tool import MRCCTL, UNPRIVILEGED, by_id, data, mrcctl, refusal, shell
+from tool import MRCCTL, PATIENCE, UNPRIVILEGED, by_id, data, mrcctl, refusal, shell
 
 
 def slots(profile):
@@ -66,6 +66,38 @@ def test_the_life_of_an_explicit_profile(no_device):
     assert device["formats"] == device["ev-profiles"] == []
 
 
+def test_each_denial_key_replaces_only_its_own_set(sample):
+    for keys, denied in [
+        ("denied-slots 3", [1, 3]),
+        ("denied 49152@2", [2, 3]),
+        ("denied none", []),
+        ("denied 49153", [1]),
+        ("evs 1,2,2,3,4 denied-slots 2", [2]),
+    ]:
+        mrcctl(f"ev-profile set mrc0 1 {keys}")
+        assert [slot for slot, (_, status) in enumerate(slots(1)) if status == "denied"] == denied
+
+
+def test_evs_are_not_carried_into_another_mode(sample):
+    before = mrcctl("export")
+    assert "EVs are structured, and format 2 is srv6" in refusal("ev-profile set mrc0 4 format 2")
+    assert "the offline ev-profile 4 holds EVs" in refusal("format set mrc0 3 mode srv6")
+    assert mrcctl("export") == before
+    mrcctl("ev-profile set mrc0 4 format 0")
+    assert slots(4)[0][0] == "0x1234:49152@1"
+    mrcctl("ev-profile set mrc0 4 format 1 evs 50000")
+    assert slots(4) == [("50000@1", "good")]
+    mrcctl("ev-profile set mrc0 4 format 3 evs none count 1")
+    mrcctl("format set mrc0 3 mode srv6")
+
+
+def test_monitor_ends_when_the_module_goes(monitor):
+    process = monitor().process
+    shell('rmmod rdma_mrc; insmod "$MRC_MODULE"')
+    assert process.wait(PATIENCE) == 1
+    assert process.stderr.read() == b"mrcctl: the module rdma_mrc was unloaded\n"
+
+
 def test_generated_and_cc_profiles(sample):
     mrcctl("ev-profile add mrc0 8 count 4 field width=16,mask=1 field width=16,init=0xc000")
     assert sorted(ev for ev, _ in slots(8)) == [
@@ -90,6 +122,7 @@ def test_each_refusal_has_its_own_message_and_changes_nothing(sample):
     for line, cause in [
         ("link add mrc0 d2", "mrc0: it exists already"),
         ("link add mrc1 d2 d0", "mrc1: d0 already has the MRC device mrc0"),
+        ("link add 'a b' d2", "name cannot have a space"),
         ("link delete mrc1", "mrc1: no such MRC device in this network namespace"),
         ("port set mrc0 3 up", "mrc0 port 3: the device has 2 ports"),
         ("device set mrc0 mpr-limit 9 default-ev-profile 4", "default-ev-profile"),

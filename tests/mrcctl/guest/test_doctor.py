@@ -41,6 +41,21 @@ def test_each_remedy_cures_its_fault(no_device):
     assert set(complaints("10.6.0.2")) == {"route"}
 
 
+def test_a_hash_without_the_source_port_does_not_spread_udp_formats(no_device):
+    shell("ip route add fd00:f::/64 nexthop via fd00:d::2 nexthop via fd00:d::3")
+    try:
+        assert "EVs of a udp format" in complaints()["hash"]["message"]
+        mrcctl("link add mrc0 d0")
+        mrcctl("format add mrc0 1 mode udp")
+        assert complaints() == {}
+        mrcctl("ev-profile add mrc0 1 source auto format 1")
+        found = complaints()
+        assert set(found) == {"hash"}
+        assert "EVs of a udp format" in found["hash"]["message"]
+    finally:
+        shell("ip route delete fd00:f::/64")
+
+
 def test_missing_modules():
     shell("rmmod rdma_mrc ib_uverbs")
     try:

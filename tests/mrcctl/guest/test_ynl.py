@@ -14,7 +14,7 @@ import sys
 
 import pytest
 import yaml
-from tool import PATIENCE, data, mrcctl, until
+from tool import PATIENCE, attempt, data, mrcctl, refusal, until
 
 from softmrc import CACHE, CHECKOUT
 
@@ -71,9 +71,9 @@ def agree(ours, theirs, *keys):
 
 
 def refused(call, *arguments, **members):
-    with pytest.raises(NlError) as refusal:
+    with pytest.raises(NlError) as raised:
         call(*arguments, **members)
-    return refusal.value
+    return raised.value
 
 
 def add_profiles(ynl):
@@ -264,3 +264,17 @@ def test_another_namespace_sees_and_hears_nothing(ynl):
     ynl.do("port-set", port=1, enabled=0)
     outsider.family.check_ntf()
     assert outsider.family.async_msg_queue == []
+
+
+def test_export_says_when_apply_would_refuse_it(sample):
+    controller = Device()
+    for change, cause in [
+        ({"mode": "udp"}, "wider than the 16 bits of format 3"),
+        ({"state": "init"}, "format 3 does not exist"),
+    ]:
+        controller.do("format-set", id=3, **change)
+        done = attempt("export")
+        assert done.returncode == 1
+        assert done.stderr.startswith("mrcctl: mrc0 ev-profile 4: ")
+        assert done.stderr.endswith(f"{cause}; apply will refuse this export\n")
+        assert refusal("check -", done.stdout).endswith(f"{cause}\n")

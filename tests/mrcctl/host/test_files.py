@@ -159,7 +159,30 @@ def test_a_file_that_cannot_be_read(tmp_path):
     assert "Is a directory" in refusal(f"apply {tmp_path}")
 
 
-@pytest.mark.parametrize("name", ['a"{}\\', "null", "~", "- x", "a: b", "#1", "é"])
+@pytest.mark.parametrize("name", ['a"{}\\', "null", "~", "-", "a:", "#1", "é"])
 def test_names_stay_text(name):
     text = json.dumps({"version": 1, "devices": [{"name": name}]})
     assert data("check -", mrcctl("check -", text))["devices"][0]["name"] == name
+
+
+@pytest.mark.parametrize(
+    "device",
+    ['name: "mrc0\n  ports: [d0]\n', 'name: "a\\tb"', 'name: "a\\0"', "{name: a, ports: [d 0]}"],
+)
+def test_a_name_has_no_space_or_control_character(device):
+    message = refusal("check -", f"version: 1\ndevices:\n- {device}")
+    assert message.startswith("mrcctl: standard input:3: bad ")
+    assert "a space or a control character, or an unclosed quote" in message
+
+
+def test_a_message_escapes_control_bytes():
+    assert r"no key 'x\x1b[31m\x0aé'" in refusal("check -", 'version: 1\n"x\\e[31m\\né": 1\n')
+
+
+def test_an_auto_profile_has_no_slots():
+    def auto_with(key):
+        return edited("source: auto", f"source: auto\n        {key}")
+
+    for key in ["denied: [0x1:2]", "denied-slots: [0]"]:
+        assert "an auto profile has no EVs to deny" in refusal("check -", auto_with(key))
+    assert mrcctl("check -", auto_with("count: 0")) == mrcctl(f"check {SAMPLE}")
