@@ -52,18 +52,29 @@ mrc_cq* mrc_comp_channel::take_raised() noexcept {
     mrc_cq* cq = raised_.front();
     raised_.pop_front();
     quieten();
-    cq->raised_events_given++;
+    cq->channel_acks.expect();
     return cq;
 }
 
-mrc_cq* mrc_comp_channel::take() {
+void mrc_comp_channel::set_blocking(bool blocking) noexcept {
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(blocking_, blocking) != blocking) {
+        fcntl(kernel_.fd(), F_SETFL, blocking ? 0 : O_NONBLOCK);
+    }
+}
+
+mrc_cq* mrc_comp_channel::take(bool may_wait) {
     if (mrc_cq* cq = take_raised()) {
         return cq;
     }
+    set_blocking(may_wait && completion_cqs.users > 0 && ev_cqs.users == 0);
     ib_uverbs_comp_event_desc event{};
-    return read(kernel_.fd(), &event, sizeof(event)) < 0
-               ? nullptr
-               : reinterpret_cast<mrc_cq*>(event.cq_handle);
+    if (read(kernel_.fd(), &event, sizeof(event)) < 0) {
+        return nullptr;
+    }
+    auto* cq = reinterpret_cast<mrc_cq*>(event.cq_handle);
+    cq->channel_acks.expect();
+    return cq;
 }
 
 int mrc_create_comp_channel(mrc_context* context, mrc_comp_channel** channel) {
@@ -93,14 +104,14 @@ int mrc_get_cq_event(mrc_comp_channel* channel, mrc_cq** cq, void** cq_context) 
     if (!channel || !cq) {
         return minus_one(EINVAL, kNullArgument);
     }
+    pollfd readable{.fd = channel->public_fd(), .events = POLLIN};
+    const bool may_wait = !(fcntl(readable.fd, F_GETFL) & O_NONBLOCK);
     mrc_cq* taken = nullptr;
-    while (!(taken = channel->take())) {
+    while (!(taken = channel->take(may_wait))) {
         if (errno != EAGAIN) {
             return minus_one(errno, "read the channel");
         }
-        pollfd readable{.fd = channel->public_fd(), .events = POLLIN};
-        if (fcntl(readable.fd, F_GETFL) & O_NONBLOCK) {
-            errno = EAGAIN;
+        if (!may_wait) {
             return -1;
         }
         if (poll(&readable, 1, -1) < 0) {

@@ -125,9 +125,11 @@ int mrc_get_async_event(mrc_context* context, mrc_async_event* event) {
     switch (subject_of(event->event_type)) {
     case Subject::cq:
         event->element.cq = reinterpret_cast<mrc_cq*>(raised.element);
+        event->element.cq->async_acks.expect();
         break;
     case Subject::qp:
         event->element.qp = reinterpret_cast<mrc_qp*>(raised.element);
+        event->element.qp->async_acks.expect();
         break;
     case Subject::port:
         event->element.port_num = static_cast<int>(raised.element);

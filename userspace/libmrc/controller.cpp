@@ -17,10 +17,12 @@ Controller::Controller(const Device& device, const ibv_device& verbs)
 
 std::string Controller::device_name() const {
     std::string name;
-    std::getline(std::ifstream(name_file_), name);
+    std::ifstream file(name_file_);
+    const int error = file ? ENODATA : errno;
+    std::getline(file, name);
     // If ours is still there, the file was its own.
     device_.query_limits();
-    require(!name.empty(), "cannot read the device's name from sysfs", EIO);
+    require(!name.empty(), "cannot read the device's name from sysfs", error);
     return name;
 }
 

@@ -14,7 +14,7 @@ public:
     Controller(const Device& device, const ibv_device& verbs);
 
     // Netlink knows a device by name, which can change, or pass to another device once ours is
-    // gone. So ask for each request. Throws EIO if ours is gone.
+    // gone. So ask for each request. Throws EIO only if ours is gone.
     std::string device_name() const;
 
     // Runs action(client, device name), one thread at a time.

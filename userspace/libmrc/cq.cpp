@@ -32,6 +32,7 @@ mrc_cq* mrc_create_cq(mrc_context* context, int cqe, void* cq_context, mrc_comp_
     return pointer_or_null([&] {
         require_all(context);
         auto cq = std::make_unique<mrc_cq>(*context, cq_context, channel);
+        cq->kind = use(channel ? &channel->completion_cqs : nullptr);
         const mrc::CqOptions options{
             .entries = static_cast<uint32_t>(cqe),
             .owner = cq.get(),
@@ -53,7 +54,7 @@ int mrc_destroy_cq(mrc_cq* cq) {
             cq->async_acks.await(given.async_events_reported);
         } else {
             stop_ev_events(*cq);
-            cq->channel_acks.await(cq->raised_events_given);
+            cq->channel_acks.await();
         }
         cq->context.cqs.erase(cq);
     });

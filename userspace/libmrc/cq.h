@@ -17,11 +17,11 @@ struct mrc_cq {
     mrc_context& context;
     void* const user_context;
     const mrc::api::Use<mrc_comp_channel> channel;
+    mrc::api::Use<mrc::api::Used> kind;  // one of the channel's two counts
 
     std::optional<mrc::CompletionQueue> completions;
     std::unique_ptr<mrc::api::EvEventQueue> ev_events;
 
-    uint32_t raised_events_given = 0;
     mrc::api::Acknowledgements channel_acks;
     mrc::api::Acknowledgements async_acks;
 };

@@ -45,6 +45,7 @@ SettingValues parameters_of(const mrc_ctl_cc_nscc_cfg& config) {
             parameters[attribute] = member;
         }
     });
+    parameters[MRC_A_CC_PROFILE_DISABLE_QA] = config.disable_qa != 0;
     return parameters;
 }
 

@@ -40,7 +40,7 @@ mrc_ctl_ep_rsp response_to(const mrc_ctl_ep_req& request, const EndpointAnswer& 
         .req_id = request.req_id,
         .port = answer.port,
         .rtt = static_cast<unsigned int>(std::min<uint64_t>(answer.rtt_ns, UINT32_MAX)),
-        .adj_svc_time = answer.service_ns.has_value(),
+        .adj_svc_time = answer.service_ns.value_or(0) != 0,
     };
 }
 

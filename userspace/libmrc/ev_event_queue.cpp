@@ -29,6 +29,11 @@ private:
     sigset_t before_;
 };
 
+bool is_deletion(const control::Event& event) {
+    const auto* change = std::get_if<control::ChangeEvent>(&event.what);
+    return change && change->object == control::Object::device && change->state == 0;
+}
+
 }  // namespace
 
 EvEventQueue::EvEventQueue(const Controller& controller, size_t capacity,
@@ -37,7 +42,10 @@ EvEventQueue::EvEventQueue(const Controller& controller, size_t capacity,
       capacity_(capacity),
       notify_(std::move(notify)),
       listener_({control::Group::ev, control::Group::change}),
+      device_name_(controller.device_name()),
       stop_signal_(eventfd(0, EFD_CLOEXEC), "create an eventfd") {
+    // Throws ENODEV in another network namespace, where the listener would hear nothing.
+    control::Client().device(device_name_);
     const SignalsBlocked blocked;
     thread_ = std::thread([this] {
         if (zero_or_errno([this] { listen(); })) {
@@ -59,17 +67,32 @@ void EvEventQueue::listen() {
     pollfd sources[] = {{.fd = stop_signal_.fd(), .events = POLLIN},
                         {.fd = listener_.fd(), .events = POLLIN}};
     while (!sources[0].revents) {
-        const std::vector<control::Event> events = listener_.read();
-        const std::string device = controller_.device_name();
-        for (const control::Event& event : events) {
-            if (event.device == device) {
-                accept(event);
-            }
-        }
+        read_batch();
         if (::poll(sources, std::size(sources), -1) < 0 && errno != EINTR) {
             fail(errno, "wait for EV events");
         }
     }
+}
+
+void EvEventQueue::read_batch() {
+    std::vector<control::Event> events = listener_.read();
+    const std::string former_name = device_name_;
+    // Any other failure, such as a lack of descriptors, will pass.
+    const bool gone = errno_of([this] { device_name_ = controller_.device_name(); }) == EIO;
+    if (gone || device_name_ != former_name) {
+        // The last events under the former name may have come since.
+        const std::vector<control::Event> rest = listener_.read();
+        events.insert(events.end(), rest.begin(), rest.end());
+    }
+    for (const control::Event& event : events) {
+        if (event.device == device_name_ || event.device == former_name) {
+            if (gone && is_deletion(event)) {
+                break;  // the name may have passed to another device
+            }
+            accept(event);
+        }
+    }
+    require(!gone, "the device is gone", EIO);
 }
 
 void EvEventQueue::accept(const control::Event& event) {
@@ -78,9 +101,6 @@ void EvEventQueue::accept(const control::Event& event) {
         push(*ev);
     } else if (const auto* lost = std::get_if<control::LostEvents>(&event.what)) {
         dropped_ += lost->group == control::Group::ev ? lost->count : 0;
-    } else if (const auto* change = std::get_if<control::ChangeEvent>(&event.what)) {
-        require(change->object != control::Object::device || change->state != 0,
-                "the device is being deleted", EIO);
     }
 }
 
@@ -135,6 +155,7 @@ mrc_cq* mrc_ctl_create_ev_event_cq(mrc_context* context, int cqe, void* cq_conte
         require(comp_vector >= 0 && comp_vector < context->comp_vectors,
                 "no such completion vector");
         auto cq = std::make_unique<mrc_cq>(*context, cq_context, channel);
+        cq->kind = use(channel ? &channel->ev_cqs : nullptr);
         cq->ev_events = std::make_unique<EvEventQueue>(controller, cqe, [channel, &cq = *cq] {
             if (channel) {
                 channel->raise(cq);

@@ -26,6 +26,7 @@ public:
 
 private:
     void listen();
+    void read_batch();
     void accept(const control::Event& event);
     void push(const control::EvEvent& event);
     void notify_if_armed();
@@ -34,6 +35,7 @@ private:
     const size_t capacity_;
     const std::function<void()> notify_;
     control::Listener listener_;
+    std::string device_name_;  // the last known
     File stop_signal_;
 
     std::mutex mutex_;  // covers these four; taken before the channel's

@@ -61,6 +61,9 @@ Use<Object> use(Object* object) noexcept {
 
 class Acknowledgements {
 public:
+    // For each event that is handed to the program.
+    void expect() noexcept { expected_++; }
+
     void add(uint32_t count) noexcept {
         // Under the lock, because the waiter goes on to destroy this object.
         const std::lock_guard lock(mutex_);
@@ -68,8 +71,10 @@ public:
         changed_.notify_all();
     }
 
-    // Both counts wrap.
-    void await(uint32_t events_given) {
+    // The kernel's count also covers an event that a thread has only just read, but a removed
+    // device reports none. All counts wrap.
+    void await(uint32_t kernel_count = 0) {
+        const uint32_t events_given = kernel_count ? kernel_count : expected_.load();
         std::unique_lock lock(mutex_);
         changed_.wait(lock, [&] { return static_cast<int32_t>(count_ - events_given) >= 0; });
     }
@@ -78,6 +83,7 @@ private:
     std::mutex mutex_;
     std::condition_variable changed_;
     uint32_t count_ = 0;
+    std::atomic<uint32_t> expected_ = 0;
 };
 
 }  // namespace mrc::api

@@ -3,6 +3,8 @@
 // mrc_ctl.h. What it sets is also read back through the client that mrcctl uses.
 
 #include <net/if.h>
+#include <sched.h>
+#include <sys/resource.h>
 
 #include <cmath>
 #include <numeric>
@@ -461,7 +463,9 @@ TEST_F(Controller, a_cc_profile_reads_back_and_sets_the_window) {
     EXPECT_MINUS_ONE(control.cc({kOffline}, kState), EBUSY);
 
     config.target_delay = 250000;
+    config.disable_qa = 0x80;
     ASSERT_EQ(control.cc(attr, kConfig), 0);
+    config.disable_qa = 1;
     EXPECT_EQ(
         Client().cc_profile("mrc_a", kProfile).parameters.at(MRC_A_CC_PROFILE_TARGET_DELAY_NS),
         250000U);
@@ -554,6 +558,37 @@ TEST_F(Controller, every_ev_event_is_delivered_or_counted) {
         return false;
     });
     EXPECT_GT(dropped, 0U);
+}
+
+TEST_F(Controller, an_ev_event_cq_is_refused_in_another_namespace) {
+    Child child([](const Line&) {
+        const Node node("mrc_a");
+        ASSERT_EQ(unshare(CLONE_NEWNET), 0);
+        EXPECT_NULL(mrc_ctl_create_ev_event_cq(node.context.get(), 1, nullptr, nullptr, 0), ENODEV);
+    });
+    EXPECT_TRUE(child.succeeded());
+}
+
+TEST_F(Controller, ev_events_outlast_a_lack_of_descriptors) {
+    control.install_explicit({1, 2});
+    mrc_cq* cq = mrc_ctl_create_ev_event_cq(control.context, 4, nullptr, nullptr, 0);
+    Client client;
+    const auto ev = client.evs("mrc_a", kProfile).at(0).ev;
+    const mrc::control::EvChange changes[] = {{.ev = ev, .status = mrc::control::EvStatus::denied},
+                                              {.ev = ev}};
+    rlimit before{};
+    ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
+    // No descriptor is free below this, and poll() takes no more than the limit.
+    const rlimit exhausted{3, before.rlim_max};
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &exhausted), 0);
+    EXPECT_MINUS_ONE(control.set_state(1, MRC_CTL_EV_DENIED), EMFILE);
+    EXPECT_NO_THROW({
+        client.change_evs("mrc_a", kProfile, changes);
+        EXPECT_EQ(value_of(await_ev_event(cq).ev), 1U);
+    });
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
+    control.raise_event(2);
+    EXPECT_EQ(value_of(await_ev_event(cq).ev), 2U);
 }
 
 TEST_F(Controller, an_older_program_gets_the_shorter_ev_event) {
@@ -657,6 +692,18 @@ TEST_F(DeviceChanges, a_context_follows_a_rename_and_survives_a_removal) {
     mrc_context* context = pair.a.context.get();
     mrc_cq* ev_cq = mrc_ctl_create_ev_event_cq(context, 1, nullptr, nullptr, 0);
     mrc_ctl_port_attr port{};
+
+    // Leave a QP event and a channel event unacknowledged.
+    ASSERT_EQ(mrc_req_notify_cq(pair.a.recv_cq, 0), 0);
+    pair.a.post_receives(1);
+    ibv_sge sge{};
+    ibv_send_wr write = pair.b.request(pair.a, 0, 8, sge);
+    write.wr.rdma.rkey ^= 1;
+    ASSERT_EQ(mrc_post_send(pair.b.qp, &write, nullptr), 0);
+    mrc_async_event fault = take_async_event(pair.a, IBV_EVENT_QP_ACCESS_ERR);
+    mrc_cq* woken = nullptr;
+    ASSERT_EQ(mrc_get_cq_event(pair.a.channel, &woken, nullptr), 0);
+
     run("rdma dev set mrc_a name mrc_renamed");
     EXPECT_EQ(mrc_ctl_query_port(context, 1, &port, MRC_CTL_PORT_ADMIN_STATE), 0);
 
@@ -672,7 +719,9 @@ TEST_F(DeviceChanges, a_context_follows_a_rename_and_survives_a_removal) {
     EXPECT_ERRNO(pair.a.try_modify(step_to(IBV_QPS_ERR)), EIO);
     await("the EV event CQ to end",
           [&] { return mrc_ctl_poll_ev_event(ev_cq, 1, &event) == -EIO; });
-    EXPECT_EQ(mrc_destroy_qp(pair.a.qp), 0);
+    expect_to_wait_for([&] { return mrc_destroy_qp(pair.a.qp); },
+                       [&] { mrc_ack_async_event(&fault); });
+    expect_to_wait_for([&] { return mrc_destroy_cq(woken); }, [&] { mrc_ack_cq_events(woken, 1); });
     EXPECT_EQ(mrc_destroy_cq(pair.a.send_cq), 0);
     EXPECT_EQ(mrc_destroy_context(pair.a.context.release()), 0);
 }

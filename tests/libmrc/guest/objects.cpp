@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include <csignal>
 #include <filesystem>
 #include <future>
 
@@ -50,13 +51,6 @@ void write_with_bad_key(const Pair& pair) {
     write.wr.rdma.rkey ^= 1;
     ASSERT_EQ(mrc_post_send(pair.a.qp, &write, nullptr), 0);
     await_wc(pair.a.send_cq, IBV_WC_REM_ACCESS_ERR);
-}
-
-void expect_to_wait_for(const std::function<int()>& destroy, const std::function<void()>& ack) {
-    std::future<int> destroying = std::async(std::launch::async, destroy);
-    EXPECT_EQ(destroying.wait_for(100ms), std::future_status::timeout);
-    ack();
-    EXPECT_EQ(destroying.get(), 0);
 }
 
 TEST_F(Contexts, versions_are_reported_and_negotiated) {
@@ -312,6 +306,34 @@ TEST_F(Completions, a_channel_gives_one_event_for_each_arming) {
     expect_to_wait_for([&] { return mrc_destroy_cq(cq); }, [&] { mrc_ack_cq_events(cq, 2); });
     EXPECT_EQ(mrc_destroy_cq(pair.b.send_cq), 0);
     EXPECT_EQ(mrc_destroy_comp_channel(pair.b.channel), 0);
+}
+
+TEST_F(Completions, a_signal_ends_a_wait_only_without_sa_restart) {
+    const Pair pair;
+    pair.connect();
+    for (const int flags : {SA_RESTART, 0}) {
+        struct sigaction action {};
+        struct sigaction before {};
+        action.sa_handler = [](int) {};
+        action.sa_flags = flags;
+        ASSERT_EQ(sigaction(SIGUSR1, &action, &before), 0);
+        std::atomic<int> result = -1;
+        std::thread waiter([&] {
+            mrc_cq* cq = nullptr;
+            result = mrc_get_cq_event(pair.b.channel, &cq, nullptr) ? errno : 0;
+        });
+        int signals = 0;
+        await("signals to reach the waiter", [&] {
+            pthread_kill(waiter.native_handle(), SIGUSR1);
+            std::this_thread::sleep_for(10ms);
+            return result >= 0 || (flags && ++signals == 10);
+        });
+        EXPECT_EQ(mrc_req_notify_cq(pair.b.recv_cq, 0), 0);
+        pair.expect_transfer();
+        waiter.join();
+        EXPECT_EQ(result, flags ? 0 : EINTR);
+        sigaction(SIGUSR1, &before, nullptr);
+    }
 }
 
 TEST_F(Completions, values_out_of_range_are_refused) {

@@ -4,6 +4,8 @@
 #include <grp.h>
 #include <unistd.h>
 
+#include <future>
+
 namespace selftest {
 
 ibv_wc await_wc(mrc_cq* cq, ibv_wc_status status) {
@@ -39,6 +41,13 @@ mrc::control::Qp driver_view(const Node& node) {
         }
     }
     throw std::runtime_error("netlink does not list the QP");
+}
+
+void expect_to_wait_for(const std::function<int()>& destroy, const std::function<void()>& ack) {
+    std::future<int> destroying = std::async(std::launch::async, destroy);
+    EXPECT_EQ(destroying.wait_for(100ms), std::future_status::timeout);
+    ack();
+    EXPECT_EQ(destroying.get(), 0);
 }
 
 void become_nobody() {

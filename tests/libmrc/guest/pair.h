@@ -29,6 +29,8 @@ mrc_async_event take_async_event(const Node& node, ibv_event_type type);
 int channel_fd(const Node& node);
 // What netlink says of the node's QP.
 mrc::control::Qp driver_view(const Node& node);
+// Expects that `destroy` returns 0, but not before `ack` has run.
+void expect_to_wait_for(const std::function<int()>& destroy, const std::function<void()>& ack);
 // Gives up root for good, in a Child.
 void become_nobody();
 
