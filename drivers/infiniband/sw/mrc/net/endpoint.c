@@ -102,9 +102,9 @@ int mrc_endpoint_exchange(struct mrc_device *dev, struct mrc_endpoint_batch *bat
 			fsleep(USEC_PER_MSEC);
 		ask(&batch->requests[i]);
 	}
-	err = wait_event_interruptible_hrtimeout(batch->wait,
-						 READ_ONCE(batch->answered) == batch->count,
-						 ns_to_ktime((u64)timeout_us * NSEC_PER_USEC));
+	/* A restart would send all again, so only a fatal signal ends the wait. */
+	err = __wait_event_hrtimeout(batch->wait, READ_ONCE(batch->answered) == batch->count,
+				     ns_to_ktime((u64)timeout_us * NSEC_PER_USEC), TASK_KILLABLE);
 withdraw:
 	for (i = 0; i < entered; i++)
 		xa_erase_bh(&state->requests, batch->requests[i].id);
