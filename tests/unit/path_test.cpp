@@ -104,10 +104,8 @@ TEST_F(Walk, passes_over_a_marked_or_trimmed_slot_once) {
 
 TEST_F(Walk, passes_over_a_slot_whose_port_is_full_without_blaming_it) {
     start(2);
-    for (int lap = 0; lap < 5; lap++) {
-        report(0, MRC_PATH_PORT_FULL);
-        EXPECT_EQ(pick(), 1U);
-    }
+    report(0, MRC_PATH_PORT_FULL, 5);
+    EXPECT_EQ(tally(5), (Counts{2, 3}));
     EXPECT_FALSE(paths.records[0].bad);
 }
 

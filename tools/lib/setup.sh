@@ -101,6 +101,9 @@ set_up() { # build|guest|check...
 		case $group in
 		guest)
 			provide virtme-ng fill_from_suite trixie virtme-ng
+			# QEMU 7.2 now and then runs a stale translation of code that another emulated CPU has
+			# patched, and the guest dies of an int3. Its package still supplies the libraries.
+			provide qemu fill_from_suite bookworm-backports qemu-system-{x86,data}
 			;;
 		check)
 			provide kernel-tools fill_kernel_tools

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # Copyright The Soft-MRC authors
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -12,8 +11,7 @@ class FakeQemu:
         self._monkeypatch = monkeypatch
         self._log = directory / "boots"
         self._log.touch()
-        (directory / "qemu-system-x86_64").symlink_to(Path(__file__).with_name("fake-qemu"))
-        monkeypatch.setenv("PATH", f"{directory}:{os.environ['PATH']}")
+        monkeypatch.setenv("MRC_QEMU", str(Path(__file__).with_name("fake-qemu")))
         monkeypatch.setenv("FAKE_BOOTS", str(self._log))
         monkeypatch.setenv("MRC_VM_ACCEL", "tcg")
 

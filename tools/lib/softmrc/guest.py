@@ -13,10 +13,10 @@ import tempfile
 import threading
 from pathlib import Path
 
-from . import CHECKOUT, LIB, ToolError, console, overlay
+from . import CACHE, CHECKOUT, LIB, ToolError, console, overlay
 from .kernel import NINEP_CACHED, Kernel, write_initramfs
 
-QEMU = "qemu-system-x86_64"
+_NEWER_QEMU = CACHE / "qemu/usr"
 
 
 class GuestError(ToolError):
@@ -118,6 +118,14 @@ def _relay_input(port: socket.socket, enabled: bool) -> None:
         port.shutdown(socket.SHUT_WR)
 
 
+def _qemu_command() -> list[str]:
+    if chosen := os.environ.get("MRC_QEMU"):
+        return [chosen]
+    if _NEWER_QEMU.is_dir():
+        return [f"{_NEWER_QEMU}/bin/qemu-system-x86_64", "-L", f"{_NEWER_QEMU}/share/qemu"]
+    return ["qemu-system-x86_64"]
+
+
 def _run_qemu(options: list[str], job: Job, timeout: float | None) -> bool:
     """Returns whether QEMU ended in time."""
     ports = {name: socket.socketpair() for name in ("stdin", "stdout", "stderr")}
@@ -128,7 +136,7 @@ def _run_qemu(options: list[str], job: Job, timeout: float | None) -> bool:
 
     # The death signal leaves no guest behind, even when this process is killed outright.
     qemu = subprocess.Popen(
-        ["setpriv", "--pdeathsig", "KILL", QEMU, *options],
+        ["setpriv", "--pdeathsig", "KILL", *_qemu_command(), *options],
         stdin=subprocess.DEVNULL if job.command else None,
         pass_fds=[theirs.fileno() for _, theirs in ports.values()],
     )
@@ -170,8 +178,8 @@ def _judge(result: str, log: str, in_time: bool) -> int:
 
 def run(machine: Machine, job: Job, console_log: Path, timeout: float | None) -> int:
     """Returns the job's exit status, or raises GuestError."""
-    if not shutil.which(QEMU):
-        raise ToolError(f"{QEMU} is not installed; run tools/dev setup")
+    if not shutil.which(qemu := _qemu_command()[0]):
+        raise ToolError(f"{qemu} is not installed; run tools/dev setup")
     # Not TMPDIR: the path goes on the kernel's command line, and the guest hides /run and /dev.
     with tempfile.TemporaryDirectory(prefix="mrc-vm-", dir="/tmp") as directory:
         scratch = Path(directory)

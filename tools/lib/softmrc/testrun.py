@@ -155,11 +155,10 @@ def main() -> int:
     chosen = {name: stages[name] for name in stages if name in (options.stages or stages)}
     if subprocess.run(["make", "-s"], stdin=subprocess.DEVNULL).returncode:
         return run_stages({"build": lambda: Tally(failures=["make failed"])})
-    with contextlib.ExitStack() as cleanup:
-        if "lint" in chosen:
-            collect_lint = cleanup.enter_context(_lint_in_background())
-        status = run_stages(chosen)
-    return status
+    if "lint" not in chosen:
+        return run_stages(chosen)
+    with _lint_in_background() as collect_lint:
+        return run_stages(chosen)
 
 
 if __name__ == "__main__":
