@@ -13,7 +13,9 @@
 namespace selftest {
 namespace {
 
-constexpr size_t kBytesEach = kMiB;
+// Emulated and under KASAN, a guest cannot fill the fabric's link, and so gets a slower one.
+const bool kCrawls = scaled(1s) > 4s;
+const size_t kBytesEach = kCrawls ? 256 * kKiB : kMiB;
 constexpr size_t kMessage = 64 * kKiB;
 constexpr const char* kSenders[] = {"mrc_a",  "mrc_a1", "mrc_a2", "mrc_a3",
                                     "mrc_a4", "mrc_a5", "mrc_a6", "mrc_a7"};
@@ -45,6 +47,9 @@ protected:
     void transfer(const std::string& options, const PathOptions& path = {}) {
         fabric::remove();
         fabric::use("incast " + options);
+        if (kCrawls) {
+            fabric::shape("impair all --rate 2mbit --direction forward");
+        }
         for (const char* sender : kSenders) {
             connections_.emplace_back(Plan{.a = {sender}, .bytes = kBytesEach, .path = path});
         }

@@ -25,7 +25,9 @@ constexpr u64 second = 1000 * ms;
 // The slots towards a peer, each on a port of its own as far as there are ports.
 class Paths : public mrc_paths {
 public:
-    explicit Paths(u32 slots = 1) : mrc_paths{.allowed_ports = &all_ports, .judge = accept} { resize(slots); }
+    explicit Paths(u32 slots = 1) : mrc_paths{.allowed_ports = &all_ports, .judge = accept} {
+        resize(slots);
+    }
     Paths(const Paths&) = delete;
     Paths& operator=(const Paths&) = delete;
 
