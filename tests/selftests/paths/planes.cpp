@@ -171,6 +171,11 @@ TEST_F(OnPlanes, a_disabled_port_drains_and_then_drops) {
 
 TEST_F(OnPlanes, a_report_of_a_dead_port_expires) {
     Connection connection;
+    await("B to end its own reports", [&] {
+        connection.a.counters.restart();
+        std::this_thread::sleep_for(600ms);
+        return connection.a.counters["rx_port_updates"] == 0;
+    });
     const control::EndpointBatch report{
         .kind = control::EndpointKind::port_status,
         .timeout_us = 2'000'000,
@@ -180,6 +185,7 @@ TEST_F(OnPlanes, a_report_of_a_dead_port_expires) {
     EXPECT_EQ(sender().peer_ports, 0b01010U);
     EXPECT_EQ(answers.at(0).port, 3);
     await("the report to expire", [&] { return sender().peer_ports == 0b11110; });
+    EXPECT_EQ(connection.a.counters["rx_port_updates"], 1U);
 }
 
 TEST_F(OnPlanes, a_port_without_a_route_leaks_nothing_on_to_another) {
