@@ -17,6 +17,8 @@
 /* Makes the test for a second device on a netdev and its registration one step. */
 static DEFINE_MUTEX(add_mutex);
 static bool accepting;
+/* Softirqs take that xarray's lock and not the QPs', which would share its class. */
+static struct lock_class_key endpoint_requests_key;
 
 /* The core has destroyed all objects and removed all GIDs. */
 static void dealloc_driver(struct ib_device *ibdev)
@@ -47,6 +49,7 @@ static int init_state(struct mrc_device *dev, struct net_device *const *netdevs)
 		return err;
 	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->endpoint.requests, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH);
+	lockdep_set_class(&dev->endpoint.requests.xa_lock, &endpoint_requests_key);
 	spin_lock_init(&dev->event_lock);
 	mrc_chaos_init(dev);
 	mrc_ports_init(dev, netdevs);
