@@ -21,7 +21,8 @@ constexpr const char* kSenders[] = {"mrc_a",  "mrc_a1", "mrc_a2", "mrc_a3",
                                     "mrc_a4", "mrc_a5", "mrc_a6", "mrc_a7"};
 
 // About a second: longer than a guest stalls, so that only a loss left to the timer can fire it.
-constexpr PathOptions kBeyondStalls{.timeout = 18};
+// The slower link has round trips that much longer.
+const PathOptions kBeyondStalls{.timeout = static_cast<uint8_t>(kCrawls ? 22 : 18)};
 
 // Packets that wait on a stalled virtual CPU are overtaken by the other's, even on a single path,
 // and are then resent without having been trimmed. The driver and the switches run where we do.

@@ -9,6 +9,7 @@
 
 #define TIMEOUT_UNIT_NS		1024ULL
 #define MAX_PROD_BACKOFF	24
+#define EAGER_PRODS		4
 #define MEMORY_RETRY_NS		NSEC_PER_MSEC
 /* How long an idle QP keeps its records, in case more is about to be sent. */
 #define LINGER_NS		(10 * NSEC_PER_MSEC)
@@ -45,6 +46,7 @@ bool mrc_sender_is_starved(const struct mrc_sender *snd, u64 now)
 static u64 prod_ns(const struct mrc_sender *snd)
 {
 	const struct mrc_loss *loss = &snd->loss;
+	u32 backoff = snd->prods;
 	u64 wait;
 
 	if (mrc_flight_all_arrived(&snd->flight) && !snd->config.early_timer)
@@ -52,12 +54,19 @@ static u64 prod_ns(const struct mrc_sender *snd)
 
 	if (!loss->srtt)
 		wait = timeout_wait(snd, 0) / 4;
-	else if (snd->flight.arrived)
+	else if (snd->flight.arrived || snd->flight.lost)
 		/* A hole is known: a probe sent this much later will decide it. */
 		wait = mrc_loss_reorder_window(loss) + loss->srtt / 2;
 	else
 		wait = mrc_loss_patience(loss);
-	return snd->quiet_since_ns + (max_t(u64, wait, snd->config.timer_floor_ns) << snd->prods);
+
+	/*
+	 * A resend waits for a SACK to open the window. The queue that trimmed
+	 * it may trim the probe too, which gets no answer: so try more often.
+	 */
+	if (snd->flight.lost)
+		backoff /= EAGER_PRODS;
+	return snd->quiet_since_ns + (max_t(u64, wait, snd->config.timer_floor_ns) << backoff);
 }
 
 u64 mrc_sender_wake_ns(const struct mrc_sender *snd)
