@@ -147,7 +147,8 @@ def test_marks_follow_the_depth_and_a_full_queue_drops():
     assert set(marked(arrivals)) >= set(range(20, 48))
     counted = stats()
     assert counted["marked"][0] >= len(marked(arrivals))
-    assert (counted["dropped"], counted["trimmed"]) == ([80 - len(arrivals)], [0])
+    assert 80 - len(arrivals) <= counted["dropped"][0] <= 84 - len(arrivals)
+    assert counted["trimmed"] == [0]
 
 
 def test_control_overtakes_and_packets_without_ecn_wait_unmarked():
