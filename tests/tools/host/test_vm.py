@@ -38,6 +38,7 @@ def test_emulation_is_announced(qemu):
     [
         "WARNING: CPU: 0 PID: 1 at net/core/dev.c:1 f+0x1/0x2",
         "BUG: KASAN: slab-use-after-free in f+0x1/0x2",
+        "BUG kmalloc-64 (Not tainted): Poison overwritten",
         "UBSAN: shift-out-of-bounds in a.c:1:1",
         "watchdog: BUG: soft lockup - CPU#1 stuck for 23s! [a:1]",
         "INFO: task rdma:90 blocked for more than 120 seconds.",

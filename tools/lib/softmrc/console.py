@@ -7,7 +7,7 @@ import re
 # Anchored at the time stamp: "RETBleed: WARNING: ..." and the like are advice, not faults.
 _SPLAT = re.compile(
     r"""^(\[[^]]*\])+\ *(
-        WARNING: | BUG: | kernel\ BUG | Oops | Kernel\ panic | general\ protection | UBSAN:
+        WARNING: | BUG[:\ ] | kernel\ BUG | Oops | Kernel\ panic | general\ protection | UBSAN:
         | ODEBUG: | Call\ Trace: | watchdog:\ BUG | INFO:\ task\ .*\ blocked
         | INFO:\ trying\ to\ register | rcu:\ INFO:\ .*\ stall | unregister_netdevice:\ waiting
         | kmemleak:\ \d+\ new\ suspected

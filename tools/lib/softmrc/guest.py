@@ -34,6 +34,7 @@ class Machine:
     cpus: int
     memory: str
     cpu_model: str | None
+    heap_checks: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,6 +78,10 @@ def _machine_options(machine: Machine, scratch: Path, console_log: Path) -> list
         arguments += " tsc=reliable"
         # Programs at fixed addresses reuse the code that QEMU translated for their last run.
         arguments += " norandmaps"
+    if machine.kernel.has_kasan:
+        arguments += " kmemleak=on"
+    if machine.heap_checks:
+        arguments += " slub_debug=FZP page_poison=1 kfence.sample_interval=1"
     model = machine.cpu_model or ("host" if machine.accel == "kvm" else "qemu64")
     share = "local,security_model=none,multidevs=remap"
     return [

@@ -118,10 +118,9 @@ def _mrcctl() -> Tally:
     return tally
 
 
-def _on_module(runner: str, debug_kernel: bool) -> Tally:
-    options = ["--debug-kernel"] if debug_kernel else []
-    timeout = _DEBUG_SELFTEST_TIMEOUT if debug_kernel else _SELFTEST_TIMEOUT
-    return run_ktap([_VM, *options, "--timeout", str(timeout), "--", runner])
+def _on_module(runner: str, kernel: str | None) -> Tally:
+    timeout = _DEBUG_SELFTEST_TIMEOUT if kernel else _SELFTEST_TIMEOUT
+    return run_ktap([_VM, kernel or "--heap-checks", "--timeout", str(timeout), "--", runner])
 
 
 def run_stages(stages: dict[str, Callable[[], Tally]]) -> int:
@@ -147,24 +146,28 @@ def main() -> int:
         "fabric": _fabric,
         "wireshark": _wireshark,
         "mrcctl": _mrcctl,
-        "selftests": lambda: _on_module("tests/selftests/run", options.debug_kernel),
-        "conformance": lambda: _on_module("tests/conformance/run", options.debug_kernel),
-        "lint": lambda: collect_lint(),
+        "selftests": lambda: _on_module("tests/selftests/run", options.kernel),
+        "conformance": lambda: _on_module("tests/conformance/run", options.kernel),
     }
+    names = [*stages, "lint"]
     parser = argparse.ArgumentParser(prog="tools/dev test", description=__doc__)
-    parser.add_argument("--debug-kernel", action="store_true", help="for selftests and conformance")
-    parser.add_argument("stages", nargs="*", metavar="STAGE", help=f"of: {', '.join(stages)}")
+    kernels = parser.add_mutually_exclusive_group()
+    for flag in ("--debug-kernel", "--kcsan-kernel"):
+        kernels.add_argument(
+            flag, dest="kernel", action="store_const", const=flag, help="for selftests, conformance"
+        )
+    parser.add_argument("stages", nargs="*", metavar="STAGE", help=f"of: {', '.join(names)}")
     options = parser.parse_args()
-    if unknown := set(options.stages) - set(stages):
-        parser.error(f"no stage {', '.join(sorted(unknown))}; there are: {', '.join(stages)}")
+    if unknown := set(options.stages) - set(names):
+        parser.error(f"no stage {', '.join(sorted(unknown))}; there are: {', '.join(names)}")
     os.chdir(CHECKOUT)
     chosen = {name: stages[name] for name in stages if name in (options.stages or stages)}
     if subprocess.run(["make", "-s"], stdin=subprocess.DEVNULL).returncode:
         return run_stages({"build": lambda: Tally(failures=["make failed"])})
-    if "lint" not in chosen:
+    if "lint" not in (options.stages or names):
         return run_stages(chosen)
     with _lint_in_background() as collect_lint:
-        return run_stages(chosen)
+        return run_stages({**chosen, "lint": collect_lint})
 
 
 if __name__ == "__main__":

@@ -42,8 +42,10 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     )
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--kernel", help="an installed kernel's release, an image or a built tree")
-    which.add_argument("--debug-kernel", action="store_true", help="boot with KASAN and lockdep")
+    which.add_argument("--debug-kernel", action="store_true", help="KASAN, lockdep and kmemleak")
+    which.add_argument("--kcsan-kernel", action="store_true", help="find the driver's data races")
     add = parser.add_argument
+    add("--heap-checks", action="store_true", help="poison freed memory, on any kernel")
     add("--timeout", type=count, metavar="SECONDS", help=f"default {_BASE_TIMEOUT} x time scale")
     add("--cpus", type=count, default=2, help="default %(default)s")
     add("--memory", type=size, default="2G", metavar="SIZE", help="default %(default)s")
@@ -63,8 +65,9 @@ def _make(*arguments: str) -> str:
 
 
 def _find_kernel(options: argparse.Namespace) -> kernel.Kernel:
-    if options.debug_kernel:
-        return kernel.find(output_of(LIB / "debug-kernel"))
+    if options.debug_kernel or options.kcsan_kernel:
+        variant = "kasan" if options.debug_kernel else "kcsan"
+        return kernel.find(output_of(LIB / "debug-kernel", variant))
     return kernel.find(options.kernel or _make("kernel-release"))
 
 
@@ -100,7 +103,9 @@ def _environment(machine: guest.Machine, module: Path | None) -> dict[str, str]:
 def _boot(options: argparse.Namespace) -> int:
     booted = _find_kernel(options)
     module = _build(options, booted)
-    machine = guest.Machine(booted, "tcg", options.cpus, options.memory, options.cpu_model)
+    machine = guest.Machine(
+        booted, "tcg", options.cpus, options.memory, options.cpu_model, options.heap_checks
+    )
     chosen, reason = accel.choose(machine)
     machine = dataclasses.replace(machine, accel=chosen)
 
