@@ -2,11 +2,13 @@
 #include <fmt/core.h>
 #include <infiniband/verbs.h>
 #include <linux/capability.h>
+#include <rdma/mrc-abi.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <system_error>
 
 #include "mrcctl/listing.h"
@@ -122,7 +124,7 @@ private:
     void check_device(const DeviceConfig& device, const std::vector<control::Port>& ports) {
         subject_ = device.name;
         has_device_ = true;
-        if (has_uverbs_) {
+        if (has_uverbs_ && check_abi(device.name)) {
             check_provider(device.name);
         }
         check_chaos(device);
@@ -147,6 +149,23 @@ private:
                 check_routes(*port.ifindex, *netdev, *source);
             }
         }
+    }
+
+    // libibverbs would only leave the device out.
+    bool check_abi(const std::string& name) {
+        const std::string nodes = "/sys/class/infiniband/" + name + "/device/infiniband_verbs";
+        std::error_code absent;
+        for (const auto& node : std::filesystem::directory_iterator(nodes, absent)) {
+            const auto version = number_in(node.path() / "abi_version");
+            if (version && *version != MRC_UVERBS_ABI_VERSION) {
+                note(Verdict::error, "provider",
+                     fmt::format("the module has ABI version {} and user space has {}", *version,
+                                 MRC_UVERBS_ABI_VERSION),
+                     "install both from one release, and reload the module");
+                return false;
+            }
+        }
+        return true;
     }
 
     void check_provider(const std::string& name) {

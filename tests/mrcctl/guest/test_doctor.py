@@ -63,3 +63,14 @@ def test_missing_modules():
     finally:
         shell('modprobe ib_uverbs; insmod "$MRC_MODULE"')
     assert "fix: mrcctl link add" in attempt("doctor").stdout
+
+
+def test_a_module_of_another_abi_is_named_with_both_versions(no_device):
+    mrcctl("link add mrc0 d0")
+    version = "/sys/class/infiniband/mrc0/device/infiniband_verbs/*/abi_version"
+    shell(f"echo 7 >/run/abi; mount --bind /run/abi {version}")
+    try:
+        message = complaints()["provider"]["message"]
+    finally:
+        shell(f"umount {version}")
+    assert message == "the module has ABI version 7 and user space has 1"
