@@ -4,6 +4,7 @@
 
 find_package(GTest REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_package(ZLIB REQUIRED)
 pkg_check_modules(LIBNL REQUIRED IMPORTED_TARGET libnl-3.0)
 
 # Their time goes on compiling, not on running.
@@ -16,18 +17,19 @@ add_library(selftest_support STATIC
     support/events.cpp
     support/fabric.cpp
     support/main.cpp
+    support/memory.cpp
     support/process.cpp
+    support/seeds.cpp
     support/trace.cpp
     support/traffic.cpp
     support/wait.cpp)
 target_include_directories(selftest_support PUBLIC .)
 target_link_libraries(selftest_support PUBLIC mrc_verbs GTest::gtest PRIVATE PkgConfig::LIBNL)
 
-foreach(program verbs network lifecycle control paths scale)
+foreach(program verbs network lifecycle control paths scale fuzz endurance allocation)
     file(GLOB sources CONFIGURE_DEPENDS ${program}/*.cpp)
     add_executable(mrc-selftest-${program} ${sources})
-    target_link_libraries(mrc-selftest-${program} PRIVATE selftest_support mrc_core)
+    target_link_libraries(mrc-selftest-${program} PRIVATE selftest_support mrc_core mrc_control)
 endforeach()
-target_link_libraries(mrc-selftest-control PRIVATE mrc_control)
-target_link_libraries(mrc-selftest-paths PRIVATE mrc_control)
+target_link_libraries(mrc-selftest-fuzz PRIVATE mrc_engine ZLIB::ZLIB)
 target_link_libraries(mrc-selftest-scale PRIVATE mrc_crowd)

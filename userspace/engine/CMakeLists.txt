@@ -5,6 +5,6 @@
 set(driver ${PROJECT_SOURCE_DIR}/drivers/infiniband/sw/mrc)
 
 file(GLOB sources CONFIGURE_DEPENDS ${driver}/proto/*.c)
-add_library(mrc_engine STATIC ${sources})
+add_library(mrc_engine STATIC ${sources} ${driver}/net/frame.c)
 target_include_directories(mrc_engine PUBLIC ${driver} .)
 target_compile_options(mrc_engine PRIVATE -O2 -fno-semantic-interposition)

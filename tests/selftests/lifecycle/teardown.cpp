@@ -6,21 +6,12 @@
 #include <random>
 
 #include "support/fixture.h"
+#include "support/memory.h"
 
 namespace selftest {
 namespace {
 
 using Teardown = OnDirectLink;
-
-// The kernel frees a dead process's objects only when its last mapping and file have gone.
-void await_no_objects() {
-    await("all objects to be freed", [] {
-        return try_run(
-                   "rdma -j resource show | jq -e 'map(select(.ifname | startswith(\"mrc_\")) | "
-                   ".pd + .cq + .qp + .mr + .ctx) == [0, 0]'")
-            .succeeded;
-    });
-}
 
 // Leaves packets in the queue of a0 for a minute, and frees them after the module has gone.
 void unload_with_packets_queued(const Plan& plan) {
@@ -64,7 +55,8 @@ TEST_F(Teardown, killed_applications_leave_nothing) {
         victim.line.await_signal();
         std::this_thread::sleep_for(scaled(random() % 40000 * 1us));
     }
-    await_no_objects();
+    await_no_objects("mrc_a");
+    await_no_objects("mrc_b");
     expect_transfer();
 }
 
@@ -103,6 +95,19 @@ TEST_F(Teardown, unloading_follows_churn_and_races_with_new_devices) {
     EXPECT_PRED_FORMAT2(testing::IsSubstring, "added", created);
     fabric::use("direct");
     expect_transfer();
+}
+
+TEST_F(Teardown, receive_hook_is_there_only_while_a_device_is) {
+    const auto is_hooked = [] {
+        return run("nft list hooks").find("mrc_hook") != std::string::npos;
+    };
+    EXPECT_TRUE(is_hooked());
+    fabric::alter("rdma link delete mrc_a");
+    EXPECT_TRUE(is_hooked());
+    fabric::alter("rdma link delete mrc_b");
+    EXPECT_FALSE(is_hooked());
+    fabric::alter(R"(rmmod rdma_mrc; insmod "$MRC_MODULE")");
+    EXPECT_FALSE(is_hooked());
 }
 
 TEST_F(Teardown, unsuitable_netdev_gets_no_device) {

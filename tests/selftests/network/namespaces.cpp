@@ -61,5 +61,25 @@ TEST_F(Namespaces, deleting_one_under_traffic_removes_its_device) {
     fabric::await_removal("mrc_b");
 }
 
+TEST(ExclusiveMode, only_the_netdevs_namespace_can_open_the_device) {
+    fabric::remove();
+    // The mode can change only while there is no other namespace, and they die slowly.
+    const auto set_mode = [](const std::string& mode) {
+        await(mode + " mode", [&] { return try_run("rdma system set netns " + mode).succeeded; });
+    };
+    set_mode("exclusive");
+    const Outcome inside = try_run(
+        "ip netns add own; ip -n own link set lo up; ip -n own link add d0 up type dummy; "
+        "ip -n own address add fd00::1/64 dev d0 nodad; "
+        "ip netns exec own sh -c 'rdma link add mrc_own type mrc netdev d0 && '"
+        "'mrc-write-check -d mrc_own'");
+    const Outcome outside = try_run("mrc-write-check -d mrc_own");
+    run("ip netns delete own");
+    set_mode("shared");
+
+    EXPECT_TRUE(inside.succeeded) << inside.output;
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "no RDMA device mrc_own", outside.output);
+}
+
 }  // namespace
 }  // namespace selftest

@@ -15,8 +15,6 @@
 namespace selftest {
 namespace {
 
-constexpr auto kCaseTimeout = 45s;
-
 void print_diagnostic(const std::string& text) {
     std::istringstream lines(text);
     for (std::string line; std::getline(lines, line);) {
@@ -41,7 +39,7 @@ class KtapPrinter : public testing::EmptyTestEventListener {
             std::ignore = write(STDOUT_FILENO, timeout_line_.data(), timeout_line_.size());
             _exit(1);
         });
-        alarm(std::chrono::ceil<std::chrono::seconds>(scaled(kCaseTimeout)).count());
+        restart_case_timeout();
     }
 
     void OnTestPartResult(const testing::TestPartResult& part) override {

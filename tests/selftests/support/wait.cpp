@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "support/wait.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
@@ -12,6 +14,10 @@ Duration scaled(Duration duration) {
     static const char* const text = std::getenv("MRC_TIME_SCALE");
     static const int scale = text ? std::max(1, std::atoi(text)) : 1;
     return duration * scale;
+}
+
+void restart_case_timeout() {
+    alarm(std::chrono::ceil<std::chrono::seconds>(scaled(45s)).count());
 }
 
 void await(const std::string& what, const std::function<bool()>& condition, Duration timeout) {

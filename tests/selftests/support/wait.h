@@ -17,6 +17,9 @@ inline constexpr Duration kPatience = 5s;
 // Stretched by $MRC_TIME_SCALE for a slow guest.
 Duration scaled(Duration duration);
 
+// The runner ends a case that takes longer than this allows.
+void restart_case_timeout();
+
 // Throws, naming `what`, if the condition does not come true in time.
 void await(const std::string& what, const std::function<bool()>& condition,
            Duration timeout = scaled(kPatience));

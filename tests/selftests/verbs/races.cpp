@@ -7,6 +7,7 @@
 #include <random>
 
 #include "support/fixture.h"
+#include "support/seeds.h"
 
 namespace selftest {
 namespace {
@@ -15,13 +16,15 @@ using Races = OnDirectLink;
 
 TEST_F(Races, round_trips_one_at_a_time_never_stall) {
     constexpr size_t kRoundTrips = 5000;
-    // A lost wake-up has no timer to hide behind, as nothing is in flight.
-    Connection connection;
-    for (size_t round = 0; round < kRoundTrips; round++) {
-        connection.write({.offset = round, .length = 1});
-    }
-    EXPECT_TRUE(connection.intact());
-    EXPECT_EQ(connection.b.counters["rx_data_packets"], kRoundTrips);
+    for_each_seed(1, [&](Dice& dice) {
+        // A lost wake-up has no timer to hide behind, as nothing is in flight.
+        Connection connection;
+        for (size_t round = 0; round < kRoundTrips; round++) {
+            connection.write({.offset = round, .length = 1 + dice.below(64)});
+        }
+        EXPECT_TRUE(connection.intact());
+        EXPECT_EQ(connection.b.counters["rx_data_packets"], kRoundTrips);
+    });
 }
 
 TEST_F(Races, threads_post_poll_query_and_modify_one_qp) {

@@ -2,68 +2,12 @@
 //
 // The driver's own ABI, below libibverbs: rings that hold nonsense, and the MRC attributes.
 
-#include <random>
-
-#include "core/completion_queue.h"
 #include "core/error.h"
-#include "core/queue_pair.h"
 #include "support/fixture.h"
+#include "support/raw_sender.h"
 
 namespace selftest {
 namespace {
-
-// A QP whose rings a case can reach, which writes from side A's buffer to side B.
-struct RawSender {
-    explicit RawSender(Connection& connection)
-        : connection(connection),
-          device(connection.a.port.context->cmd_fd),
-          cq(device, {.entries = 64}),
-          qp(device, {.type = IBV_QPT_RC,
-                      .pd = connection.a.port.pd->handle,
-                      .send_cq = cq.handle(),
-                      .recv_cq = cq.handle(),
-                      .cap = {.max_send_wr = 16, .max_recv_wr = 16, .max_send_sge = 2}}) {}
-
-    void modify(const Transition& step, const mrc_uapi_qp_attr* mrc_attr = nullptr) {
-        qp.modify(step.attr, step.mask, mrc_attr);
-    }
-
-    void connect(const mrc_uapi_qp_attr* mrc_attr = nullptr) {
-        const Port& port = connection.a.port;
-        modify(to_init(), mrc_attr);
-        modify(to_rtr(port, connection.b.endpoint.address()));
-        modify(to_rts());
-        connection.b.endpoint.connect({port.source.gid, qp.number()});
-    }
-
-    int try_post(size_t length) {
-        ibv_sge sge{};
-        ibv_send_wr request = connection.request({.length = length}, sge);
-        ibv_send_wr* refused = nullptr;
-        return qp.sends().post(&request, &refused);
-    }
-
-    // Behind the back of the ring code.
-    void publish(uint32_t index) {
-        qp.sends().ring().set_user_index(index);
-        mrc::Command doorbell(UVERBS_OBJECT_QP, MRC_METHOD_QP_DOORBELL);
-        doorbell.handle(MRC_ATTR_QP_DOORBELL_HANDLE, qp.handle());
-        doorbell.run(device.fd(), "ring the doorbell");
-    }
-
-    ibv_wc_status await_status() {
-        ibv_wc completion{};
-        await("a completion", [&] { return cq.completions().poll(1, &completion) == 1; });
-        return completion.status;
-    }
-
-    bool has_failed() const { return qp.query(IBV_QP_STATE).qp_state == IBV_QPS_ERR; }
-
-    Connection& connection;
-    mrc::Device device;
-    mrc::CompletionQueue cq;
-    mrc::QueuePair qp;
-};
 
 struct Malformation {
     const char* name;
@@ -114,39 +58,6 @@ TEST_F(Rings, impossible_index_fails_that_qp) {
     }
 }
 
-void scribble(const mrc::Ring& ring, std::mt19937& random) {
-    auto* words = reinterpret_cast<volatile uint32_t*>(&ring.header());
-    const size_t bytes = sizeof(mrc_ring_header) + size_t{ring.entries()} * ring.stride();
-    for (int stroke = 0; stroke < 8; stroke++) {
-        // Small values are the ones that pass for indices, counts and opcodes.
-        const uint32_t value = random();
-        words[random() % (bytes / sizeof(uint32_t))] = value >> (random() % 32);
-    }
-}
-
-TEST_F(Rings, scribbling_harms_no_other_qp) {
-    Connection bystander;
-    Traffic traffic(bystander);
-    for (uint32_t seed = 0; seed < 20; seed++) {
-        Connection connection({.connected = false});
-        RawSender sender(connection);
-        sender.connect();
-        std::mt19937 random(seed);
-        for (int step = 0; step < 1000 && !sender.has_failed(); step++) {
-            std::ignore = sender.try_post(20000);
-            scribble(sender.qp.sends().ring(), random);
-            scribble(sender.qp.receives().ring(), random);
-            scribble(sender.cq.completions().ring(), random);
-            sender.publish(sender.qp.sends().ring().user_index() + random() % 3);
-        }
-        await("the QP to fail", [&] { return sender.has_failed(); });
-        EXPECT_TRUE(connection.b.buffer.guards_are_blank());
-    }
-    traffic.await_progress();
-    EXPECT_EQ(traffic.finish(), Traffic::Result{});
-    EXPECT_TRUE(bystander.intact());
-}
-
 TEST_F(Rings, mapping_outlives_its_object_and_its_context) {
     std::vector<mrc::Ring> rings;
     {
@@ -157,10 +68,12 @@ TEST_F(Rings, mapping_outlives_its_object_and_its_context) {
                  sender.cq.completions().ring()};
         ASSERT_EQ(sender.try_post(100000), 0);
     }
-    std::mt19937 random(1);
+    Dice dice(1);
     for (const mrc::Ring& ring : rings) {
         EXPECT_TRUE(ring.flags() & MRC_RING_DEAD);
-        scribble(ring, random);
+        for (int stroke = 0; stroke < 8; stroke++) {
+            scribble(ring, dice);
+        }
     }
     Connection successor;
     successor.stream(4, 64 * kKiB);

@@ -110,9 +110,14 @@ void mrc_profiles_free(struct mrc_device *dev)
 	struct mrc_profile *profile, *next;
 	int kind;
 
-	for (kind = 0; kind < MRC_PROFILE_KINDS; kind++)
-		list_for_each_entry_safe(profile, next, &dev->profiles.list[kind], node)
+	for (kind = 0; kind < MRC_PROFILE_KINDS; kind++) {
+		list_for_each_entry_safe(profile, next, &dev->profiles.list[kind], node) {
+			/* No QP is left, so only the device can be a user of these. */
+			WARN_ON(kind != MRC_KIND_FORMAT &&
+				profile->users != (profile == dev->profiles.chosen[kind]));
 			free_profile(dev, kind, profile);
+		}
+	}
 	mutex_destroy(&dev->profiles.mutex);
 }
 

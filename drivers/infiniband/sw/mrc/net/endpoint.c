@@ -2,18 +2,22 @@
 /* Endpoint operations, which belong to the node and need no QP (spec 7.3). */
 
 #include <linux/delay.h>
+#include <linux/moduleparam.h>
 #include <linux/random.h>
 #include <rdma/ib_addr.h>
 
 #include "net/net.h"
 
-/* Anyone may ask, so the answers are bounded. */
-#define ANSWERS_PER_SECOND 100000
 #define PERIODS_PER_SECOND 10
-/* Which keeps our own requests below that. */
+/* Which keeps our own requests below a peer's default answer_rate. */
 #define REQUESTS_PER_MS 64
 /* Requests with this bit in their id are the device's own, and nobody awaits them. */
 #define ANNOUNCEMENT_ID 0x8000
+
+/* Anyone may ask, so the answers are bounded. */
+static unsigned int answer_rate __read_mostly = 100000;
+module_param(answer_rate, uint, 0644);
+MODULE_PARM_DESC(answer_rate, "Endpoint requests that a device answers per second (default 100000)");
 
 static struct mrc_output endpoint_packet(u8 opcode, u8 op, u16 id)
 {
@@ -163,7 +167,7 @@ static bool may_answer(struct mrc_endpoint_state *state)
 		WRITE_ONCE(state->period, now);
 		atomic_set(&state->answers, 0);
 	}
-	return atomic_inc_return(&state->answers) <= ANSWERS_PER_SECOND / PERIODS_PER_SECOND;
+	return atomic_inc_return(&state->answers) <= READ_ONCE(answer_rate) / PERIODS_PER_SECOND;
 }
 
 /* In the EV format of a connection to that address, or else as plain UDP (spec 7.4.7). */

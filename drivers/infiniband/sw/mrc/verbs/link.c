@@ -25,6 +25,7 @@ static void dealloc_driver(struct ib_device *ibdev)
 {
 	struct mrc_device *dev = to_mrc_device(ibdev);
 
+	WARN_ON(memchr_inv(dev->resources, 0, sizeof(dev->resources)) || !xa_empty(&dev->qps));
 	/* Only a device that has been announced. */
 	if (dev->change_sequence)
 		mrc_notify_change(dev, MRC_OBJECT_DEVICE, 0, 0);

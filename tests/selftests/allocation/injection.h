@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#pragma once
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <iostream>
+
+#include "core/file.h"
+#include "support/fixture.h"
+
+namespace selftest {
+
+inline void set_injection(const std::string& file, const char* value) {
+    if (!(std::ofstream("/sys/kernel/debug/" + file) << value << std::flush)) {
+        throw std::runtime_error("cannot set " + file + "; this needs tools/vm --debug-kernel");
+    }
+}
+
+// Makes every kind of allocation liable to fail, without a stack trace.
+inline void prepare_injection() {
+    for (const std::string kind : {"failslab/", "fail_page_alloc/", "fail_usercopy/"}) {
+        set_injection(kind + "verbose", "0");
+    }
+    set_injection("failslab/ignore-gfp-wait", "N");
+    set_injection("fail_page_alloc/ignore-gfp-wait", "N");
+    set_injection("fail_page_alloc/ignore-gfp-highmem", "N");
+    set_injection("fail_page_alloc/min-order", "0");
+}
+
+struct Operation {
+    const char* name;
+    // Returns 0 or an errno.
+    std::function<int()> call;
+    // Restores the state before the call, whether that worked or not.
+    std::function<void()> undo = [] {};
+    // What a call that found no memory must leave as it was.
+    std::function<std::string()> state = [] { return ""; };
+};
+
+// Fails the first allocation or copy of the call, then the second, and so on to the last.
+inline void fail_each_allocation(const Operation& operation) {
+    prepare_injection();
+    const mrc::File countdown(open("/proc/thread-self/fail-nth", O_RDWR | O_CLOEXEC), "fail-nth");
+    const std::string before = operation.state();
+    int refusals = 0;
+    int nth = 1;
+    for (; !testing::Test::HasFailure(); nth++) {
+        SCOPED_TRACE(operation.name + (", allocation " + std::to_string(nth)));
+        restart_case_timeout();
+        const std::string text = std::to_string(nth);
+        char left = '0';
+        std::ignore = pwrite(countdown.fd(), text.data(), text.size(), 0);
+        const int error = operation.call();
+        // These two copy as well, and so may be the ones to fail.
+        const bool reached = pread(countdown.fd(), &left, 1, 0) == 1 && left == '0';
+        std::ignore = pwrite(countdown.fd(), "0", 1, 0);
+
+        refusals += error != 0;
+        // After the last two, only the answer may have been lost.
+        EXPECT_TRUE(error == 0 || error == ENOMEM || error == EFAULT || error == ENOBUFS) << error;
+        if (error == ENOMEM) {
+            EXPECT_EQ(operation.state(), before);
+        }
+        operation.undo();
+        if (error != 0) {
+            EXPECT_EQ(operation.call(), 0) << "the next call";
+            operation.undo();
+        }
+        if (!reached && error == 0) {
+            break;
+        }
+    }
+    std::cout << "# " << operation.name << ": " << nth - 1 << " faults, " << refusals << " errors"
+              << std::endl;
+    EXPECT_GT(refusals, 0) << operation.name;
+}
+
+}  // namespace selftest

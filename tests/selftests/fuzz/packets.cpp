@@ -1,0 +1,339 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// Packets at live QPs, from someone who knows their addresses, numbers, PSNs and keys. Most are
+// nearly right and have the right iCRC, so that they get far.
+
+#include <arpa/inet.h>
+#include <netinet/icmp6.h>
+#include <netinet/udp.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cstring>
+#include <iostream>
+
+#include "fuzz/fixture.h"
+
+extern "C" {
+#include "net/frame.h"
+}
+
+namespace selftest {
+namespace {
+
+using Bytes = std::vector<uint8_t>;
+
+constexpr uint16_t kUdpPort = 4971;
+constexpr uint32_t kPathMtu = 256;
+constexpr int kPacketsPerSeed = 400;
+
+// Hands packets to the stack, which loops them back.
+class Wire {
+public:
+    explicit Wire(const ibv_gid& destination) {
+        std::memcpy(&ipv6_.sin6_addr, destination.raw, sizeof(destination));
+        std::memcpy(&ipv4_.sin_addr, destination.raw + 12, sizeof(ipv4_.sin_addr));
+    }
+    Wire(const Wire&) = delete;
+    ~Wire() {
+        for (const int fd : {raw6_, raw4_, icmp_, udp_}) {
+            close(fd);
+        }
+    }
+
+    bool is_ipv4() const { return IN6_IS_ADDR_V4MAPPED(&ipv6_.sin6_addr); }
+
+    // The stack refuses some damaged headers.
+    void send(const Bytes& packet) const {
+        is_ipv4() ? send_to(raw4_, packet, ipv4_) : send_to(raw6_, packet, ipv6_);
+    }
+
+    void send_quoted(Bytes packet, uint8_t error) const {
+        packet.insert(packet.begin(), sizeof(icmp6_hdr), 0);
+        packet[0] = error;
+        send_to(icmp_, packet, ipv6_);
+    }
+
+    // As one GSO packet, of which the last segment may be short.
+    void send_burst(const Bytes& datagram, size_t total) const {
+        const int segment = static_cast<int>(datagram.size());
+        Bytes burst;
+        while (burst.size() < total && segment > 0) {
+            burst.insert(burst.end(), datagram.begin(), datagram.end());
+        }
+        burst.resize(total);
+        sockaddr_in6 to = ipv6_;
+        to.sin6_port = htons(kUdpPort);
+        setsockopt(udp_, SOL_UDP, UDP_SEGMENT, &segment, sizeof(segment));
+        send_to(udp_, burst, to);
+    }
+
+private:
+    static void send_to(int fd, const Bytes& bytes, const auto& to) {
+        sendto(fd, bytes.data(), bytes.size(), 0, reinterpret_cast<const sockaddr*>(&to),
+               sizeof(to));
+    }
+
+    sockaddr_in6 ipv6_{.sin6_family = AF_INET6};
+    sockaddr_in ipv4_{.sin_family = AF_INET};
+    int raw6_ = socket(AF_INET6, SOCK_RAW, IPPROTO_RAW);
+    int raw4_ = socket(AF_INET, SOCK_RAW, IPPROTO_RAW);
+    int icmp_ = socket(AF_INET6, SOCK_RAW, IPPROTO_ICMPV6);
+    int udp_ = socket(AF_INET6, SOCK_DGRAM, 0);
+};
+
+class Forger {
+public:
+    Forger(Dice& dice, Connection& connection, std::vector<RemoteAddress> forbidden)
+        : dice_(dice),
+          connection_(connection),
+          forbidden_(std::move(forbidden)),
+          wire_(connection.a.port.source.gid),
+          wildness_(dice.pick<uint64_t>({8, 64, 1024})) {}
+
+    void look_at_the_qps() {
+        sent_psn_ = connection_.a.query(IBV_QP_SQ_PSN).sq_psn;
+        expected_psn_ = connection_.b.query(IBV_QP_RQ_PSN).rq_psn;
+    }
+
+    void send_one() {
+        const mrc_packet packet = dice_.one_in(2) ? request() : reply();
+        mrc_frame frame = frame_around(packet);
+        Bytes bytes = encode(frame, packet);
+        if (dice_.one_in(32)) {
+            wire_.send_quoted(bytes, dice_.pick({ICMP6_DST_UNREACH, ICMP6_PACKET_TOO_BIG}));
+        } else if (dice_.one_in(32)) {
+            bytes.erase(bytes.begin(), bytes.begin() + frame.udp_offset + MRC_UDP_SIZE);
+            wire_.send_burst(bytes, dice_.below(4 * bytes.size() + 1));
+        } else {
+            if (dice_.one_in(16)) {
+                dice_.damage(std::span(bytes).first(frame.udp_offset + MRC_UDP_SIZE));
+            }
+            wire_.send(bytes);
+        }
+    }
+
+private:
+    template <typename Number>
+    Number near(Number usual) {
+        return dice_.mostly(usual, wildness_);
+    }
+
+    mrc_packet blank(uint8_t opcode, uint32_t qpn, uint32_t psn) {
+        mrc_packet packet{
+            .dest_qpn = near(qpn),
+            .psn = near(psn),
+            .pkey = near<uint16_t>(MRC_DEFAULT_PKEY),
+            .opcode =
+                dice_.one_in(wildness_) ? static_cast<uint8_t>(0xc0 + dice_.below(32)) : opcode,
+            .solicited = dice_.one_in(2),
+            .ack_request = dice_.one_in(2),
+            .resent = dice_.one_in(4),
+            .timestamp = {static_cast<u16>(dice_.any()), dice_.one_in(4), dice_.one_in(2)},
+        };
+        return packet;
+    }
+
+    mrc_packet write() {
+        const uint8_t opcode = MRC_OP_WRITE_FIRST + dice_.below(6);
+        const uint64_t ahead = dice_.below(dice_.pick({2, 64, 5000}));
+        mrc_packet packet = blank(opcode, connection_.b.qp()->qp_num, expected_psn_ + ahead);
+        if (!mrc_opcode_is_write(packet.opcode)) {
+            return packet;
+        }
+        const bool whole = !mrc_opcode_ends_message(opcode) && !dice_.one_in(wildness_);
+        packet.payload_length =
+            whole ? kPathMtu : dice_.below(kPathMtu + dice_.one_in(wildness_) + 1);
+
+        // Often at the very start or end of the region, and now and then just beyond.
+        const uint64_t last = connection_.b.buffer.bytes.size() - packet.payload_length;
+        RemoteAddress target =
+            connection_.b.buffer.remote(dice_.pick<uint64_t>({0, last, dice_.below(last)}));
+        if (dice_.one_in(wildness_)) {
+            target.address += dice_.below(2 * size_t{kPathMtu}) - kPathMtu;
+        } else if (dice_.one_in(wildness_)) {
+            target = forbidden_[dice_.below(forbidden_.size())];
+        }
+        const uint32_t before = opcode >= MRC_OP_WRITE_ONLY ? 0 : kPathMtu * (1 + dice_.below(4));
+        packet.write = {.va = near(target.address),
+                        .rkey = near(target.rkey),
+                        .length = near(packet.payload_length + before),
+                        .msn = near<u16>(dice_.below(8)),
+                        .rqmsn = near<u16>(dice_.below(8))};
+        return packet;
+    }
+
+    mrc_packet request() {
+        if (!dice_.one_in(4)) {
+            return write();
+        }
+        if (dice_.one_in(2)) {
+            return blank(MRC_OP_PROBE, connection_.b.qp()->qp_num, expected_psn_);
+        }
+        mrc_packet packet = blank(dice_.pick({MRC_OP_ENDPOINT_REQUEST, MRC_OP_ENDPOINT_RESPONSE}),
+                                  MRC_ENDPOINT_QPN, dice_.extreme());
+        packet.endpoint = {static_cast<u32>(dice_.extreme()), static_cast<u8>(dice_.below(3))};
+        return packet;
+    }
+
+    mrc_packet reply() {
+        const auto recent = [&] {
+            return near<u32>(sent_psn_ - dice_.below(dice_.pick({4, 256})));
+        };
+        const auto small = [&] { return near<s16>(static_cast<s16>(dice_.below(72) - 8)); };
+        mrc_packet packet = blank(dice_.pick({MRC_OP_SACK, MRC_OP_SACK, MRC_OP_NACK, MRC_OP_ACK}),
+                                  connection_.a.qp()->qp_num, recent());
+        if (packet.opcode == MRC_OP_SACK) {
+            packet.sack = {.bitmap = dice_.extreme(),
+                           .cack_psn = recent(),
+                           .entropy = static_cast<u32>(dice_.any()),
+                           .rcvd_bytes = static_cast<u32>(dice_.extreme()),
+                           .trigger_offset = small(),
+                           .bitmap_offset = small(),
+                           .ooo_count = static_cast<u16>(small()),
+                           .mpr = static_cast<u8>(small()),
+                           .mark = static_cast<u8>(dice_.below(4)),
+                           .penalty = near<u8>(0),
+                           .restore_window = dice_.one_in(8),
+                           .probe_reply = dice_.one_in(8)};
+        } else if (packet.opcode == MRC_OP_NACK) {
+            packet.nack = {recent(), static_cast<u32>(dice_.any()), near<u8>(dice_.below(12))};
+        } else if (packet.opcode == MRC_OP_ACK) {
+            const bool nak = dice_.one_in(wildness_);
+            packet.ack = {near<u32>(dice_.below(32)),
+                          static_cast<u8>(nak ? 0x60 + dice_.below(5) : +MRC_SYNDROME_ACK)};
+        }
+        return packet;
+    }
+
+    mrc_frame frame_around(const mrc_packet& packet) {
+        constexpr int kTrimmed = 49 << MRC_DSCP_SHIFT;
+        mrc_frame frame{
+            .framing =
+                static_cast<u8>(wire_.is_ipv4() ? MRC_FRAME_IPV4
+                                                : dice_.pick({MRC_FRAME_IPV6, MRC_FRAME_IPV6,
+                                                              MRC_FRAME_SRV6, MRC_FRAME_SRV6_SRH})),
+            .source_port = static_cast<u16>(dice_.any()),
+            .destination_port = kUdpPort,
+            .checksum = near<u16>(0),
+            .length = static_cast<u16>(mrc_wire_udp_length(&packet)),
+        };
+        frame.udp_length = near(frame.length);
+        if (dice_.one_in(8)) {
+            frame.length = MRC_UDP_SIZE + dice_.below(frame.length + 8);
+            frame.udp_length = dice_.one_in(2) ? frame.length : frame.udp_length;
+        }
+        for (u8* address : {frame.ip.source, frame.ip.destination, frame.segment}) {
+            std::memcpy(address, connection_.a.port.source.gid.raw, sizeof(ibv_gid));
+        }
+        frame.ip.traffic_class = (dice_.one_in(8) ? kTrimmed : 0) | dice_.below(4);
+        frame.ip.hop_limit = 64;
+        frame.outer = frame.ip;
+        return frame;
+    }
+
+    Bytes encode(mrc_frame& frame, const mrc_packet& packet) {
+        constexpr size_t kRoom = 1024;
+        Bytes bytes(kRoom, 0xee);
+        mrc_frame_build(&frame, bytes.data());
+        const size_t bth = frame.udp_offset + MRC_UDP_SIZE;
+        mrc_wire_build(&packet, &bytes[bth]);
+        if (dice_.one_in(wildness_)) {
+            dice_.damage({&bytes[bth], MRC_MAX_HEADERS});
+        }
+
+        const size_t end = frame.udp_offset + frame.length;
+        const size_t rest = bth + MRC_BTH_SIZE;
+        if (end >= rest + MRC_ICRC_SIZE && !dice_.one_in(32)) {
+            u8 prefix[MRC_MAX_ICRC_PREFIX];
+            const u32 size = mrc_frame_icrc_prefix(&frame, bytes.data(), prefix);
+            const uint32_t icrc = htole32(crc32(crc32(~MRC_ICRC_SEED, prefix, size), &bytes[rest],
+                                                end - MRC_ICRC_SIZE - rest));
+            std::memcpy(&bytes[end - MRC_ICRC_SIZE], &icrc, sizeof(icrc));
+        }
+        bytes.resize(end);
+        return bytes;
+    }
+
+    Dice& dice_;
+    Connection& connection_;
+    const std::vector<RemoteAddress> forbidden_;
+    const Wire wire_;
+    // A field is wrong once in so many times. With few faults a QP lives to see many packets.
+    const uint64_t wildness_;
+    uint32_t sent_psn_ = 0;
+    uint32_t expected_psn_ = 0;
+};
+
+// Without a real peer, the sender hears only forged replies.
+void begin_life(Connection& connection, Dice& dice) {
+    constexpr uint32_t kNobody = 1;
+    const PathOptions path{.mtu = IBV_MTU_256,
+                           .first_psn = static_cast<uint32_t>(0xffffff - dice.below(400))};
+    Address a = connection.a.endpoint.address();
+    Address b = connection.b.endpoint.address();
+    if (!dice.one_in(4)) {
+        a.qp_number = b.qp_number = kNobody;
+    }
+    connection.a.endpoint.connect(b, path);
+    connection.b.endpoint.connect(a, path);
+    connection.b.post_receives(dice.below(64));
+    for (uint64_t left = dice.below(32); left > 0; left--) {
+        connection.post_edited({.length = dice.below(2000),
+                                .immediate = dice.one_in(4) ? std::optional(1U) : std::nullopt});
+    }
+}
+
+// Whatever the replies have said, each write completes once and in order.
+void end_life(Connection& connection) {
+    connection.a.endpoint.modify(to_state(IBV_QPS_ERR));
+    while (connection.due() > 0) {
+        connection.await_next();
+    }
+    EXPECT_FALSE(poll_completion(connection.a.endpoint.send_cq.get()));
+    connection.reset();
+    while (poll_completion(connection.b.endpoint.recv_cq.get())) {
+    }
+}
+
+TEST_F(Fuzz, packets) {
+    add_device();
+    const Counters counters((Port(device)));
+    beside_a_bystander(25, [&](Dice& dice) {
+        Plan plan = plan_at(dice.one_in(4) ? kIpv4Address : kAddress);
+        plan.bytes = 8 * kKiB;
+        plan.connected = false;
+        Connection connection(plan);
+        const Buffer unwritable(connection.b.port, kKiB, 0, IBV_ACCESS_LOCAL_WRITE);
+        const Bytes source(connection.a.buffer.bytes.begin(), connection.a.buffer.bytes.end());
+        Forger forger(dice, connection,
+                      {unwritable.remote(), connection.a.buffer.remote(), bystander_target});
+
+        begin_life(connection, dice);
+        for (int sent = 0; sent < kPacketsPerSeed; sent++) {
+            if (sent % 16 == 0) {
+                if (connection.a.state() == IBV_QPS_ERR || connection.b.state() == IBV_QPS_ERR) {
+                    end_life(connection);
+                    begin_life(connection, dice);
+                }
+                forger.look_at_the_qps();
+            }
+            forger.send_one();
+        }
+        end_life(connection);
+
+        EXPECT_TRUE(connection.b.buffer.guards_are_blank());
+        EXPECT_TRUE(std::ranges::equal(source, connection.a.buffer.bytes));
+        EXPECT_EQ(std::ranges::count(unwritable.bytes, Buffer::kBlank), kKiB);
+    });
+    EXPECT_EQ(run("cat /sys/class/infiniband/" + device + "/reorder_blocks/used"), "0\n");
+    std::cout << "#" << counters.summary() << std::endl;
+    for (const char* reached : {"rx_out_of_order", "rx_nacks", "rx_decapsulated", "rx_bad_icrc",
+                                "rx_truncated", "rx_trimmed", "rx_bad_rkey", "icmp_too_big"}) {
+        EXPECT_GE(counters[reached], 1U) << reached;
+    }
+}
+
+}  // namespace
+}  // namespace selftest

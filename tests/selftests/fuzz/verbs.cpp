@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// Two threads make any calls on one context's objects, below libibverbs, and then just exit.
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <iostream>
+#include <mutex>
+
+#include "core/completion_queue.h"
+#include "core/error.h"
+#include "core/queue_pair.h"
+#include "fuzz/fixture.h"
+
+namespace selftest {
+namespace {
+
+constexpr size_t kZone = 64 * kKiB;
+constexpr int kCallsPerThread = 300;
+
+// A few objects of a kind. One that is replaced lives on while the other thread uses it.
+template <typename Object>
+class Slots {
+public:
+    void put(Dice& dice, std::shared_ptr<Object> object) {
+        const std::lock_guard guard(mutex_);
+        if (objects_.size() < 3) {
+            objects_.push_back(std::move(object));
+        } else {
+            objects_[dice.below(objects_.size())].swap(object);
+        }
+    }
+
+    std::shared_ptr<Object> any(Dice& dice) {
+        const std::lock_guard guard(mutex_);
+        if (objects_.empty()) {
+            mrc::fail(ENOENT, "there is none yet");
+        }
+        return objects_[dice.below(objects_.size())];
+    }
+
+private:
+    std::mutex mutex_;
+    std::vector<std::shared_ptr<Object>> objects_;
+};
+
+struct Region {
+    uint32_t handle;
+    uint32_t key;
+    uint64_t iova;
+    uint64_t length;
+};
+
+class Program {
+public:
+    explicit Program(const Port& port) : port_(port), device_(port.context->cmd_fd) {}
+
+    void make_calls(uint64_t seed) {
+        using P = Program;
+        Dice dice(seed);
+        for (int call = 0; call < kCallsPerThread; call++) {
+            const auto verb =
+                dice.pick({&P::register_region, &P::create_cq, &P::create_qp, &P::destroy,
+                           &P::connect, &P::connect, &P::modify, &P::post, &P::post, &P::post,
+                           &P::post, &P::poll, &P::call_anything});
+            mrc::errno_of([&] { (this->*verb)(dice); });
+        }
+    }
+
+    // Only the second zone is ever registered with the right to write.
+    bool kept_to_its_memory() const {
+        const auto is_blank = [](uint8_t byte) { return byte == 0; };
+        return std::all_of(memory_.begin(), memory_.begin() + kZone, is_blank) &&
+               std::all_of(memory_.begin() + 2 * kZone, memory_.end(), is_blank);
+    }
+
+private:
+    uint32_t pd(Dice& dice) const { return dice.one_in(16) ? dice.below(32) : port_.pd->handle; }
+
+    // Small, or past the limit: the largest queues would take all the time.
+    static uint32_t size_up_to(Dice& dice, uint32_t usual) {
+        return dice.one_in(32) ? dice.pick({0U, 1U << 21, 1U << 31, ~0U}) : 1 + dice.below(usual);
+    }
+
+    void register_region(Dice& dice) {
+        const bool writable = !dice.one_in(4);
+        const size_t offset = dice.below(kZone);
+        const uint8_t* start = &memory_[(writable ? kZone : 2 * kZone) + offset];
+        const uint64_t length = dice.one_in(16) ? dice.pick<uint64_t>({0, 1UL << 63, ~0UL})
+                                                : 1 + dice.below(kZone - offset);
+        const uint64_t iova = dice.mostly(reinterpret_cast<uintptr_t>(start), 4);
+        const uint32_t access = writable ? dice.mostly(Buffer::kWritable) : IBV_ACCESS_REMOTE_READ;
+        const ib_uverbs_reg_mr_resp made =
+            device_.register_mr(pd(dice), start, length, iova, access);
+        regions_.put(dice, std::make_shared<Region>(made.mr_handle, made.rkey, iova, length));
+    }
+
+    void create_cq(Dice& dice) {
+        const mrc::CqOptions options{
+            .entries = size_up_to(dice, 64),
+            .vector = dice.mostly(0U),
+            .channel_fd = dice.one_in(2) ? std::optional(channel_.fd()) : std::nullopt};
+        cqs_.put(dice, std::make_shared<mrc::CompletionQueue>(device_, options));
+    }
+
+    void create_qp(Dice& dice) {
+        const mrc::QpOptions options{
+            .type = dice.one_in(16) ? static_cast<ibv_qp_type>(dice.below(12)) : IBV_QPT_RC,
+            .pd = pd(dice),
+            .send_cq = cqs_.any(dice)->handle(),
+            .recv_cq = cqs_.any(dice)->handle(),
+            .cap = {size_up_to(dice, 32), size_up_to(dice, 32), size_up_to(dice, 32),
+                    size_up_to(dice, 32), size_up_to(dice, 512)},
+            .signal_all = dice.one_in(2)};
+        qps_.put(dice, std::make_shared<mrc::QueuePair>(device_, options));
+    }
+
+    // The handles stay in use afterwards.
+    void destroy(Dice& dice) {
+        switch (dice.below(8)) {
+        case 0:
+            qps_.any(dice)->destroy();
+            break;
+        case 1:
+            cqs_.any(dice)->destroy();
+            break;
+        case 2:
+            device_.deregister_mr(regions_.any(dice)->handle);
+            break;
+        case 3:
+            device_.free_pd(device_.allocate_pd() - dice.below(2));
+            break;
+        default:
+            break;
+        }
+    }
+
+    static void take_step(Dice& dice, mrc::QueuePair& qp, Transition step, uint64_t wildness) {
+        mrc_uapi_qp_attr extra{.options = static_cast<uint32_t>(dice.below(64)),
+                               .max_wimm = static_cast<uint16_t>(dice.below(4)),
+                               .max_wimm_dest = static_cast<uint16_t>(dice.below(4)),
+                               .mpr = dice.pick<uint16_t>({1, 255}),
+                               .mpr_dest = dice.pick<uint16_t>({1, 255}),
+                               .timeout = static_cast<uint8_t>(dice.below(25)),
+                               .qps_per_peer = static_cast<uint32_t>(dice.extreme()),
+                               .send_peers = static_cast<uint32_t>(dice.extreme())};
+        extra.mask = step.attr.qp_state == IBV_QPS_INIT ? dice.below(1024) & dice.any() : 0;
+        if (dice.one_in(wildness)) {
+            dice.damage({reinterpret_cast<uint8_t*>(&extra), sizeof(extra)});
+        }
+        if (dice.one_in(wildness)) {
+            dice.damage({reinterpret_cast<uint8_t*>(&step), sizeof(step)});
+        }
+        qp.modify(step.attr, step.mask, &extra);
+    }
+
+    void connect(Dice& dice) {
+        const std::array ends{qps_.any(dice), qps_.any(dice)};
+        const PathOptions path{.mtu = dice.pick({IBV_MTU_256, IBV_MTU_4096}),
+                               .timeout = static_cast<uint8_t>(dice.below(20)),
+                               .first_psn = static_cast<uint32_t>(dice.below(1 << 24))};
+        for (const int end : {0, 1}) {
+            const Address peer{port_.source.gid, ends[1 - end]->number()};
+            for (const Transition& step : {to_state(IBV_QPS_RESET), to_init(path),
+                                           to_rtr(port_, peer, path), to_rts(path)}) {
+                take_step(dice, *ends[end], step, 32);
+            }
+        }
+    }
+
+    void modify(Dice& dice) {
+        const auto qp = qps_.any(dice);
+        qp->query(static_cast<int>(dice.any()));
+        qp->query_mrc();
+        take_step(dice, *qp, to_state(static_cast<ibv_qp_state>(dice.below(8))), 4);
+    }
+
+    void post(Dice& dice) {
+        const auto qp = qps_.any(dice);
+        const Region source = *regions_.any(dice);
+        const Region target = *regions_.any(dice);
+        const uint32_t length = dice.below(std::min({source.length, target.length, kZone}) / 2 + 1);
+        std::array<ibv_sge, 2> sges{};
+        for (ibv_sge& sge : sges) {
+            sge = {dice.mostly(source.iova, 64), dice.mostly(length, 64), source.key};
+        }
+        // What is sent is not blank, so that it shows wherever it lands.
+        ibv_send_wr send{
+            .sg_list = sges.data(),
+            .num_sge = static_cast<int>(dice.below(3)),
+            .opcode = dice.pick({IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM}),
+            .send_flags = dice.one_in(2) ? IBV_SEND_SIGNALED | IBV_SEND_SOLICITED : 0U,
+        };
+        send.wr.rdma = {
+            target.iova + target.length - uint64_t{length} * send.num_sge + dice.one_in(32),
+            target.key};
+        ibv_recv_wr receive{};
+        ibv_recv_wr* refused_receive = nullptr;
+        ibv_send_wr* refused = nullptr;
+        std::ignore = qps_.any(dice)->receives().post(&receive, &refused_receive);
+        std::ignore = qp->sends().post(&send, &refused);
+    }
+
+    void poll(Dice& dice) {
+        const auto cq = cqs_.any(dice);
+        std::array<ibv_wc, 16> completions{};
+        std::ignore = cq->completions().poll(completions.size(), completions.data());
+        std::ignore = cq->completions().arm(dice.one_in(2));
+    }
+
+    // Also the verbs that the driver lacks, with words that may pass for handles.
+    void call_anything(Dice& dice) {
+        std::array<uint32_t, 32> request{};
+        std::array<uint32_t, 64> response{};
+        std::array<uint32_t, 3> driver_data{};
+        for (uint32_t& word : request) {
+            word = dice.one_in(2) ? 0 : dice.below(12);
+        }
+        const uint32_t number = dice.below(IB_USER_VERBS_CMD_THRESHOLD + 8) |
+                                (dice.one_in(4) ? IB_USER_VERBS_CMD_FLAG_EXTENDED : 0);
+        mrc::Command command = mrc::Command::legacy(number, request, response);
+        if (dice.one_in(2)) {
+            driver_data[dice.below(driver_data.size())] = dice.below(2);
+            command.input(UVERBS_ATTR_UHW_IN, driver_data);
+        }
+        if (dice.one_in(2)) {
+            dice.one_in(2) ? command.output(UVERBS_ATTR_UHW_OUT, response)
+                           : command.output(UVERBS_ATTR_UHW_OUT, driver_data);
+        }
+        command.run(device_.fd(), "any command");
+    }
+
+    static std::vector<uint8_t> zones() {
+        std::vector<uint8_t> memory(4 * kZone);
+        fill_pattern({&memory[kZone], kZone}, 1);
+        return memory;
+    }
+
+    const Port& port_;
+    mrc::Device device_;
+    const mrc::File channel_ = device_.create_channel();
+    const std::vector<uint8_t> memory_ = zones();
+    Slots<Region> regions_;
+    Slots<mrc::CompletionQueue> cqs_;
+    Slots<mrc::QueuePair> qps_;
+};
+
+TEST_F(Fuzz, verbs) {
+    add_device();
+    const Counters counters((Port(device)));
+    beside_a_bystander(10, [&](Dice& dice) {
+        Child child([&](const Line& /*parent*/) {
+            const Port port(device, kAddress);
+            Program program(port);
+            std::thread second(&Program::make_calls, &program, dice.any());
+            program.make_calls(dice.any());
+            second.join();
+            _exit(program.kept_to_its_memory() ? 0 : 1);
+        });
+        EXPECT_TRUE(child.succeeded());
+    });
+    await_no_objects(device);
+    std::cout << "#" << counters.summary() << std::endl;
+    for (const char* reached : {"rx_immediates", "local_errors", "flushed_requests"}) {
+        EXPECT_GE(counters[reached], 1U) << reached;
+    }
+}
+
+}  // namespace
+}  // namespace selftest

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// Devices on netdevs that stand on others, and replies that come by another netdev.
+
+#include "support/fixture.h"
+
+namespace selftest {
+namespace {
+
+constexpr Plan kOverTheStack{.a = {"mrc_upper", "fe80::a"}, .b = {"mrc_far", "fe80::b"}};
+
+struct Stack {
+    const char* name;
+    const char* commands;  // for `ip`: they put `upper` on lower1
+};
+
+// Two veth pairs, whose far ends are joined by a bridge.
+void build(const std::string& stack) {
+    fabric::extend(
+        "ip -batch - <<END\n"
+        "link add far up type bridge\n"
+        "link add lower1 type veth peer name far1\n"
+        "link add lower2 type veth peer name far2\n"
+        "link set far1 up master far\n"
+        "link set far2 up master far\n" +
+            stack +
+            "\naddress add fe80::a/64 dev upper nodad\n"
+            "address add fe80::b/64 dev far nodad\n"
+            "END\n"
+            "rdma link add mrc_upper type mrc netdev upper; rdma link add mrc_far type mrc netdev "
+            "far",
+        "for netdev in upper far lower1 lower2; do ip link delete $netdev; done");
+    fabric::await_gid("mrc_upper", "fe80::a");
+    fabric::await_gid("mrc_far", "fe80::b");
+}
+
+constexpr Stack kBond{"bond",
+                      "link add upper up type bond mode active-backup miimon 10\n"
+                      "link set lower1 master upper\nlink set lower2 master upper"};
+constexpr Stack kStacks[] = {
+    kBond,
+    {"bridge", "link add upper up type bridge\nlink set lower1 up master upper"},
+    {"macvlan", "link set lower1 up\nlink add upper link lower1 up type macvlan"},
+};
+
+using Stacked = With<OnDirectLink, Stack>;
+
+TEST_P(Stacked, carries_writes_both_ways) {
+    build(GetParam().commands);
+    expect_transfer(kOverTheStack);
+    expect_transfer({.a = kOverTheStack.b, .b = kOverTheStack.a});
+}
+
+INSTANTIATE_TEST_SUITE_P(, Stacked, testing::ValuesIn(kStacks), ByName());
+
+using Bond = OnDirectLink;
+
+TEST_F(Bond, failover_is_only_loss) {
+    build(kBond.commands);
+    const std::string active = "cat /sys/class/net/upper/bonding/active_slave";
+    Connection connection(kOverTheStack);
+    Traffic traffic(connection);
+    ASSERT_EQ(run(active), "lower1\n");
+
+    run("ip link set far1 down");
+    await("the failover", [&] { return run(active) == "lower2\n"; });
+    traffic.await_progress();
+    EXPECT_EQ(traffic.finish(), Traffic::Result{});
+    EXPECT_TRUE(connection.intact());
+}
+
+using Detour = OnDirectLink;
+
+TEST_F(Detour, replies_may_come_by_a_netdev_that_has_no_device) {
+    fabric::extend(
+        "ip -batch - <<END\n"
+        "link add side0 address 02:00:00:00:00:01 type veth peer name side1\n"
+        "link set side0 up\nlink set side1 up\n"
+        "neighbour add fd00:a::2 lladdr 02:00:00:00:00:01 dev side1 nud permanent\n"
+        "route add fd00:a::2 dev side1 table 77\n"
+        "END\n"
+        "ip -6 rule add priority 0 iif lo from fd00:b::2 to fd00:a::2 table 77",
+        "ip -6 rule delete table 77; ip link delete side0");
+    Connection connection;
+    connection.stream(4, 64 * kKiB);
+    EXPECT_TRUE(connection.intact());
+    EXPECT_GE(std::stoul(run("cat /sys/class/net/side0/statistics/rx_packets")),
+              connection.b.counters["tx_sacks"]);
+}
+
+}  // namespace
+}  // namespace selftest

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// What the network feeds is bounded, even where one CPU has to do everything.
+
+#include "paths/fixture.h"
+#include "scale/witness.h"
+#include "support/memory.h"
+
+namespace selftest {
+namespace {
+
+using Bounds = OnDirectLink;
+
+TEST_F(Bounds, busy_qp_on_one_cpu_starves_no_other_and_fills_neither_memory_nor_log) {
+    const std::string other_cpus = "tee /sys/devices/system/cpu/cpu[1-9]*/online";
+    fabric::extend("echo 0 | " + other_cpus, "echo 1 | " + other_cpus);
+    fabric::alter("mrcctl device set mrc_b chaos-drop 1% chaos-duplicate 5% chaos-reorder 5%");
+    Connection busy;
+    Connection ping;
+    const KernelLog log;
+    const int64_t before = kernel_memory_kib();
+    Traffic traffic(busy);
+
+    for (size_t round = 0; round < 50; round++) {
+        ping.write({.offset = round, .length = 1});
+    }
+    busy.b.counters.await_rise("rx_data_bytes", 16 * kMiB);
+    EXPECT_EQ(traffic.finish(), Traffic::Result{});
+    EXPECT_TRUE(busy.intact());
+    EXPECT_TRUE(ping.intact());
+    EXPECT_LT(kernel_memory_kib() - before, 2048);
+    EXPECT_EQ(log.take("mrc_"), 0U);
+}
+
+TEST_F(Bounds, endpoint_requests_past_the_rate_get_no_answer) {
+    const std::string rate = "/sys/module/rdma_mrc/parameters/answer_rate";
+    EXPECT_EQ(run("cat " + rate), "100000\n");
+    fabric::extend("echo 10 >" + rate, "echo 100000 >" + rate);
+    const Counters counters((Port("mrc_b")));
+    const control::EndpointRequest probe{address_of("fd00:a::2"), address_of("fd00:b::2"),
+                                         control::FormatMode::udp, Ev{.port = 1}};
+
+    const Clock::time_point start = Clock::now();
+    const size_t answers =
+        control::Client()
+            .send("mrc_a", {.timeout_us = 100000, .requests = std::vector(200, probe)})
+            .size();
+    EXPECT_GE(answers, 1U);
+    EXPECT_LE(answers, 2 + (Clock::now() - start) / 100ms);
+    EXPECT_EQ(counters["rx_rate_limited"], 200 - answers);
+}
+
+}  // namespace
+}  // namespace selftest
