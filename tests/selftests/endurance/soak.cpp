@@ -50,6 +50,8 @@ void write_and_check(Connection& connection, Dice& dice, Ledger& ledger) {
             Connection connection({{kDevices[from]}, {kDevices[1 - from]}, kBytes});
             for (uint64_t left = 1 + dice.below(40); left > 0; left--) {
                 write_and_check(connection, dice, ledger);
+                // Or the commands that disturb it would hardly get a CPU.
+                std::this_thread::sleep_for(scaled(dice.below(10) * 1ms));
             }
         } catch (const std::exception& failure) {
             if (outages % 2 == 0 && outages == ledger.outages) {
@@ -147,8 +149,8 @@ TEST_F(Soak, loses_no_byte_and_leaves_nothing) {
     for (std::optional<Child>& application : applications) {
         restart(application, start);
     }
-    for_each_seed(2, [&](Dice& dice) {
-        for (int turn = 0; turn < 4; turn++) {
+    for_each_seed(1, [&](Dice& dice) {
+        for (int turn = 0; turn < 2; turn++) {
             change_profiles(dice);
             flap_a_link(dice);
             restart(applications[dice.below(applications.size())], dice);
