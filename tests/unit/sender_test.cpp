@@ -79,6 +79,12 @@ protected:
         return drain();
     }
 
+    void await_timeouts(u64 count) {
+        while (host.counters[MRC_CNT_TIMEOUTS] < count) {
+            fire_timer();
+        }
+    }
+
     void sack(const Sack& given) {
         mrc_packet packet{.opcode = MRC_OP_SACK, .resent = given.resent};
         packet.timestamp.value = given.timestamp;
@@ -362,27 +368,62 @@ TEST_F(Sender, takes_no_rtt_from_the_resend_that_asks_for_a_lost_ack) {
     EXPECT_EQ(sender.loss.srtt, rtt);
 }
 
-TEST_F(Sender, keeps_probing_between_long_timeouts) {
+TEST_F(Sender, probes_more_often_in_longer_timeouts_but_no_faster) {
+    sender.config.retry.exponential = 7;
     lose_one_of_three();
-    while (host.counters[MRC_CNT_TIMEOUTS] < 3) {
-        fire_timer();
+    await_timeouts(2);
+    std::vector<u64> probes;
+    for (u64 timeouts = 3; timeouts <= 9; timeouts++) {
+        const u64 before = host.counters[MRC_CNT_TX_PROBES];
+        await_timeouts(timeouts);
+        probes.push_back(host.counters[MRC_CNT_TX_PROBES] - before);
     }
-    const u64 before = host.counters[MRC_CNT_TX_PROBES];
-    while (host.counters[MRC_CNT_TIMEOUTS] < 4) {
-        fire_timer();
-    }
-    EXPECT_EQ(host.counters[MRC_CNT_TX_PROBES] - before, 16U);
+    EXPECT_EQ(probes, (std::vector<u64>{16, 32, 64, 128, 256, 256, 256}));
 }
 
 TEST_F(Sender, after_a_timeout_resends_the_way_of_a_probe_that_was_answered) {
     lose_one_of_three();
-    while (host.counters[MRC_CNT_TIMEOUTS] == 0) {
-        fire_timer();
-    }
+    await_timeouts(1);
     probe_and_answer();
     const u32 answered = probe_entropy;
     ASSERT_EQ(drain(), Indices{1});
     EXPECT_EQ(writes[0].entropy, answered);
+}
+
+TEST_F(Sender, an_answered_probe_brings_a_resend_however_many_were_lost) {
+    sender.config.retry.exponential = 7;
+    lose_one_of_three();
+    await_timeouts(9);
+    host.now += timeout;
+    probe_and_answer();
+    EXPECT_EQ(drain(), Indices{1});
+}
+
+TEST_F(Sender, gives_every_other_prod_to_an_answered_way_until_it_stays_silent) {
+    sender.config.retry.exponential = 7;
+    lose_one_of_three();
+    await_timeouts(1);
+    probe_and_answer();
+    const u32 answered = probe_entropy;
+    drain();
+    // Progress, but no transport ACK.
+    sack({.cack = 2, .probe = true});
+    for (u32 prod = 0; prod < 200; prod++) {
+        ASSERT_EQ(fire_timer(), Indices{0});
+        EXPECT_EQ(writes[0].entropy == answered, prod < 128 && prod % 2 == 0) << prod;
+    }
+}
+
+TEST_F(Sender, asks_for_a_lost_ack_on_other_ways_than_the_policy_keeps_to) {
+    host.paths.policy = MRC_POLICY_SINGLE;
+    post(mtu);
+    drain();
+    const u32 kept = writes[0].entropy;
+    host.now += rtt;
+    sack({.cack = 0});
+    fire_timer();
+    ASSERT_EQ(fire_timer(), Indices{0});
+    EXPECT_NE(writes[0].entropy, kept);
 }
 
 TEST_F(Sender, retries_linearly_then_exponentially) {

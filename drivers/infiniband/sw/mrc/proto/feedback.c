@@ -5,6 +5,8 @@
 
 /* Keeps products of times and 16-bit fractions within 64 bits. */
 #define MAX_RTT (60 * NSEC_PER_SEC)
+/* Even a live way is seldom answered while most replies die. */
+#define TRUSTED_PRODS 128
 
 static bool was_sent(const struct mrc_sender *snd, u32 psn)
 {
@@ -16,7 +18,6 @@ static void note_progress(struct mrc_sender *snd, u64 now)
 	snd->progress_ns = now;
 	snd->timeouts = 0;
 	snd->prods = 0;
-	snd->answered.entropy = 0;
 	snd->ack_overdue = false;
 	snd->force_resend = false;
 	snd->oldest_written_off = false;
@@ -134,8 +135,10 @@ static u64 time_probe(struct mrc_sender *snd, u64 now, const struct mrc_sack *sa
 		shun(snd, pick.slot, now);
 	} else {
 		mrc_paths_report(snd->config.paths, pick.slot, report_of(sack), sent_ns);
-		if (snd->timeouts)
+		if (snd->timeouts || snd->trust) {
 			snd->answered = pick;
+			snd->trust = TRUSTED_PRODS;
+		}
 	}
 	wait_longer_than_probe(snd, now, sent_ns);
 	return sent_ns;

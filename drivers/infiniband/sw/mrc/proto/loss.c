@@ -5,7 +5,7 @@
 #define RTTS_PER_EPOCH		4
 #define MAX_WIDENING		8
 #define WIDENING_EPOCHS		8
-#define MAX_RESEND_BACKOFF	10
+#define MAX_RESEND_BACKOFF	4
 
 struct trial {
 	const struct mrc_env *env;
@@ -149,8 +149,9 @@ static u32 count_overdue(const struct mrc_loss *loss, const struct trial *trial)
 
 /*
  * A lost resend is left to a timer, but applications configure up to seconds.
- * So each resend has a short one of its own, which doubles. It is looked at
- * only when a later packet has arrived, so that it never beats a queued SACK.
+ * So each resend has a short one of its own. It is looked at only when a later
+ * packet has arrived, so that it never beats a queued SACK. It doubles only a
+ * few times, as such news may be rare and must not go unused.
  */
 static void judge_resends(const struct mrc_loss *loss, struct trial *trial)
 {

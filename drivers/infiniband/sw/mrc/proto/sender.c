@@ -234,18 +234,32 @@ static bool wait_for_window(struct mrc_sender *snd)
 	return wait_for(snd, MRC_WAIT_FOR_PEER);
 }
 
-/* After a timeout the policy knows no good way, and most draws may be dead. */
-static struct mrc_pick pick_for_resend(struct mrc_sender *snd, const struct mrc_env *env,
-				       struct mrc_pick failed)
+static bool trusts_answered(const struct mrc_sender *snd, const struct mrc_env *env)
 {
-	struct mrc_paths *paths = snd->config.paths;
-	struct mrc_pick pick = snd->answered;
+	return snd->trust && mrc_paths_standing(snd->config.paths, snd->answered.slot,
+						env->avoided_ports) == MRC_STANDING_GOOD;
+}
 
-	snd->answered.entropy = 0;
-	if (pick.entropy && !mrc_same_way(paths, pick, failed) &&
-	    mrc_paths_standing(paths, pick.slot, env->avoided_ports) == MRC_STANDING_GOOD)
-		return pick;
-	return mrc_policy_pick(&snd->path, env->avoided_ports, &failed);
+/* After a timeout the policy knows few good ways, and most draws may be dead. */
+static struct mrc_pick pick_for_resend(struct mrc_sender *snd, const struct mrc_env *env,
+				       const struct mrc_record *record)
+{
+	if ((snd->timeouts || record->resends) && trusts_answered(snd, env) &&
+	    !mrc_same_way(snd->config.paths, snd->answered, record->pick))
+		return snd->answered;
+	return mrc_policy_pick(&snd->path, env->avoided_ports, &record->pick);
+}
+
+/* Silence after a prod may be the fault of the very paths that we trust. */
+static struct mrc_pick pick_for_prod(struct mrc_sender *snd, const struct mrc_env *env)
+{
+	if (trusts_answered(snd, env)) {
+		if (snd->trust-- % 2 == 0)
+			return snd->answered;
+	} else if (snd->prods % 2) {
+		return next_pick(snd, env);
+	}
+	return mrc_path_draw(&snd->path, env->avoided_ports, MRC_NO_SLOT, true);
 }
 
 static bool next_resend(struct mrc_sender *snd, const struct mrc_env *env, struct mrc_output *out)
@@ -263,7 +277,7 @@ static bool next_resend(struct mrc_sender *snd, const struct mrc_env *env, struc
 		mrc_sender_restart_timeout(snd, env->now);
 	snd->oldest_written_off = false;
 	snd->force_resend = false;
-	pick = pick_for_resend(snd, env, record->pick);
+	pick = pick_for_resend(snd, env, record);
 	mrc_flight_resend(&snd->flight, env->now, pick, psn);
 	build_resend(snd, env, pick, snd->completed + (u16)(record->message - snd->completed), psn,
 		     out);
@@ -299,7 +313,7 @@ static bool next_ack_reminder(struct mrc_sender *snd, const struct mrc_env *env,
 
 	while (!mrc_psn_after(mrc_sender_message_end(snd, index), snd->executed + 1))
 		index++;
-	build_resend(snd, env, next_pick(snd, env), index, snd->executed + 1, out);
+	build_resend(snd, env, pick_for_prod(snd, env), index, snd->executed + 1, out);
 	return true;
 }
 
@@ -315,14 +329,6 @@ static bool next_probe_of_bad_slot(struct mrc_sender *snd, const struct mrc_env 
 	build_probe(snd, env, (struct mrc_pick){ mrc_fresh_entropy(&snd->path.generator), slot },
 		    out);
 	return true;
-}
-
-/* Silence after a probe may be the fault of the very paths that the policy trusts. */
-static struct mrc_pick pick_for_prod(struct mrc_sender *snd, const struct mrc_env *env)
-{
-	if (snd->prods % 2 == 0)
-		return mrc_path_draw(&snd->path, env->avoided_ports, MRC_NO_SLOT, true);
-	return next_pick(snd, env);
 }
 
 static noinline bool next_in_recovery(struct mrc_sender *snd, const struct mrc_env *env,

@@ -104,8 +104,9 @@ struct mrc_sender {
 	u64 progress_ns;
 	u64 probe_sent_ns[MRC_PROBES_TRACKED];
 	struct mrc_pick probe_pick[MRC_PROBES_TRACKED];
-	struct mrc_pick answered;	/* a probe's way, or entropy 0 */
+	struct mrc_pick answered;	/* a probe's way, in or since a timeout */
 	u16 probe_id;		/* of the latest */
+	u8 trust;		/* prods until answered is forgotten */
 	u8 timeouts;		/* since the last progress */
 	u8 prods;		/* early probes and resends since the last arrival */
 

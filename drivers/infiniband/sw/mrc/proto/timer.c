@@ -12,8 +12,12 @@
 /* With half of the paths dead, every second reply is lost whatever way we probe. */
 #define PRODS_PER_BACKOFF	2
 #define EAGER_PRODS		4
-/* With three paths in four dead, a request and its reply both survive one time in 16. */
+/*
+ * With one path in eight alive, a request and its reply both survive one time
+ * in 64. So the longer timeouts hold more prods, at no higher a rate.
+ */
 #define PRODS_PER_TIMEOUT	16
+#define PRODS_PER_LONG_TIMEOUT	256
 #define MEMORY_RETRY_NS		NSEC_PER_MSEC
 /* How long an idle QP keeps its records, in case more is about to be sent. */
 #define LINGER_NS		(10 * NSEC_PER_MSEC)
@@ -83,7 +87,8 @@ static u64 prod_ns(const struct mrc_sender *snd)
 	if (!snd->timeouts)
 		return snd->quiet_since_ns + (wait << backoff);
 
-	longest = timeout_wait(snd, snd->timeouts) / PRODS_PER_TIMEOUT;
+	longest = max_t(u64, timeout_wait(snd, 0) / PRODS_PER_TIMEOUT,
+			timeout_wait(snd, snd->timeouts) / PRODS_PER_LONG_TIMEOUT);
 	return snd->quiet_since_ns + clamp_t(u64, longest, wait, wait << backoff);
 }
 
