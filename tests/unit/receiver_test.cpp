@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <optional>
+#include <set>
 #include <span>
 
 #include "support/host.h"
@@ -32,6 +33,7 @@ struct Write {
 
 struct Answer {
     std::optional<mrc_packet> sack, nack, ack;
+    std::set<u32> entropies;
     u16 udp_length = 0;
     u8 failure = 0;
 
@@ -102,6 +104,7 @@ protected:
             (opcode == MRC_OP_SACK   ? answer.sack
              : opcode == MRC_OP_NACK ? answer.nack
                                      : answer.ack) = output.packet;
+            answer.entropies.insert(output.entropy);
             answer.udp_length |= output.udp_length;
         }
         return answer;
@@ -321,6 +324,37 @@ TEST_F(Receiver, nacks_beyond_a_reduced_range_only_under_dynamic_mpr) {
     receiver.config.dynamic_mpr = true;
     EXPECT_EQ(take({.index = 127, .ack_request = true}).sack.value().sack.mpr, 1);
     EXPECT_EQ(take({128}).nack.value().nack.reason, MRC_NACK_PSN_OOR_WINDOW);
+}
+
+TEST_F(Receiver, keeps_for_a_while_to_the_way_that_ended_a_run_of_probes) {
+    std::set<u32> tried, last;
+    for (int probes = 0; probes < 6; probes++) {
+        last = take({.index = 0, .opcode = MRC_OP_PROBE}).entropies;
+        tried.insert(*last.begin());
+    }
+    EXPECT_EQ(tried.size(), 6U);
+    for (s32 index = 0; index < 300; index++) {
+        EXPECT_EQ(take({.index = index, .ack_request = true}).entropies == last, index < 255);
+    }
+}
+
+TEST_F(Receiver, leaves_a_kept_way_at_the_fourth_duplicate_in_a_row) {
+    std::set<u32> kept;
+    for (int probes = 0; probes < 4; probes++) {
+        kept = take({.index = 0, .opcode = MRC_OP_PROBE}).entropies;
+    }
+    for (int duplicates = 0; duplicates <= 4; duplicates++) {
+        EXPECT_EQ(take({.index = 0, .ack_request = true}).entropies == kept, duplicates < 4);
+    }
+}
+
+TEST_F(Receiver, leaves_a_kept_way_whose_port_is_down) {
+    std::set<u32> kept;
+    for (int probes = 0; probes < 4; probes++) {
+        kept = take({.index = 0, .opcode = MRC_OP_PROBE}).entropies;
+    }
+    host.avoided_ports = 1 << 1;
+    EXPECT_NE(take({.index = 0, .ack_request = true}).entropies, kept);
 }
 
 }  // namespace

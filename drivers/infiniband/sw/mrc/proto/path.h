@@ -14,7 +14,7 @@ struct mrc_path {
 	u32 position;
 	u32 stride;
 	u32 left;		/* of this lap */
-	/* The policy's own; zero at first, which no drawn entropy is. */
+	/* The policy's or the responder's own; zero at first, which no drawn entropy is. */
 	struct mrc_pick kept;
 	u32 count;
 };

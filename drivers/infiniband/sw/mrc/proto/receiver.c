@@ -158,6 +158,7 @@ static void take_duplicate(struct mrc_receiver *rcv, const struct mrc_env *env,
 
 	if (req->ack_request && mrc_psn_after(req->psn, rcv->tracker.cack))
 		mrc_tracker_request_ack(&rcv->tracker, req->psn);
+	req->is_repeat = true;
 	req->owes_sack = true;
 	req->owes_ack = true;
 }
@@ -254,6 +255,7 @@ static noinline bool claim_any(struct mrc_receiver *rcv, const struct mrc_env *e
 		take_trimmed(rcv, env, req);
 	} else if (req->packet->opcode == MRC_OP_PROBE) {
 		mrc_count(env, MRC_CNT_RX_PROBES);
+		req->is_repeat = true;
 		req->owes_sack = true;
 	} else if (!in_window_or_duplicate(rcv, req->psn)) {
 		mrc_count(env, MRC_CNT_RX_OUT_OF_WINDOW);

@@ -86,6 +86,7 @@ struct mrc_request {
 	u32 psn;
 	u8 nack;
 	bool ack_request;	/* its own, or a duplicate's that met its claim */
+	bool is_repeat;		/* a probe or a duplicate */
 	bool owes_sack;
 	bool owes_ack;
 };
@@ -109,6 +110,8 @@ struct mrc_receiver {
 	u32 messages;
 	u32 fault_psn;
 	u16 immediates;		/* claimed or stashed */
+	u8 repeats;		/* answered in a row; saturates */
+	u8 keeps;		/* requests still to be answered by path.kept */
 	bool unacked;		/* a message has ended since the last ACK */
 	u8 fault_syndrome;	/* 0 while no request has failed */
 };

@@ -3,6 +3,11 @@
 
 #include "proto/receiver.h"
 
+/* So many probes or duplicates in a row suggest that our replies die. */
+#define REPEATS_TO_MOVE	4
+/* Requests that are then answered the way that has ended the repeats. */
+#define KEPT_REPLIES	255
+
 static struct mrc_output *add_reply(struct mrc_receiver *rcv, struct mrc_replies *replies,
 				    u8 opcode, u32 psn)
 {
@@ -115,6 +120,35 @@ static void add_ack(struct mrc_receiver *rcv, struct mrc_replies *replies, u32 p
 	};
 }
 
+/*
+ * Replies are sprayed, and nothing reports their fate. But a requester that
+ * hears none repeats itself, and sends data again once it has heard one. So the
+ * way that answered the last of many repeats is likely to work (spec 7.5.2.1).
+ */
+static void keep_to_heard_way(struct mrc_receiver *rcv, const struct mrc_env *env,
+			      const struct mrc_request *req, struct mrc_replies *replies)
+{
+	const struct mrc_paths *paths = rcv->config.paths;
+	struct mrc_pick *kept = &rcv->path.kept;
+	u32 i;
+
+	if (rcv->repeats == REPEATS_TO_MOVE) {
+		kept->entropy = replies->output[0].entropy;
+		kept->slot = replies->output[0].slot;
+		rcv->keeps = KEPT_REPLIES;
+		return;
+	}
+
+	rcv->keeps--;
+	if (mrc_paths_standing(paths, kept->slot, env->avoided_ports) != MRC_STANDING_GOOD ||
+	    (req->port && req->port != READ_ONCE(paths->evs[kept->slot].port)))
+		return;
+	for (i = 0; i < replies->count; i++) {
+		replies->output[i].entropy = kept->entropy;
+		replies->output[i].slot = kept->slot;
+	}
+}
+
 void mrc_receiver_add_replies(struct mrc_receiver *rcv, const struct mrc_env *env,
 			      const struct mrc_request *req, struct mrc_replies *replies)
 {
@@ -138,4 +172,11 @@ void mrc_receiver_add_replies(struct mrc_receiver *rcv, const struct mrc_env *en
 	for (i = 0; i < replies->count; i++)
 		replies->output[i].slot = mrc_path_for_reply(&rcv->path, env->avoided_ports,
 							     req->port);
+
+	if (!req->is_repeat)
+		rcv->repeats = 0;
+	else if (rcv->repeats < REPEATS_TO_MOVE)
+		rcv->repeats++;
+	if (replies->count && (rcv->keeps || rcv->repeats == REPEATS_TO_MOVE))
+		keep_to_heard_way(rcv, env, req, replies);
 }
