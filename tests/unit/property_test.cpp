@@ -126,6 +126,15 @@ TEST(Property, delivers_past_one_dead_path) {
     EXPECT_GT(total[MRC_CNT_LOSSES_INFERRED], 0U);
 }
 
+TEST(Property, delivers_over_the_last_of_eight_paths) {
+    const Counters total = run_seeds([](Scenario& scenario) {
+        scenario.paths.resize(1);
+        scenario.paths.resize(8, {.loss = 1});
+        scenario.listed_paths = scenario.seed % 2 == 0;
+    });
+    EXPECT_GT(total[MRC_CNT_TIMEOUTS], 0U);
+}
+
 TEST(Property, delivers_after_blackouts) {
     const Counters total =
         run_seeds([](Scenario&) {},
@@ -202,10 +211,10 @@ void mix_faults(Scenario& scenario) {
     scenario.listed_paths = random() % 2 == 0;
 }
 
-// A third of the paths always live; the others may stay dead to the end.
+// One path always lives; the others may stay dead to the end.
 void cut_or_repair_a_path(Connection& connection, std::mt19937& random) {
     std::vector<Path>& paths = connection.scenario.paths;
-    const size_t mortal = paths.size() * 2 / 3;
+    const size_t mortal = paths.size() - 1;
     if (mortal > 0 && random() % 32 == 0) {
         Path& path = paths[random() % mortal];
         path.loss = path.loss == 1 ? 0 : 1;
