@@ -14,3 +14,4 @@ add_executable(mrc-selftest-libmrc
 target_link_libraries(mrc-selftest-libmrc PRIVATE libmrc_node mrc_control selftest_support)
 # Their time goes on compiling, not on running.
 target_compile_options(mrc-selftest-libmrc PRIVATE -O0 -g1)
+set_target_properties(mrc-selftest-libmrc PROPERTIES UNITY_BUILD ON)

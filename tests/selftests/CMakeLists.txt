@@ -7,8 +7,11 @@ find_package(PkgConfig REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(LIBNL REQUIRED IMPORTED_TARGET libnl-3.0)
 
-# Their time goes on compiling, not on running.
+# Their time goes on compiling, not on running, and most of that on headers. So each program is one
+# translation unit, and its files share their anonymous namespace.
 add_compile_options(-O0 -g1)
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 add_library(selftest_support STATIC
     support/capture.cpp
@@ -23,6 +26,8 @@ add_library(selftest_support STATIC
     support/trace.cpp
     support/traffic.cpp
     support/wait.cpp)
+# A program that has its own main() must be able to leave this one out.
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(selftest_support PUBLIC .)
 target_link_libraries(selftest_support PUBLIC mrc_verbs GTest::gtest PRIVATE PkgConfig::LIBNL)
 

@@ -14,7 +14,8 @@
 namespace selftest {
 namespace {
 
-using namespace mrc::control;
+using control::CcAlgorithm, control::CcProfile, control::Client, control::EvChange;
+using control::EvProfile, control::Format, control::FormatMode, control::Request;
 
 constexpr int kRequestsPerSeed = 300;
 
@@ -50,7 +51,7 @@ private:
         return static_cast<Kind>(dice_.mostly(dice_.below(kinds), 64));
     }
 
-    Profile profile() {
+    control::Profile profile() {
         using enum ProfileState;
         return {.id = id(),
                 .state = maybe(dice_.pick({init, offline, offline, online, online, online}), 4)};
@@ -63,7 +64,7 @@ private:
         const Kind before = (client_.*get)(device_, changes.id);
         try {
             (client_.*put)(device_, changes);
-        } catch (const Error& error) {
+        } catch (const control::Error& error) {
             EXPECT_TRUE(before == (client_.*get)(device_, changes.id)) << error.what();
             throw;
         }
@@ -82,7 +83,7 @@ private:
     void set_ev_profile() {
         EvProfile changes{profile()};
         if (dice_.one_in(2)) {
-            changes.source = maybe(one_of<EvSource>(3), 8);
+            changes.source = maybe(one_of<control::EvSource>(3), 8);
             changes.format = maybe(dice_.below(2) * id(), 8);
             changes.count = maybe(dice_.one_in(32) ? dice_.pick({0U, 2000U, 65537U, ~0U})
                                                    : static_cast<uint32_t>(1 + dice_.below(3)),
@@ -90,8 +91,8 @@ private:
         }
         if (dice_.one_in(2)) {
             const uint32_t width = dice_.mostly(dice_.pick({2U, 4U}));
-            const Field field{width, dice_.mostly(0U), dice_.mostly(3U), dice_.mostly(0U),
-                              dice_.mostly(3U)};
+            const control::Field field{width, dice_.mostly(0U), dice_.mostly(3U), dice_.mostly(0U),
+                                       dice_.mostly(3U)};
             changes.fields.emplace(dice_.pick({0, 1, 1, 1, 2, 33}), field);
         }
         changes.min_active = maybe(dice_.mostly(1U));
@@ -101,10 +102,10 @@ private:
         set(&Client::ev_profile, &Client::set_ev_profile, changes);
     }
 
-    SettingValues values_from(SettingTable table) {
-        SettingValues values;
+    control::SettingValues values_from(control::SettingTable table) {
+        control::SettingValues values;
         for (uint64_t left = dice_.below(4); left > 0; left--) {
-            const Setting& setting = table[dice_.below(table.size())];
+            const control::Setting& setting = table[dice_.below(table.size())];
             values[setting.attribute] =
                 dice_.pick({dice_.below(3), dice_.extreme()}) & setting.largest_encodable();
         }
@@ -113,7 +114,8 @@ private:
 
     void set_cc_profile() {
         set(&Client::cc_profile, &Client::set_cc_profile,
-            CcProfile{profile(), maybe(one_of<CcAlgorithm>(2), 4), values_from(cc_parameters())});
+            CcProfile{profile(), maybe(one_of<CcAlgorithm>(2), 4),
+                      values_from(control::cc_parameters())});
     }
 
     Ev ev() {
@@ -138,9 +140,9 @@ private:
         if (dice_.one_in(2)) {
             client_.set_port(device_, one_of<uint8_t>(3), !dice_.one_in(4));
         } else if (dice_.one_in(2)) {
-            client_.set_device(device_, values_from(device_settings()));
+            client_.set_device(device_, values_from(control::device_settings()));
         } else {
-            client_.set_device(device_, initial_values(device_settings()));
+            client_.set_device(device_, control::initial_values(control::device_settings()));
         }
     }
 
@@ -152,15 +154,15 @@ private:
     }
 
     void probe() {
-        EndpointRequest request{.local = address_of("fd00::1"),
-                                .remote = address_of("fd00::1"),
-                                .mode = one_of<FormatMode>(3),
-                                .ev = ev(),
-                                .port_mask = maybe<uint32_t>(dice_.extreme())};
+        control::EndpointRequest request{.local = address_of("fd00::1"),
+                                         .remote = address_of("fd00::1"),
+                                         .mode = one_of<FormatMode>(3),
+                                         .ev = ev(),
+                                         .port_mask = maybe<uint32_t>(dice_.extreme())};
         if (dice_.one_in(4)) {
             dice_.damage(dice_.one_in(2) ? request.local : request.remote);
         }
-        client_.send(device_, {one_of<EndpointKind>(2), one_of<uint8_t>(64),
+        client_.send(device_, {one_of<control::EndpointKind>(2), one_of<uint8_t>(64),
                                dice_.pick({0U, 1000U, ~0U}), std::vector(dice_.below(4), request)});
     }
 
@@ -212,7 +214,7 @@ private:
     Dice& dice_;
     Client& client_;
     const std::string& device_;
-    Socket socket_;
+    control::Socket socket_;
 };
 
 // The settings may well stop it, but what does arrive must be right.
