@@ -7,9 +7,9 @@ pkg_check_modules(YAML_CPP REQUIRED IMPORTED_TARGET yaml-cpp)
 
 add_executable(mrcctl
     command.cpp config.cpp diff.cpp doctor.cpp edit.cpp ev_text.cpp file.cpp json.cpp listing.cpp
-    main.cpp monitor.cpp network.cpp outcome.cpp plan.cpp probe.cpp qp.cpp reader.cpp show.cpp
-    stats.cpp terminal.cpp transaction.cpp updater.cpp validate.cpp value.cpp words.cpp writer.cpp
-    yaml.cpp)
+    load.cpp main.cpp monitor.cpp network.cpp outcome.cpp plan.cpp probe.cpp qp.cpp reader.cpp
+    show.cpp stats.cpp terminal.cpp transaction.cpp updater.cpp validate.cpp value.cpp words.cpp
+    writer.cpp yaml.cpp)
 target_link_libraries(mrcctl PRIVATE mrc_control CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
     PkgConfig::IBVERBS PkgConfig::LIBNL_ROUTE PkgConfig::YAML_CPP)
 # Its time goes on waiting for the kernel, and optimizing it further takes long.
