@@ -144,7 +144,8 @@ void check_evs(const DeviceConfig& device, const Place& place, const EvConfig& p
             count, profile.evs.size());
     const bool lacks_srh = format.mode == FormatMode::srv6 && total_width(format) <= kAddressBits;
     const size_t bytes = lacks_srh ? kAddressBits / 8 : bytes_of(*format.mode);
-    for (size_t slot = 0; slot < count; ++slot) {
+    // One empty slot at the end stands for all of them.
+    for (size_t slot = 0; slot < count && slot <= profile.evs.size(); ++slot) {
         const control::Ev ev = profile.ev_at(slot);
         std::string cause;
         if (ev.port == 0 && is_online(profile)) {

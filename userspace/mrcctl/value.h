@@ -89,6 +89,6 @@ constexpr size_t kLargestFile = size_t{128} << 20;
 constexpr size_t kMostValues = size_t{4} << 20;
 
 // Of one document. Throws BadInput, also for a duplicate key.
-Value parse_yaml(std::string text);
+Value parse_yaml(std::string text, size_t most_values = kMostValues);
 
 }  // namespace mrc::ctl

@@ -18,9 +18,17 @@ namespace {
 constexpr size_t kDeepest = 16;
 constexpr size_t kMostKeys = 256;
 
+BadInput too_many_values(size_t most, int line) {
+    return BadInput(
+        fmt::format("too many values; the limit is {}, counting each use of an anchor", most),
+        line);
+}
+
 // YAML::Node takes several times the memory, accepts duplicate keys and does not bound aliases.
 class Builder : public YAML::EventHandler {
 public:
+    explicit Builder(size_t most_values) : most_values_(most_values) {}
+
     Value take() { return std::move(document_); }
 
     void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
@@ -69,10 +77,8 @@ private:
 
     void spend(size_t cost, int line) {
         spent_ += cost;
-        if (spent_ > kMostValues) {
-            throw BadInput("too many values; the limit is " + std::to_string(kMostValues) +
-                               ", counting each use of an anchor",
-                           line);
+        if (spent_ > most_values_) {
+            throw too_many_values(most_values_, line);
         }
     }
 
@@ -112,20 +118,33 @@ private:
         } else if (part.type != Value::Type::string) {
             throw BadInput("a key must be a word", part.line);
         } else if (map.value.find(part.text)) {
-            throw BadInput("the key '" + part.text + "' is given twice", part.line);
+            throw BadInput(fmt::format("the key '{:.100}' is given twice", part.text), part.line);
         } else if (members.size() == kMostKeys) {
-            throw BadInput("too many keys", part.line);
+            throw BadInput(fmt::format("too many keys; the limit is {}", kMostKeys), part.line);
         } else {
             members.push_back({std::move(part.text), Value(), part.line});
         }
         map.awaits_value = !map.awaits_value;
     }
 
+    size_t most_values_;
     std::vector<Unfinished> stack_;
     std::map<YAML::anchor_t, Anchored> anchored_;
     size_t spent_ = 0;
     Value document_;
 };
+
+// yaml-cpp holds every token between a pair of brackets before it reports the first value.
+void check_punctuation(std::string_view text, size_t most_values) {
+    int line = 1;
+    size_t values = 0;
+    for (const char byte : text) {
+        line += byte == '\n';
+        if ((byte == ',' || byte == '[' || byte == '{') && ++values > most_values) {
+            throw too_many_values(most_values, line);
+        }
+    }
+}
 
 std::string_view line_at(std::string_view text, int index) {
     for (; index > 0 && text.find('\n') != std::string_view::npos; --index) {
@@ -167,19 +186,20 @@ void emit(YAML::Emitter& out, const Value& value) {
 
 }  // namespace
 
-Value parse_yaml(std::string text) {
+Value parse_yaml(std::string text, size_t most_values) {
     // YAML ends a line at a lone CR too, but yaml-cpp would let a comment run on. NUL is UTF-16's.
     for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
         const bool lone = at + 1 == text.size() || (text[at + 1] != '\n' && text[at + 1] != '\0');
         text[at] = lone ? '\n' : '\r';
     }
+    check_punctuation(text, most_values);
     std::istringstream stream(std::move(text));
     try {
         YAML::Parser parser(stream);
-        Builder first;
+        Builder first(most_values);
         parser.HandleNextDocument(first);
         // A stray "---" at the end starts a second document with nothing in it.
-        Builder second;
+        Builder second(most_values);
         parser.HandleNextDocument(second);
         if (const Value surplus = second.take(); surplus.type != Value::Type::null || parser) {
             throw BadInput("a file holds one YAML document, and another starts here", surplus.line);

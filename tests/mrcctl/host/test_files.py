@@ -162,6 +162,18 @@ def test_limits_are_stated_and_kept(tmp_path):
     assert "too many values" in refusal("check -", aliases)
 
 
+def test_too_many_values_in_brackets_are_refused_in_little_memory():
+    text = "version: 1\ndevices:\n- [" + "1," * (16 << 20) + "]"
+    assert ":3: too many values" in refusal("check -", text, prefix=f"prlimit --as={512 << 20}")
+
+
+def test_empty_slots_take_no_time():
+    empty = {"state": "offline", "source": "explicit", "count": 65536}
+    profiles = [{"id": number, **empty} for number in range(1, 4097)]
+    text = json.dumps({"version": 1, "devices": [{"name": "a", "ev-profiles": profiles}]})
+    assert mrcctl("check -", text, prefix="prlimit --cpu=4").count("count: 65536") == 4096
+
+
 def test_a_file_that_cannot_be_read(tmp_path):
     assert "No such file" in refusal(f"apply {tmp_path}/absent.yaml")
     assert "Is a directory" in refusal(f"apply {tmp_path}")
