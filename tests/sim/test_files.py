@@ -12,13 +12,14 @@ from softmrc.sim.compare import PAGE
 BAD = [
     ("seed: 1\nfabrik: {}", "2: unknown key 'fabrik'; the keys here are: version, extends"),
     ("fabric:\n  link:\n    speed: 1", "3: fabric.link: unknown key 'speed'"),
-    ("fabric:\n  leaves: 2\n  leaves: 3", "3: fabric: 'leaves' is given twice"),
+    ("fabric:\n  leaves: 2\n  leaves: 3", "3: the key 'leaves' is given twice"),
     ("fabric:\n  planes: 9", "2: fabric.planes: '9' is not between 1 and 8"),
     ("fabric:\n  planes: 1.5", "2: fabric.planes: '1.5' is not a whole number"),
     ("fabric:\n  planes:\n  pods: 1", "2: fabric.planes: has no value"),
     ("fabric:\n  planes: [1]", "2: fabric.planes: expected a whole number"),
-    ("fabric:\n  routing: ECMP", "2: fabric.routing: 'ECMP' is not one of ecmp, source"),
-    ("fabric:\n\tplanes: 1\n\tpods: 1", r"'\x09p"),
+    ("fabric:\n  routing: hash", "2: fabric.routing: 'hash' is not one of ecmp, source"),
+    ("fabric:\n\tplanes: 1\n\tpods: 1", "indent with spaces, not tabs"),
+    ("name:\u00a0a\nseed: 1", "line 1 has a no-break space"),
     ("fabric: 4", "1: fabric: expected keys with values"),
     ("fabric: {link: {rate: 100}}", "'100' is not a rate in kbps, Mbps, Gbps or Tbps"),
     ("fabric: {link: {rate: 100GBps}}", "'100GBps' is not a rate"),
@@ -44,15 +45,18 @@ BAD = [
     ("transport: {mtu: 1500}", "1: transport.mtu: must be 256, 512"),
     ("transport: {protocol: irn, congestion: measured}", "only MRC measures"),
     ("version: 2", "1: version: '2' is not between 1 and 1"),
-    ("seed: 1\n---\nseed: 2", "2: bad YAML: a second document"),
-    ("{seed: 1},", "1: bad YAML: a second document"),
+    ("seed: 1\n---\nseed: 2", "3: a file holds one YAML document"),
+    ("{seed: 1},", "1: a file holds one YAML document"),
     ("links:\n- {ecn_min: 30}", "2: links.0: its ecn_min, 30, is above its ecn_max, 24"),
     ("extends: absent.yaml", "1: extends: cannot read absent.yaml: No such file"),
     ("extends: .", "Is a directory"),
     ("extends: test.yaml", "1: extends: more than 8 files extend each other"),
-    ("fabric: &loop {link: *loop}", "fabric.link: unknown key 'link'"),
+    ("fabric: &loop {link: *loop}", "1: an alias is inside its own anchor"),
     ('"\\e[2J": 1', r"unknown key '\x1b[2J'"),
-    ("[" * 100_000, "bad YAML"),
+    ('extends: "\\e[2J"', r"cannot read \x1b[2J"),
+    ("[" * 100_000, "1: this is nested too deeply"),
+    (f"links: [&r {{leaf: [{'0,' * 1024}]}}{',*r' * 1023}]", "1: too many values"),
+    (f"seed: &n {'0' * 500_000}\nlinks: [{{leaf: [{'*n,' * 1024}]}}]", "2: too many values"),
     ("#" * (2**20 + 1), "larger than 1 MiB"),
     ("", "1: is empty"),
 ]
@@ -84,6 +88,17 @@ def test_a_file_saved_on_windows_gives_the_same_results(sim, encoding):
     clean = sim.run()
     sim.file.write_bytes(sim.file.read_text().replace("\n", " \r\n\r\n").encode(encoding))
     assert sim.run() == clean
+
+
+def test_a_lone_carriage_return_ends_a_comment(sim):
+    clean = sim.run()
+    sim.file.write_bytes(sim.file.read_bytes().replace(b"\n", b" # a remark\r"))
+    assert sim.run() == clean
+
+
+def test_letter_case_does_not_count_in_a_word(sim):
+    spelled = sim.lone("transport.protocol=RoCE", "fabric.link.ecn=False")
+    assert spelled == sim.lone("transport.protocol=roce", "fabric.link.ecn=false")
 
 
 def test_units_are_converted(sim):

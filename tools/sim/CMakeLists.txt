@@ -4,7 +4,6 @@ find_package(CLI11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-pkg_check_modules(YAML_CPP REQUIRED IMPORTED_TARGET yaml-cpp)
 
 set(counters_header ${PROJECT_SOURCE_DIR}/drivers/infiniband/sw/mrc/proto/counters.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${counters_header})
@@ -25,8 +24,7 @@ target_compile_options(mrc_sim PRIVATE -O2 -g1 -ffp-contract=off -fno-semantic-i
 set_target_properties(mrc_sim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_executable(mrc-sim main.cpp report.cpp scenario_file.cpp)
-target_link_libraries(mrc-sim PRIVATE mrc_sim CLI11::CLI11 nlohmann_json::nlohmann_json
-    PkgConfig::YAML_CPP)
+target_link_libraries(mrc-sim PRIVATE mrc_sim mrc_yaml CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_options(mrc-sim PRIVATE -O0 -g0)
 
 add_subdirectory(reorder)

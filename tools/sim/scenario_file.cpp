@@ -6,26 +6,26 @@
 #include "scenario_file.h"
 
 #include <fmt/core.h>
-#include <yaml-cpp/eventhandler.h>
-#include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <cmath>
-#include <cstring>
 #include <filesystem>
 #include <fstream>
-#include <set>
 #include <span>
-#include <sstream>
-#include <utility>
+#include <system_error>
 
+#include "mrcctl/value.h"
 #include "names.h"
 
 namespace mrc::sim {
 namespace {
 
+using Node = ctl::Value;
+
 constexpr size_t max_file_size = 1 << 20;
+constexpr size_t max_values = 1 << 19;
 constexpr size_t max_layers = 8;
 constexpr size_t max_rules = 1024;
 constexpr size_t max_indices = 1024;
@@ -85,6 +85,30 @@ std::string in_quotes(std::string_view text) {
     return shown + (text.size() > longest ? "...'" : "'");
 }
 
+// For the parts of a message that may be in any script, such as a file's name.
+std::string without_controls(std::string_view text) {
+    std::string shown;
+    for (const unsigned char byte : text) {
+        shown += std::iscntrl(byte) ? fmt::format("\\x{:02x}", byte) : std::string(1, byte);
+    }
+    return shown;
+}
+
+bool is_word(std::string_view text, std::string_view word) {
+    return std::equal(
+        text.begin(), text.end(), word.begin(), word.end(),
+        [](unsigned char written, char wanted) { return std::tolower(written) == wanted; });
+}
+
+std::optional<size_t> find_word(std::string_view text, std::span<const std::string_view> all) {
+    for (size_t i = 0; i < all.size(); i++) {
+        if (is_word(text, all[i])) {
+            return i;
+        }
+    }
+    return {};
+}
+
 template <typename Words>
 std::string listed(const Words& all) {
     std::string text;
@@ -95,6 +119,14 @@ std::string listed(const Words& all) {
 }
 
 struct Layer {
+    std::string origin(int line) const {
+        return has_lines ? fmt::format("{}:{}", source, line) : source;
+    }
+
+    [[noreturn]] void refuse(int line, const std::string& cause) const {
+        throw std::runtime_error(without_controls(origin(line) + ": " + cause));
+    }
+
     std::string source;
     bool has_lines;
     ScenarioFile& file;
@@ -103,34 +135,31 @@ struct Layer {
 // A node, and where it was written.
 class Value {
 public:
-    Value(const Layer& layer, const YAML::Node& node, std::string key, const YAML::Mark& mark)
-        : layer_(layer), node_(node), key_(std::move(key)) {
-        origin_ =
-            layer.has_lines ? fmt::format("{}:{}", layer.source, mark.line + 1) : layer.source;
+    Value(const Layer& layer, const Node& node, std::string key, int line)
+        : layer_(layer), node_(node), key_(std::move(key)), line_(line) {
         if (!key_.empty()) {
-            layer.file.origins[key_] = origin_;
+            layer.file.origins[key_] = layer.origin(line);
         }
     }
 
-    const YAML::Node& node() const { return node_; }
+    const Node& node() const { return node_; }
+    bool is(Node::Type type) const { return node_.type == type; }
 
-    Value child(const YAML::Node& node, const std::string& name, const YAML::Mark& mark) const {
-        return {layer_, node, key_.empty() ? name : key_ + "." + name, mark};
+    Value child(const Node& node, const std::string& name, int line) const {
+        return {layer_, node, key_.empty() ? name : key_ + "." + name, line};
     }
 
-    [[noreturn]] void refuse(const std::string& cause) const {
-        throw std::runtime_error(origin_ + ": " + (key_.empty() ? "" : key_ + ": ") + cause);
-    }
+    [[noreturn]] void refuse(const std::string& cause) const { refuse_at(line_, cause); }
 
-    [[noreturn]] void refuse_at(const YAML::Mark& mark, const std::string& cause) const {
-        Value(layer_, node_, key_, mark).refuse(cause);
+    [[noreturn]] void refuse_at(int line, const std::string& cause) const {
+        layer_.refuse(line, key_.empty() ? cause : key_ + ": " + cause);
     }
 
     std::string text(const std::string& expected = "text") const {
-        if (!node_.IsScalar()) {
-            refuse((node_.IsNull() ? "has no value; expected " : "expected ") + expected);
+        if (!is(Node::Type::string)) {
+            refuse((is(Node::Type::null) ? "has no value; expected " : "expected ") + expected);
         }
-        return node_.Scalar();
+        return node_.text;
     }
 
     // The bounds are written as a user would.
@@ -154,7 +183,8 @@ public:
 
     void read(bool& out) const {
         const std::string given = text("true or false");
-        if (!YAML::convert<bool>::decode(node_, out)) {
+        out = find_word(given, words("true", "yes", "y", "on")).has_value();
+        if (!out && !find_word(given, words("false", "no", "n", "off"))) {
             refuse(in_quotes(given) + " is not true or false");
         }
     }
@@ -163,11 +193,11 @@ public:
     void read(Enum& out) const {
         const auto names = names_of(Enum{});
         const std::string given = text("one of " + listed(names));
-        const auto found = std::find(names.begin(), names.end(), given);
-        if (found == names.end()) {
+        const auto found = find_word(given, names);
+        if (!found) {
             refuse(in_quotes(given) + " is not one of " + listed(names));
         }
-        out = static_cast<Enum>(found - names.begin());
+        out = static_cast<Enum>(*found);
     }
 
     template <typename Inner>
@@ -184,47 +214,40 @@ public:
     // One index, or a list of them.
     void read(std::vector<uint32_t>& out) const {
         out.clear();
-        if (!node_.IsSequence()) {
+        if (!is(Node::Type::list)) {
             read(out.emplace_back(), a_count, "0", "65535");
             return;
         }
-        if (node_.size() == 0 || node_.size() > max_indices) {
-            refuse(
-                fmt::format("lists {} numbers; 1 to {} are possible", node_.size(), max_indices));
+        const size_t count = node_.items.size();
+        if (count == 0 || count > max_indices) {
+            refuse(fmt::format("lists {} numbers; 1 to {} are possible", count, max_indices));
         }
-        for (const YAML::Node& item : node_) {
-            Value(layer_, item, key_, item.Mark()).read(out.emplace_back(), a_count, "0", "65535");
+        for (const Node& item : node_.items) {
+            Value(layer_, item, key_, item.line).read(out.emplace_back(), a_count, "0", "65535");
         }
     }
 
 private:
     const Layer& layer_;
-    YAML::Node node_;
+    const Node& node_;
     std::string key_;
-    std::string origin_;
+    int line_;
 };
 
 // Remembers which keys were asked for, so that finish() can refuse the others.
 class Mapping {
 public:
     explicit Mapping(const Value& value) : value_(value) {
-        if (!value.node().IsMap()) {
-            value.refuse(value.node().IsNull() ? "is empty" : "expected keys with values");
-        }
-        std::set<std::string> seen;
-        for (const auto& entry : value.node()) {
-            if (!seen.insert(entry.first.Scalar()).second) {
-                value.refuse_at(entry.first.Mark(),
-                                in_quotes(entry.first.Scalar()) + " is given twice");
-            }
+        if (!value.is(Node::Type::map)) {
+            value.refuse(value.is(Node::Type::null) ? "is empty" : "expected keys with values");
         }
     }
 
     std::optional<Value> find(const std::string& key) {
         known_.push_back(key);
-        for (const auto& entry : value_.node()) {
-            if (entry.first.Scalar() == key) {
-                return value_.child(entry.second, key, entry.first.Mark());
+        for (const ctl::Member& member : value_.node().members) {
+            if (member.key == key) {
+                return value_.child(member.value, key, member.line);
             }
         }
         return {};
@@ -260,11 +283,10 @@ public:
     }
 
     void finish() const {
-        for (const auto& entry : value_.node()) {
-            if (std::find(known_.begin(), known_.end(), entry.first.Scalar()) == known_.end()) {
-                value_.refuse_at(entry.first.Mark(),
-                                 fmt::format("unknown key {}; the keys here are: {}",
-                                             in_quotes(entry.first.Scalar()), listed(known_)));
+        for (const ctl::Member& member : value_.node().members) {
+            if (std::find(known_.begin(), known_.end(), member.key) == known_.end()) {
+                value_.refuse_at(member.line, fmt::format("unknown key {}; the keys here are: {}",
+                                                          in_quotes(member.key), listed(known_)));
             }
         }
     }
@@ -307,7 +329,7 @@ void read_rule(Mapping& keys, LinkRule& rule) {
 
 // A list adds rules. Keys are the numbers of earlier rules, and change them.
 void read_rules(const Value& value, std::vector<LinkRule>& rules) {
-    if (value.node().IsMap() && !rules.empty()) {
+    if (value.is(Node::Type::map) && !rules.empty()) {
         Mapping numbered(value);
         for (size_t i = 0; i < rules.size(); i++) {
             numbered.section(std::to_string(i), rules[i], read_rule);
@@ -315,14 +337,14 @@ void read_rules(const Value& value, std::vector<LinkRule>& rules) {
         numbered.finish();
         return;
     }
-    if (!value.node().IsSequence()) {
+    if (!value.is(Node::Type::list)) {
         value.refuse("expected a list of rules");
     }
-    if (rules.size() + value.node().size() > max_rules) {
+    if (rules.size() + value.node().items.size() > max_rules) {
         value.refuse(fmt::format("more than {} rules", max_rules));
     }
-    for (const YAML::Node& item : value.node()) {
-        const Value rule = value.child(item, std::to_string(rules.size()), item.Mark());
+    for (const Node& item : value.node().items) {
+        const Value rule = value.child(item, std::to_string(rules.size()), item.line);
         Mapping::read_all(rule, rules.emplace_back(), read_rule);
     }
 }
@@ -344,7 +366,7 @@ void read_fabric(Mapping& keys, Fabric& fabric) {
 template <typename Size>
 void read_size(Mapping& keys, Size& size) {
     if (const auto value = keys.find("size")) {
-        if (value->text("a size, or endless") == "endless") {
+        if (is_word(value->text("a size, or endless"), "endless")) {
             size = endless;
         } else {
             value->read(size, a_size, "1", "1024GiB");
@@ -360,14 +382,14 @@ void read_flow(Mapping& keys, ListedFlow& flow) {
 }
 
 void read_flows(const Value& value, std::vector<ListedFlow>& flows) {
-    if (!value.node().IsSequence()) {
+    if (!value.is(Node::Type::list)) {
         value.refuse("expected a list of flows");
     }
     flows.clear();
-    for (const YAML::Node& item : value.node()) {
-        const Value flow = value.child(item, std::to_string(flows.size()), item.Mark());
+    for (const Node& item : value.node().items) {
+        const Value flow = value.child(item, std::to_string(flows.size()), item.line);
         Mapping::read_all(flow, flows.emplace_back(), read_flow);
-        if (!item["from"] || !item["to"]) {
+        if (!item.find("from") || !item.find("to")) {
             flow.refuse("needs 'from' and 'to'");
         }
     }
@@ -434,68 +456,32 @@ void read_top(Mapping& keys, Scenario& scenario) {
     keys.section("transport", scenario.transport, read_transport);
 }
 
-// YAML::LoadAll() of yaml-cpp 0.7 takes a stray comma for documents without end.
-class OneDocument : public YAML::EventHandler {
-    void OnDocumentStart(const YAML::Mark& mark) override {
-        if (std::exchange(begun_, true)) {
-            throw YAML::Exception(mark, "a second document begins");
-        }
-    }
-    void OnDocumentEnd() override {}
-    void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
-    void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
-    void OnScalar(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
-                  const std::string& /*text*/) override {}
-    void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/,
-                         YAML::anchor_t /*anchor*/, YAML::EmitterStyle::value /*style*/) override {}
-    void OnSequenceEnd() override {}
-    void OnMapStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/,
-                    YAML::anchor_t /*anchor*/, YAML::EmitterStyle::value /*style*/) override {}
-    void OnMapEnd() override {}
-
-    bool begun_ = false;
-};
-
-YAML::Node parse_yaml(const std::string& text, const Layer& layer) {
-    try {
-        std::istringstream stream(text);
-        YAML::Parser parser(stream);
-        for (OneDocument check; parser.HandleNextDocument(check);) {
-        }
-        return YAML::Load(text);
-    } catch (const YAML::Exception& error) {
-        std::istringstream lines(text);
-        std::string line;
-        for (int i = 0; i <= error.mark.line; i++) {
-            std::getline(lines, line);
-        }
-        Value(layer, YAML::Node(), "", error.mark)
-            .refuse(fmt::format("bad YAML: {}, in {}", error.msg, in_quotes(line)));
-    }
+Node parse_yaml(const std::string& text, const Layer& layer) try {
+    return ctl::parse_yaml(text, max_values);
+} catch (const ctl::BadInput& error) {
+    layer.refuse(error.line, error.what());
 }
 
 // Returns the cause if it cannot.
-std::string slurp(const std::filesystem::path& path, std::string& text) {
-    std::ifstream stream(path, std::ios::binary);
-    text.resize(max_file_size + 1);
-    stream.read(text.data(), static_cast<std::streamsize>(text.size()));
-    if (!stream.is_open() || stream.bad()) {
-        return std::strerror(errno);
-    }
-    text.resize(stream.gcount());
+std::string slurp(const FileReader& read_file, const std::string& path, std::string& text) try {
+    text = read_file(path, max_file_size + 1);
     return text.size() > max_file_size ? "it is larger than 1 MiB" : "";
+} catch (const std::system_error& error) {
+    return error.code().message();
 }
 
-void read_layer(const std::filesystem::path& path, const Value* extender, size_t depth,
-                ScenarioFile& file) {
+void read_layer(const FileReader& read_file, const std::filesystem::path& path,
+                const Value* extender, size_t depth, ScenarioFile& file) {
     std::string text;
-    if (const std::string cause = slurp(path, text); !cause.empty()) {
+    if (const std::string cause = slurp(read_file, path, text); !cause.empty()) {
         const std::string message = fmt::format("cannot read {}: {}", path.string(), cause);
-        extender != nullptr ? extender->refuse(message) : throw std::runtime_error(message);
+        extender != nullptr ? extender->refuse(message)
+                            : throw std::runtime_error(without_controls(message));
     }
 
     const Layer layer{path.string(), true, file};
-    const Value top(layer, parse_yaml(text, layer), "", YAML::Mark());
+    const Node document = parse_yaml(text, layer);
+    const Value top(layer, document, "", 1);
     Mapping keys(top);
     if (const auto version = keys.find("version")) {
         version->number(a_count, "1", "1");
@@ -504,7 +490,8 @@ void read_layer(const std::filesystem::path& path, const Value* extender, size_t
         if (depth == max_layers) {
             base->refuse(fmt::format("more than {} files extend each other", max_layers));
         }
-        read_layer(path.parent_path() / base->text("a file's name"), &*base, depth + 1, file);
+        read_layer(read_file, path.parent_path() / base->text("a file's name"), &*base, depth + 1,
+                   file);
     }
     file.scenario.name = path.stem().string();
     file.origins[""] = path.string();
@@ -512,11 +499,11 @@ void read_layer(const std::filesystem::path& path, const Value* extender, size_t
     keys.finish();
 }
 
-YAML::Node nest(std::string_view path, const YAML::Node& value) {
+Node nest(std::string_view path, Node value) {
     const size_t dot = path.find('.');
-    YAML::Node mapping;
-    mapping[std::string(path.substr(0, dot))] =
-        dot == path.npos ? value : nest(path.substr(dot + 1), value);
+    Node mapping = Node::map({});
+    mapping.add(path.substr(0, dot),
+                dot == path.npos ? std::move(value) : nest(path.substr(dot + 1), std::move(value)));
     return mapping;
 }
 
@@ -527,9 +514,8 @@ void read_override(const std::string& text, ScenarioFile& file) {
     if (equals > longest_key) {
         throw std::runtime_error(layer.source + ": expected KEY=VALUE");
     }
-    const YAML::Node tree =
-        nest(text.substr(0, equals), parse_yaml(text.substr(equals + 1), layer));
-    Mapping::read_all(Value(layer, tree, "", YAML::Mark()), file.scenario, read_top);
+    const Node tree = nest(text.substr(0, equals), parse_yaml(text.substr(equals + 1), layer));
+    Mapping::read_all(Value(layer, tree, "", 0), file.scenario, read_top);
 }
 
 }  // namespace
@@ -541,12 +527,24 @@ std::string ScenarioFile::explain(const ScenarioError& error) const {
         const size_t dot = key.rfind('.');
         key.resize(dot == key.npos ? 0 : dot);
     }
-    return fmt::format("{}: {}: {}", origins.at(key), error.key, error.what());
+    return without_controls(fmt::format("{}: {}: {}", origins.at(key), error.key, error.what()));
 }
 
-ScenarioFile read_scenario(const std::string& path, const std::vector<std::string>& overrides) {
+std::string read_from_disk(const std::string& path, size_t most) {
+    std::ifstream stream(path, std::ios::binary);
+    std::string text(most, '\0');
+    stream.read(text.data(), static_cast<std::streamsize>(most));
+    if (!stream.is_open() || stream.bad()) {
+        throw std::system_error(errno, std::generic_category());
+    }
+    text.resize(stream.gcount());
+    return text;
+}
+
+ScenarioFile read_scenario(const std::string& path, const std::vector<std::string>& overrides,
+                           const FileReader& read_file) {
     ScenarioFile file;
-    read_layer(path, nullptr, 1, file);
+    read_layer(read_file, path, nullptr, 1, file);
     for (const std::string& text : overrides) {
         read_override(text, file);
     }

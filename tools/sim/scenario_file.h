@@ -16,7 +16,12 @@ struct ScenarioFile {
     std::map<std::string, std::string> origins;  // of each key; "" is the file itself
 };
 
+// Gives the start of a file, up to that many bytes. Throws std::system_error.
+using FileReader = std::function<std::string(const std::string& path, size_t most)>;
+std::string read_from_disk(const std::string& path, size_t most);
+
 // Each override is KEY.PATH=VALUE. Throws std::runtime_error, which names the line and the cause.
-ScenarioFile read_scenario(const std::string& path, const std::vector<std::string>& overrides);
+ScenarioFile read_scenario(const std::string& path, const std::vector<std::string>& overrides,
+                           const FileReader& read_file = read_from_disk);
 
 }  // namespace mrc::sim

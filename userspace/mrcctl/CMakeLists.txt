@@ -5,19 +5,24 @@ find_package(nlohmann_json REQUIRED)
 pkg_check_modules(LIBNL_ROUTE REQUIRED IMPORTED_TARGET libnl-route-3.0)
 pkg_check_modules(YAML_CPP REQUIRED IMPORTED_TARGET yaml-cpp)
 
+# The simulator reads its files with this too.
+add_library(mrc_yaml STATIC value.cpp yaml.cpp)
+target_include_directories(mrc_yaml PUBLIC ..)
+target_link_libraries(mrc_yaml PRIVATE fmt::fmt PkgConfig::YAML_CPP)
+target_compile_options(mrc_yaml PRIVATE -Og -g1)
+
 add_executable(mrcctl
     command.cpp config.cpp diff.cpp doctor.cpp edit.cpp ev_text.cpp file.cpp json.cpp listing.cpp
     load.cpp main.cpp monitor.cpp network.cpp outcome.cpp plan.cpp probe.cpp qp.cpp reader.cpp
-    show.cpp stats.cpp terminal.cpp transaction.cpp updater.cpp validate.cpp value.cpp words.cpp
-    writer.cpp yaml.cpp)
-target_link_libraries(mrcctl PRIVATE mrc_control CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
-    PkgConfig::IBVERBS PkgConfig::LIBNL_ROUTE PkgConfig::YAML_CPP)
+    show.cpp stats.cpp terminal.cpp transaction.cpp updater.cpp validate.cpp words.cpp writer.cpp)
+target_link_libraries(mrcctl PRIVATE mrc_control mrc_yaml CLI11::CLI11 fmt::fmt
+    nlohmann_json::nlohmann_json PkgConfig::IBVERBS PkgConfig::LIBNL_ROUTE)
 # Its time goes on waiting for the kernel, and optimizing it further takes long.
 target_compile_options(mrcctl PRIVATE -Og -g1)
 set_source_files_properties(json.cpp main.cpp PROPERTIES
     COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 # Most of the compiler's time would go on the same standard headers.
-set_target_properties(mrcctl PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
+set_target_properties(mrcctl mrc_yaml PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
 
 include(GNUInstallDirs)
 install(TARGETS mrcctl)
