@@ -8,3 +8,40 @@ foreach(target packet receiver sender)
     target_include_directories(mrc-fuzz-${target} PRIVATE ../unit)
     target_link_libraries(mrc-fuzz-${target} checked_engine -fsanitize=fuzzer)
 endforeach()
+
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+pkg_check_modules(YAML_CPP REQUIRED IMPORTED_TARGET yaml-cpp)
+set(userspace ${PROJECT_SOURCE_DIR}/userspace)
+set(sim ${PROJECT_SOURCE_DIR}/tools/sim)
+
+add_library(fuzzed_yaml OBJECT EXCLUDE_FROM_ALL
+    yaml_mutator.cpp ${userspace}/mrcctl/value.cpp ${userspace}/mrcctl/yaml.cpp)
+target_include_directories(fuzzed_yaml PUBLIC ${userspace} ${PROJECT_SOURCE_DIR}/include/uapi)
+# Clang 14 destroys temporaries late, or without having made them, beside a consteval argument.
+target_compile_definitions(fuzzed_yaml PUBLIC FMT_CONSTEVAL=)
+target_link_libraries(fuzzed_yaml PUBLIC fmt::fmt PkgConfig::YAML_CPP -fsanitize=fuzzer)
+
+set(mrcctl config.cpp ev_text.cpp reader.cpp validate.cpp words.cpp writer.cpp)
+list(TRANSFORM mrcctl PREPEND ${userspace}/mrcctl/)
+add_executable(mrc-fuzz-config EXCLUDE_FROM_ALL
+    config.cpp ${mrcctl} ${userspace}/control/device.cpp)
+target_link_libraries(mrc-fuzz-config fuzzed_yaml)
+
+add_executable(mrc-fuzz-scenario EXCLUDE_FROM_ALL
+    scenario.cpp ${sim}/scenario.cpp ${sim}/scenario_file.cpp)
+target_include_directories(mrc-fuzz-scenario PRIVATE ${sim})
+target_compile_definitions(mrc-fuzz-scenario PRIVATE SCENARIOS="${sim}/scenarios")
+target_link_libraries(mrc-fuzz-scenario fuzzed_yaml)
+
+# The parsers of files take far longer to compile than the quick pass does to run, so they are
+# joined and not optimised. Tracing comparisons is slow, and the dictionary has what it would find.
+foreach(target fuzzed_yaml mrc-fuzz-config mrc-fuzz-scenario)
+    target_compile_options(${target} PRIVATE -O0
+        $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize-coverage=trace-cmp,stack-depth,indirect-calls>)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endforeach()
+# clang-tidy finds flags only for a file that is compiled alone.
+if(NOT CMAKE_CXX_FLAGS MATCHES fuzzer)
+    set_source_files_properties(config.cpp scenario.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()

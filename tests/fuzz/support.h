@@ -4,19 +4,10 @@
 
 #include <fuzzer/FuzzedDataProvider.h>
 
-#include <cstdio>
-
+#include "require.h"
 #include "support/host.h"
 
 namespace mrc::test {
-
-// libFuzzer saves the input of an abort.
-inline void require(bool holds, const char* invariant) {
-    if (!holds) {
-        std::fprintf(stderr, "broken invariant: %s\n", invariant);
-        std::abort();
-    }
-}
 
 // Decisions, drawn from the fuzzer's bytes.
 class Choices : public FuzzedDataProvider {
