@@ -50,6 +50,38 @@ TEST_F(Policy, single_moves_only_when_its_path_fails) {
     EXPECT_NE(send(1, MRC_PATH_DELIVERED), moved);
 }
 
+TEST_F(Policy, single_stays_when_a_path_that_it_has_left_fails) {
+    start(MRC_POLICY_SINGLE);
+    const mrc_pick left = mrc_policy_pick(&path, 0, nullptr);
+    mrc_policy_learn(&path, left, MRC_PATH_TIMED_OUT);
+    const Entropies moved = send(1, MRC_PATH_DELIVERED);
+    mrc_policy_learn(&path, left, MRC_PATH_TIMED_OUT);
+    EXPECT_EQ(send(1, MRC_PATH_DELIVERED), moved);
+}
+
+TEST_F(Policy, skip_passes_over_an_ev_that_lost_a_packet_for_15_laps) {
+    start(MRC_POLICY_SKIP);
+    const u32 lost = *send(1, MRC_PATH_LOST).begin();
+    EXPECT_FALSE(send(15 * MRC_HASHED_EVS, MRC_PATH_DELIVERED).contains(lost));
+    EXPECT_TRUE(send(MRC_HASHED_EVS, MRC_PATH_DELIVERED).contains(lost));
+}
+
+TEST_F(Policy, skip_walks_listed_evs_and_passes_over_a_marked_one) {
+    paths.resize(8);
+    start(MRC_POLICY_SKIP);
+    const auto slots_of = [&](u32 packets) {
+        std::multiset<u32> slots;
+        while (packets-- > 0) {
+            slots.insert(mrc_policy_pick(&path, 0, nullptr).slot);
+        }
+        return slots;
+    };
+    EXPECT_EQ(slots_of(8), (std::multiset<u32>{0, 1, 2, 3, 4, 5, 6, 7}));
+    mrc_paths_report(&paths, 3, MRC_PATH_MARKED, ms);
+    EXPECT_EQ(slots_of(7), (std::multiset<u32>{0, 1, 2, 4, 5, 6, 7}));
+    EXPECT_TRUE(slots_of(9).contains(3));
+}
+
 TEST_F(Policy, skip_walks_a_fixed_set_and_passes_over_a_marked_ev_once) {
     start(MRC_POLICY_SKIP);
     EXPECT_EQ(send(1000, MRC_PATH_DELIVERED).size(), MRC_HASHED_EVS);

@@ -514,6 +514,46 @@ TEST_F(Sender, a_nak_completes_only_the_messages_that_it_counts) {
     EXPECT_EQ(sender.failure, MRC_SENDER_REMOTE_ACCESS);
 }
 
+TEST_F(Sender, a_nak_cannot_complete_the_message_that_it_refuses) {
+    post(mtu, false, 3);
+    drain();
+    ack(1, MRC_SYNDROME_INVALID_REQUEST, 3);
+    EXPECT_EQ(sender.failure, MRC_SENDER_INVALID_REQUEST);
+    EXPECT_EQ(completions(), 1U);
+}
+
+TEST_F(Sender, keeps_its_first_failure_whatever_comes_later) {
+    post(mtu);
+    drain();
+    ack(0, MRC_SYNDROME_REMOTE_OPERATION);
+    ack(0, MRC_SYNDROME_REMOTE_ACCESS);
+    ack(0);
+    EXPECT_EQ(sender.failure, MRC_SENDER_REMOTE_OPERATION);
+    EXPECT_EQ(completions(), 0U);
+    EXPECT_EQ(host.counters[MRC_CNT_RX_BAD_STATE], 2U);
+}
+
+TEST_F(Sender, a_nack_for_an_unexpected_event_is_fatal) {
+    post(mtu);
+    drain();
+    nack(0, MRC_NACK_UNEXP_EVENT);
+    EXPECT_EQ(sender.failure, MRC_SENDER_REMOTE_OPERATION);
+    EXPECT_EQ(drain(), Indices{});
+}
+
+TEST_F(Sender, ignores_a_reason_or_syndrome_that_mrc_lacks) {
+    constexpr u8 receiver_not_ready = 0x20;
+    post(mtu);
+    drain();
+    nack(0, 0xee);
+    ack(0, receiver_not_ready);
+    EXPECT_EQ(host.counters[MRC_CNT_RX_BAD_REPLIES], 2U);
+    EXPECT_EQ(drain(), Indices{});
+    EXPECT_EQ(completions(), 0U);
+    ack(0);
+    EXPECT_EQ(completions(), 1U);
+}
+
 TEST_F(Sender, takes_no_rtt_from_an_ambiguous_reply) {
     post(8);
     drain();
