@@ -37,6 +37,8 @@ struct Operation {
     std::function<void()> undo = [] {};
     // What a call that found no memory must leave as it was.
     std::function<std::string()> state = [] { return ""; };
+    // Code that is not ours reports some of its failed allocations as other errors.
+    bool any_error = false;
 };
 
 // Fails the first allocation or copy of the call, then the second, and so on to the last.
@@ -58,9 +60,9 @@ inline void fail_each_allocation(const Operation& operation) {
         std::ignore = pwrite(countdown.fd(), "0", 1, 0);
 
         refusals += error != 0;
-        // After the last two, only the answer may have been lost.
-        EXPECT_TRUE(error == 0 || error == ENOMEM || error == EFAULT || error == ENOBUFS) << error;
-        if (error == ENOMEM) {
+        // With these two, it may be only the answer that was lost.
+        if (error != 0 && error != EFAULT && error != ENOBUFS) {
+            EXPECT_TRUE(error == ENOMEM || operation.any_error) << error;
             EXPECT_EQ(operation.state(), before);
         }
         operation.undo();
@@ -74,7 +76,7 @@ inline void fail_each_allocation(const Operation& operation) {
     }
     std::cout << "# " << operation.name << ": " << nth - 1 << " faults, " << refusals << " errors"
               << std::endl;
-    EXPECT_GT(refusals, 0) << operation.name;
+    EXPECT_TRUE(refusals > 0 || testing::Test::HasFailure()) << operation.name;
 }
 
 }  // namespace selftest

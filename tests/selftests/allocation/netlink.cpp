@@ -23,14 +23,14 @@ protected:
     // A dump that was cut short leaves its socket busy, so each try gets a new one.
     void fail_each(
         const char* name, const std::function<void(Client&)>& request,
-        const std::function<void()>& undo = [] {}) {
+        const std::function<void()>& undo = [] {}, bool any_error = false) {
         std::optional<Client> asker(std::in_place);
         fail_each_allocation({name, [&] { return refusal_of([&] { request(*asker); }).first; },
                               [&] {
                                   asker.emplace();
                                   undo();
                               },
-                              [&] { return inventory(); }});
+                              [&] { return inventory(); }, any_error});
     }
 
     std::string inventory() {
@@ -122,7 +122,8 @@ TEST_F(Netlink, devices_come_and_go_whole) {
     const auto add = [&](Client& c) { c.add_link("mrc_spare", netdevs); };
     const auto remove = [](Client& c) { c.delete_link("mrc_spare"); };
 
-    fail_each("add link", add, [&] { refusal_of([&] { remove(client); }); });
+    fail_each(
+        "add link", add, [&] { refusal_of([&] { remove(client); }); }, true);
     add(client);
     fail_each("delete link", remove, [&] { refusal_of([&] { add(client); }); });
 }

@@ -30,7 +30,8 @@ void fail_each_in_creating(const char* name,
                               made.reset(make());
                               return refusal(made.get());
                           },
-                          [&] { made.reset(); }, [] { return std::to_string(pinned_kib()); }});
+                          [&] { made.reset(); }, [] { return std::to_string(pinned_kib()); },
+                          std::is_same_v<Handle, Context>});
 }
 
 TEST_F(Verbs, that_create_leave_nothing) {

@@ -99,6 +99,7 @@ struct mrc_qp {
 	u8 transmitting;	/* bit N: a CPU is sending in lane N */
 	u8 working;		/* bit N: worker N is queued or running */
 	bool nudged;		/* the workers have something new to look at */
+	bool polled;		/* a worker watches the send ring, so no doorbell is asked for */
 	bool timer_deferred;	/* it fired while a worker was waiting for its turn */
 	bool established;	/* a request has arrived */
 	bool draining;

@@ -127,7 +127,7 @@ static struct mrc_sent transmit(struct mrc_qp *qp, struct mrc_env *env)
 		} else if (qp->sender.wait != MRC_WAIT_FOR_POST) {
 			mrc_qp_stay_awake(qp);
 			break;
-		} else if (mrc_qp_sleep(qp)) {
+		} else if (qp->polled || mrc_qp_sleep(qp)) {
 			break;
 		}
 		/* A ring that keeps changing its index must not keep us here. */

@@ -151,13 +151,18 @@ static void work(struct mrc_qp *qp, u32 index)
 		user_index = mrc_ring_user_index(&qp->sq.ring);
 		idle = !mrc_qp_sends(qp) || !work_one_round(qp, &env, index);
 		until_ns = qp->duty.sent_ns + poll_ns;
-		if (idle && !begin_polling(qp, env.now, until_ns)) {
+		if (idle && begin_polling(qp, env.now, until_ns)) {
+			qp->polled = true;
+			mrc_qp_stay_awake(qp);
+		} else if (idle && qp->polled) {
+			/* One more round, which asks for the doorbell. */
+			qp->polled = false;
+			idle = false;
+		} else if (idle) {
 			dismiss(qp, index);
 			mrc_qp_unlock(qp);
 			return;
 		}
-		if (idle)
-			mrc_qp_stay_awake(qp);
 		/* On a virtual link, this is when the peer receives and answers. */
 		mrc_qp_unlock(qp);
 

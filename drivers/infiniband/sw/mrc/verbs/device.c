@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The ib_device: its registration, capabilities and port. */
 
+#include <linux/ethtool.h>
+
 #include "net/net.h"
 #include "verbs/verbs.h"
 
@@ -90,6 +92,7 @@ static int mrc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr
 {
 	struct net_device *netdev = ib_device_get_netdev(ibdev, port);
 	struct mrc_device *dev = to_mrc_device(ibdev);
+	bool has_speed;
 
 	attr->max_mtu = IB_MTU_4096;
 	attr->active_mtu = mrc_device_active_mtu(dev) ?: IB_MTU_256;
@@ -111,7 +114,11 @@ static int mrc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr
 		attr->state = linked ? IB_PORT_ACTIVE : IB_PORT_DOWN;
 		attr->phys_state = linked ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_POLLING;
 	}
+	has_speed = netdev->ethtool_ops->get_link_ksettings;
 	dev_put(netdev);
+	/* The core would log a warning for each query, and anyone may query. */
+	if (!has_speed)
+		return 0;
 	return ib_get_eth_speed(ibdev, port, &attr->active_speed, &attr->active_width);
 }
 
