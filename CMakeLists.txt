@@ -17,9 +17,18 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # The system's structures are large, and a designated initializer zeroes what it leaves out.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
+option(BUILD_TESTING "Also build the tests, examples, benchmarks and simulator" ON)
+
+include(GNUInstallDirs)
+add_subdirectory(userspace)
+add_subdirectory(packaging)
+if(NOT BUILD_TESTING)
+    return()
+endif()
+
 enable_testing()
 
-foreach(directory userspace examples tools/lib/fabric tests/unit tests/fuzz tests/mrcctl
+foreach(directory examples tools/lib/fabric tests/unit tests/fuzz tests/mrcctl
         tests/selftests tests/libmrc tests/conformance tools/bench tools/sim)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${directory}/CMakeLists.txt)
         add_subdirectory(${directory})

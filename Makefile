@@ -4,10 +4,14 @@
 #   make                    the module and user space
 #   make module [KDIR=DIR]  build/module/RELEASE/rdma_mrc.ko; W=1, C=2 and V=1 reach Kbuild
 #   make userspace          build/userspace/{lib,bin}
+#   make product            only what is installed: the module, and build/product/{lib,bin}
+#   make install            install-module and install-userspace; takes PREFIX and DESTDIR
+#   make uninstall
 #   make clean
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 
 # The running kernel if it is new enough and has headers, else the newest that is and has.
 DEFAULT_RELEASE := $(shell \
@@ -19,11 +23,16 @@ KERNEL_RELEASE = $(shell cut -sd'"' -f2 '$(KDIR)/include/generated/utsrelease.h'
 
 MODULE_DIR = $(BUILD)/module/$(KERNEL_RELEASE)
 USERSPACE_DIR = $(BUILD)/userspace
+PRODUCT_DIR = $(BUILD)/product
+PRODUCT_OPTIONS = -DBUILD_TESTING=OFF '-DCMAKE_INSTALL_PREFIX=$(PREFIX)' $(CMAKE_OPTIONS)
+INSTALLED_MODULE = /lib/modules/$(KERNEL_RELEASE)/updates/rdma_mrc.ko
+MANIFEST = DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' packaging/manifest
 SUBMAKE_JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all module userspace clean kernel-release check-kdir module-locked userspace-locked
+.PHONY: product product-userspace install install-module install-userspace uninstall
 
 all: module userspace
 
@@ -58,6 +67,34 @@ userspace-locked:
 	@[ -e '$(USERSPACE_DIR)/Makefile' ] || cmake -S . -B '$(USERSPACE_DIR)' -G 'Unix Makefiles' \
 		-DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
 	@$(MAKE) $(SUBMAKE_JOBS) -C '$(USERSPACE_DIR)' $(USERSPACE_TARGET)
+
+product: module product-userspace
+
+# Other options start from an empty cache, or those that are no longer given would stay in force.
+product-userspace:
+	@if [ "$$(cat '$(PRODUCT_DIR)/options' 2>/dev/null)" != "$(PRODUCT_OPTIONS)" ]; then \
+		rm -f '$(PRODUCT_DIR)/options' '$(PRODUCT_DIR)/CMakeCache.txt' && \
+		cmake -S . -B '$(PRODUCT_DIR)' -G 'Unix Makefiles' -DCMAKE_BUILD_TYPE=RelWithDebInfo \
+			$(PRODUCT_OPTIONS) && \
+		echo "$(PRODUCT_OPTIONS)" >'$(PRODUCT_DIR)/options'; \
+	fi
+	@$(MAKE) $(SUBMAKE_JOBS) -C '$(PRODUCT_DIR)' $(USERSPACE_TARGET)
+
+# Nothing is installed until all of it has been built.
+install: product
+	@$(MAKE) install-module
+	@$(MAKE) install-userspace
+
+install-module: module
+	install -D -m 644 '$(MODULE_DIR)/rdma_mrc.ko' '$(DESTDIR)$(INSTALLED_MODULE)'
+	@echo '$(INSTALLED_MODULE)' | $(MANIFEST) add
+
+install-userspace: product-userspace
+	DESTDIR='$(DESTDIR)' cmake --install '$(PRODUCT_DIR)'
+	@$(MANIFEST) add <'$(PRODUCT_DIR)/install_manifest.txt'
+
+uninstall:
+	@$(MANIFEST) remove
 
 clean:
 	rm -rf '$(BUILD)'

@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
 
-include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(API_VERSION 1.0.1)

@@ -24,7 +24,6 @@ set_source_files_properties(json.cpp main.cpp PROPERTIES
 # Most of the compiler's time would go on the same standard headers.
 set_target_properties(mrcctl mrc_yaml PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
 
-include(GNUInstallDirs)
 install(TARGETS mrcctl)
 install(FILES mrcctl.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
 install(FILES mrcctl.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions

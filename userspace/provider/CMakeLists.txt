@@ -28,3 +28,17 @@ target_link_options(mrc_provider PRIVATE
 set_target_properties(mrc_provider PROPERTIES
     OUTPUT_NAME mrc-rdmav${PRIVATE_ABI}
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+# libibverbs reads one directory, whatever our prefix, and is told the provider's full path there.
+set(config_dir ${IBVERBS_PREFIX}/etc/libibverbs.d)
+if(IBVERBS_PREFIX STREQUAL /usr)
+    set(config_dir /etc/libibverbs.d)
+endif()
+set(VERBS_CONFIG_DIR ${config_dir} CACHE STRING "Where to register the provider; empty for nowhere")
+
+install(TARGETS mrc_provider DESTINATION ${CMAKE_INSTALL_LIBDIR}/libibverbs)
+if(VERBS_CONFIG_DIR)
+    file(CONFIGURE OUTPUT mrc.driver
+        CONTENT "driver ${CMAKE_INSTALL_FULL_LIBDIR}/libibverbs/libmrc\n")
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/mrc.driver DESTINATION ${VERBS_CONFIG_DIR})
+endif()
