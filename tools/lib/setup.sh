@@ -18,6 +18,9 @@ declare -A PACKAGES=(
 	[check]="git perl xz-utils linux-source-6.12 flex bison bc libelf-dev libssl-dev sparse
 		clang-format clang-tidy shellcheck mypy python3-pytest tshark python3-yaml python3-jsonschema
 		groff-base libclang-rt-dev"
+	[product]="make g++ cmake pkg-config libibverbs-dev libnl-genl-3-dev libnl-route-3-dev
+		libcli11-dev libfmt-dev nlohmann-json3-dev libyaml-cpp-dev"
+	[deb]="git build-essential debhelper dh-dkms"
 )
 
 as_root() {
@@ -51,22 +54,33 @@ debian_mirror() {
 	"${query[@]}" | sed -n 1p
 }
 
-fill_from_suite() { # SUITE PACKAGE...: unpacks them into the current directory
-	local mirror deb apt
+# Sets APT to an apt-get that sees only these suites, and keeps its state in ./apt.
+open_suites() { # SUITE...
+	local mirror suite
 	mirror=$(debian_mirror)
-	[[ $mirror ]] || die "apt has no Debian mirror to fetch $2 from"
+	[[ $mirror ]] || die "apt has no Debian mirror to fetch $1 from"
 	mkdir -p apt/lists/partial
-	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" \
-		>apt/sources.list
-	apt=(apt-get -qq -o "Dir::Etc::SourceList=$PWD/apt/sources.list" -o Dir::Etc::SourceParts=-
+	for suite; do
+		echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+	done >apt/sources.list
+	APT=(apt-get -qq -o "Dir::Etc::SourceList=$PWD/apt/sources.list" -o Dir::Etc::SourceParts=-
 		-o "Dir::State::Lists=$PWD/apt/lists" -o Dir::State::Status=/dev/null
 		-o "Dir::Cache=$PWD/apt" -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)")
-	"${apt[@]}" update
-	"${apt[@]}" download "${@:2}"
+	"${APT[@]}" update
+}
+
+unpack_downloads() {
+	local deb
 	for deb in *.deb; do
 		dpkg-deb -x "$deb" .
 	done
 	rm -r apt ./*.deb
+}
+
+fill_from_suite() { # SUITE PACKAGE...: unpacks them into the current directory
+	open_suites "$1"
+	"${APT[@]}" download "${@:2}"
+	unpack_downloads
 }
 
 # checkpatch, and YNL: the generator and client of netlink specifications.
@@ -93,7 +107,7 @@ provide() { # NAME FILLER ARGUMENT...
 	) 9>"$directory.lock"
 }
 
-set_up() { # build|guest|check|plot|bench...
+set_up() { # GROUP...: keys of PACKAGES
 	local group packages=()
 	for group; do
 		# shellcheck disable=SC2206 # The lists are split on purpose.
