@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+"""The parts of installation that compile nothing. tests/install has the rest."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from softmrc import BUILD, CHECKOUT, output_of
+
+
+def make(*arguments: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        ["make", "-s", "-C", CHECKOUT, *arguments], capture_output=True, text=True
+    )
+
+
+def refusal(directory: Path, *settings: str) -> str:
+    done = make("module", f"BUILD={directory}/build", *settings)
+    assert done.returncode
+    assert not list(directory.rglob("*.o"))
+    return done.stderr
+
+
+def test_missing_kernel_options_are_named(tmp_path: Path) -> None:
+    message = refusal(tmp_path, "CONFIG_NETFILTER=", "CONFIG_INFINIBAND_USER_ACCESS=")
+    assert "without CONFIG_NETFILTER CONFIG_INFINIBAND_USER_ACCESS, which" in message
+
+
+def test_an_old_kernel_is_refused(tmp_path: Path) -> None:
+    assert "needs Linux 6.12 or later" in refusal(tmp_path, "VERSION=6", "PATCHLEVEL=8")
+
+
+def test_a_foreign_ib_core_is_named(tmp_path: Path) -> None:
+    modules = tmp_path / "lib/modules" / make("kernel-release").stdout.strip()
+    modules.mkdir(parents=True)
+    (modules / "modules.dep").write_text("updates/dkms/ib_core.ko: updates/dkms/mlx_compat.ko\n")
+    message = refusal(tmp_path, f"INSTALL_MOD_PATH={tmp_path}")
+    assert f"{modules}/updates/dkms/ib_core.ko replaces the kernel's own" in message
+
+
+@pytest.mark.parametrize(
+    ("release", "built"),
+    [("5.15.0", False), ("6.1.0-28", False), ("6.11.9", False)]
+    + [("6.12.0", True), ("6.20.1", True), ("7.0.0", True), ("10.1.0", True)],
+)
+def test_dkms_passes_over_old_kernels(release: str, built: bool) -> None:
+    script = ". ./dkms.conf && [[ $0 =~ $BUILD_EXCLUSIVE_KERNEL ]]"
+    assert (subprocess.run(["bash", "-c", script, release], cwd=CHECKOUT).returncode == 0) == built
+
+
+def test_uninstall_removes_all_of_ours_and_nothing_else(tmp_path: Path) -> None:
+    others = [tmp_path / "usr/local/bin/other", tmp_path / "usr/local/include/mrc/other.h"]
+    for path in others:
+        path.parent.mkdir(parents=True)
+        path.touch()
+    output_of("env", f"DESTDIR={tmp_path}", "cmake", "--install", BUILD / "userspace")
+    subprocess.run(
+        [CHECKOUT / "packaging/manifest", "add"],
+        input=(BUILD / "userspace/install_manifest.txt").read_bytes(),
+        env={**os.environ, "DESTDIR": str(tmp_path), "PREFIX": "/usr/local"},
+        check=True,
+    )
+    _, provider = (tmp_path / "etc/libibverbs.d/mrc.driver").read_text().split()
+    assert list(tmp_path.glob(f"{provider[1:]}-rdmav*.so"))
+
+    assert make("uninstall", f"DESTDIR={tmp_path}").returncode == 0
+    assert sorted(path for path in tmp_path.rglob("*") if not path.is_dir()) == others
+    assert list(tmp_path.rglob("*mrc*")) == [others[1].parent]
+    assert "installed-files is missing" in make("uninstall", f"DESTDIR={tmp_path}").stderr
+
+
+def test_add_to_kernel_changes_nothing_in_another_kind_of_tree(tmp_path: Path) -> None:
+    done = subprocess.run([CHECKOUT / "tools/add-to-kernel", tmp_path], capture_output=True)
+    assert done.returncode == 1
+    assert b"drivers/infiniband/Kconfig" in done.stderr
+    assert not list(tmp_path.iterdir())
