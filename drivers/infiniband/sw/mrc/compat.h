@@ -7,6 +7,11 @@
 #define MRC_COMPAT_H
 
 #include <linux/hrtimer.h>
+#include <linux/netdevice.h>
+#include <rdma/ib_verbs.h>
+
+/* MRC_HAVE_*, made from probes.c. */
+#include "probed.h"
 
 /* Until crc32_le() got x86's carry-less multiply, only this driver had it. */
 #define MRC_CRC32_NEEDS_SHASH IS_ENABLED(CONFIG_CRYPTO_CRC32_PCLMUL)
@@ -26,6 +31,33 @@
 #define MRC_DMAH_PARAMETER
 #define MRC_DMAH_GIVEN false
 #endif
+
+#ifndef MRC_HAVE_UMEM_GET_VA
+#define ib_umem_get_va ib_umem_get
+#endif
+
+/* Takes a reference. A device with no netdev in the namespace may or may not be found. */
+static inline struct ib_device *mrc_ib_device_get_by_name(struct net *net, const char *name,
+							  enum rdma_driver_id driver_id)
+{
+#ifdef MRC_HAVE_DEVICE_GET_BY_NAME
+	return ib_device_get_by_name(name, driver_id);
+#else
+	struct net_device *netdev;
+
+	guard(rcu)();
+	for_each_netdev_rcu(net, netdev) {
+		struct ib_device *ibdev = ib_device_get_by_netdev(netdev, driver_id);
+
+		if (!ibdev)
+			continue;
+		if (!strncmp(ibdev->name, name, sizeof(ibdev->name)))
+			return ibdev;
+		ib_device_put(ibdev);
+	}
+	return NULL;
+#endif
+}
 
 static inline void mrc_hrtimer_setup(struct hrtimer *timer,
 				     enum hrtimer_restart (*function)(struct hrtimer *))

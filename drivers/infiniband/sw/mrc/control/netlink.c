@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What all operations of the family have in common. */
 
+#include "compat.h"
 #include "control/control.h"
 
 static bool is_in(const struct mrc_device *dev, const struct net *net)
@@ -23,7 +24,7 @@ struct mrc_device *mrc_nl_device(const struct genl_info *info)
 	}
 
 	name = info->attrs[MRC_A_NAME];
-	ibdev = ib_device_get_by_name(nla_data(name), MRC_DRIVER_ID);
+	ibdev = mrc_ib_device_get_by_name(genl_info_net(info), nla_data(name), MRC_DRIVER_ID);
 	if (ibdev && is_in(to_mrc_device(ibdev), genl_info_net(info)))
 		return to_mrc_device(ibdev);
 

@@ -49,7 +49,7 @@ static int pin_pages(struct mrc_mr *mr, struct ib_device *ibdev, u64 start)
 	struct sg_page_iter iter;
 	size_t count = 0;
 
-	mr->umem = ib_umem_get(ibdev, start, mr->length, mr->access);
+	mr->umem = ib_umem_get_va(ibdev, start, mr->length, mr->access);
 	if (IS_ERR(mr->umem))
 		return PTR_ERR(mr->umem);
 
