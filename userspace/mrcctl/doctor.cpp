@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <system_error>
 
 #include "mrcctl/listing.h"
@@ -99,6 +100,7 @@ private:
             note(Verdict::error, "module",
                  error.code == ENOENT ? "rdma_mrc is not loaded" : error.what(),
                  "modprobe rdma_mrc, or insmod rdma_mrc.ko from the build");
+            check_core();
         }
         has_uverbs_ = access("/sys/class/infiniband_verbs", F_OK) == 0;
         if (has_uverbs_) {
@@ -119,6 +121,16 @@ private:
             check_device(load_config(*client, name), client->ports(name));
         }
         subject_.clear();
+    }
+
+    // All that modprobe says of it is "Invalid argument".
+    void check_core() {
+        std::string taints;
+        std::ifstream("/sys/module/ib_core/taint") >> taints;
+        if (taints.find('O') != std::string::npos) {
+            note(Verdict::error, "ib_core", "it is not the kernel's own, and will refuse rdma_mrc",
+                 "remove the RDMA stack that `modinfo -n ib_core` belongs to, and reboot");
+        }
     }
 
     void check_device(const DeviceConfig& device, const std::vector<control::Port>& ports) {

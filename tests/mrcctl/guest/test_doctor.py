@@ -60,6 +60,11 @@ def test_missing_modules():
     shell("rmmod rdma_mrc ib_uverbs")
     try:
         assert set(complaints()) == {"module", "ib_uverbs"}
+        shell("mount -t tmpfs none /sys/module; mkdir /sys/module/ib_core")
+        shell("echo OE >/sys/module/ib_core/taint")
+        found = complaints()
+        shell("umount /sys/module")
+        assert "not the kernel's own" in found["ib_core"]["message"]
     finally:
         shell('modprobe ib_uverbs; insmod "$MRC_MODULE"')
     assert "fix: mrcctl link add" in attempt("doctor").stdout
