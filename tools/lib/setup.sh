@@ -21,6 +21,7 @@ declare -A PACKAGES=(
 	[product]="make g++ cmake pkg-config libibverbs-dev libnl-genl-3-dev libnl-route-3-dev
 		libcli11-dev libfmt-dev nlohmann-json3-dev libyaml-cpp-dev"
 	[deb]="git build-essential debhelper dh-dkms"
+	[install]="bubblewrap mmdebstrap lintian rsync"
 )
 
 as_root() {
