@@ -92,7 +92,8 @@ def main(filters):
         print("1..0")
         return 0
     shell(f"""set -e; ip link add suite0 up mtu 4400 type dummy
-        ip address add fd00:5::1/64 dev suite0 nodad; rdma link add {DEVICE} type mrc netdev suite0""")
+        ip address add fd00:5::1/64 dev suite0 nodad
+        rdma link add {DEVICE} type mrc netdev suite0""")
     try:
         with tempfile.TemporaryDirectory() as directory:
             unpack(Path(directory))

@@ -136,7 +136,7 @@ private:
         }
     }
 
-    static void take_step(Dice& dice, mrc::QueuePair& qp, Transition step, uint64_t wildness) {
+    void take_step(Dice& dice, mrc::QueuePair& qp, Transition step, uint64_t wildness) {
         mrc_uapi_qp_attr extra{.options = static_cast<uint32_t>(dice.below(64)),
                                .max_wimm = static_cast<uint16_t>(dice.below(4)),
                                .max_wimm_dest = static_cast<uint16_t>(dice.below(4)),
@@ -151,6 +151,11 @@ private:
         }
         if (dice.one_in(wildness)) {
             dice.damage({reinterpret_cast<uint8_t*>(&step), sizeof(step)});
+        }
+        // The core replaces a QP's GID reference without a lock; see Documentation/security.md.
+        std::unique_lock guard(addressing_, std::defer_lock);
+        if (step.mask & IBV_QP_AV) {
+            guard.lock();
         }
         qp.modify(step.attr, step.mask, &extra);
     }
@@ -241,6 +246,7 @@ private:
     mrc::Device device_;
     const mrc::File channel_ = device_.create_channel();
     const std::vector<uint8_t> memory_ = zones();
+    std::mutex addressing_;
     Slots<Region> regions_;
     Slots<mrc::CompletionQueue> cqs_;
     Slots<mrc::QueuePair> qps_;
