@@ -16,6 +16,7 @@ from . import BUILD, CACHE, CHECKOUT, LIB
 from .results import Tally, count_junit, count_ktap
 
 _VM = CHECKOUT / "tools/vm"
+_SELFTESTS = "tests/selftests/run"
 _REPORTS = BUILD / "reports"
 _PYTEST = (sys.executable, "-m", "pytest", "-q", "--capture=sys")
 
@@ -118,9 +119,10 @@ def _mrcctl() -> Tally:
     return tally
 
 
-def _on_module(runner: str, kernel: str | None) -> Tally:
+def _on_module(runner: Command, kernel: list[str], checks: tuple[str, ...] = ()) -> Tally:
+    """The checks stand in for a checking kernel, where none is named."""
     timeout = _DEBUG_SELFTEST_TIMEOUT if kernel else _SELFTEST_TIMEOUT
-    return run_ktap([_VM, kernel or "--heap-checks", "--timeout", str(timeout), "--", runner])
+    return run_ktap([_VM, *(kernel or checks), "--timeout", str(timeout), "--", *runner])
 
 
 def run_stages(stages: dict[str, Callable[[], Tally]]) -> int:
@@ -146,16 +148,20 @@ def main() -> int:
         "fabric": _fabric,
         "wireshark": _wireshark,
         "mrcctl": _mrcctl,
-        "selftests": lambda: _on_module("tests/selftests/run", options.kernel),
-        "conformance": lambda: _on_module("tests/conformance/run", options.kernel),
+        "selftests": lambda: _on_module([_SELFTESTS, "--behaviour"], options.kernel),
+        "lifetime": lambda: _on_module(
+            [_SELFTESTS, "--lifetime"], options.kernel, ("--heap-checks",)
+        ),
+        "conformance": lambda: _on_module(["tests/conformance/run"], options.kernel),
     }
     names = [*stages, "lint"]
     parser = argparse.ArgumentParser(prog="tools/dev test", description=__doc__)
     kernels = parser.add_mutually_exclusive_group()
     for flag in ("--debug-kernel", "--kcsan-kernel"):
         kernels.add_argument(
-            flag, dest="kernel", action="store_const", const=flag, help="for selftests, conformance"
+            flag, dest="kernel", action="store_const", const=[flag], help="for the module's tests"
         )
+    parser.set_defaults(kernel=[])
     parser.add_argument("stages", nargs="*", metavar="STAGE", help=f"of: {', '.join(names)}")
     options = parser.parse_args()
     if unknown := set(options.stages) - set(names):
