@@ -93,7 +93,8 @@ private:
         const uint32_t access = writable ? dice.mostly(Buffer::kWritable) : IBV_ACCESS_REMOTE_READ;
         const ib_uverbs_reg_mr_resp made =
             device_.register_mr(pd(dice), start, length, iova, access);
-        regions_.put(dice, std::make_shared<Region>(made.mr_handle, made.rkey, iova, length));
+        regions_.put(dice,
+                     std::make_shared<Region>(Region{made.mr_handle, made.rkey, iova, length}));
     }
 
     void create_cq(Dice& dice) {
