@@ -253,6 +253,9 @@ class Responder(Connection):
         """The target sends exactly these, and then pauses."""
         wanted = [(index, rtx) for index in indices]
         writes = self.await_writes(len(wanted)) + self.drain()
+        # Two CPUs may share the sending of more than a round, and MRC promises no order.
+        if len(wanted) > 16:
+            writes.sort(key=lambda write: self.index(write.psn))
         found = [(self.index(write.psn), write.rtx) for write in writes]
         assert found == wanted, f"(index, rtx) of the writes: {found} instead of {wanted}"
         return writes

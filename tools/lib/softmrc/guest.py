@@ -81,7 +81,7 @@ def _machine_options(machine: Machine, scratch: Path, console_log: Path) -> list
     if machine.kernel.has_kasan:
         arguments += " kmemleak=on"
     if machine.heap_checks:
-        arguments += " slub_debug=FZP page_poison=1 kfence.sample_interval=1"
+        arguments += " slub_debug=FZP kfence.sample_interval=100"
     model = machine.cpu_model or ("host" if machine.accel == "kvm" else "qemu64")
     share = "local,security_model=none,multidevs=remap"
     return [

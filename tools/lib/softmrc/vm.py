@@ -45,7 +45,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     which.add_argument("--debug-kernel", action="store_true", help="KASAN, lockdep and kmemleak")
     which.add_argument("--kcsan-kernel", action="store_true", help="find the driver's data races")
     add = parser.add_argument
-    add("--heap-checks", action="store_true", help="poison freed memory, on any kernel")
+    add("--heap-checks", action="store_true", help="check the slab, on any kernel")
     add("--timeout", type=count, metavar="SECONDS", help=f"default {_BASE_TIMEOUT} x time scale")
     add("--cpus", type=count, default=2, help="default %(default)s")
     add("--memory", type=size, default="2G", metavar="SIZE", help="default %(default)s")
