@@ -39,7 +39,11 @@ struct Operation {
     std::function<std::string()> state = [] { return ""; };
     // Code that is not ours reports some of its failed allocations as other errors.
     bool any_error = false;
+    // Past the first kAlwaysTried allocations, only one in so many is made to fail.
+    int stride = 1;
 };
+
+constexpr int kAlwaysTried = 64;
 
 // Fails the first allocation or copy of the call, then the second, and so on to the last.
 inline void fail_each_allocation(const Operation& operation) {
@@ -47,8 +51,9 @@ inline void fail_each_allocation(const Operation& operation) {
     const mrc::File countdown(open("/proc/thread-self/fail-nth", O_RDWR | O_CLOEXEC), "fail-nth");
     const std::string before = operation.state();
     int refusals = 0;
-    int nth = 1;
-    for (; !testing::Test::HasFailure(); nth++) {
+    int faults = 0;
+    for (int nth = 1; !testing::Test::HasFailure();
+         nth += nth < kAlwaysTried ? 1 : operation.stride, faults++) {
         SCOPED_TRACE(operation.name + (", allocation " + std::to_string(nth)));
         restart_case_timeout();
         const std::string text = std::to_string(nth);
@@ -74,7 +79,7 @@ inline void fail_each_allocation(const Operation& operation) {
             break;
         }
     }
-    std::cout << "# " << operation.name << ": " << nth - 1 << " faults, " << refusals << " errors"
+    std::cout << "# " << operation.name << ": " << faults << " faults, " << refusals << " errors"
               << std::endl;
     EXPECT_TRUE(refusals > 0 || testing::Test::HasFailure()) << operation.name;
 }

@@ -23,14 +23,14 @@ protected:
     // A dump that was cut short leaves its socket busy, so each try gets a new one.
     void fail_each(
         const char* name, const std::function<void(Client&)>& request,
-        const std::function<void()>& undo = [] {}, bool any_error = false) {
+        const std::function<void()>& undo = [] {}, bool any_error = false, int stride = 1) {
         std::optional<Client> asker(std::in_place);
         fail_each_allocation({name, [&] { return refusal_of([&] { request(*asker); }).first; },
                               [&] {
                                   asker.emplace();
                                   undo();
                               },
-                              [&] { return inventory(); }, any_error});
+                              [&] { return inventory(); }, any_error, stride});
     }
 
     std::string inventory() {
@@ -122,8 +122,9 @@ TEST_F(Netlink, devices_come_and_go_whole) {
     const auto add = [&](Client& c) { c.add_link("mrc_spare", netdevs); };
     const auto remove = [](Client& c) { c.delete_link("mrc_spare"); };
 
+    // The driver allocates first. The RDMA core then makes hundreds of sysfs files, all alike.
     fail_each(
-        "add link", add, [&] { refusal_of([&] { remove(client); }); }, true);
+        "add link", add, [&] { refusal_of([&] { remove(client); }); }, true, 37);
     add(client);
     fail_each("delete link", remove, [&] { refusal_of([&] { add(client); }); });
 }

@@ -85,8 +85,9 @@ protected:
     }
 
     void restart(std::optional<Child>& application, Dice& dice) {
+        const uint64_t seed = dice.any();
         application.reset();
-        application.emplace([&](const Line& /*parent*/) { run_application(dice.any(), ledger); });
+        application.emplace([&](const Line& /*parent*/) { run_application(seed, ledger); });
     }
 
     void flap_a_link(Dice& dice) {

@@ -11,9 +11,6 @@
 namespace selftest {
 namespace {
 
-// What the rest of the kernel may grow by meanwhile. Over 20,000 rounds it is 100 bytes for each.
-constexpr int64_t kSlackKib = 2048;
-
 class Wear : public OnDirectLink {
 protected:
     static void repeat(uint64_t count, const std::function<void(Dice&)>& round) {
@@ -26,7 +23,7 @@ protected:
         EXPECT_EQ(run("cat /sys/class/infiniband/mrc_b/reorder_blocks/used"), "0\n");
         const int64_t growth = kernel_memory_kib() - before;
         std::cout << "# kernel memory grew by " << growth << " KiB" << std::endl;
-        EXPECT_LT(growth, kSlackKib);
+        EXPECT_LT(growth, kKernelNoiseKib);
     }
 };
 

@@ -28,7 +28,7 @@ TEST_F(Bounds, busy_qp_on_one_cpu_starves_no_other_and_fills_neither_memory_nor_
     EXPECT_EQ(traffic.finish(), Traffic::Result{});
     EXPECT_TRUE(busy.intact());
     EXPECT_TRUE(ping.intact());
-    EXPECT_LT(kernel_memory_kib() - before, 2048);
+    EXPECT_LT(kernel_memory_kib() - before, kKernelNoiseKib);
     EXPECT_EQ(log.take("mrc_"), 0U);
 }
 
