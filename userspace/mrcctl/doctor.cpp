@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <system_error>
 
 #include "mrcctl/listing.h"
@@ -125,8 +124,7 @@ private:
 
     // All that modprobe says of it is "Invalid argument".
     void check_core() {
-        std::string taints;
-        std::ifstream("/sys/module/ib_core/taint") >> taints;
+        const std::string taints = first_line_of("/sys/module/ib_core/taint").value_or("");
         if (taints.find('O') != std::string::npos) {
             note(Verdict::error, "ib_core", "it is not the kernel's own, and will refuse rdma_mrc",
                  "remove the RDMA stack that `modinfo -n ib_core` belongs to, and reboot");

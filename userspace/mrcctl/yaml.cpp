@@ -24,6 +24,10 @@ BadInput too_many_values(size_t most, int line) {
         line);
 }
 
+BadInput nested_too_deeply(int line) {
+    return BadInput("this is nested too deeply", line);
+}
+
 // YAML::Node takes several times the memory, accepts duplicate keys and does not bound aliases.
 class Builder : public YAML::EventHandler {
 public:
@@ -85,7 +89,7 @@ private:
     void open(Value value, const YAML::Mark& mark, YAML::anchor_t anchor) {
         value.line = mark.line + 1;
         if (stack_.size() == kDeepest) {
-            throw BadInput("this is nested too deeply", value.line);
+            throw nested_too_deeply(value.line);
         }
         const size_t spent_before = spent_;
         spend(1 + value.text.size() / sizeof(Value), value.line);
@@ -134,13 +138,21 @@ private:
     Value document_;
 };
 
-// yaml-cpp holds every token between a pair of brackets before it reports the first value.
+// yaml-cpp holds every token between a pair of brackets before it reports the first value, so
+// Builder's limits would come too late. Comments count as well, and the bounds leave room for them.
 void check_punctuation(std::string_view text, size_t most_values) {
+    constexpr size_t kMostUnclosed = 10000;
     int line = 1;
     size_t values = 0;
+    size_t unclosed = 0;
     for (const char byte : text) {
+        const bool opens = byte == '[' || byte == '{';
         line += byte == '\n';
-        if ((byte == ',' || byte == '[' || byte == '{') && ++values > most_values) {
+        unclosed -= unclosed > 0 && (byte == ']' || byte == '}');
+        if (opens && ++unclosed > kMostUnclosed) {
+            throw nested_too_deeply(line);
+        }
+        if ((opens || byte == ',') && ++values > most_values) {
             throw too_many_values(most_values, line);
         }
     }

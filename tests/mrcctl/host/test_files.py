@@ -136,6 +136,7 @@ def test_each_fault_names_its_line_and_cause(old, new, cause):
         ("version: 1\ndevices:\n- name: a\n- name: a\n", ":4: the device a is given twice"),
         ("version: 1\ndevices: &a [*a]\n", ":2: an alias is inside its own anchor"),
         ("version: 1\ndevices: " + "[" * 40 + "]" * 40, ":2: this is nested too deeply"),
+        pytest.param("\n" + "[" * 4_000_000, ":2: this is nested too deeply", id="brackets"),
     ],
 )
 def test_a_file_of_the_wrong_shape(text, cause):
