@@ -13,7 +13,6 @@
 #include "net/trace.h"
 
 struct envelope {
-	struct mrc_device *dev;
 	const struct mrc_flow *flow;
 	const struct mrc_connection *connection;
 	struct mrc_way way;
@@ -57,7 +56,7 @@ static void encapsulate(struct mrc_frame *frame, const struct mrc_way *way)
 static void address(struct envelope *envelope, const struct mrc_output *out)
 {
 	const struct mrc_connection *connection = envelope->connection;
-	const struct mrc_settings *settings = mrc_device_settings(envelope->dev);
+	const struct mrc_settings *settings = mrc_device_settings(envelope->flow->dev);
 	const struct mrc_flow *flow = envelope->flow;
 	struct mrc_frame *frame = &envelope->frame;
 	bool ipv4 = ipv6_addr_v4mapped(&flow->remote);
@@ -95,13 +94,13 @@ static struct sk_buff *build(struct envelope *envelope, const struct mrc_packet 
 
 	/* The peer would not reassemble fragments. */
 	if (length > dst_mtu(dst)) {
-		mrc_device_count(envelope->dev, MRC_CNT_TX_TOO_BIG);
+		mrc_device_count(envelope->flow->dev, MRC_CNT_TX_TOO_BIG);
 		return NULL;
 	}
 
 	skb = alloc_skb(headroom + length + netdev->needed_tailroom, GFP_ATOMIC | __GFP_NOWARN);
 	if (!skb) {
-		mrc_device_count(envelope->dev, MRC_CNT_TX_NO_MEMORY);
+		mrc_device_count(envelope->flow->dev, MRC_CNT_TX_NO_MEMORY);
 		return NULL;
 	}
 
@@ -120,13 +119,14 @@ static void send(const struct envelope *envelope, const struct mrc_output *out,
 {
 	u32 entropy = mrc_entropy(envelope->frame.ip.flow_label, envelope->frame.source_port);
 	u8 class = envelope->frame.ip.traffic_class;
+	struct mrc_device *dev = envelope->flow->dev;
 	struct net *net = envelope->flow->net;
 	int result;
 
-	trace_mrc_send(envelope->dev, &out->packet, entropy, class);
+	trace_mrc_send(dev, &out->packet, entropy, class);
 	if (out->traffic == MRC_CLASS_RESEND)
-		trace_mrc_resend(envelope->dev, &out->packet, entropy, class);
-	mrc_device_count(envelope->dev, MRC_CNT_PORT_TX(envelope->way.port));
+		trace_mrc_resend(dev, &out->packet, entropy, class);
+	mrc_device_count(dev, MRC_CNT_PORT_TX(envelope->way.port));
 
 	mrc_icrc_seal(&envelope->frame, skb->data);
 	skb->priority = envelope->connection->priority;
@@ -136,7 +136,7 @@ static void send(const struct envelope *envelope, const struct mrc_output *out,
 	else
 		result = ip6_local_out(net, NULL, skb);
 	if (net_xmit_eval(result))
-		mrc_device_count(envelope->dev, MRC_CNT_TX_DROPPED);
+		mrc_device_count(dev, MRC_CNT_TX_DROPPED);
 	if (result && envelope->connection->peer)
 		mrc_paths_report(&envelope->connection->peer->paths, out->slot, MRC_PATH_PORT_FULL,
 				 0);
@@ -146,19 +146,21 @@ static bool port_is_open(const struct envelope *envelope)
 {
 	u8 port = envelope->way.port;
 
-	return !port || READ_ONCE(envelope->dev->ports.open) & BIT(port);
+	return !port || READ_ONCE(envelope->flow->dev->ports.open) & BIT(port);
 }
 
 /* Some routes choose the port themselves. Returns false if it is closed. */
 static bool settle_port(struct envelope *envelope)
 {
 	const struct net_device *netdev = READ_ONCE(envelope->dst->dev);
-	struct mrc_device *dev = envelope->dev;
+	struct mrc_device *dev = envelope->flow->dev;
 
-	if (!envelope->way.port || envelope->flow->ifindex)
-		envelope->way.port = mrc_port_of(dev, envelope->flow->net, netdev->ifindex);
 	if (!netif_carrier_ok(netdev))
 		queue_work(system_highpri_wq, &dev->ports.checker);
+	if (envelope->way.port && !envelope->flow->ifindex)
+		return true;
+
+	envelope->way.port = mrc_port_of(dev, envelope->flow->net, netdev->ifindex);
 	return port_is_open(envelope);
 }
 
@@ -166,7 +168,7 @@ static bool send_routed(struct envelope *envelope, const struct mrc_qp *qp,
 			const struct mrc_output *out)
 {
 	const struct mrc_packet *packet = &out->packet;
-	struct mrc_device *dev = envelope->dev;
+	struct mrc_device *dev = envelope->flow->dev;
 	struct sk_buff *skb;
 	u8 *payload;
 
@@ -199,7 +201,6 @@ void mrc_transmit_once(const struct mrc_flow *flow, const struct mrc_way *way, u
 {
 	const struct mrc_connection connection = { .dscp = dscp };
 	struct envelope envelope = {
-		.dev = flow->dev,
 		.flow = flow,
 		.connection = &connection,
 		.way = *way,
@@ -222,11 +223,10 @@ bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connecti
 	struct envelope envelope;
 	bool counted, readable;
 
-	envelope.dev = peer->flow.dev;
 	envelope.flow = &peer->flow;
 	envelope.connection = connection;
 	if (!mrc_way_from_profile(&envelope.way, peer->profile, out) || !port_is_open(&envelope)) {
-		mrc_device_count(envelope.dev, MRC_CNT_TX_NO_PATH);
+		mrc_device_count(peer->flow.dev, MRC_CNT_TX_NO_PATH);
 		return true;
 	}
 
