@@ -43,7 +43,21 @@ class Job:
     command: list[str]
     environment: dict[str, str] = dataclasses.field(default_factory=dict)
     module: Path | None = None
-    reads_stdin: bool = False
+    # The descriptor that feeds the command.
+    stdin: int | None = None
+    # A command that must succeed first.
+    prepare: list[str] = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass(frozen=True)
+class Devices:
+    """Further options for QEMU, and the descriptors that they name."""
+
+    options: tuple[str, ...] = ()
+    descriptors: tuple[int, ...] = ()
+
+
+_NO_DEVICES = Devices()
 
 
 def _job_script(kernel: Kernel, job: Job) -> str:
@@ -58,6 +72,7 @@ def _job_script(kernel: Kernel, job: Job) -> str:
     }
     lists = {
         "command": job.command,
+        "prepare": job.prepare,
         "environment": [f"{name}={value}" for name, value in job.environment.items()],
     }
     lines = [f"{name}={shlex.quote(str(word))}" for name, word in words.items()]
@@ -97,7 +112,7 @@ def _machine_options(machine: Machine, scratch: Path, console_log: Path) -> list
     ]
 
 
-def _port_options(name: str, backend: str) -> list[str]:
+def port_options(name: str, backend: str) -> list[str]:
     device = f"virtserialport,name={name},chardev={name}"
     return ["-chardev", f"{backend},id={name}", "-device", device]
 
@@ -117,9 +132,9 @@ def _relay_output_or_discard(port: socket.socket, descriptor: int) -> None:
         pass
 
 
-def _relay_input(port: socket.socket, enabled: bool) -> None:
+def _relay_input(port: socket.socket, descriptor: int | None) -> None:
     with contextlib.suppress(OSError):
-        while enabled and (data := os.read(0, 65536)):
+        while descriptor is not None and (data := os.read(descriptor, 65536)):
             port.sendall(data)
     with contextlib.suppress(OSError):
         port.shutdown(socket.SHUT_WR)
@@ -133,19 +148,19 @@ def _qemu_command() -> list[str]:
     return ["qemu-system-x86_64"]
 
 
-def _run_qemu(options: list[str], job: Job, timeout: float | None) -> bool:
+def _run_qemu(options: list[str], job: Job, timeout: float | None, devices: Devices) -> bool:
     """Returns whether QEMU ended in time."""
     ports = {name: socket.socketpair() for name in ("stdin", "stdout", "stderr")}
     for name, (_, theirs) in ports.items():
-        options = options + _port_options(name, f"socket,fd={theirs.fileno()}")
+        options = options + port_options(name, f"socket,fd={theirs.fileno()}")
     if not job.command:
         options += ["-chardev", "stdio,id=tty,signal=off", "-device", "virtconsole,chardev=tty"]
 
     # The death signal leaves no guest behind, even when this process is killed outright.
     qemu = subprocess.Popen(
-        ["setpriv", "--pdeathsig", "KILL", *_qemu_command(), *options],
+        ["setpriv", "--pdeathsig", "KILL", *_qemu_command(), *options, *devices.options],
         stdin=subprocess.DEVNULL if job.command else None,
-        pass_fds=[theirs.fileno() for _, theirs in ports.values()],
+        pass_fds=[*devices.descriptors, *(theirs.fileno() for _, theirs in ports.values())],
     )
     for _, theirs in ports.values():
         theirs.close()
@@ -153,9 +168,7 @@ def _run_qemu(options: list[str], job: Job, timeout: float | None) -> bool:
         threading.Thread(target=_relay_output_or_discard, args=(ports[name][0], descriptor))
         for name, descriptor in (("stdout", 1), ("stderr", 2))
     ]
-    feeder = threading.Thread(
-        target=_relay_input, args=(ports["stdin"][0], job.reads_stdin), daemon=True
-    )
+    feeder = threading.Thread(target=_relay_input, args=(ports["stdin"][0], job.stdin), daemon=True)
     for thread in (*relays, feeder):
         thread.start()
     try:
@@ -183,7 +196,13 @@ def _judge(result: str, log: str, in_time: bool) -> int:
     return status
 
 
-def run(machine: Machine, job: Job, console_log: Path, timeout: float | None) -> int:
+def run(
+    machine: Machine,
+    job: Job,
+    console_log: Path,
+    timeout: float | None,
+    devices: Devices = _NO_DEVICES,
+) -> int:
     """Returns the job's exit status, or raises GuestError."""
     if not shutil.which(qemu := _qemu_command()[0]):
         raise ToolError(f"{qemu} is not installed; run tools/dev setup")
@@ -197,5 +216,6 @@ def run(machine: Machine, job: Job, console_log: Path, timeout: float | None) ->
         overlay.write(os.fsencode(_job_script(machine.kernel, job)), scratch / "overlay.tar")
         write_initramfs(machine.kernel, scratch / "initramfs")
         options = _machine_options(machine, scratch, console_log)
-        in_time = _run_qemu(options + _port_options("result", f"file,path={result}"), job, timeout)
+        options += port_options("result", f"file,path={result}")
+        in_time = _run_qemu(options, job, timeout, devices)
         return _judge(result.read_text(), console_log.read_text(errors="replace"), in_time)

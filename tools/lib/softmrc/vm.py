@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from . import BUILD, CHECKOUT, LIB, ToolError, accel, count, guest, kernel, output_of, overlay
+from . import BUILD, CHECKOUT, LIB, ToolError, accel, count, guest, kernel, output_of, overlay, pair
 
 # As timeout(1) has them.
 EXIT_TIMEOUT = 124
@@ -50,6 +50,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     add("--cpus", type=count, default=2, help="default %(default)s")
     add("--memory", type=size, default="2G", metavar="SIZE", help="default %(default)s")
     add("--cpu-model", metavar="MODEL", help="QEMU's name for it; max has carry-less multiply")
+    add("--pair", action="store_true", help="boot a second guest, joined by virtio-net")
+    planes = range(1, pair.MOST_PLANES + 1)
+    add("--planes", type=int, choices=planes, metavar="N", help="cables of a pair; default 2")
     add("--no-module", action="store_true", help="neither build nor load rdma_mrc.ko")
     add("--no-build", action="store_true", help="use what is already built")
     add("command", nargs="*", metavar="COMMAND", help="default: a shell")
@@ -57,6 +60,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     split = arguments.index("--") if "--" in arguments else len(arguments)
     options = parser.parse_args(arguments[:split])
     options.command += arguments[split + 1 :]
+    if options.planes and not options.pair:
+        parser.error("--planes needs --pair")
     return options
 
 
@@ -111,12 +116,14 @@ def _boot(options: argparse.Namespace) -> int:
 
     terminal = os.isatty(0)
     command = options.command or ([] if terminal else ["bash"])
-    job = guest.Job(command, _environment(machine, module), module, reads_stdin=not terminal)
+    job = guest.Job(command, _environment(machine, module), module, stdin=None if terminal else 0)
     timeout = options.timeout or (_BASE_TIMEOUT * time_scale(machine) if command else None)
     console_log = BUILD / "vm" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
     console_log.parent.mkdir(parents=True, exist_ok=True)
     manner = "on KVM" if chosen == "kvm" else f"emulated ({reason})"
     _say(f"Linux {booted.release}, {manner}; console in {os.path.relpath(console_log)}")
+    if options.pair:
+        return pair.run(machine, job, console_log, timeout, options.planes or 2)
     return guest.run(machine, job, console_log, timeout)
 
 
