@@ -34,14 +34,14 @@ target_include_directories(mrc-fuzz-scenario PRIVATE ${sim})
 target_compile_definitions(mrc-fuzz-scenario PRIVATE SCENARIOS="${sim}/scenarios")
 target_link_libraries(mrc-fuzz-scenario fuzzed_yaml)
 
+if(NOT CMAKE_CXX_FLAGS MATCHES fuzzer)
+    return()
+endif()
+
 # The parsers of files take far longer to compile than the quick pass does to run, so they are
 # joined and not optimised. Tracing comparisons is slow, and the dictionary has what it would find.
 foreach(target fuzzed_yaml mrc-fuzz-config mrc-fuzz-scenario)
     target_compile_options(${target} PRIVATE -O0
-        $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize-coverage=trace-cmp,stack-depth,indirect-calls>)
+        -fno-sanitize-coverage=trace-cmp,stack-depth,indirect-calls)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endforeach()
-# clang-tidy finds flags only for a file that is compiled alone.
-if(NOT CMAKE_CXX_FLAGS MATCHES fuzzer)
-    set_source_files_properties(config.cpp scenario.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-endif()

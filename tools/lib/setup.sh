@@ -35,7 +35,10 @@ as_root() {
 
 install_packages() { # PACKAGE...
 	local installed package missing=()
-	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
+	local apt=(env DEBIAN_FRONTEND=noninteractive)
+	# An initramfs takes minutes to make, and a system without a kernel of its own boots none.
+	compgen -G '/boot/*' >/dev/null || apt+=(INITRD=No)
+	apt+=(apt-get -qq -o DPkg::Lock::Timeout=600)
 	command -v dpkg-query >/dev/null || die "only Debian can be set up for you; it takes: $*"
 	installed=$(dpkg-query -Wf '${db:Status-Status}:${Package} ')
 	for package; do

@@ -18,6 +18,9 @@ from .results import Tally, count_junit, count_ktap
 _VM = CHECKOUT / "tools/vm"
 _SELFTESTS = "tests/selftests/run"
 _REPORTS = BUILD / "reports"
+_BACKGROUND_STAGES = {"fuzz": CHECKOUT / "tests/fuzz/run", "lint": LIB / "lint"}
+# They would take continuous integration past its half hour.
+_ONLY_ON_REQUEST = ("pair", "commands")
 _PYTEST = (sys.executable, "-m", "pytest", "-q", "--capture=sys")
 
 # Seconds. An emulated run on the stock kernel has to fit into continuous integration.
@@ -55,13 +58,13 @@ def run_junit(command: Command, report: Path) -> Tally:
 
 
 @contextlib.contextmanager
-def _lint_in_background() -> Iterator[Callable[[], Tally]]:
-    """Guests spend much of their time waiting, so lint gets whatever CPU they leave."""
-    report = _REPORTS / "lint.ktap"
+def _ktap_in_background(name: str, program: Path) -> Iterator[Callable[[], Tally]]:
+    """Guests spend much of their time waiting, so the program gets whatever CPU they leave."""
+    report = _REPORTS / f"{name}.ktap"
     report.parent.mkdir(parents=True, exist_ok=True)
     with report.open("w") as output:
-        lint = subprocess.Popen(
-            ["chrt", "--idle", "0", LIB / "lint"],
+        process = subprocess.Popen(
+            ["chrt", "--idle", "0", program],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
@@ -69,7 +72,7 @@ def _lint_in_background() -> Iterator[Callable[[], Tally]]:
         )
 
     def collect() -> Tally:
-        status = lint.wait()
+        status = process.wait()
         text = report.read_text(errors="replace")
         print(text, end="")
         return _with_status(count_ktap(text.splitlines()), status)
@@ -77,8 +80,8 @@ def _lint_in_background() -> Iterator[Callable[[], Tally]]:
     try:
         yield collect
     finally:
-        if lint.poll() is None:
-            os.killpg(lint.pid, signal.SIGTERM)
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGTERM)
 
 
 def _unit() -> Tally:
@@ -119,10 +122,22 @@ def _mrcctl() -> Tally:
     return tally
 
 
-def _on_module(runner: Command, kernel: list[str], checks: tuple[str, ...] = ()) -> Tally:
-    """The checks stand in for a checking kernel, where none is named."""
+def _manual() -> Tally:
+    return run_junit([*_PYTEST, "tests/manual/test_text.py", "--junitxml"], _REPORTS / "manual.xml")
+
+
+def _commands() -> Tally:
+    tally = Tally()
+    host: Command = [*_PYTEST, "tests/manual/test_host.py", "--junitxml"]
+    tally.add(run_junit(host, _REPORTS / "commands-host.xml"), "host")
+    guest: Command = [_VM, "--pair", "--", *_PYTEST, "tests/manual/test_guest.py", "--junitxml"]
+    tally.add(run_junit(guest, _REPORTS / "commands-guest.xml"), "guest")
+    return tally
+
+
+def _on_module(runner: Command, kernel: list[str], *options: str) -> Tally:
     timeout = _DEBUG_SELFTEST_TIMEOUT if kernel else _SELFTEST_TIMEOUT
-    return run_ktap([_VM, *(kernel or checks), "--timeout", str(timeout), "--", *runner])
+    return run_ktap([_VM, *kernel, *options, "--timeout", str(timeout), "--", *runner])
 
 
 def run_stages(stages: dict[str, Callable[[], Tally]]) -> int:
@@ -141,7 +156,7 @@ def run_stages(stages: dict[str, Callable[[], Tally]]) -> int:
 def main() -> int:
     stages: dict[str, Callable[[], Tally]] = {
         "unit": _unit,
-        "fuzz": lambda: run_ktap(["tests/fuzz/run"]),
+        "manual": _manual,
         "sim": _sim,
         "libmrc": _libmrc,
         "tools": _tools,
@@ -150,11 +165,15 @@ def main() -> int:
         "mrcctl": _mrcctl,
         "selftests": lambda: _on_module([_SELFTESTS, "--behaviour"], options.kernel),
         "lifetime": lambda: _on_module(
-            [_SELFTESTS, "--lifetime"], options.kernel, ("--heap-checks",)
+            [_SELFTESTS, "--lifetime"],
+            options.kernel,
+            *([] if options.kernel else ["--heap-checks"]),
         ),
         "conformance": lambda: _on_module(["tests/conformance/run"], options.kernel),
+        "pair": lambda: _on_module(["tests/pair/run"], options.kernel, "--pair"),
+        "commands": _commands,
     }
-    names = [*stages, "lint"]
+    names = [*stages, *_BACKGROUND_STAGES]
     parser = argparse.ArgumentParser(prog="tools/dev test", description=__doc__)
     kernels = parser.add_mutually_exclusive_group()
     for flag in ("--debug-kernel", "--kcsan-kernel"):
@@ -167,13 +186,15 @@ def main() -> int:
     if unknown := set(options.stages) - set(names):
         parser.error(f"no stage {', '.join(sorted(unknown))}; there are: {', '.join(names)}")
     os.chdir(CHECKOUT)
-    chosen = {name: stages[name] for name in stages if name in (options.stages or stages)}
+    wanted = options.stages or set(names) - set(_ONLY_ON_REQUEST)
     if subprocess.run(["make", "-s"], stdin=subprocess.DEVNULL).returncode:
         return run_stages({"build": lambda: Tally(failures=["make failed"])})
-    if "lint" not in (options.stages or names):
+    chosen = {name: stage for name, stage in stages.items() if name in wanted}
+    with contextlib.ExitStack() as background:
+        for name, program in _BACKGROUND_STAGES.items():
+            if name in wanted:
+                chosen[name] = background.enter_context(_ktap_in_background(name, program))
         return run_stages(chosen)
-    with _lint_in_background() as collect_lint:
-        return run_stages({**chosen, "lint": collect_lint})
 
 
 if __name__ == "__main__":
