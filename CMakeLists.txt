@@ -34,3 +34,10 @@ foreach(directory examples tools/lib/fabric tests/unit tests/fuzz tests/mrcctl
         add_subdirectory(${directory})
     endif()
 endforeach()
+
+# What a user of tools/vm needs, which is a small part of the time that the whole takes.
+add_custom_target(without-tests)
+add_dependencies(without-tests mrc_provider mrc mrcctl mrc-write-check examples)
+if(TARGET trim_bpf)
+    add_dependencies(without-tests trim_bpf)
+endif()

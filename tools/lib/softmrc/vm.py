@@ -54,6 +54,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     planes = range(1, pair.MOST_PLANES + 1)
     add("--planes", type=int, choices=planes, metavar="N", help="cables of a pair; default 2")
     add("--no-module", action="store_true", help="neither build nor load rdma_mrc.ko")
+    add("--no-tests", action="store_true", help="build only the product and the examples")
     add("--no-build", action="store_true", help="use what is already built")
     add("command", nargs="*", metavar="COMMAND", help="default: a shell")
     # argparse would drop a "--" that belongs to the command.
@@ -79,7 +80,8 @@ def _find_kernel(options: argparse.Namespace) -> kernel.Kernel:
 def _build(options: argparse.Namespace, booted: kernel.Kernel) -> Path | None:
     """Returns the module to load."""
     if not options.no_build:
-        _make("userspace", *([] if options.no_module else ["module", f"KDIR={booted.headers}"]))
+        goals = ["userspace", *(["USERSPACE_TARGET=without-tests"] if options.no_tests else [])]
+        _make(*goals, *([] if options.no_module else ["module", f"KDIR={booted.headers}"]))
     if options.no_module:
         return None
     module = BUILD / "module" / booted.release / "rdma_mrc.ko"

@@ -33,7 +33,7 @@ def command(options: argparse.Namespace, module: str, timeout: int, needs_mrc: b
         if (value := getattr(options, name))
     ]
     if not options.here:
-        machine += ["--no-build"] if options.no_build else []
+        machine += ["--no-build" if options.no_build else "--no-tests"]
         machine += [] if needs_mrc else ["--no-module"]
         vm = str(CHECKOUT / "tools/vm")
         return [vm, f"--timeout={timeout}", *machine, "--", "env", *python]

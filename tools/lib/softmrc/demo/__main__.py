@@ -1,18 +1,19 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # Copyright The Soft-MRC authors
-"""Compares rxe and MRC on four equal-cost paths, clean and with loss."""
+"""Compares rxe and MRC on four equal-cost paths: clean, with loss, and with one cut."""
 
 import argparse
 import contextlib
 import os
 import sys
 
-from . import ToolError, output_of
-from .bench import SampleError, fabric, launch, machine
-from .bench.cases import CASES
-from .bench.flow import Order
-from .bench.model import PEERS, Case, Peer
-from .bench.sample import Sample
+from .. import BUILD, ToolError, output_of
+from ..bench import SampleError, fabric, launch, machine
+from ..bench.cases import CASES
+from ..bench.flow import Order
+from ..bench.model import PEERS, Case, Peer
+from ..bench.sample import Sample
+from . import outage, page
 
 _SECONDS = 4
 _CHECKED_BYTES = 4 << 20
@@ -23,20 +24,28 @@ _PICTURE = """
   A --- leaf --+-- path 2 --+-- leaf --- B      each path 25 Mbit/s and 1 ms;
                +-- path 3 --+                   together {ceiling:.1f} Mb/s of payload
                +-- path 4 --+
-
-ib_write_bw, one QP, 64 KiB writes, {seconds} s.
-Linux {kernel}, {cpus} CPUs, {setting}.
 """
+_SETTING = (
+    "ib_write_bw, one QP, 64 KiB writes, on four paths of 25 Mbit/s and 1 ms.\n"
+    "Linux {kernel}, {cpus} CPUs, {setting}.\n"
+)
+_HEADINGS = ("fabric", "transport", "Mb/s", "of ceiling", "% per path", "lost", "resent", "bytes")
+_PAGE = BUILD / "demo.html"
 
 # rxe resends everything after a loss, so under loss it does best with little in flight.
 _TURNS = {
     "spray4": [("rxe-1", "-t 16"), ("mrc", "-t 16")],
     "loss": [("rxe-1", "-t 16"), ("rxe-1", "-t 2 -u 14"), ("mrc", "-t 16")],
 }
+# rxe goes first, to show which path it is on. With its usual timeout it would not outlast the cut.
+_OUTAGE_TURNS = [("rxe-1", "-t 16 -u 18"), ("mrc", "-t 16")]
+
+Row = tuple[object, ...]
 
 
-def _print_row(*cells: object) -> None:
+def _print_row(*cells: object) -> Row:
     print("{:<17} {:<15} {:>5} {:>10}  {:<15} {:>5} {:>6}  {}".format(*cells), flush=True)
+    return cells
 
 
 def _check_bytes(family: str) -> None:
@@ -48,13 +57,13 @@ def _check_bytes(family: str) -> None:
     )
 
 
-def _show_turn(case: Case, peer: Peer, settings: str) -> None:
+def _show_turn(case: Case, peer: Peer, settings: str) -> Row:
     with contextlib.closing(Sample(case, Order(peer, settings, case.load, _SECONDS, 1))) as sample:
         sample.prepare()
         result = sample.take(count_paths=True)
     _check_bytes(peer.family)
     carried = [path["bytes"] for path in result["paths"]]
-    _print_row(
+    return _print_row(
         *(case.title, f"{peer.title} {settings}", f"{result['mbit']:.1f}"),
         f"{100 * result['mbit'] / case.ceiling:.0f} %",
         " ".join(f"{100 * part / sum(carried):3.0f}" for part in carried),
@@ -64,9 +73,20 @@ def _show_turn(case: Case, peer: Peer, settings: str) -> None:
     )
 
 
+def _record_outages(families: list[str]) -> list[outage.Timeline]:
+    """MRC's comes first in the result."""
+    timelines: list[outage.Timeline] = []
+    for peer, settings in _OUTAGE_TURNS:
+        if PEERS[peer].family in families:
+            order = Order(PEERS[peer], settings, CASES["spray4"].load, _SECONDS, 1)
+            timelines.insert(0, outage.record(order, timelines[0].path if timelines else None))
+    return timelines
+
+
 def _show(families: list[str]) -> None:
-    print(_PICTURE.format(ceiling=CASES["spray4"].ceiling, seconds=_SECONDS, **machine.describe()))
-    _print_row("fabric", "transport", "Mb/s", "of ceiling", "% per path", "lost", "resent", "bytes")
+    setting = _SETTING.format(**machine.describe())
+    print(_PICTURE.format(ceiling=CASES["spray4"].ceiling), setting, sep="\n")
+    rows = [_print_row(*_HEADINGS)]
     with fabric.up("spray4"):
         for family in families:
             fabric.run(f"attach {family}")
@@ -74,7 +94,11 @@ def _show(families: list[str]) -> None:
             with fabric.impaired(CASES[name].impair):
                 for peer, settings in turns:
                     if PEERS[peer].family in families:
-                        _show_turn(CASES[name], PEERS[peer], settings)
+                        rows.append(_show_turn(CASES[name], PEERS[peer], settings))
+        print("\nCutting and repairing a path...", flush=True)
+        timelines = _record_outages(families)
+    _PAGE.write_text(page.render(timelines, rows, setting), encoding="utf-8")
+    print(f"The rates over time are in {_PAGE}")
 
 
 def main() -> int:

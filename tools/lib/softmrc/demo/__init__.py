@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+"""tools/dev demo."""
