@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+"""The manual's commands for a guest. Runs in guest A of tools/vm --pair."""
+
+import os
+import subprocess
+
+import pytest
+from manual import blocks_for
+
+_TIDY = """
+    fabric down
+    for device in /sys/class/infiniband/*; do rdma link delete "${device##*/}"; done
+    ip link delete fabric0
+    nft flush ruleset
+"""
+_ADD_DEVICE = """
+    mrcctl link add mrc0 eth0 eth1
+    until fabric gid mrc0; do sleep 0.1; done
+"""
+
+
+@pytest.mark.parametrize("block", blocks_for("guest", "device"), ids=str)
+def test_in_a_guest(block, tmp_path):
+    assert os.path.exists("/dev/virtio-ports/plugs"), "use: tools/dev test commands"
+    patience = 20 * int(os.environ["MRC_TIME_SCALE"])
+    set_up = _TIDY + (_ADD_DEVICE if block.place == "device" else "")
+    subprocess.run(["bash", "-c", set_up], capture_output=True, timeout=patience)
+    block.run(tmp_path, patience)
