@@ -16,9 +16,9 @@ ifeq ($(shell test $(VERSION)$(shell printf %03d $(PATCHLEVEL)) -lt 6012 && echo
 $(error rdma_mrc needs Linux 6.12 or later, and this is $(KERNELRELEASE))
 endif
 
-# All that the Kconfig entry asks for, but the faster CRC, which the driver can do without.
+# All that the Kconfig entry asks for.
 mrc-needs := $(shell sed -n 's/^\s*\(depends on\|select\) //p' $(src)/drivers/infiniband/sw/mrc/Kconfig)
-mrc-needs := $(addprefix CONFIG_,$(filter-out && CRYPTO_CRC32,$(mrc-needs)))
+mrc-needs := $(addprefix CONFIG_,$(filter-out &&,$(mrc-needs)))
 mrc-lacks := $(strip $(foreach option,$(mrc-needs),$(if $($(option)),,$(option))))
 ifneq ($(mrc-lacks),)
 $(error Linux $(KERNELRELEASE) is built without $(mrc-lacks), which rdma_mrc needs)

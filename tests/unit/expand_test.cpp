@@ -13,8 +13,7 @@ namespace {
 using Ev = std::array<u8, MRC_EV_SIZE>;
 
 mrc_ev_layout layout_of(const std::vector<u8>& widths, const std::vector<mrc_ev_field>& fields) {
-    mrc_ev_layout layout{.field_count = static_cast<u8>(fields.size()),
-                         .width_count = static_cast<u8>(widths.size())};
+    mrc_ev_layout layout{.field_count = static_cast<u8>(fields.size())};
     std::copy(widths.begin(), widths.end(), layout.widths);
     std::copy(fields.begin(), fields.end(), layout.fields);
     return layout;

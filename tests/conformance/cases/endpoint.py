@@ -2,6 +2,8 @@
 # Copyright The Soft-MRC authors
 """The target as a node: EV probes, port status updates and its UDP port."""
 
+import ipaddress
+
 from peer.agent import Status
 from peer.headers import ENDPOINT_QPN, EV_PROBE, PORT_STATUS, Op
 from peer.packets import CE
@@ -36,6 +38,14 @@ def ev_probe_may_come_in_any_class_and_more_than_once(peer):
 def ev_probe_may_come_by_srv6(peer):
     for outer in ({}, {"srh": True}):
         response_to(peer, peer.link.endpoint_request(EV_PROBE, 9, outer=outer))
+
+
+@case("EV-13", ipv6=True)
+def srv6_cannot_smuggle_in_an_impossible_source(peer):
+    probe = peer.link.endpoint_request(EV_PROBE, 9, outer={"src": peer.link.source.packed})
+    sources = [ipaddress.ip_address(text) for text in ("::1", "ff02::1", "::ffff:192.0.2.99")]
+    with peer.counting(only=True, rx_wrong_address=len(sources)):
+        assert not peer.link.exchange(*(probe.but(src=source.packed) for source in sources))
 
 
 @case("EP-4")

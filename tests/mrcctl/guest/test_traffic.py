@@ -105,3 +105,15 @@ def steer_the_transfer(events):
     assert after[SPINES[1]] == before[SPINES[1]]
     mrcctl("device set mrc_a mpr-limit 0")
     assert [event["state"] for event in events.up_to(object="device")] == ["online", "present"]
+
+
+def test_a_stateful_firewall_sees_the_inner_packet_as_untracked():
+    """Here and not among the selftests, as the checking kernels track no connections."""
+    shell("""nft 'add table ip6 inner { chain input { type filter hook input priority 0;
+        ip6 saddr fd00:a::2 udp dport 4971 ct state != untracked drop; }; }'""")
+    try:
+        before = data("stats mrc_b")["devices"][0]["counters"]["rx_decapsulated"]
+        shell(f"mrc-write-check -d mrc_a -D mrc_b --bytes 64K --timeout {PATIENCE}")
+        assert data("stats mrc_b")["devices"][0]["counters"]["rx_decapsulated"] > before
+    finally:
+        shell("nft delete table ip6 inner")

@@ -32,6 +32,22 @@ TEST_F(Bounds, busy_qp_on_one_cpu_starves_no_other_and_fills_neither_memory_nor_
     EXPECT_EQ(log.take("mrc_"), 0U);
 }
 
+TEST_F(Bounds, qp_waits_while_no_memory_is_left_for_its_records) {
+    const std::string limit = "/sys/module/rdma_mrc/parameters/records_kib";
+    const int64_t usual = std::stoll(run("cat " + limit));
+    const std::string restore = "echo " + std::to_string(usual) + " >" + limit;
+    EXPECT_NEAR(usual, labelled_number("/proc/meminfo", "MemTotal:") / 8, 1024);
+    fabric::extend("echo 0 >" + limit, restore);
+
+    Connection connection({.bytes = 64 * kKiB});
+    connection.post({.length = 64 * kKiB});
+    connection.a.counters.await_rise("tx_no_memory", 1);
+    EXPECT_EQ(connection.a.counters["tx_data_packets"], 0U);
+    run(restore);
+    connection.complete();
+    EXPECT_TRUE(connection.intact());
+}
+
 TEST_F(Bounds, endpoint_requests_past_the_rate_get_no_answer) {
     const std::string rate = "/sys/module/rdma_mrc/parameters/answer_rate";
     EXPECT_EQ(run("cat " + rate), "100000\n");

@@ -3,7 +3,7 @@ obj-$(CONFIG_RDMA_MRC) += rdma_mrc.o
 
 ccflags-y += -I$(src) -I$(obj)
 
-rdma_mrc-y := main.o
+rdma_mrc-y := device.o main.o
 
 rdma_mrc-y += control/cc_profile.o control/endpoint.o control/ev.o \
 	control/ev_profile.o control/ev_table.o control/events.o control/format.o \
@@ -18,11 +18,11 @@ rdma_mrc-y += proto/blocks.o proto/congestion.o proto/expand.o proto/feedback.o 
 
 rdma_mrc-y += net/address.o net/chaos.o net/endpoint.o net/frame.o net/health.o \
 	net/hook.o net/icrc.o net/peer.o net/place.o net/port.o net/pump.o \
-	net/receive.o net/reorder.o net/route.o net/trace.o net/transmit.o net/way.o \
-	net/worker.o
+	net/receive.o net/records.o net/reorder.o net/route.o net/trace.o \
+	net/transmit.o net/way.o net/worker.o
 
 rdma_mrc-y += verbs/arena.o verbs/context.o verbs/cq.o verbs/device.o \
-	verbs/link.o verbs/modify.o verbs/mr.o verbs/qp.o verbs/queues.o \
+	verbs/modify.o verbs/mr.o verbs/qp.o verbs/queues.o \
 	verbs/stats.o
 
 # probed.h tells compat.h which parts of probes.c compile. The file is then compiled with none of

@@ -97,7 +97,7 @@ static inline struct mrc_device *to_mrc_device(struct ib_device *ibdev)
 	return container_of(ibdev, struct mrc_device, ibdev);
 }
 
-/* Softirqs must be off: the engine adds to the same counters with plain stores. */
+/* Softirqs must be off: the engine adds to the same counters without atomics. */
 static inline void mrc_device_count(struct mrc_device *dev, unsigned int counter)
 {
 	__this_cpu_inc(dev->counters->value[counter]);
@@ -123,5 +123,22 @@ static inline struct net_device *mrc_port_netdev(const struct mrc_device *dev, u
 {
 	return rcu_dereference(dev->ports.port[port].netdev);
 }
+
+/* device.c */
+int mrc_links_init(void);
+void mrc_links_exit(void);
+/* Says why it refuses in extack or, without one, in the log. */
+int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
+		 struct netlink_ext_ack *extack);
+
+/* From verbs/. */
+/* Takes an enum mrc_counter, or a port's. */
+u64 mrc_counter_read(const struct mrc_device *dev, unsigned int counter);
+const char *mrc_counter_name(enum mrc_counter counter);
+
+/* From net/, for the RDMA core to call. */
+extern const struct attribute_group mrc_reorder_group;
+int mrc_address_add(const struct ib_gid_attr *attr, void **context);
+int mrc_address_del(const struct ib_gid_attr *attr, void **context);
 
 #endif /* MRC_DEVICE_H */

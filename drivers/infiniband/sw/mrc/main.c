@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Loading and unloading, and how devices come and go with their netdevs. */
+/* Loading and unloading. */
 
 #include <linux/module.h>
 #include <rdma/rdma_netlink.h>
@@ -13,9 +13,12 @@ static int __init mrc_init(void)
 	int err;
 
 	mrc_icrc_init();
-	err = mrc_qps_init();
+	err = mrc_records_init();
 	if (err)
 		goto exit_icrc;
+	err = mrc_qps_init();
+	if (err)
+		goto exit_records;
 	err = mrc_workers_init();
 	if (err)
 		goto exit_qps;
@@ -38,6 +41,8 @@ exit_workers:
 	mrc_workers_exit();
 exit_qps:
 	mrc_qps_exit();
+exit_records:
+	mrc_records_exit();
 exit_icrc:
 	mrc_icrc_exit();
 	return err;
@@ -52,6 +57,7 @@ static void __exit mrc_exit(void)
 	mrc_addresses_exit();
 	mrc_workers_exit();
 	mrc_qps_exit();
+	mrc_records_exit();
 	mrc_icrc_exit();
 }
 

@@ -188,5 +188,6 @@ void mrc_qp_stop_pump(struct mrc_qp *qp);
 int mrc_connect(struct mrc_ev_profile *profile, const struct rdma_ah_attr *ah,
 		struct mrc_connection *connection);
 void mrc_disconnect(struct mrc_connection *connection);
+struct mrc_paths *mrc_connection_paths(const struct mrc_connection *connection);
 
 #endif /* MRC_QP_H */

@@ -144,7 +144,6 @@ static int adopt_format(struct mrc_device *dev, struct genl_info *info, struct m
 
 	draft->mode = format->mode;
 	draft->size = mrc_format_ev_size(format);
-	layout->width_count = format->width_count;
 	memcpy(layout->widths, format->widths, sizeof(layout->widths));
 	return 0;
 }
@@ -204,11 +203,22 @@ static int check(struct mrc_ev_profile *profile, struct genl_info *info,
 	return 0;
 }
 
-/* Of an online profile, packets read only members that stay as they are, or under the lock. */
 static void write_config(struct mrc_ev_profile *profile, const struct mrc_ev_config *draft)
 {
+	struct mrc_ev_config *config = &profile->config;
+
 	spin_lock_bh(&profile->lock);
-	profile->config = *draft;
+	if (profile->base.users) {
+		/* The other members cannot change online, and packets read them unlocked. */
+		config->layout = draft->layout;
+		config->count = draft->count;
+		config->seed = draft->seed;
+		config->policy = draft->policy;
+		WRITE_ONCE(config->min_active, draft->min_active);
+		WRITE_ONCE(config->event_mask, draft->event_mask);
+	} else {
+		*config = *draft;
+	}
 	mrc_health_spread_policy(profile);
 	spin_unlock_bh(&profile->lock);
 }

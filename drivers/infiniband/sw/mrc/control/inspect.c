@@ -2,7 +2,6 @@
 /* What QPs, their paths and the counters look like just now. */
 
 #include "control/control.h"
-#include "verbs/verbs.h"
 
 /* A nest with a name of up to 27 letters and a value. */
 #define COUNTER_SIZE 48

@@ -2,7 +2,6 @@
 /* Devices and their ports. */
 
 #include "control/control.h"
-#include "verbs/verbs.h"
 
 struct netdevs {
 	struct net_device *netdev[MRC_MAX_PORTS];

@@ -4,7 +4,6 @@
 #include <linux/delay.h>
 #include <linux/moduleparam.h>
 #include <linux/random.h>
-#include <rdma/ib_addr.h>
 
 #include "net/net.h"
 
@@ -219,9 +218,6 @@ void mrc_endpoint_receive(const struct mrc_rx *rx, u64 arrived_ns)
 		mrc_device_count(rx->dev, MRC_CNT_RX_UNKNOWN_QP);
 	else if (packet->endpoint.op > MRC_ENDPOINT_EV_PROBE)
 		mrc_device_count(rx->dev, MRC_CNT_RX_BAD_ENDPOINT_OP);
-	/* The stack has not checked the inner header of an SRv6 packet. */
-	else if (rdma_is_multicast_addr(&flow.remote))
-		mrc_device_count(rx->dev, MRC_CNT_RX_WRONG_ADDRESS);
 	else if (packet->opcode == MRC_OP_ENDPOINT_REQUEST)
 		take_request(rx, &flow, arrived_ns);
 	else

@@ -10,13 +10,14 @@
 
 static void set_bad(struct mrc_peer *peer, u32 slot, bool bad)
 {
+	u32 *bad_peers = &peer->profile->table.slots[slot].bad_peers;
 	int change = bad ? 1 : -1;
 
 	lockdep_assert_held(&peer->profile->lock);
 
 	WRITE_ONCE(peer->health[slot].bad, bad);
 	WRITE_ONCE(peer->paths.bad, peer->paths.bad + change);
-	peer->profile->table.slots[slot].bad_peers += change;
+	WRITE_ONCE(*bad_peers, *bad_peers + change);
 }
 
 static void change_verdict(struct mrc_peer *peer, u32 slot, bool bad)

@@ -8,6 +8,7 @@
 #include <linux/icmp.h>
 #include <linux/icmpv6.h>
 #include <linux/netfilter.h>
+#include <linux/netfilter/nf_conntrack_common.h>
 #include <linux/netfilter_ipv4.h>
 #include <linux/netfilter_ipv6.h>
 #include <net/gso.h>
@@ -110,17 +111,15 @@ static void receive_burst(struct mrc_rx *rx)
 	}
 }
 
-static bool is_mapped(const u8 *bytes)
+/* Nothing may pass for IPv4, and the stack has not checked the inner header of an SRv6 packet. */
+static bool has_impossible_address(const struct mrc_ip *ip)
 {
-	struct in6_addr address;
+	struct in6_addr source, destination;
 
-	memcpy(&address, bytes, sizeof(address));
-	return ipv6_addr_v4mapped(&address);
-}
-
-static bool claims_to_be_ipv4(const struct mrc_ip *ip)
-{
-	return is_mapped(ip->source) || is_mapped(ip->destination);
+	memcpy(&source, ip->source, sizeof(source));
+	memcpy(&destination, ip->destination, sizeof(destination));
+	return ipv6_addr_v4mapped(&source) || ipv6_addr_v4mapped(&destination) ||
+	       ipv6_addr_is_multicast(&source) || ipv6_addr_loopback(&source);
 }
 
 /* Switches mark and trim by the outer header alone. */
@@ -149,6 +148,9 @@ static bool decapsulate(struct mrc_rx *rx)
 	skb_reset_network_header(skb);
 	skb_set_transport_header(skb, MRC_IPV6_SIZE);
 	skb_checksum_complete_unset(skb);
+	/* The tracker's verdict was on the wrapper. */
+	nf_reset_ct(skb);
+	skb_set_nfct(skb, IP_CT_UNTRACKED);
 	IP6CB(skb)->nhoff = offsetof(struct ipv6hdr, nexthdr);
 	ipv6_hdr(skb)->payload_len = htons(frame->length);
 	ipv6_change_dsfield(ipv6_hdr(skb), 0, inner_traffic_class(rx));
@@ -168,7 +170,7 @@ static unsigned int take_packet(struct sk_buff *skb, struct net *net, bool ipv6)
 
 	if (!xfrm_policy_check(NULL, XFRM_POLICY_IN, skb, ipv6 ? AF_INET6 : AF_INET)) {
 		mrc_device_count(rx.dev, MRC_CNT_RX_POLICY_DENIED);
-	} else if (ipv6 && claims_to_be_ipv4(&rx.frame.ip)) {
+	} else if (ipv6 && has_impossible_address(&rx.frame.ip)) {
 		mrc_device_count(rx.dev, MRC_CNT_RX_WRONG_ADDRESS);
 	} else if (mrc_frame_is_encapsulated(&rx.frame)) {
 		if (decapsulate(&rx)) {

@@ -57,8 +57,6 @@ struct mrc_endpoint_batch {
 /* address.c: which device a local address belongs to. */
 int mrc_addresses_init(void);
 void mrc_addresses_exit(void);
-int mrc_address_add(const struct ib_gid_attr *attr, void **context);
-int mrc_address_del(const struct ib_gid_attr *attr, void **context);
 /* Of several devices with the address, prefers one that has the QP, then the interface. */
 struct mrc_device *mrc_address_find(const struct net *net, const u8 *address, int ifindex, u32 qpn);
 bool mrc_address_belongs(const struct mrc_device *dev, const struct net *net, const u8 *address);
@@ -92,8 +90,12 @@ void mrc_chaos_receive(struct mrc_rx *rx);
 /* place.c */
 enum mrc_fault mrc_place(const struct mrc_qp *qp, const struct mrc_rx *rx);
 
+/* records.c */
+extern struct mrc_pool mrc_records;
+int mrc_records_init(void);
+void mrc_records_exit(void);
+
 /* reorder.c */
-extern const struct attribute_group mrc_reorder_group;
 int mrc_reorder_init(struct mrc_device *dev);
 void mrc_reorder_free(struct mrc_device *dev);
 

@@ -2,6 +2,8 @@
 /* The table of peers, which QPs join as they connect. */
 
 #include <linux/hashtable.h>
+#include <linux/once.h>
+#include <linux/siphash.h>
 #include <net/addrconf.h>
 #include <net/ip6_route.h>
 #include <rdma/ib_addr.h>
@@ -12,9 +14,14 @@
 static DEFINE_MUTEX(peers_mutex);
 static DEFINE_HASHTABLE(peers, 10);
 
+/* Users choose the address, and must not be able to fill one chain. */
 static u32 key_of(const struct mrc_flow *flow)
 {
-	return ipv6_addr_hash(&flow->remote);
+	static siphash_aligned_key_t secret;
+
+	get_random_once(&secret, sizeof(secret));
+	return siphash_2u64(get_unaligned((const u64 *)flow->remote.s6_addr),
+			    get_unaligned((const u64 *)flow->remote.s6_addr + 1), &secret);
 }
 
 static bool is_same_flow(const struct mrc_flow *a, const struct mrc_flow *b)
@@ -156,6 +163,11 @@ void mrc_disconnect(struct mrc_connection *connection)
 	mrc_health_leave(peer);
 	/* The routes stay too, as the QP's last ACK may not have left yet. */
 	call_rcu_hurry(&peer->rcu, free_peer);
+}
+
+struct mrc_paths *mrc_connection_paths(const struct mrc_connection *connection)
+{
+	return &connection->peer->paths;
 }
 
 static int refuse(const struct mrc_flow *flow, int err, const char *why)

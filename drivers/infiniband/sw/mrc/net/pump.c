@@ -17,18 +17,6 @@
 #define CPU_BOUND_DUTY 4
 #define TIMER_SLACK_NS (50 * NSEC_PER_USEC)
 
-static void *pool_take(struct mrc_pool *pool, size_t size)
-{
-	return kmalloc(size, GFP_ATOMIC | __GFP_NOWARN);
-}
-
-static void pool_give(struct mrc_pool *pool, void *memory, size_t size)
-{
-	kfree(memory);
-}
-
-static struct mrc_pool slab_pool = { .take = pool_take, .give = pool_give };
-
 static void read_control(const struct mrc_qp *qp, struct mrc_env *env)
 {
 	env->cc = &rcu_dereference(qp->connection.cc_profile->version)->config;
@@ -43,7 +31,7 @@ void mrc_qp_lock(struct mrc_qp *qp, struct mrc_env *env)
 	/* Under the lock, so that the engine never sees time go back. */
 	env->now = ktime_get_ns();
 	env->counters = this_cpu_ptr(qp->dev->counters)->value;
-	env->pool = &slab_pool;
+	env->pool = &mrc_records;
 	env->blocks = &qp->dev->reorder.pool;
 	env->unsettled_ns = min(qp->workers[0].round_ns, qp->workers[1].round_ns);
 	env->cc = NULL;

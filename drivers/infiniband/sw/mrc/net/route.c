@@ -194,7 +194,7 @@ static bool has_several_ipv4_hops(const struct mrc_flow *flow)
 
 		if (IS_ERR(dst))
 			return false;
-		hop = (u64)dst->dev->ifindex << 32 | ntohl(dst_rtable(dst)->rt_gw4);
+		hop = (u64)READ_ONCE(dst->dev)->ifindex << 32 | ntohl(dst_rtable(dst)->rt_gw4);
 		dst_release(dst);
 		if (first && hop != first)
 			return true;

@@ -98,7 +98,8 @@ static struct sk_buff *build(struct envelope *envelope, const struct mrc_packet 
 		return NULL;
 	}
 
-	skb = alloc_skb(headroom + length + netdev->needed_tailroom, GFP_ATOMIC | __GFP_NOWARN);
+	skb = alloc_skb(headroom + length + READ_ONCE(netdev->needed_tailroom),
+			GFP_ATOMIC | __GFP_NOWARN);
 	if (!skb) {
 		mrc_device_count(envelope->flow->dev, MRC_CNT_TX_NO_MEMORY);
 		return NULL;

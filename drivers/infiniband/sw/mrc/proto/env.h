@@ -31,9 +31,15 @@ struct mrc_env {
 	u64 unsettled_ns;
 };
 
+/* Nobody else writes these counters meanwhile, but others read them. */
+static inline void mrc_count_many(const struct mrc_env *env, enum mrc_counter counter, u32 amount)
+{
+	WRITE_ONCE(env->counters[counter], env->counters[counter] + amount);
+}
+
 static inline void mrc_count(const struct mrc_env *env, enum mrc_counter counter)
 {
-	env->counters[counter]++;
+	mrc_count_many(env, counter, 1);
 }
 
 /* Selects the DSCP and the ECN field (spec 7.5.5.1). */

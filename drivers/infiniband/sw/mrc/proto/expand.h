@@ -25,7 +25,6 @@ struct mrc_ev_layout {
 	struct mrc_ev_field fields[MRC_EV_FIELDS];
 	u8 widths[MRC_EV_FIELDS];
 	u8 field_count;
-	u8 width_count;
 };
 
 /* Why a field cannot be expanded into this many bits, or NULL. */

@@ -33,7 +33,7 @@ static void note_loss_of_oldest(struct mrc_sender *snd, u64 now)
 
 static void note_mistake(struct mrc_sender *snd, const struct mrc_env *env, u32 packets, u32 bytes)
 {
-	env->counters[MRC_CNT_LOSSES_SPURIOUS] += packets;
+	mrc_count_many(env, MRC_CNT_LOSSES_SPURIOUS, packets);
 	mrc_loss_on_mistake(&snd->loss);
 	mrc_congestion_undo_loss(&snd->congestion, bytes);
 }

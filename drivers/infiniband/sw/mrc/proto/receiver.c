@@ -354,7 +354,7 @@ static void account_arrival(struct mrc_receiver *rcv, const struct mrc_env *env,
 	struct mrc_tracker *tracker = &rcv->tracker;
 
 	mrc_count(env, MRC_CNT_RX_DATA_PACKETS);
-	env->counters[MRC_CNT_RX_DATA_BYTES] += packet->payload_length;
+	mrc_count_many(env, MRC_CNT_RX_DATA_BYTES, packet->payload_length);
 	tracker->received_bytes += req->udp_length + MRC_NOMINAL_OVERHEAD;
 	tracker->unsacked_bytes += max_t(u32, packet->payload_length, MIN_ACK_PACKET_SIZE);
 	if (req->ack_request || req->marked || req->shunned || packet->resent ||

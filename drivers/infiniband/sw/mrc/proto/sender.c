@@ -224,7 +224,7 @@ static noinline bool build_new(struct mrc_sender *snd, const struct mrc_env *env
 		snd->last_ack_request = psn;
 	snd->packets++;
 	mrc_count(env, MRC_CNT_TX_DATA_PACKETS);
-	env->counters[MRC_CNT_TX_DATA_BYTES] += packet->payload_length;
+	mrc_count_many(env, MRC_CNT_TX_DATA_BYTES, packet->payload_length);
 	return true;
 }
 

@@ -163,12 +163,12 @@ static inline u32 mrc_sender_inflight(const struct mrc_sender *snd)
 	return air - clamp_t(s32, snd->unmatched_bytes, 0, air);
 }
 
-/* Within the engine. */
-
 static inline struct mrc_message *mrc_sender_message(const struct mrc_sender *snd, u32 index)
 {
 	return &snd->config.messages[index & snd->config.message_mask];
 }
+
+/* Within the engine. */
 
 static inline bool mrc_sender_awaits_ack(const struct mrc_sender *snd)
 {

@@ -157,7 +157,7 @@ int mrc_ring_create(struct mrc_ring *ring, struct mrc_context *context, u32 entr
 	ring->arena = arena;
 	ring->header = arena->memory + first * GRAIN;
 	/* Entries may hold what this same context left there. */
-	memset(ring->header, 0, sizeof(*ring->header));
+	data_race(memset(ring->header, 0, sizeof(*ring->header)));
 	*info = (struct mrc_ring_info){
 		.arena_id = arena->id,
 		.mmap_offset = rdma_user_mmap_get_offset(&arena->entry),

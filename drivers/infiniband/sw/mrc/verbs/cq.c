@@ -89,7 +89,8 @@ static bool push(struct mrc_cq *cq, const struct mrc_cqe *cqe, bool solicited)
 		return false;
 	}
 
-	memcpy(mrc_ring_entry(ring, ring->index), cqe, sizeof(*cqe));
+	/* A program that writes there too spoils only its own completions. */
+	data_race(memcpy(mrc_ring_entry(ring, ring->index), cqe, sizeof(*cqe)));
 	mrc_ring_advance(ring, 1);
 	notify(cq, solicited || cqe->status != IB_WC_SUCCESS);
 	return true;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The ib_device: its registration, capabilities and port. */
+/* The ib_device: its operations, capabilities and port. */
 
 #include <linux/ethtool.h>
 
-#include "net/net.h"
+#include "net/frame.h"
 #include "verbs/verbs.h"
 
 /* No OUI is ours. perftest picks its methods by these, so they match no NIC's. */

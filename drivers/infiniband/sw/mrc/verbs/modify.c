@@ -3,7 +3,7 @@
 
 #include <linux/random.h>
 
-#include "net/net.h"
+#include "net/frame.h"
 #include "verbs/verbs.h"
 
 #define DEFAULT_MPR		32
@@ -23,6 +23,9 @@
 #define PROFILE_ATTRS		(MRC_UAPI_QP_EV_PROFILE | MRC_UAPI_QP_CC_PROFILE)
 #define REQUESTER_ATTRS		(MRC_UAPI_QP_MPR | MRC_UAPI_QP_MAX_WIMM | MRC_UAPI_QP_HINT)
 #define RETRY_ATTRS		(MRC_UAPI_QP_TIMEOUT | MRC_UAPI_QP_RETRY)
+
+static_assert(MRC_UAPI_MAX_TIMEOUT == MRC_MAX_TIMEOUT);
+static_assert(MRC_UAPI_RETRY_FOREVER == MRC_RETRY_FOREVER);
 
 void mrc_qp_default_attributes(struct mrc_qp_attributes *attributes)
 {
@@ -196,7 +199,7 @@ static void start_receiver(struct mrc_qp *qp, const struct mrc_qp_attributes *at
 {
 	const struct mrc_uapi_qp_attr *mrc = &attributes->mrc;
 	const struct mrc_receiver_config config = {
-		.paths = &qp->connection.peer->paths,
+		.paths = mrc_connection_paths(&qp->connection),
 		.qpn = qp->qpn,
 		.peer_qpn = attributes->peer_qpn,
 		.first_psn = attributes->rq_psn,
@@ -219,7 +222,7 @@ static void start_sender(struct mrc_qp *qp, const struct mrc_env *env,
 	const struct mrc_sender_config config = {
 		.messages = qp->sq.messages,
 		.message_mask = qp->sq.ring.entries - 1,
-		.paths = &qp->connection.peer->paths,
+		.paths = mrc_connection_paths(&qp->connection),
 		.qps_per_peer = mrc->qps_per_peer,
 		.peers = max(mrc->send_peers, mrc->remote_recv_peers),
 		.qpn = qp->qpn,

@@ -211,7 +211,8 @@ bool mrc_sge_read(const struct mrc_qp *qp, const struct mrc_sge *sge, u32 offset
 		u32 size = length;
 		const void *from = mrc_mr_map(mr, va, &size);
 
-		memcpy(to, from, size);
+		/* If the user or a peer changes it meanwhile, either version may be sent. */
+		data_race(memcpy(to, from, size));
 		to += size;
 		va += size;
 		length -= size;

@@ -119,12 +119,15 @@ static enum ib_wc_status fetch_one(struct mrc_qp *qp)
 	struct mrc_message message = {};
 	enum ib_wc_status status;
 
-	memcpy(wqe, shared, sizeof(*wqe));
+	/* The user may be writing to it, so the copy is checked. */
+	data_race(memcpy(wqe, shared, sizeof(*wqe)));
 	/* From here on only the copy may be read. */
 	barrier();
 	if (!wqe_is_well_formed(qp, wqe))
 		return IB_WC_LOC_QP_OP_ERR;
-	memcpy(wqe + 1, shared + 1, wqe->inline_length + wqe->num_sge * sizeof(struct mrc_sge));
+	/* Likewise. */
+	data_race(memcpy(wqe + 1, shared + 1,
+			 wqe->inline_length + wqe->num_sge * sizeof(struct mrc_sge)));
 	barrier();
 
 	status = measure_sges(qp, wqe, &message.length);

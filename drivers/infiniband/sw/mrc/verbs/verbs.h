@@ -100,13 +100,6 @@ static inline struct mrc_user_qp *to_mrc_user_qp(struct ib_qp *ibqp)
 	return container_of(ibqp, struct mrc_user_qp, ibqp);
 }
 
-/* link.c */
-int mrc_links_init(void);
-void mrc_links_exit(void);
-/* Says why it refuses in extack or, without one, in the log. */
-int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
-		 struct netlink_ext_ack *extack);
-
 /* device.c */
 extern const struct ib_device_ops mrc_device_ops;
 /* The largest that fits every port. 0 if one is too narrow for any. */
@@ -119,9 +112,6 @@ int mrc_check_limit(struct ib_device *ibdev, const char *what, u32 asked, u32 li
 /* stats.c */
 struct rdma_hw_stats *mrc_alloc_port_stats(struct ib_device *ibdev, u32 port);
 int mrc_get_port_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 port, int index);
-/* Takes an enum mrc_counter, or a port's. */
-u64 mrc_counter_read(const struct mrc_device *dev, unsigned int counter);
-const char *mrc_counter_name(enum mrc_counter counter);
 
 /* context.c */
 /* Reads driver input that may be shorter or longer than we know it. */
