@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # Copyright The Soft-MRC authors
-"""The manual's commands for a guest. Runs in guest A of tools/vm --pair."""
+"""The manual's commands for a guest. Runs in a lone guest, and in guest A of a pair."""
 
 import os
 import subprocess
@@ -8,6 +8,8 @@ import subprocess
 import pytest
 from manual import blocks_for
 
+_IN_A_PAIR = os.path.exists("/dev/virtio-ports/plugs")
+_BLOCKS = blocks_for("device", "netdevs") if _IN_A_PAIR else blocks_for("guest")
 _TIDY = """
     fabric down
     for device in /sys/class/infiniband/*; do rdma link delete "${device##*/}"; done
@@ -20,9 +22,9 @@ _ADD_DEVICE = """
 """
 
 
-@pytest.mark.parametrize("block", blocks_for("guest", "device"), ids=str)
+@pytest.mark.parametrize("block", _BLOCKS, ids=str)
 def test_in_a_guest(block, tmp_path):
-    assert os.path.exists("/dev/virtio-ports/plugs"), "use: tools/dev test commands"
+    assert os.environ.get("MRC_MODULE"), "use: tools/dev test commands"
     patience = 20 * int(os.environ["MRC_TIME_SCALE"])
     set_up = _TIDY + (_ADD_DEVICE if block.place == "device" else "")
     subprocess.run(["bash", "-c", set_up], capture_output=True, timeout=patience)

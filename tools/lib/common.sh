@@ -16,6 +16,27 @@ die() {
 	exit 1
 }
 
+need_guest() {
+	[[ ${MRC_VM_ACCEL:-} && $HOSTNAME == mrc-guest ]] || die "this runs only in a guest of tools/vm"
+}
+
+# Runs "SCRIPT --alone NAME" for each name that is chosen, or for all, and reports as KTAP. Each gets
+# a shell of its own, as this one would ignore -e within the condition that calls it.
+report_each_alone() { # SCRIPT ALL_NAMES CHOSEN...
+	local ALONE=$1 name all
+	read -ra all <<<"$2"
+	shift 2
+	for name; do
+		[[ " ${all[*]} " == *" $name "* ]] || die "no case '$name'; there are: ${all[*]}"
+	done
+	(($#)) || set -- "${all[@]}"
+	report_ktap run_alone "$@"
+}
+
+run_alone() { # NAME
+	"$ALONE" --alone "$1" </dev/null
+}
+
 # Reports "FUNCTION NAME" for each name as a KTAP case, and fails if one did. Needs pipefail.
 report_ktap() { # FUNCTION NAME...
 	local run=$1 name number=0 status=0

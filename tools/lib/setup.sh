@@ -6,10 +6,11 @@
 # suite into the cache, which leaves the system's packages and apt's configuration alone.
 
 declare -A PACKAGES=(
-	[build]="make g++ cmake pkg-config kmod linux-headers-6.12-amd64 libibverbs-dev
+	[build]="make g++ cmake pkg-config libibverbs-dev
 		libnl-genl-3-dev libgtest-dev libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev
 		libnl-route-3-dev libyaml-cpp-dev zlib1g-dev clang libbpf-dev libbenchmark-dev"
-	[guest]="qemu-system-x86 linux-image-6.12-amd64 busybox-static file python3 procps jq iproute2
+	[guest]="kmod linux-headers-6.12-amd64 linux-image-6.12-amd64
+		qemu-system-x86 busybox-static file python3 procps jq iproute2
 		ethtool nftables iperf3 tcpdump iputils-ping rdma-core ibverbs-providers ibverbs-utils
 		perftest python3-pyverbs python3-scapy"
 	# Without munkres, apt would satisfy matplotlib with SciPy and its compilers.

@@ -290,7 +290,7 @@ private:
         const std::string remedy = "ip route add PREFIX via GATEWAY dev " + netdev;
         if (!peer_) {
             const bool any = std::ranges::any_of(routes_, [&](const Route& route) {
-                return !is_link_local(route.prefix) && route.length < 128 &&
+                return !is_link_local(route.prefix) && route.prefix != source &&
                        std::ranges::count(route.ifindexes, ifindex) > 0;
             });
             note(any ? Verdict::ok : Verdict::warning, "route",

@@ -130,8 +130,9 @@ def _commands() -> Tally:
     tally = Tally()
     host: Command = [*_PYTEST, "tests/manual/test_host.py", "--junitxml"]
     tally.add(run_junit(host, _REPORTS / "commands-host.xml"), "host")
-    guest: Command = [_VM, "--pair", "--", *_PYTEST, "tests/manual/test_guest.py", "--junitxml"]
-    tally.add(run_junit(guest, _REPORTS / "commands-guest.xml"), "guest")
+    for name, options in {"guest": [], "pair": ["--pair"]}.items():
+        guest: Command = [_VM, *options, "--", *_PYTEST, "tests/manual/test_guest.py", "--junitxml"]
+        tally.add(run_junit(guest, _REPORTS / f"commands-{name}.xml"), name)
     return tally
 
 

@@ -39,8 +39,10 @@ class Timeline:
         ]
 
     def mean_rates(self, start: float, end: float) -> list[float]:
-        within = [reading for reading in self.readings if start <= reading[0] <= end]
-        return _mbit(within[0], within[-1])
+        def latest(moment: float) -> Reading:
+            return [reading for reading in self.readings if reading[0] <= moment][-1]
+
+        return _mbit(latest(start), latest(end))
 
 
 def _mbit(first: Reading, last: Reading) -> list[float]:
