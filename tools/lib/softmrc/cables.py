@@ -51,7 +51,7 @@ def lay(count: int) -> tuple[list[int], list[int]]:
         done = subprocess.run(
             [*isolate, sys.executable, "-c", program],
             env={"PATH": SYSTEM_PATH, "PYTHONPATH": str(LIB)},
-            stdin=theirs,
+            stdin=theirs.fileno(),
             stderr=subprocess.PIPE,
             text=True,
         )

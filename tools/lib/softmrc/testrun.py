@@ -130,7 +130,7 @@ def _commands() -> Tally:
     tally = Tally()
     host: Command = [*_PYTEST, "tests/manual/test_host.py", "--junitxml"]
     tally.add(run_junit(host, _REPORTS / "commands-host.xml"), "host")
-    for name, options in {"guest": [], "pair": ["--pair"]}.items():
+    for name, options in (("guest", ()), ("pair", ("--pair",))):
         guest: Command = [_VM, *options, "--", *_PYTEST, "tests/manual/test_guest.py", "--junitxml"]
         tally.add(run_junit(guest, _REPORTS / f"commands-{name}.xml"), name)
     return tally
@@ -195,7 +195,8 @@ def main() -> int:
         for name, program in _BACKGROUND_STAGES.items():
             if name in wanted:
                 chosen[name] = background.enter_context(_ktap_in_background(name, program))
-        return run_stages(chosen)
+        status = run_stages(chosen)
+    return status
 
 
 if __name__ == "__main__":
