@@ -6,3 +6,6 @@ add_library(mrc_control STATIC client.cpp codec.cpp device.cpp listener.cpp netl
 target_include_directories(mrc_control PUBLIC .. ${PROJECT_SOURCE_DIR}/include/uapi)
 target_link_libraries(mrc_control PUBLIC PkgConfig::LIBNL_GENL)
 set_target_properties(mrc_control PROPERTIES CXX_VISIBILITY_PRESET hidden)
+# GCC 14 sees uninitialized members where std::sort moves an empty optional vector.
+set_source_files_properties(client.cpp PROPERTIES
+    COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

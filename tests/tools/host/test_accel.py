@@ -58,8 +58,9 @@ def test_a_wish_that_cannot_be_met_is_an_error(qemu, machine, monkeypatch, wish)
         accel.choose(machine)
 
 
-def test_time_scale_grows_with_emulation_and_with_kasan(machine):
+@pytest.mark.parametrize("sanitizer", ["has_kasan", "has_kcsan"])
+def test_time_scale_grows_with_emulation_and_with_a_sanitizer(machine, sanitizer):
     native = dataclasses.replace(machine, accel="kvm")
-    checked = dataclasses.replace(machine.kernel, has_kasan=True)
+    checked = dataclasses.replace(machine.kernel, **{sanitizer: True})
     slowest = dataclasses.replace(machine, kernel=checked)
     assert 1 == vm.time_scale(native) < vm.time_scale(machine) < vm.time_scale(slowest)

@@ -33,6 +33,7 @@ class Kernel:
     module_tree: Path | None
     boot_modules: list[Path]
     has_kasan: bool
+    has_kcsan: bool
 
 
 def _import_virtme() -> None:
@@ -63,13 +64,15 @@ def find(name: str) -> Kernel:
 
     headers = Path(request.kdir or f"{found.moddir or '/lib/modules/' + found.version}/build")
     config = headers / ".config"
+    options = config.read_text().splitlines() if config.exists() else []
     return Kernel(
         release=found.version,
         image=Path(found.kimg),
         headers=headers,
         module_tree=Path(found.moddir) if found.moddir and not found.use_root_mods else None,
         boot_modules=[Path(module) for module in found.modfiles],
-        has_kasan=config.exists() and "\nCONFIG_KASAN=y" in config.read_text(),
+        has_kasan="CONFIG_KASAN=y" in options,
+        has_kcsan="CONFIG_KCSAN=y" in options,
     )
 
 

@@ -18,7 +18,7 @@ EXIT_TIMEOUT = 124
 EXIT_FAULT = 125
 
 _EMULATION_SLOWDOWN = 4
-_KASAN_SLOWDOWN = 3
+_SANITIZER_SLOWDOWN = 3
 _BASE_TIMEOUT = 300
 
 
@@ -92,7 +92,8 @@ def _build(options: argparse.Namespace, booted: kernel.Kernel) -> Path | None:
 
 def time_scale(machine: guest.Machine) -> int:
     emulation = _EMULATION_SLOWDOWN if machine.accel == "tcg" else 1
-    return emulation * (_KASAN_SLOWDOWN if machine.kernel.has_kasan else 1)
+    sanitized = machine.kernel.has_kasan or machine.kernel.has_kcsan
+    return emulation * (_SANITIZER_SLOWDOWN if sanitized else 1)
 
 
 def _environment(machine: guest.Machine, module: Path | None) -> dict[str, str]:

@@ -48,8 +48,13 @@ static u32 crc_accelerated(u32 crc, const u8 *bytes, u32 length)
 	return crc;
 }
 
-/* QEMU runs a loop that crosses a page several times slower, and the linker would decide that. */
-static noinline __aligned(1024) u32 crc_update(u32 crc, const u8 *bytes, u32 length)
+/*
+ * QEMU runs a loop that crosses a page several times slower, and the linker
+ * would decide that. In a shared section, the assembler would jump over the
+ * padding, and objtool takes that jump for dead code.
+ */
+static noinline __aligned(1024) __section(".text.mrc_crc")
+u32 crc_update(u32 crc, const u8 *bytes, u32 length)
 {
 	u8 rest[MRC_MIN_FOLD] __aligned(8);
 
