@@ -7,6 +7,7 @@ import dataclasses
 import itertools
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 from ..bench import fabric
 from ..bench.flow import Order
@@ -21,7 +22,7 @@ _PHASE_SECONDS = 4
 @dataclasses.dataclass(frozen=True)
 class Timeline:
     title: str
-    # Times count from the first reading.
+    # Every timeline has its cut at the same time, so that several fit one chart.
     readings: list[Reading]
     path: int
     cut: float
@@ -51,27 +52,45 @@ def _mbit(first: Reading, last: Reading) -> list[float]:
     ]
 
 
-def _watch(flow: Perftest, read: Callable[[], Reading]) -> list[Reading]:
-    readings = [read()]
-    while time.monotonic() < readings[0][0] + _PHASE_SECONDS:
+def _watch(flow: Perftest, read: Callable[[], Reading], done: Callable[[], bool]) -> list[Reading]:
+    readings = []
+    while not done():
         keep_running(flow.processes, _INTERVAL)
         readings.append(read())
     return readings
 
 
+def _after(seconds: float) -> Callable[[], bool]:
+    end = time.monotonic() + seconds
+    return lambda: time.monotonic() >= end
+
+
+def _change_fabric(words: str) -> float:
+    """Returns when the change took effect, which is at the end of the command."""
+    fabric.run(words)
+    return time.monotonic()
+
+
 def record(order: Order, path: int | None) -> Timeline:
     """Cuts the given path, or else the busiest."""
-    with contextlib.closing(Perftest(order, 0)) as flow, path_meter() as read:
+    with (
+        contextlib.closing(Perftest(order, 0)) as flow,
+        path_meter() as read,
+        # An emulated command takes as long as several intervals.
+        ThreadPoolExecutor(1) as commands,
+    ):
         flow.prepare()
         flow.start()
         flow.wait_until_sending()
-        before = _watch(flow, read)
-        carried = _mbit(before[0], before[-1])
+        readings = [read(), *_watch(flow, read, _after(_PHASE_SECONDS))]
+        carried = _mbit(readings[0], readings[-1])
         path = path or 1 + carried.index(max(carried))
-        with fabric.impaired(f"{path} --loss 100"):
-            during = _watch(flow, read)
-        after = _watch(flow, read)
-    origin = before[0][0]
-    readings = [(when - origin, counts) for when, counts in (*before, *during, *after)]
+        cut = commands.submit(_change_fabric, f"impair {path} --loss 100")
+        readings += _watch(flow, read, _after(_PHASE_SECONDS))
+        repaired = commands.submit(_change_fabric, "repair all")
+        readings += _watch(flow, read, repaired.done)
+        readings += _watch(flow, read, _after(_PHASE_SECONDS))
+    origin = cut.result() - _PHASE_SECONDS
+    readings = [(when - origin, counts) for when, counts in readings if when >= origin]
     title = f"{order.peer.title} {order.settings}"
-    return Timeline(title, readings, path, before[-1][0] - origin, during[-1][0] - origin)
+    return Timeline(title, readings, path, _PHASE_SECONDS, repaired.result() - origin)
