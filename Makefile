@@ -27,7 +27,18 @@ PRODUCT_DIR = $(BUILD)/product
 PRODUCT_OPTIONS = -DBUILD_TESTING=OFF '-DCMAKE_INSTALL_PREFIX=$(PREFIX)' $(CMAKE_OPTIONS)
 INSTALLED_MODULE = /lib/modules/$(KERNEL_RELEASE)/updates/rdma_mrc.ko
 MANIFEST = DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' packaging/manifest
+SPACE_IN_PATH = Kbuild cannot build in a path with a space; move the checkout
 SUBMAKE_JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+# $(call configure,DIRECTORY,OPTIONS)
+# CMake's cache would keep options that are no longer given, and the release of libibverbs that it
+# first found, so a change in either starts from an empty one.
+configure = wanted="$(2) $$(pkg-config --modversion libibverbs)"; \
+	if [ "$$(cat '$(1)/options' 2>/dev/null)" != "$$wanted" ]; then \
+		rm -f '$(1)/options' '$(1)/CMakeCache.txt' && \
+		cmake -S . -B '$(1)' -G 'Unix Makefiles' -DCMAKE_BUILD_TYPE=RelWithDebInfo $(2) && \
+		echo "$$wanted" >'$(1)/options'; \
+	fi
 
 MAKEFLAGS += --no-print-directory
 
@@ -45,6 +56,7 @@ kernel-release: check-kdir
 
 # Locked, because every tools/vm builds and several may start at once.
 module: check-kdir
+	$(if $(word 2,$(shell readlink -m '$(BUILD)')),$(error $(SPACE_IN_PATH)))
 	@mkdir -p '$(BUILD)/module'
 	@flock '$(MODULE_DIR).lock' $(MAKE) module-locked
 
@@ -64,20 +76,13 @@ module-locked:
 	@cp -u '$(MODULE_DIR)/drivers/infiniband/sw/mrc/rdma_mrc.ko' '$(MODULE_DIR)'
 
 userspace-locked:
-	@[ -e '$(USERSPACE_DIR)/Makefile' ] || cmake -S . -B '$(USERSPACE_DIR)' -G 'Unix Makefiles' \
-		-DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+	@$(call configure,$(USERSPACE_DIR))
 	@$(MAKE) $(SUBMAKE_JOBS) -C '$(USERSPACE_DIR)' $(USERSPACE_TARGET)
 
 product: module product-userspace
 
-# Other options start from an empty cache, or those that are no longer given would stay in force.
 product-userspace:
-	@if [ "$$(cat '$(PRODUCT_DIR)/options' 2>/dev/null)" != "$(PRODUCT_OPTIONS)" ]; then \
-		rm -f '$(PRODUCT_DIR)/options' '$(PRODUCT_DIR)/CMakeCache.txt' && \
-		cmake -S . -B '$(PRODUCT_DIR)' -G 'Unix Makefiles' -DCMAKE_BUILD_TYPE=RelWithDebInfo \
-			$(PRODUCT_OPTIONS) && \
-		echo "$(PRODUCT_OPTIONS)" >'$(PRODUCT_DIR)/options'; \
-	fi
+	@$(call configure,$(PRODUCT_DIR),$(PRODUCT_OPTIONS))
 	@$(MAKE) $(SUBMAKE_JOBS) -C '$(PRODUCT_DIR)' $(USERSPACE_TARGET)
 
 # Nothing is installed until all of it has been built.
@@ -88,8 +93,12 @@ install: product
 install-module: module
 	install -D -m 644 '$(MODULE_DIR)/rdma_mrc.ko' '$(DESTDIR)$(INSTALLED_MODULE)'
 	@echo '$(INSTALLED_MODULE)' | $(MANIFEST) add
+	@[ '$(KERNEL_RELEASE)' = "$$(uname -r)" ] || \
+		echo "The module is for Linux $(KERNEL_RELEASE), and $$(uname -r) is running."
 
+# An earlier installation by root has left a list that others may remove, but not write.
 install-userspace: product-userspace
+	@rm -f '$(PRODUCT_DIR)/install_manifest.txt'
 	DESTDIR='$(DESTDIR)' cmake --install '$(PRODUCT_DIR)'
 	@$(MANIFEST) add <'$(PRODUCT_DIR)/install_manifest.txt'
 

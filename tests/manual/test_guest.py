@@ -24,8 +24,9 @@ _ADD_DEVICE = """
 
 @pytest.mark.parametrize("block", _BLOCKS, ids=str)
 def test_in_a_guest(block, tmp_path):
-    assert os.environ.get("MRC_MODULE"), "use: tools/dev test commands"
+    assert os.uname().nodename == "mrc-guest", "use: tools/dev test commands"
     patience = 20 * int(os.environ["MRC_TIME_SCALE"])
-    set_up = _TIDY + (_ADD_DEVICE if block.place == "device" else "")
-    subprocess.run(["bash", "-c", set_up], capture_output=True, timeout=patience)
+    subprocess.run(["bash", "-c", _TIDY], capture_output=True, timeout=patience)
+    if block.place == "device":
+        subprocess.run(["bash", "-ec", _ADD_DEVICE], check=True, timeout=patience)
     block.run(tmp_path, patience)

@@ -3,6 +3,7 @@
 """The parts of installation that compile nothing. tests/install has the rest."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -33,6 +34,10 @@ def test_an_old_kernel_is_refused(tmp_path: Path) -> None:
     assert "needs Linux 6.12 or later" in refusal(tmp_path, "VERSION=6", "PATCHLEVEL=8")
 
 
+def test_a_space_in_the_path_is_named(tmp_path: Path) -> None:
+    assert "path with a space" in refusal(tmp_path / "my projects")
+
+
 def test_a_foreign_ib_core_is_named(tmp_path: Path) -> None:
     modules = tmp_path / "lib/modules" / make("kernel-release").stdout.strip()
     modules.mkdir(parents=True)
@@ -41,14 +46,61 @@ def test_a_foreign_ib_core_is_named(tmp_path: Path) -> None:
     assert f"{modules}/updates/dkms/ib_core.ko replaces the kernel's own" in message
 
 
+def dkms_builds(release: str, modules: Path) -> bool:
+    script = "kernelver=$0 install_tree=$1; . ./dkms.conf && [[ $0 =~ $BUILD_EXCLUSIVE_KERNEL ]]"
+    return subprocess.run(["bash", "-c", script, release, modules], cwd=CHECKOUT).returncode == 0
+
+
 @pytest.mark.parametrize(
     ("release", "built"),
     [("5.15.0", False), ("6.1.0-28", False), ("6.11.9", False)]
     + [("6.12.0", True), ("6.20.1", True), ("7.0.0", True), ("10.1.0", True)],
 )
-def test_dkms_passes_over_old_kernels(release: str, built: bool) -> None:
-    script = ". ./dkms.conf && [[ $0 =~ $BUILD_EXCLUSIVE_KERNEL ]]"
-    assert (subprocess.run(["bash", "-c", script, release], cwd=CHECKOUT).returncode == 0) == built
+def test_dkms_passes_over_old_kernels(release: str, built: bool, tmp_path: Path) -> None:
+    assert dkms_builds(release, tmp_path) == built
+
+
+@pytest.mark.parametrize(("place", "built"), [("kernel/drivers", True), ("updates/dkms", False)])
+def test_dkms_passes_over_a_foreign_ib_core(place: str, built: bool, tmp_path: Path) -> None:
+    (tmp_path / "6.12.0").mkdir()
+    lines = f"{place}/ib_core.ko.xz:\nupdates/dkms/rdma_mrc.ko: {place}/ib_core.ko.xz\n"
+    (tmp_path / "6.12.0/modules.dep").write_text(lines)
+    assert dkms_builds("6.12.0", tmp_path) == built
+
+
+def test_dkms_asks_for_the_options_that_kconfig_does() -> None:
+    kconfig = (CHECKOUT / "drivers/infiniband/sw/mrc/Kconfig").read_text()
+    needs = " ".join(re.findall(r"^\t(?:depends on|select) (.*)", kconfig, re.MULTILINE))
+    asked = re.findall(r"\bCONFIG_(\w+)", (CHECKOUT / "dkms.conf").read_text())
+    assert asked == re.findall(r"\w+", needs)
+
+
+def test_the_provider_follows_an_upgrade_of_rdma_core(tmp_path: Path, monkeypatch) -> None:
+    system = Path(output_of("pkg-config", "--path", "libibverbs").strip()).read_text()
+    monkeypatch.setenv("PKG_CONFIG_PATH", str(tmp_path))
+    for release, name in ((44, "rdmav34"), (59, "rdmav59")):
+        upgraded = re.sub(r"Version: .*", f"Version: 1.14.{release}.0", system)
+        (tmp_path / "libibverbs.pc").write_text(upgraded)
+        assert not make("product-userspace", f"BUILD={tmp_path}", "USERSPACE_TARGET=help").returncode
+        assert name in (tmp_path / "product/userspace/provider/cmake_install.cmake").read_text()
+
+
+def install_user_space(destination: Path) -> None:
+    output_of("env", f"DESTDIR={destination}", "cmake", "--install", BUILD / "userspace")
+    subprocess.run(
+        [CHECKOUT / "packaging/manifest", "add"],
+        input=(BUILD / "userspace/install_manifest.txt").read_bytes(),
+        env={**os.environ, "DESTDIR": str(destination), "PREFIX": "/usr/local"},
+        check=True,
+    )
+
+
+def test_uninstall_leaves_a_later_installation_registered(tmp_path: Path) -> None:
+    install_user_space(tmp_path)
+    registration = tmp_path / "etc/libibverbs.d/mrc.driver"
+    registration.write_text("driver /opt/later/lib/libibverbs/libmrc\n")
+    assert make("uninstall", f"DESTDIR={tmp_path}").returncode == 0
+    assert list(tmp_path.rglob("*mrc*")) == [registration]
 
 
 def test_uninstall_removes_all_of_ours_and_nothing_else(tmp_path: Path) -> None:
@@ -56,13 +108,7 @@ def test_uninstall_removes_all_of_ours_and_nothing_else(tmp_path: Path) -> None:
     for path in others:
         path.parent.mkdir(parents=True)
         path.touch()
-    output_of("env", f"DESTDIR={tmp_path}", "cmake", "--install", BUILD / "userspace")
-    subprocess.run(
-        [CHECKOUT / "packaging/manifest", "add"],
-        input=(BUILD / "userspace/install_manifest.txt").read_bytes(),
-        env={**os.environ, "DESTDIR": str(tmp_path), "PREFIX": "/usr/local"},
-        check=True,
-    )
+    install_user_space(tmp_path)
     _, provider = (tmp_path / "etc/libibverbs.d/mrc.driver").read_text().split()
     assert list(tmp_path.glob(f"{provider[1:]}-rdmav*.so"))
 
