@@ -36,7 +36,7 @@ TEST_F(Bounds, qp_waits_while_no_memory_is_left_for_its_records) {
     const std::string limit = "/sys/module/rdma_mrc/parameters/records_kib";
     const int64_t usual = std::stoll(run("cat " + limit));
     const std::string restore = "echo " + std::to_string(usual) + " >" + limit;
-    EXPECT_NEAR(usual, labelled_number("/proc/meminfo", "MemTotal:") / 8, 1024);
+    EXPECT_NEAR(usual, labelled_number("/proc/meminfo", "MemTotal:") / 8.0, 1024);
     fabric::extend("echo 0 >" + limit, restore);
 
     Connection connection({.bytes = 64 * kKiB});

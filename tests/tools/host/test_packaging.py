@@ -81,7 +81,7 @@ def test_the_provider_follows_an_upgrade_of_rdma_core(tmp_path: Path, monkeypatc
     for release, name in ((44, "rdmav34"), (59, "rdmav59")):
         upgraded = re.sub(r"Version: .*", f"Version: 1.14.{release}.0", system)
         (tmp_path / "libibverbs.pc").write_text(upgraded)
-        assert not make("product-userspace", f"BUILD={tmp_path}", "USERSPACE_TARGET=help").returncode
+        make("product-userspace", f"BUILD={tmp_path}", "USERSPACE_TARGET=help").check_returncode()
         assert name in (tmp_path / "product/userspace/provider/cmake_install.cmake").read_text()
 
 

@@ -154,7 +154,7 @@ def run_stages(stages: dict[str, Callable[[], Tally]]) -> int:
     return 1 if total.failures else 0
 
 
-def main() -> int:
+def main() -> None:
     stages: dict[str, Callable[[], Tally]] = {
         "unit": _unit,
         "manual": _manual,
@@ -189,15 +189,14 @@ def main() -> int:
     os.chdir(CHECKOUT)
     wanted = options.stages or set(names) - set(_ONLY_ON_REQUEST)
     if subprocess.run(["make", "-s"], stdin=subprocess.DEVNULL).returncode:
-        return run_stages({"build": lambda: Tally(failures=["make failed"])})
+        sys.exit(run_stages({"build": lambda: Tally(failures=["make failed"])}))
     chosen = {name: stage for name, stage in stages.items() if name in wanted}
     with contextlib.ExitStack() as background:
         for name, program in _BACKGROUND_STAGES.items():
             if name in wanted:
                 chosen[name] = background.enter_context(_ktap_in_background(name, program))
-        status = run_stages(chosen)
-    return status
+        sys.exit(run_stages(chosen))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
