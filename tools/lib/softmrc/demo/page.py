@@ -129,7 +129,8 @@ def render(timelines: Sequence[Timeline], steady: Sequence[Sequence[object]], se
 <p>{escape(setting)}</p>
 <h2>Rate while a path is cut and repaired</h2>
 <p>The cut is silent, and hits the path that the first transport to run used most.
-Rates are of whole frames that got through, with their headers and any resends.</p>
+Rates are of whole frames that got through, with their headers and any resends.
+The repair comes at a slightly different time in each run, as the charts further down show.</p>
 {_keys("transport", (timeline.title for timeline in timelines))}
 {chart.draw("The rate of each transport over time", timelines[0], lines)}
 <h2>The share of each path</h2>
