@@ -22,6 +22,8 @@ _BACKGROUND_STAGES = {"fuzz": CHECKOUT / "tests/fuzz/run", "lint": LIB / "lint"}
 # They would take continuous integration past its half hour.
 _ONLY_ON_REQUEST = ("pair", "commands")
 _PYTEST = (sys.executable, "-m", "pytest", "-q", "--capture=sys")
+# The guest is root, but cannot enter the directory that the host's root has left in /tmp.
+_GUEST_PYTEST = (*_PYTEST, "--basetemp=/run/pytest")
 
 # Seconds. An emulated run on the stock kernel has to fit into continuous integration.
 _UNIT_TEST_TIMEOUT = 300
@@ -96,7 +98,8 @@ def _tools() -> Tally:
 
 def _fabric() -> Tally:
     guest: Command = [_VM, "--no-module", "--no-build", "--timeout", "600", "--"]
-    return run_junit([*guest, *_PYTEST, "tests/tools/guest", "--junitxml"], _REPORTS / "fabric.xml")
+    guest += [*_GUEST_PYTEST, "tests/tools/guest", "--junitxml"]
+    return run_junit(guest, _REPORTS / "fabric.xml")
 
 
 def _libmrc() -> Tally:
@@ -117,7 +120,7 @@ def _mrcctl() -> Tally:
     tally.add(run_junit(host, _REPORTS / "mrcctl-host.xml"), "host")
     # The YNL client is in the host's cache.
     guest: Command = [_VM, "--timeout", "600", "--", "env", f"XDG_CACHE_HOME={CACHE.parent}"]
-    guest += [*_PYTEST, "tests/mrcctl/guest", "--junitxml"]
+    guest += [*_GUEST_PYTEST, "tests/mrcctl/guest", "--junitxml"]
     tally.add(run_junit(guest, _REPORTS / "mrcctl-guest.xml"), "guest")
     return tally
 
@@ -131,7 +134,8 @@ def _commands() -> Tally:
     host: Command = [*_PYTEST, "tests/manual/test_host.py", "--junitxml"]
     tally.add(run_junit(host, _REPORTS / "commands-host.xml"), "host")
     for name, options in (("guest", ()), ("pair", ("--pair",))):
-        guest: Command = [_VM, *options, "--", *_PYTEST, "tests/manual/test_guest.py", "--junitxml"]
+        guest: Command = [_VM, *options, "--"]
+        guest += [*_GUEST_PYTEST, "tests/manual/test_guest.py", "--junitxml"]
         tally.add(run_junit(guest, _REPORTS / f"commands-{name}.xml"), name)
     return tally
 
