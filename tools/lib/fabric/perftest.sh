@@ -40,6 +40,7 @@ command_perftest() {
 
 	# Below the ephemeral ports, and different for runs that overlap.
 	local port=$((20000 + $$ % 10000)) address=127.0.0.1 client server output status=0
+	local server_status=0
 	[[ -z $HOST_NAMESPACES ]] || address=${MANAGEMENT_ADDRESS[b]}
 	perftest_command a "$seconds" "$port" "${ARGUMENTS[@]}"
 	client=("${COMMAND[@]}" "$address")
@@ -52,7 +53,9 @@ command_perftest() {
 	done
 	output=$("${client[@]}" 2>&1) || status=$?
 	((status == 0)) || kill "$server" 2>/dev/null || true
-	wait "$server" || ((status)) || status=1
+	wait "$server" || server_status=$?
+	# The server starts first, and when it times out the client only loses its connection.
+	((status && server_status != 124)) || status=$server_status
 	((status)) || print_result_rows "$output" || status=1
 	((status)) || return 0
 
