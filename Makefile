@@ -18,7 +18,10 @@ DEFAULT_RELEASE := $(shell \
 	releases=$$(printf '%s\n' 6.12 $(patsubst /lib/modules/%/build/Makefile,%, \
 		$(wildcard /lib/modules/*/build/Makefile)) | sort -V | sed '0,/^6\.12$$/d'); \
 	echo "$$releases" | grep -xF "$$(uname -r)" || echo "$$releases" | tail -n 1)
-KDIR ?= $(if $(DEFAULT_RELEASE),/lib/modules/$(DEFAULT_RELEASE)/build)
+# The kernel that tools/dev unpacks is for guests, so nothing is installed for it.
+GUEST_KERNEL := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/soft-mrc/guest-kernel
+GUEST_KDIR := $(if $(filter install%,$(MAKECMDGOALS)),,$(wildcard $(GUEST_KERNEL)/lib/modules/*/build))
+KDIR ?= $(if $(DEFAULT_RELEASE),/lib/modules/$(DEFAULT_RELEASE)/build,$(GUEST_KDIR))
 KERNEL_RELEASE = $(shell cut -sd'"' -f2 '$(KDIR)/include/generated/utsrelease.h' 2>/dev/null)
 
 MODULE_DIR = $(BUILD)/module/$(KERNEL_RELEASE)

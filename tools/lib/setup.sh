@@ -9,9 +9,8 @@ declare -A PACKAGES=(
 	[build]="make g++ cmake pkg-config libibverbs-dev
 		libnl-genl-3-dev libgtest-dev libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev
 		libnl-route-3-dev libyaml-cpp-dev zlib1g-dev clang libbpf-dev libbenchmark-dev"
-	[guest]="kmod linux-headers-6.12-amd64 linux-image-6.12-amd64
-		qemu-system-x86 busybox-static file python3 procps jq iproute2
-		ethtool nftables iperf3 tcpdump iputils-ping rdma-core ibverbs-providers ibverbs-utils
+	[guest]="kmod libelf1 xz-utils qemu-system-x86 busybox-static file python3 procps jq iproute2
+		ethtool nftables iperf3 tcpdump iputils-ping ibverbs-providers ibverbs-utils
 		perftest python3-pyverbs python3-scapy"
 	# Without munkres, apt would satisfy matplotlib with SciPy and its compilers.
 	[plot]="python3-munkres python3-matplotlib time"
@@ -79,13 +78,35 @@ unpack_downloads() {
 	for deb in *.deb; do
 		dpkg-deb -x "$deb" .
 	done
-	rm -r apt ./*.deb
+	rm -rf apt ./*.deb
 }
 
 fill_from_suite() { # SUITE PACKAGE...: unpacks them into the current directory
 	open_suites "$1"
 	"${APT[@]}" download "${@:2}"
 	unpack_downloads
+}
+
+dependency_of() { # PACKAGE PREFIX: prints the package's dependency that starts so
+	apt-cache "${APT[@]:2}" depends "$1" | sed -n "s/^ *Depends: <\?\($2[^:>]*\).*/\1/p"
+}
+
+# Installed, this kernel would become the one that the host boots.
+fill_guest_kernel() {
+	local headers release
+	APT=(apt-get -qq -o "APT::Sandbox::User=$(id -un)")
+	as_root apt-get -qq update || say "some package lists are out of date; trying with them"
+	headers=$(dependency_of linux-headers-6.12-amd64 linux-headers-)
+	[[ $headers ]] || die "apt has no linux-headers-6.12-amd64; it needs Debian's security suite"
+	release=${headers#linux-headers-}
+	"${APT[@]}" download "linux-image-$release" "$headers" \
+		"$(dependency_of "$headers" linux-headers-)" "$(dependency_of "$headers" linux-kbuild-)"
+	unpack_downloads
+	# The packages name their own files from the root.
+	sed -i "s|/usr/src/|$CACHE_DIR/guest-kernel&|" "usr/src/$headers/Makefile"
+	ln -sfnT "../../../usr/src/$headers" "lib/modules/$release/build"
+	rm -f "lib/modules/$release/source"
+	PATH=$PATH:/usr/sbin:/sbin depmod -b . "$release"
 }
 
 # checkpatch, and YNL: the generator and client of netlink specifications.
@@ -122,6 +143,7 @@ set_up() { # GROUP...: keys of PACKAGES
 	for group; do
 		case $group in
 		guest)
+			provide guest-kernel fill_guest_kernel
 			provide virtme-ng fill_from_suite trixie virtme-ng
 			# QEMU 7.2 now and then runs a stale translation of code that another emulated CPU has
 			# patched, and the guest dies of an int3. Its package still supplies the libraries.

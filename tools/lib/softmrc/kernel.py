@@ -12,6 +12,7 @@ from pathlib import Path
 from . import CACHE, ToolError
 
 _VIRTME = CACHE / "virtme-ng"
+_GUEST_KERNEL = CACHE / "guest-kernel"
 
 # Caching makes program starts several times quicker; the host's files rarely change in a run.
 NINEP_CACHED = "cache=loose,msize=512000"
@@ -46,7 +47,7 @@ def _import_virtme() -> None:
 
 
 def find(name: str) -> Kernel:
-    """Takes an installed kernel's release, an image or a built tree."""
+    """Takes the release of an installed kernel or of the cache's, an image or a built tree."""
     _import_virtme()
     from virtme import architectures, virtmods
     from virtme.commands import run
@@ -54,7 +55,10 @@ def find(name: str) -> Kernel:
     if Path(name).exists():
         name = str(Path(name).resolve())
     elif not Path(f"/boot/vmlinuz-{name}").exists():
-        raise ToolError(f"{name} is not an installed kernel's release, an image or a built tree")
+        cached = _GUEST_KERNEL / f"boot/vmlinuz-{name}"
+        if not cached.exists():
+            raise ToolError(f"{name} is not a kernel's release, an image or a built tree")
+        name = str(cached)
 
     virtmods.MODALIASES = _BOOT_MODULES
     request = argparse.Namespace(installed_kernel=None, kimg=name, kdir=None, mods="auto", root="/")
