@@ -9,7 +9,7 @@ declare -A PACKAGES=(
 	[build]="make g++ cmake pkg-config libibverbs-dev
 		libnl-genl-3-dev libgtest-dev libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev
 		libnl-route-3-dev libyaml-cpp-dev zlib1g-dev clang libbpf-dev libbenchmark-dev"
-	[guest]="kmod libelf1 xz-utils qemu-system-x86 busybox-static file python3 procps jq iproute2
+	[guest]="kmod pahole xz-utils qemu-system-x86 busybox-static file python3 procps jq iproute2
 		ethtool nftables iperf3 tcpdump iputils-ping ibverbs-providers ibverbs-utils
 		perftest python3-pyverbs python3-scapy"
 	# Without munkres, apt would satisfy matplotlib with SciPy and its compilers.

@@ -69,6 +69,8 @@ QueuePair::Created QueuePair::create(int fd, const QpOptions& options) {
     if (options.event_fd) {
         command.handle(UVERBS_ATTR_CREATE_QP_EVENT_FD, *options.event_fd);
     }
+    const mrc_create_qp_req request{.kind = options.kind};
+    command.input(UVERBS_ATTR_UHW_IN, request);
     command.output(UVERBS_ATTR_CREATE_QP_RESP_CAP, created.cap);
     command.output(UVERBS_ATTR_CREATE_QP_RESP_QP_NUM, created.number);
     command.output(UVERBS_ATTR_UHW_OUT, created.driver);

@@ -19,6 +19,7 @@ struct QpOptions {
     bool signal_all;
     const void* owner;            // comes back in events
     std::optional<int> event_fd;  // by default the context's first
+    mrc_qp_kind kind = MRC_QP_KIND_RC;
 };
 
 class QueuePair {

@@ -34,6 +34,7 @@ mrc::QpOptions options_for(const mrc_qp* qp, const mrc_context& context,
         .signal_all = attr.sq_sig_all != 0,
         .owner = qp,
         .event_fd = context.async_events.fd(),
+        .kind = MRC_QP_KIND_MRC,
     };
 }
 

@@ -147,6 +147,19 @@ struct mrc_create_cq_resp {
 	struct mrc_ring_info ring;
 };
 
+enum mrc_qp_kind {
+	/* What RC promises: writes land in order, unless their region has relaxed ordering. */
+	MRC_QP_KIND_RC,
+	/* MRC 1.0 as a NIC has it: each packet lands as it arrives. */
+	MRC_QP_KIND_MRC,
+};
+
+/* Optional UHW_IN of QP_CREATE. */
+struct mrc_create_qp_req {
+	__u32 kind;		/* enum mrc_qp_kind */
+	__u32 reserved;
+};
+
 /* UHW_OUT of QP_CREATE. */
 struct mrc_create_qp_resp {
 	struct mrc_ring_info send;

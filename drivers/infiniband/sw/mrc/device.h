@@ -11,6 +11,7 @@
 #include <uapi/rdma/mrc-abi.h>
 
 #include "profile.h"
+#include "refusal.h"
 #include "settings.h"
 
 /* After the counters of the device come those of each port, from port 0, which is none. */

@@ -92,7 +92,7 @@ struct mrc_send_queue {
 };
 
 struct mrc_qp {
-	/* Covers all below but dev, pd, qpn and the queues' sizes. */
+	/* Covers all below but dev, pd, qpn, kind and the queues' sizes. */
 	spinlock_t lock;
 	enum ib_qp_state state;
 	u32 placing;		/* open claims */
@@ -110,6 +110,7 @@ struct mrc_qp {
 	struct ib_qp *ibqp;	/* not to be followed in RESET */
 	const struct ib_pd *pd;
 	u32 qpn;
+	enum mrc_qp_kind kind;
 	struct mrc_connection connection;
 
 	struct mrc_cq *send_cq;

@@ -172,8 +172,8 @@ struct mrc_paths *mrc_connection_paths(const struct mrc_connection *connection)
 
 static int refuse(const struct mrc_flow *flow, int err, const char *why)
 {
-	ibdev_notice_ratelimited(&flow->dev->ibdev, "cannot connect %pI6c to %pI6c: %s\n",
-				 &flow->local, &flow->remote, why);
+	mrc_log_refusal(&flow->dev->ibdev, "cannot connect %pI6c to %pI6c: %s\n",
+			&flow->local, &flow->remote, why);
 	return err;
 }
 

@@ -84,8 +84,8 @@ static struct mrc_arena *add_arena(struct mrc_context *context, size_t needed)
 	arena->memory = __vmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
 	if (!arena->memory ||
 	    rdma_user_mmap_entry_insert(&context->ibcontext, &arena->entry, size)) {
-		ibdev_notice_ratelimited(context->ibcontext.device,
-					 "no memory for a ring of %zu bytes\n", needed);
+		mrc_log_refusal(context->ibcontext.device,
+				"no memory for a ring of %zu bytes\n", needed);
 		mrc_mmap_free(&arena->entry);
 		return NULL;
 	}

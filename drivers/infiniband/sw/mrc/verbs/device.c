@@ -22,7 +22,7 @@ int mrc_resource_get(struct ib_device *ibdev, enum mrc_resource resource)
 
 	if (atomic_add_unless(&to_mrc_device(ibdev)->resources[resource], 1, MRC_MAX_OBJECTS))
 		return 0;
-	ibdev_notice_ratelimited(ibdev, "all %d %s are in use\n", MRC_MAX_OBJECTS, names[resource]);
+	mrc_log_refusal(ibdev, "all %d %s are in use\n", MRC_MAX_OBJECTS, names[resource]);
 	return -ENOMEM;
 }
 
@@ -35,8 +35,8 @@ int mrc_check_limit(struct ib_device *ibdev, const char *what, u32 asked, u32 li
 {
 	if (asked <= limit)
 		return 0;
-	ibdev_notice_ratelimited(ibdev, "%u %s were asked for; the limit is %u\n", asked, what,
-				 limit);
+	mrc_log_refusal(ibdev, "%u %s were asked for; the limit is %u\n", asked, what,
+			limit);
 	return -EINVAL;
 }
 

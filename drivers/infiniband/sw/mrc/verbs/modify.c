@@ -57,9 +57,9 @@ static int check_path(struct mrc_device *dev, const struct ib_qp_attr *attr)
 	if (attr->path_mtu > active_mtu) {
 		int mtu = ib_mtu_enum_to_int(attr->path_mtu);
 
-		ibdev_notice_ratelimited(&dev->ibdev,
-					 "path MTU %d needs a link MTU of %d; use a smaller one or raise the link's\n",
-					 mtu, mtu + MRC_MAX_OVERHEAD);
+		mrc_log_refusal(&dev->ibdev,
+				"path MTU %d needs a link MTU of %d; use a smaller one or raise the link's\n",
+				mtu, mtu + MRC_MAX_OVERHEAD);
 		return -EINVAL;
 	}
 
@@ -67,9 +67,9 @@ static int check_path(struct mrc_device *dev, const struct ib_qp_attr *attr)
 	reads_as_trimmed = mrc_settings_trim_reason(mrc_device_settings(dev), dscp);
 	rcu_read_unlock();
 	if (reads_as_trimmed) {
-		ibdev_notice_ratelimited(&dev->ibdev,
-					 "DSCP %u marks trimmed packets; use another traffic class\n",
-					 dscp);
+		mrc_log_refusal(&dev->ibdev,
+				"DSCP %u marks trimmed packets; use another traffic class\n",
+				dscp);
 		return -EINVAL;
 	}
 	return 0;
@@ -310,8 +310,8 @@ static int get_profile(struct mrc_device *dev, enum mrc_profile_kind kind, u64 i
 	*profile = mrc_profile_get(dev, kind, id);
 	if (*profile)
 		return 0;
-	ibdev_notice_ratelimited(&dev->ibdev, "a QP names %s profile %llu, which is not online\n",
-				 kind == MRC_KIND_EV ? "EV" : "CC", id);
+	mrc_log_refusal(&dev->ibdev, "a QP names %s profile %llu, which is not online\n",
+			kind == MRC_KIND_EV ? "EV" : "CC", id);
 	return -EINVAL;
 }
 

@@ -48,6 +48,15 @@ static int check_init(struct ib_device *ibdev, const struct ib_qp_init_attr *ini
 	       mrc_check_limit(ibdev, "inline bytes", cap->max_inline_data, MRC_MAX_INLINE);
 }
 
+static int read_request(struct ib_udata *udata, struct mrc_create_qp_req *request)
+{
+	int err = mrc_udata_read(udata, request, sizeof(*request));
+
+	if (!err && (request->kind > MRC_QP_KIND_MRC || request->reserved))
+		return -EOPNOTSUPP;
+	return err;
+}
+
 static void destroy_send_queue(struct mrc_send_queue *sq)
 {
 	kvfree(sq->messages);
@@ -135,10 +144,11 @@ static struct mrc_qp *alloc_qp(struct ib_qp *ibqp, const struct ib_qp_init_attr 
 int mrc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct mrc_user_qp *user = to_mrc_user_qp(ibqp);
+	struct mrc_create_qp_req request;
 	struct mrc_qp *qp;
 	int err;
 
-	err = check_init(ibqp->device, init) ?: mrc_udata_read(udata, NULL, 0) ?:
+	err = check_init(ibqp->device, init) ?: read_request(udata, &request) ?:
 	      mrc_resource_get(ibqp->device, MRC_RESOURCE_QP);
 	if (err)
 		return err;
@@ -148,6 +158,7 @@ int mrc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_ud
 		err = -ENOMEM;
 		goto put_resource;
 	}
+	qp->kind = request.kind;
 	err = create_queues(qp, &init->cap, udata);
 	if (err)
 		goto free_qp;
