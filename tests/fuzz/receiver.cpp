@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
 // Any requests into responders that share a small pool, with their copies ending in any order.
+// Some that come early are held.
 
 #include <list>
 #include <map>
+#include <utility>
 
 #include "support.h"
 
@@ -34,6 +36,8 @@ public:
         for (Arrival& arrival : copying_) {
             mrc_receiver_abandon(&receiver_, host_.env(), &arrival.request);
         }
+        while (mrc_backlog_take(&receiver_.backlog) != nullptr) {
+        }
         mrc_receiver_release(&receiver_, host_.env());
     }
 
@@ -42,9 +46,13 @@ public:
         mrc_packet packet = any_request();
         const u32 stride = choices_.between(1, 4) * (choices_.flag() ? -1 : 1);
         const bool interleaves = choices_.flag();
+        const bool ordered = choices_.flag();
         for (u32 left = 1 + choices_.of_bits(7); left > 0 && !failed_; left--) {
             const bool claimed = receive(packet);
-            if (claimed && (!interleaves || copying_.size() > most_claims)) {
+            if (claimed && ordered && mrc_receiver_is_early(&receiver_, &copying_.back().request)) {
+                hold(copying_.back().request);
+                copying_.pop_back();
+            } else if (claimed && (!interleaves || copying_.size() > most_claims)) {
                 commit(std::prev(copying_.end()), MRC_FAULT_NONE);
             }
             last_ = packet.psn;
@@ -53,6 +61,11 @@ public:
     }
 
     void end_a_copy() {
+        if (resuming_ != nullptr && !failed_ && choices_.flag()) {
+            mrc_request none{};
+            resume(none);
+            reply(none);
+        }
         if (!copying_.empty() && !failed_) {
             commit(std::next(copying_.begin(), choices_.between(0, copying_.size() - 1)),
                    choices_.rarely() ? MRC_FAULT_RKEY : MRC_FAULT_NONE);
@@ -109,11 +122,37 @@ private:
         return false;
     }
 
+    void hold(mrc_request& request) {
+        mrc_held* held = choices_.rarely() ? nullptr : &held_[request.psn];
+        mrc_receiver_hold(&receiver_, host_.env(), &request, held);
+        reply(request);
+    }
+
+    // Leaves the last copy open, so that arrivals meet it.
+    void resume(mrc_request& request) {
+        for (u32 left = choices_.of_bits(8); resuming_ != nullptr && left > 0; left--) {
+            const mrc_fault fault = choices_.rarely() ? MRC_FAULT_RKEY : MRC_FAULT_NONE;
+            require(resuming_->psn == whole_ + 1, "a held packet is placed in its turn");
+            place(resuming_->psn, resuming_->opcode, fault);
+            mrc_receiver_resumed(&receiver_, host_.env(), &request,
+                                 std::exchange(resuming_, nullptr), fault);
+            deliver(request);
+        }
+    }
+
     void commit(std::list<Arrival>::iterator arrival, mrc_fault fault) {
         mrc_request& request = arrival->request;
+        place(request.psn, arrival->packet.opcode, fault);
+        mrc_receiver_commit(&receiver_, host_.env(), &request, fault);
+        deliver(request);
+        resume(request);
+        reply(request);
+        copying_.erase(arrival);
+    }
+
+    void place(u32 psn, u8 placed_opcode, mrc_fault fault) {
         if (fault == MRC_FAULT_NONE) {
-            require(placed_.emplace(request.psn, arrival->packet.opcode).second,
-                    "no packet is placed twice");
+            require(placed_.emplace(psn, placed_opcode).second, "no packet is placed twice");
         }
         while (placed_.contains(whole_ + 1)) {
             const u8 opcode = placed_[++whole_];
@@ -122,8 +161,9 @@ private:
                 due_.push_back(whole_);
             }
         }
+    }
 
-        mrc_receiver_commit(&receiver_, host_.env(), &request, fault);
+    void deliver(mrc_request& request) {
         while (const mrc_immediate* immediate = mrc_receiver_due(&receiver_)) {
             require(!due_.empty() && immediate->psn == due_.front(),
                     "immediates come in order, after all earlier data");
@@ -134,8 +174,10 @@ private:
         require(receiver_.fault_syndrome != 0 ||
                     (receiver_.tracker.cack == whole_ && receiver_.messages == messages_),
                 "no placed packet is forgotten");
-        reply(request);
-        copying_.erase(arrival);
+        if (mrc_receiver_can_resume(&receiver_)) {
+            require(resuming_ == nullptr, "held packets are placed one at a time");
+            resuming_ = mrc_receiver_resume(&receiver_);
+        }
     }
 
     void reply(const mrc_request& request) {
@@ -155,7 +197,8 @@ private:
         const u32 cack = receiver_.tracker.cack;
         for (u64 bits = sack.bitmap; bits != 0; bits &= bits - 1) {
             const u32 psn = cack + sack.bitmap_offset + __builtin_ctzll(bits);
-            require(psn == cack || placed_.contains(psn), "a SACK shows only what was placed");
+            require(psn == cack || placed_.contains(psn) || held_.contains(psn),
+                    "a SACK shows only what was placed or held");
         }
     }
 
@@ -165,8 +208,10 @@ private:
     mrc_receiver receiver_{};
     std::list<Arrival> copying_;
     std::map<u32, u8> placed_;  // the opcode of each PSN
-    std::list<u32> due_;        // PSNs of immediates
-    u32 whole_;                 // all up to here is placed
+    std::map<u32, mrc_held> held_;
+    const mrc_held* resuming_ = nullptr;
+    std::list<u32> due_;  // PSNs of immediates
+    u32 whole_;           // all up to here is placed
     u32 last_;
     u32 messages_ = 0;
     bool failed_ = false;

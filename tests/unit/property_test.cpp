@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
 // Seeded runs of both ends over hostile fabrics. The connection checks the invariants: exact
-// bytes, each completion once and in order, no immediate before its data, nothing left when idle.
-// MRC_FIRST_SEED and MRC_SEEDS in the environment choose other runs.
+// bytes, each completion once and in order, no immediate before its data, no packet out of
+// turn or past its fence, nothing left when idle. MRC_FIRST_SEED and MRC_SEEDS in the environment
+// choose other runs.
 
 #include <gtest/gtest.h>
 
@@ -38,6 +39,7 @@ Scenario random_scenario(u32 seed, std::mt19937& random) {
     scenario.max_immediates = 1 + random() % 8;
     scenario.queue_depth = 1 << random() % 8;
     scenario.timestamps = random() % 2 == 0;
+    scenario.ordered = seed % 4 >= 2;
     return scenario;
 }
 
@@ -45,7 +47,10 @@ Scenario random_scenario(u32 seed, std::mt19937& random) {
 Message random_message(u32 mtu, std::mt19937& random) {
     const u32 packets = random() % 8 == 0 ? random() % 60 : random() % 4;
     const u32 rest = std::array<u32, 5>{0, 1, 3, mtu - 1, u32(random() % mtu)}[random() % 5];
-    return {packets * mtu + rest, random() % 3 == 0};
+    return {.length = packets * mtu + rest,
+            .immediate = random() % 3 == 0,
+            .fenced = random() % 32 == 0,
+            .relaxed = random() % 4 == 0};
 }
 
 // Returns both ends' counters, summed over all seeds.
@@ -179,6 +184,82 @@ TEST(Property, delivers_while_the_pool_of_blocks_is_exhausted) {
     EXPECT_GT(total[MRC_CNT_RX_NO_BITMAP], 0U);
 }
 
+TEST(Property, keeps_order_while_few_packets_or_none_can_be_held) {
+    const Counters total = run_seeds([](Scenario& scenario) {
+        on_every_path(make_hostile, scenario.seed % 2 * ms)(scenario);
+        scenario.ordered = true;
+        scenario.held_limit = scenario.seed % 5 * 2;
+    });
+    EXPECT_GT(total[MRC_CNT_RX_HELD], 0U);
+    EXPECT_GT(total[MRC_CNT_RX_NO_BUFFER], 0U);
+}
+
+TEST(Property, delivers_immediates_with_no_memory_at_the_responder) {
+    const Counters total = run_seeds(on_every_path(make_hostile), [](auto& connection, auto&) {
+        connection.responder.out_of_memory = [] { return true; };
+    });
+    EXPECT_GT(total[MRC_CNT_RX_NO_BUFFER], 0U);
+}
+
+// Some connections complete and some are cut short. One path is far slower than the others.
+void reconnect_often(Connection& connection, std::mt19937& random) {
+    if (random() % 4 != 0) {
+        return;
+    }
+    if (random() % 4 != 0) {
+        connection.run_until_complete(10 * second);
+    }
+    const u32 last = connection.scenario.first_psn;
+    connection.reconnect((random() % 2 == 0 ? last : last + random() % 16 - 8) & MRC_PSN_MASK);
+    connection.post(1 + random() % 4, random_message(connection.scenario.path_mtu / 4, random));
+}
+
+TEST(Property, takes_no_packet_of_an_earlier_connection) {
+    const Counters total = run_seeds(
+        [](Scenario& scenario) {
+            scenario.paths.resize(4);
+            scenario.paths[0].delay = (10 + scenario.seed % 30 * 10) * ms;
+            scenario.paths[1].loss = scenario.seed % 3 * 0.1;
+        },
+        reconnect_often);
+    EXPECT_GT(total[MRC_CNT_RX_TIME_WAIT], 0U);
+    EXPECT_GT(total[MRC_CNT_RX_GHOST_REPLIES], 0U);
+}
+
+TEST(Reconnection, waits_for_nothing_after_a_connection_that_lost_nothing) {
+    Connection connection({});
+    for (u32 round = 0; round < 50; round++) {
+        const u64 start = connection.requester.now;
+        connection.post(1 + round % 7, {.length = 1 + round * 200, .immediate = true});
+        connection.run_until_complete(second);
+        connection.reconnect(round % 2 * round);
+        ASSERT_LT(connection.requester.now - start, 30 * ms) << "in round " << round;
+    }
+    EXPECT_EQ(connection.responder.counters[MRC_CNT_RX_IMMEDIATES], 197U);
+    EXPECT_EQ(connection.responder.counters[MRC_CNT_RX_TIME_WAIT], 0U);
+}
+
+TEST(Reconnection, waits_once_after_a_resend_and_only_for_the_same_psns) {
+    for (const u32 next_psn : {0, 1 << 20}) {
+        Connection connection({.paths = {Path{.loss = 1}}});
+        connection.post(1, {100});
+        connection.run_for(ms);
+        connection.scenario.paths[0].loss = 0;
+        connection.run_until_complete(second);
+        ASSERT_EQ(connection.requester.counters[MRC_CNT_TX_RESENDS], 1U);
+
+        for (const bool waits : {next_psn == 0, false}) {
+            const u64 start = connection.requester.now;
+            connection.reconnect(next_psn);
+            connection.post(1, {100});
+            connection.run_until_complete(second);
+            EXPECT_EQ(connection.sender.completed, 1U);
+            EXPECT_NEAR(connection.requester.now - start, waits ? MRC_PACKET_LIFETIME_NS : 0,
+                        10 * ms);
+        }
+    }
+}
+
 TEST(Property, delivers_while_the_responder_changes_range_and_penalty) {
     const Counters total = run_seeds(
         [](Scenario& scenario) {
@@ -209,6 +290,7 @@ void mix_faults(Scenario& scenario) {
     scenario.blocks = random() % 2 == 0 ? random() % 5 : scenario.blocks;
     scenario.dynamic_mpr = random() % 2 == 0;
     scenario.listed_paths = random() % 2 == 0;
+    scenario.held_limit = random() % 2 == 0 ? random() % 16 : scenario.held_limit;
 }
 
 // One path always lives; the others may stay dead to the end.

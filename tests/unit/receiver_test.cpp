@@ -289,10 +289,37 @@ TEST_F(Receiver, nacks_what_it_has_no_memory_for) {
     host.blocks.resize(0);
     EXPECT_EQ(take({64}).nack.value().nack.reason, MRC_NACK_NO_BITMAP);
     EXPECT_EQ(host.counters[MRC_CNT_RX_NO_BITMAP], 1U);
-    EXPECT_EQ(take({0, MRC_OP_WRITE_ONLY_IMM}).nack.value().nack.reason, MRC_NACK_NO_RESOURCE);
+    EXPECT_EQ(take({1, MRC_OP_WRITE_ONLY_IMM}).nack.value().nack.reason, MRC_NACK_NO_RESOURCE);
     // The packet that moves the window needs none, and nor do the 63 after it.
     EXPECT_TRUE(take({63}).silent());
-    EXPECT_EQ(take({.index = 0, .ack_request = true}).sack.value().sack.ooo_count, 1);
+    EXPECT_EQ(take({0, MRC_OP_WRITE_ONLY_IMM, true}).sack.value().sack.ooo_count, 1);
+    EXPECT_EQ(delivered, std::vector<u32>{0});
+}
+
+TEST_F(Receiver, reports_a_held_packet_and_judges_it_in_its_turn) {
+    std::array<mrc_held, 3> records{};
+    for (const s32 index : {3, 1, 2}) {
+        Open open;
+        ASSERT_TRUE(claim(open, {.index = index, .ack_request = true}));
+        mrc_receiver_hold(&receiver, host.env(), &open.request, &records.at(index - 1));
+        EXPECT_TRUE(reply(open).sack.value().sack.bitmap >> (index + 1) & 1);
+    }
+    EXPECT_EQ(mrc_receiver_resume(&receiver), nullptr);
+    take({0});
+
+    Open none{};
+    for (const mrc_fault fault : {MRC_FAULT_NONE, MRC_FAULT_RKEY}) {
+        const mrc_held* held = mrc_receiver_resume(&receiver);
+        ASSERT_EQ(held, &records.at(fault == MRC_FAULT_NONE ? 0 : 1));
+        EXPECT_EQ(mrc_receiver_resume(&receiver), nullptr) << "one at a time";
+        mrc_receiver_resumed(&receiver, host.env(), &none.request, held, fault);
+    }
+    EXPECT_EQ(mrc_receiver_resume(&receiver), nullptr) << "nothing follows a fault";
+    const mrc_packet nak = reply(none).ack.value();
+    EXPECT_EQ(nak.psn, wire(2));
+    EXPECT_EQ(nak.ack.syndrome, MRC_SYNDROME_REMOTE_ACCESS);
+    EXPECT_EQ(nak.ack.msn, 0U);
+    EXPECT_EQ(mrc_backlog_take(&receiver.backlog), &records.back());
 }
 
 TEST_F(Receiver, asks_for_a_range_that_the_pool_can_track_and_takes_what_was_under_way) {

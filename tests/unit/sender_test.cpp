@@ -475,17 +475,17 @@ TEST_F(Sender, a_nack_spends_a_retry_unless_it_is_a_trim_or_stale) {
         nack(0, MRC_NACK_TRIMMED, i > 0);
         EXPECT_EQ(drain(), Indices{0});
     }
-    nack(0, MRC_NACK_NO_RESOURCE, false);
+    nack(0, MRC_NACK_PSN_OOR_WINDOW, false);
     EXPECT_EQ(drain(), Indices{});
     for (int i = 0; i < 4; i++) {
-        nack(0, MRC_NACK_NO_RESOURCE, true);
+        nack(0, MRC_NACK_PSN_OOR_WINDOW, true);
         EXPECT_EQ(drain(), Indices{0});
     }
-    nack(0, MRC_NACK_NO_RESOURCE, true);
+    nack(0, MRC_NACK_PSN_OOR_WINDOW, true);
     EXPECT_EQ(sender.failure, MRC_SENDER_RETRY_EXCEEDED);
 }
 
-TEST_F(Sender, no_bitmap_shortens_the_range_and_is_fatal_only_for_the_oldest) {
+TEST_F(Sender, no_bitmap_shortens_the_range_and_spends_no_retry) {
     post(0, false, 130);
     drain();
     nack(129, MRC_NACK_NO_BITMAP);
@@ -498,12 +498,102 @@ TEST_F(Sender, no_bitmap_shortens_the_range_and_is_fatal_only_for_the_oldest) {
         nack(129, MRC_NACK_NO_BITMAP, true);
         EXPECT_EQ(drain(), Indices{129});
     }
-    for (int i = 0; i < 5; i++) {
-        EXPECT_EQ(sender.failure, MRC_SENDER_OK);
-        nack(128, MRC_NACK_NO_BITMAP, i > 0);
-        drain();
+    EXPECT_EQ(sender.failure, MRC_SENDER_OK);
+}
+
+TEST_F(Sender, want_of_buffers_shortens_the_range_to_one_packet) {
+    post(0, false, 8);
+    drain();
+    for (const s32 index : {7, 6, 5}) {
+        host.now += rtt;
+        nack(index, MRC_NACK_NO_PKT_BUFFER);
     }
-    EXPECT_EQ(sender.failure, MRC_SENDER_RETRY_EXCEEDED);
+    EXPECT_EQ(sender.range.limit, 4) << "once for each round trip";
+    for (const s32 index : {3, 1}) {
+        nack(index, MRC_NACK_NO_PKT_BUFFER);
+        EXPECT_EQ(drain(), Indices{index});
+        host.now += rtt;
+        nack(index, MRC_NACK_NO_PKT_BUFFER, true);
+    }
+    EXPECT_EQ(sender.range.limit, 1);
+    EXPECT_EQ(drain(), Indices{});
+}
+
+TEST_F(Sender, backs_off_while_the_peer_is_short_of_memory_and_gives_up_after_17_seconds) {
+    // Shorter than most of the waits, which must not spend it.
+    config.retry.timeout = 10;
+    for (const u8 reason : {MRC_NACK_NO_BITMAP, MRC_NACK_NO_PKT_BUFFER, MRC_NACK_NO_RESOURCE}) {
+        mrc_sender_release(&sender, host.env());
+        start();
+        post(8);
+        drain();
+        const u64 begun = host.now;
+        nack(0, reason);
+        for (u64 wait = ms; sender.failure == MRC_SENDER_OK; wait = std::min(2 * wait, 128 * ms)) {
+            ASSERT_EQ(drain(), Indices{});
+            ASSERT_EQ(mrc_sender_wake_ns(&sender), host.now + wait);
+            ASSERT_EQ(fire_timer(), Indices{0});
+            nack(0, reason, true);
+        }
+        EXPECT_NEAR(host.now - begun, 17.2 * second, 128 * ms);
+        EXPECT_EQ(sender.failure, MRC_SENDER_RETRY_EXCEEDED);
+    }
+    EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);
+}
+
+TEST_F(Sender, backs_off_while_it_has_no_memory_for_records) {
+    host.out_of_memory = [] { return true; };
+    post(8);
+    for (u64 wait = ms; host.now < 30 * second; wait = std::min(2 * wait, 128 * ms)) {
+        ASSERT_EQ(drain(), Indices{});
+        ASSERT_EQ(mrc_sender_wake_ns(&sender), host.now + wait);
+        ASSERT_EQ(fire_timer(), Indices{});
+    }
+    host.out_of_memory = [] { return false; };
+    EXPECT_EQ(fire_timer(), Indices{0});
+}
+
+TEST_F(Sender, a_fence_waits_for_the_transport_ack_of_all_before_it) {
+    const mrc_message fenced{.length = 2 * mtu, .fenced = true};
+    post(2 * mtu);
+    mrc_sender_post(&sender, &fenced);
+    post(8);
+    ASSERT_EQ(drain(), (Indices{0, 1}));
+    EXPECT_TRUE(writes.back().packet.ack_request);
+    sack({.cack = 1});
+    ack(0);
+    EXPECT_EQ(drain(), Indices{});
+    ack(1);
+    EXPECT_EQ(drain(), (Indices{2, 3, 4}));
+}
+
+TEST_F(Sender, believes_an_ack_after_a_reconnection_only_as_far_as_a_new_probe_shows) {
+    mrc_timewait timewait{};
+    config.timewait = &timewait;
+    start();
+    post(8, false, 3);
+    drain();
+    fire_timer();
+    const u16 old_probe = probe_id;
+    ack(2);
+    mrc_timewait_close_sender(&timewait, &sender, host.now);
+    mrc_sender_release(&sender, host.env());
+
+    start();
+    post(8, false, 3);
+    EXPECT_EQ(drain(), (Indices{0, 1, 2}));
+    ack(1);
+    drain();
+    const u16 new_probe = std::exchange(probe_id, old_probe);
+    sack({.cack = 1, .probe = true});
+    EXPECT_EQ(completions(), 0U);
+    probe_id = new_probe;
+    sack({.cack = 0, .probe = true});
+    EXPECT_EQ(completions(), 1U);
+
+    host.now += 2 * MRC_PACKET_LIFETIME_NS;
+    ack(2);
+    EXPECT_EQ(completions(), 2U);
 }
 
 TEST_F(Sender, a_nak_completes_only_the_messages_that_it_counts) {
@@ -557,7 +647,7 @@ TEST_F(Sender, ignores_a_reason_or_syndrome_that_mrc_lacks) {
 TEST_F(Sender, takes_no_rtt_from_an_ambiguous_reply) {
     post(8);
     drain();
-    nack(0, MRC_NACK_NO_RESOURCE);
+    nack(0, MRC_NACK_PSN_OOR_WINDOW);
     drain();
     host.now += rtt;
     sack({.cack = 0, .resent = false});

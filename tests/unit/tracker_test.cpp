@@ -25,7 +25,7 @@ public:
         const u32 message_length = std::array{1U, 3U, 16U, 300U}[seed % 4];
         for (Packet& packet : packets_) {
             if (random_() % message_length == 0) {
-                packet.kind = random_() % 200 == 0 ? MRC_ARRIVAL_IMMEDIATE : MRC_ARRIVAL_END;
+                packet.kind = random_() % 200 == 0 ? MRC_ARRIVAL_STOP : MRC_ARRIVAL_END;
             }
             packet.ack_request = random_() % 100 == 0;
         }
@@ -114,7 +114,7 @@ private:
             held_ -= packet.held;
             messages += packet.held && packet.kind != MRC_ARRIVAL_MIDDLE;
             requests += packet.held && packet.ack_request;
-        } while (packets_[next].held && packets_[next].kind != MRC_ARRIVAL_IMMEDIATE);
+        } while (packets_[next].held && packets_[next].kind != MRC_ARRIVAL_STOP);
 
         mrc_passed passed{};
         mrc_tracker_advance(&tracker, &pool_, &passed);
@@ -321,10 +321,10 @@ TEST(Tracker, stalled_hoarders_leave_room_for_a_newcomer) {
 TEST(Range, halves_once_per_round_trip_and_regains_slowly) {
     mrc_range range;
     mrc_range_init(&range, 32);
-    mrc_range_on_refusal(&range, 200, 100, 1024);
-    mrc_range_on_refusal(&range, 250, 199, 1024);
+    mrc_range_on_refusal(&range, 200, 100, 1024, MRC_MIN_RANGE);
+    mrc_range_on_refusal(&range, 250, 199, 1024, MRC_MIN_RANGE);
     EXPECT_EQ(range.limit, 512);
-    mrc_range_on_refusal(&range, 300, 200, 1024);
+    mrc_range_on_refusal(&range, 300, 200, 1024, MRC_MIN_RANGE);
     EXPECT_EQ(range.limit, 256);
 
     mrc_range_on_progress(&range, 255);
@@ -333,7 +333,7 @@ TEST(Range, halves_once_per_round_trip_and_regains_slowly) {
     EXPECT_EQ(range.limit, 272);
     mrc_range_grant(&range, 1);
     EXPECT_EQ(range.limit, 128);
-    mrc_range_on_refusal(&range, 400, 300, 5);
+    mrc_range_on_refusal(&range, 400, 300, 5, MRC_MIN_RANGE);
     EXPECT_EQ(range.limit, MRC_MIN_RANGE);
 
     mrc_range_grant(&range, 32);

@@ -9,7 +9,6 @@ namespace {
 
 constexpr uint64_t kMaxMessageBytes = uint64_t{1} << 31;
 
-// A fence waits for earlier reads and atomics. MRC has neither, so it is always met.
 constexpr unsigned int kKnownSendFlags =
     IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE | IBV_SEND_FENCE;
 
@@ -48,6 +47,9 @@ int SendRing::start_wqe(const WriteRequest& request) noexcept {
     };
     if (request.send_flags & IBV_SEND_SIGNALED) {
         wqe_->flags |= MRC_WQE_SIGNALED;
+    }
+    if (request.send_flags & IBV_SEND_FENCE) {
+        wqe_->flags |= MRC_WQE_FENCE;
     }
     if (immediate && (request.send_flags & IBV_SEND_SOLICITED)) {
         wqe_->flags |= MRC_WQE_SOLICITED;

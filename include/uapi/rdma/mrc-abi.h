@@ -98,6 +98,8 @@ enum mrc_wqe_flags {
 	MRC_WQE_SIGNALED = 1 << 0,
 	MRC_WQE_SOLICITED = 1 << 1,
 	MRC_WQE_INLINE = 1 << 2,
+	/* Its payload is not read or sent until all earlier WQEs have been executed. */
+	MRC_WQE_FENCE = 1 << 3,
 };
 
 /* Laid out as struct ibv_sge. A length of 0 means no bytes. */

@@ -41,11 +41,37 @@ TEST_F(Bounds, qp_waits_while_no_memory_is_left_for_its_records) {
 
     Connection connection({.bytes = 64 * kKiB});
     connection.post({.length = 64 * kKiB});
-    connection.a.counters.await_rise("tx_no_memory", 1);
+    connection.a.counters.await_rise("tx_no_memory", 10);
+    // The waits before the tenth attempt have doubled to their longest.
+    const Clock::time_point start = Clock::now();
+    connection.a.counters.await_rise("tx_no_memory", connection.a.counters["tx_no_memory"] + 3);
+    EXPECT_GE(Clock::now() - start, 200ms);
     EXPECT_EQ(connection.a.counters["tx_data_packets"], 0U);
     run(restore);
     connection.complete();
     EXPECT_TRUE(connection.intact());
+}
+
+// The sender has taken its records before the bound falls, and keeps them while it is busy.
+TEST_F(Bounds, immediates_arrive_while_no_memory_is_left_for_the_responder) {
+    constexpr uint32_t kMessages = 40;
+    const std::string limit = "/sys/module/rdma_mrc/parameters/records_kib";
+    fabric::extend("mrcctl device set mrc_b chaos-drop 100%",
+                   "echo " + std::to_string(std::stoll(run("cat " + limit))) + " >" + limit);
+    Connection connection({.path = {.first_psn = 0}});
+    connection.b.post_receives(kMessages);
+    for (uint32_t message = 0; message < kMessages; message++) {
+        connection.post({.offset = size_t{message} * 8, .length = 8, .immediate = message});
+    }
+    connection.b.counters.await_rise("chaos_drops");
+    run("echo 0 >" + limit + "; mrcctl device set mrc_b chaos-drop 0% chaos-reorder 50%");
+
+    connection.complete();
+    for (uint32_t message = 0; message < kMessages; message++) {
+        ASSERT_EQ(be32toh(connection.b.await_receive().imm_data), message);
+    }
+    EXPECT_TRUE(connection.intact());
+    EXPECT_GE(connection.b.counters["rx_no_buffer"], 1U);
 }
 
 TEST_F(Bounds, endpoint_requests_past_the_rate_get_no_answer) {

@@ -33,7 +33,7 @@ void check_status(const ibv_wc& completion, ibv_wc_status status) {
 
 Side::Side(const Place& place, const Plan& plan, size_t skew)
     : port(place.device, place.gid),
-      buffer(port, plan.bytes, skew),
+      buffer(port, plan.bytes, skew, plan.access),
       endpoint(port, plan.queues),
       counters(port) {}
 

@@ -31,6 +31,7 @@ struct Plan {
     size_t bytes = 256 * kKiB;  // of each side's buffer
     QueueOptions queues;
     PathOptions path;
+    int access = Buffer::kWritable;
     bool connected = true;  // if not, both QPs stay in RESET
 };
 

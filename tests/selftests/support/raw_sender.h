@@ -10,7 +10,7 @@ namespace selftest {
 
 // A QP whose rings a case can reach, which writes from side A's buffer to side B.
 struct RawSender {
-    explicit RawSender(Connection& connection)
+    explicit RawSender(Connection& connection, mrc_qp_kind kind = MRC_QP_KIND_RC)
         : connection(connection),
           device(connection.a.port.context->cmd_fd),
           cq(device, {.entries = 64}),
@@ -18,7 +18,8 @@ struct RawSender {
                       .pd = connection.a.port.pd->handle,
                       .send_cq = cq.handle(),
                       .recv_cq = cq.handle(),
-                      .cap = {.max_send_wr = 16, .max_recv_wr = 16, .max_send_sge = 2}}) {}
+                      .cap = {.max_send_wr = 16, .max_recv_wr = 16, .max_send_sge = 2},
+                      .kind = kind}) {}
 
     void modify(const Transition& step, const mrc_uapi_qp_attr* mrc_attr = nullptr) {
         qp.modify(step.attr, step.mask, mrc_attr);
@@ -32,9 +33,11 @@ struct RawSender {
         connection.b.endpoint.connect({port.source.gid, qp.number()});
     }
 
-    int try_post(size_t length) {
+    int try_post(size_t length) { return try_post(Write{.length = length}); }
+
+    int try_post(const Write& write) {
         ibv_sge sge{};
-        ibv_send_wr request = connection.request({.length = length}, sge);
+        ibv_send_wr request = connection.request(write, sge);
         ibv_send_wr* refused = nullptr;
         return qp.sends().post(&request, &refused);
     }

@@ -11,6 +11,7 @@ constexpr u32 frame_overhead = 14 + MRC_IPV6_SIZE;
 constexpr u32 full_frame = 4194;
 constexpr u32 trimmed_length = 28;
 constexpr u32 guard = 3;
+constexpr u32 resume_budget = 4;
 
 // Never 0, which is what the gaps between messages hold.
 u8 pattern(u64 va) {
@@ -29,12 +30,17 @@ struct Connection::Datagram {
     // Stand for the payload.
     u32 message;
     u32 offset;
+    u32 generation;
 };
 
 struct Connection::Arrival {
     Datagram datagram;
     mrc_packet packet;
     mrc_request request;
+};
+
+struct Connection::Held : mrc_held {
+    std::shared_ptr<Arrival> arrival;
 };
 
 Connection::Connection(const Scenario& given)
@@ -49,10 +55,15 @@ Connection::Connection(const Scenario& given)
     }
     requester.cc = scenario.cc;
     responder.blocks.resize(scenario.blocks);
+    start();
+}
+
+void Connection::start() {
     const mrc_sender_config sending{
         .messages = ring_.data(),
         .message_mask = scenario.queue_depth - 1,
         .paths = &requester.paths,
+        .timewait = &timewait_.front(),
         .first_psn = scenario.first_psn,
         .seed = static_cast<u32>(random_()),
         .timer_floor_ns = 10 * us,
@@ -67,6 +78,7 @@ Connection::Connection(const Scenario& given)
     };
     const mrc_receiver_config receiving{
         .paths = &responder.paths,
+        .timewait = &timewait_.back(),
         .first_psn = scenario.first_psn,
         .seed = static_cast<u32>(random_()),
         .path_mtu = scenario.path_mtu,
@@ -76,10 +88,18 @@ Connection::Connection(const Scenario& given)
         .flow_control = true,
     };
     mrc_sender_init(&sender, requester.env(), &sending);
+    mrc_timewait_open_receiver(&timewait_.back(), responder.now);
     mrc_receiver_init(&receiver, &receiving);
 }
 
 Connection::~Connection() {
+    stop();
+}
+
+void Connection::stop() {
+    while (mrc_backlog_take(&receiver.backlog) != nullptr) {
+    }
+    held_.clear();
     while (receiver.claims != nullptr) {
         mrc_receiver_abandon(&receiver, responder.env(), receiver.claims);
     }
@@ -88,6 +108,30 @@ Connection::~Connection() {
     EXPECT_EQ(requester.bytes_taken, 0U);
     EXPECT_EQ(responder.bytes_taken, 0U);
     EXPECT_EQ(responder.blocks.used, 0);
+}
+
+void Connection::reconnect(u32 first_psn) {
+    source_ = nullptr;
+    mrc_sender_close(&sender);
+    pump();
+    while (requester.now < mrc_sender_landed_ns(&sender) || transmitting_ ||
+           receiver.claims != nullptr || receiver.resuming) {
+        step();
+    }
+    mrc_timewait_close_sender(&timewait_.front(), &sender, requester.now);
+    mrc_timewait_close_receiver(&timewait_.back(), &receiver, responder.now);
+    stop();
+
+    generation_++;
+    bytes_before_ = responder.counters[MRC_CNT_RX_DATA_BYTES];
+    completed_bytes = 0;
+    posted_.clear();
+    memory_.clear();
+    next_va_ = 0;
+    whole_messages_ = 0;
+    next_immediate_ = 0;
+    scenario.first_psn = first_psn;
+    start();
 }
 
 void Connection::at(u64 time, std::function<void()> event) {
@@ -126,12 +170,23 @@ void Connection::keep_busy() {
     });
 }
 
+void Connection::step() {
+    auto event = events_.extract(events_.begin());
+    requester.now = responder.now = event.key();
+    event.mapped()();
+}
+
+void Connection::run_until_complete(u64 limit) {
+    const u64 deadline = requester.now + limit;
+    while (!events_.empty() && requester.now < deadline && sender.completed < posted_.size()) {
+        step();
+    }
+}
+
 void Connection::run_for(u64 duration) {
     const u64 deadline = requester.now + duration;
     while (!events_.empty() && events_.begin()->first <= deadline) {
-        auto event = events_.extract(events_.begin());
-        requester.now = responder.now = event.key();
-        event.mapped()();
+        step();
     }
     if (!events_.empty()) {
         requester.now = responder.now = deadline;
@@ -148,7 +203,8 @@ void Connection::refill() {
         const mrc_message posted{.va = next_va_ + guard,
                                  .length = message.length,
                                  .immediate = sender.posted,
-                                 .has_immediate = message.immediate};
+                                 .has_immediate = message.immediate,
+                                 .fenced = message.fenced};
         posted_.push_back({message, posted.va});
         next_va_ = posted.va + message.length;
         if (scenario.check_bytes) {
@@ -192,6 +248,9 @@ void Connection::pump() {
         at(requester.now + up_to(scenario.copy_time), [this, output] {
             if (mrc_opcode_is_write(output.packet.opcode)) {
                 EXPECT_GE(output.message, sender.completed) << "completed while being copied";
+                EXPECT_TRUE(!posted_[output.message].message.fenced ||
+                            output.message <= whole_messages_)
+                    << "sent past its fence";
             }
             transmit(output, true);
             mrc_sender_unpin(&sender);
@@ -220,7 +279,8 @@ void Connection::transmit(const mrc_output& output, bool forward) {
                       .marked = forward && queued > path.mark_above,
                       .trimmed = data && path.trims && queued >= path.queue,
                       .message = output.message,
-                      .offset = output.offset};
+                      .offset = output.offset,
+                      .generation = generation_};
     mrc_wire_build(&output.packet, datagram.headers.data());
     packets_per_path[index] += data;
     if (chance(path.loss) || (queued >= path.queue && !datagram.trimmed)) {
@@ -262,16 +322,62 @@ void Connection::receive_request(const Datagram& datagram) {
                         .marked = datagram.marked,
                         .refusal = static_cast<u8>(datagram.trimmed ? MRC_NACK_TRIMMED : 0)};
 
-    if (mrc_receiver_claim(&receiver, responder.env(), &arrival->request)) {
-        at(responder.now + up_to(scenario.copy_time), [this, arrival] { commit(*arrival); });
-    } else {
+    if (!mrc_receiver_claim(&receiver, responder.env(), &arrival->request)) {
         reply(arrival->request);
+    } else if (datagram.generation != generation_) {
+        mrc_receiver_abandon(&receiver, responder.env(), &arrival->request);
+        ADD_FAILURE() << "a packet of an earlier connection was taken";
+    } else if (is_ordered(datagram) && mrc_receiver_is_early(&receiver, &arrival->request)) {
+        hold(arrival);
+    } else {
+        at(responder.now + up_to(scenario.copy_time), [this, arrival] { commit(arrival); });
     }
+}
+
+bool Connection::is_ordered(const Datagram& datagram) const {
+    return scenario.ordered && !posted_[datagram.message].message.relaxed;
+}
+
+void Connection::hold(const std::shared_ptr<Arrival>& arrival) {
+    mrc_held* record = nullptr;
+    if (held_.size() < scenario.held_limit) {
+        auto held = std::make_unique<Held>(Held{{}, arrival});
+        record = held.get();
+        held_.emplace(record, std::move(held));
+    }
+    mrc_receiver_hold(&receiver, responder.env(), &arrival->request, record);
+    resume(arrival, resume_budget);
+}
+
+// What is left after the budget goes on without an arrival, as by the driver's worker.
+void Connection::resume(const std::shared_ptr<Arrival>& arrival, u32 budget) {
+    const mrc_held* held = budget > 0 ? mrc_receiver_resume(&receiver) : nullptr;
+    if (held != nullptr) {
+        at(responder.now + up_to(scenario.copy_time), [=, this] {
+            place(*held_.at(held)->arrival);
+            mrc_receiver_resumed(&receiver, responder.env(), &arrival->request, held,
+                                 MRC_FAULT_NONE);
+            held_.erase(held);
+            deliver(arrival->request);
+            resume(arrival, budget - 1);
+        });
+        return;
+    }
+    if (mrc_receiver_can_resume(&receiver)) {
+        at(responder.now + up_to(scenario.copy_time),
+           [this] { resume(std::make_shared<Arrival>(), resume_budget); });
+    }
+    reply(arrival->request);
 }
 
 // Adds instead of storing, so that a byte placed twice comes out wrong.
 void Connection::place(const Arrival& arrival) {
     Posted& posted = posted_[arrival.datagram.message];
+    if (is_ordered(arrival.datagram)) {
+        EXPECT_TRUE(arrival.datagram.message == whole_messages_ &&
+                    arrival.datagram.offset == posted.placed_packets * scenario.path_mtu)
+            << "a packet was placed out of turn";
+    }
     if (scenario.check_bytes) {
         const u64 source = posted.va + arrival.datagram.offset;
         ASSERT_LE(arrival.packet.write.va + arrival.packet.payload_length, memory_.size());
@@ -287,9 +393,14 @@ void Connection::place(const Arrival& arrival) {
     }
 }
 
-void Connection::commit(Arrival& arrival) {
-    place(arrival);
-    mrc_receiver_commit(&receiver, responder.env(), &arrival.request, MRC_FAULT_NONE);
+void Connection::commit(const std::shared_ptr<Arrival>& arrival) {
+    place(*arrival);
+    mrc_receiver_commit(&receiver, responder.env(), &arrival->request, MRC_FAULT_NONE);
+    deliver(arrival->request);
+    resume(arrival, resume_budget);
+}
+
+void Connection::deliver(mrc_request& request) {
     while (const mrc_immediate* immediate = mrc_receiver_due(&receiver)) {
         while (!posted_.at(next_immediate_).message.immediate) {
             next_immediate_++;
@@ -297,9 +408,8 @@ void Connection::commit(Arrival& arrival) {
         EXPECT_EQ(immediate->value, next_immediate_) << "an immediate came out of turn";
         EXPECT_EQ(immediate->length, posted_[next_immediate_].message.length);
         EXPECT_LT(next_immediate_++, whole_messages_) << "an immediate came before data";
-        mrc_receiver_delivered(&receiver, responder.env(), &arrival.request, MRC_FAULT_NONE);
+        mrc_receiver_delivered(&receiver, responder.env(), &request, MRC_FAULT_NONE);
     }
-    reply(arrival.request);
 }
 
 void Connection::reply(const mrc_request& request) {
@@ -316,7 +426,8 @@ void Connection::expect_all_delivered() const {
     EXPECT_FALSE(source_) << "messages were left to post";
     EXPECT_EQ(sender.completed, posted_.size());
     EXPECT_EQ(receiver.messages, posted_.size());
-    EXPECT_EQ(responder.counters[MRC_CNT_RX_DATA_BYTES], completed_bytes);
+    EXPECT_EQ(responder.counters[MRC_CNT_RX_DATA_BYTES] - bytes_before_, completed_bytes);
+    EXPECT_TRUE(held_.empty()) << "an idle connection held packets";
     EXPECT_TRUE(events_.empty()) << "an idle connection kept its timer";
     EXPECT_EQ(requester.bytes_taken, 0U) << "an idle connection kept its records";
     EXPECT_EQ(responder.blocks.used, 0) << "an idle connection kept blocks";

@@ -41,6 +41,9 @@ struct Scenario {
     const mrc_cc_config* cc = nullptr;
     // The longest that a payload takes to copy, at either end. Other events go on meanwhile.
     u64 copy_time = 0;
+    // As for an RC QP: an early packet is held, unless its message is relaxed.
+    bool ordered = false;
+    size_t held_limit = SIZE_MAX;
     // Off where only timing matters.
     bool check_bytes = true;
 };
@@ -48,6 +51,8 @@ struct Scenario {
 struct Message {
     u32 length;
     bool immediate = false;
+    bool fenced = false;
+    bool relaxed = false;
 };
 
 class Connection {
@@ -62,7 +67,11 @@ public:
     void keep_busy();
     // Until the deadline, or until nothing is left to happen.
     void run_for(u64 duration);
+    // Until all that was posted has completed, but no longer than this.
+    void run_until_complete(u64 limit);
     void expect_all_delivered() const;
+    // Stops both ends as the driver does, and starts them again. The fabric keeps its packets.
+    void reconnect(u32 first_psn);
 
     u32 window() const { return mrc_congestion_window(&sender.congestion); }
 
@@ -84,7 +93,11 @@ private:
     };
     struct Datagram;
     struct Arrival;
+    struct Held;
 
+    void start();
+    void stop();
+    void step();
     void at(u64 time, std::function<void()> event);
     bool chance(double probability);
     u64 up_to(u64 limit);
@@ -98,7 +111,11 @@ private:
     void receive_reply(const Datagram& datagram);
     void receive_request(const Datagram& datagram);
     void place(const Arrival& arrival);
-    void commit(Arrival& arrival);
+    void commit(const std::shared_ptr<Arrival>& arrival);
+    void hold(const std::shared_ptr<Arrival>& arrival);
+    void deliver(mrc_request& request);
+    void resume(const std::shared_ptr<Arrival>& arrival, u32 budget);
+    bool is_ordered(const Datagram& datagram) const;
     void reply(const mrc_request& request);
 
     std::mt19937 random_;
@@ -108,6 +125,10 @@ private:
     std::vector<mrc_message> ring_;
     std::vector<Posted> posted_;
     std::vector<u8> memory_;
+    std::map<const mrc_held*, std::unique_ptr<Held>> held_;
+    std::array<mrc_timewait, 2> timewait_{};
+    u32 generation_ = 0;
+    u64 bytes_before_ = 0;  // of earlier generations
     u64 next_va_ = 0;
     u32 whole_messages_ = 0;  // all up to here are in place
     u32 next_immediate_ = 0;  // no message before this still owes one

@@ -10,6 +10,7 @@ rdma_mrc-y += control/cc_profile.o control/endpoint.o control/ev.o \
 	control/inspect.o control/link.o control/netlink.o control/netlink_gen.o \
 	control/profile.o control/settings.o
 
+rdma_mrc-y += proto/backlog.o proto/timewait.o
 rdma_mrc-y += proto/blocks.o proto/congestion.o proto/expand.o proto/feedback.o \
 	proto/flight.o proto/loss.o proto/nscc.o proto/path.o proto/paths.o \
 	proto/policy.o proto/policy_recycle.o proto/policy_single.o \
@@ -20,6 +21,8 @@ rdma_mrc-y += net/address.o net/chaos.o net/endpoint.o net/frame.o net/health.o 
 	net/hook.o net/icrc.o net/peer.o net/place.o net/port.o net/pump.o \
 	net/receive.o net/records.o net/reorder.o net/route.o net/trace.o \
 	net/transmit.o net/way.o net/worker.o
+
+rdma_mrc-y += net/held.o net/respond.o
 
 rdma_mrc-y += verbs/arena.o verbs/context.o verbs/cq.o verbs/device.o \
 	verbs/modify.o verbs/mr.o verbs/qp.o verbs/queues.o \

@@ -83,6 +83,7 @@ struct mrc_device {
 	struct rhashtable regions;	/* by key; read under RCU */
 	atomic_t resources[MRC_RESOURCES];
 	struct mrc_reorder reorder;
+	atomic_long_t held_bytes;	/* of packets that await their turn */
 	struct mrc_chaos chaos;
 	struct mrc_ports ports;
 	struct mrc_profiles profiles;

@@ -12,7 +12,7 @@
  *     timer nor a worker is armed again;
  *  2. wait until it is no longer busy: no CPU touches its queues or the
  *     user's memory. In ERR nobody need wait, as the last one out flushes.
- * Destroy first unpublishes it, then also cancels the timer and the workers, and
+ * Destroy then unpublishes it, cancels the timer and the workers, and
  * frees it after a grace period. A latecomer finds just the lock and RESET.
  */
 #ifndef MRC_QP_H
@@ -95,7 +95,7 @@ struct mrc_qp {
 	/* Covers all below but dev, pd, qpn, kind and the queues' sizes. */
 	spinlock_t lock;
 	enum ib_qp_state state;
-	u32 placing;		/* open claims */
+	u32 placing;		/* payloads that are being copied */
 	u8 transmitting;	/* bit N: a CPU is sending in lane N */
 	u8 working;		/* bit N: worker N is queued or running */
 	bool nudged;		/* the workers have something new to look at */
@@ -119,12 +119,15 @@ struct mrc_qp {
 	struct mrc_ring rq;
 	struct mrc_sender sender;
 	struct mrc_receiver receiver;
+	struct mrc_timewait timewait;
+	u32 held_bytes;		/* its part of the device's */
 	u32 traced_window;
 
 	struct hrtimer timer;
 	u64 timer_ns;		/* when it will fire, or MRC_NEVER */
 	struct mrc_poster *poster;
 	struct mrc_worker workers[MRC_LANES];
+	struct work_struct resumer;	/* places the held packets that arrivals have left */
 	struct mrc_duty duty;
 	struct rcu_head rcu;
 };
@@ -169,6 +172,8 @@ bool mrc_qp_read_payload(const struct mrc_qp *qp, u32 message, u32 offset, void 
 /* On success the region cannot be deregistered until mrc_mr_put(). */
 enum mrc_fault mrc_qp_get_target(const struct mrc_qp *qp, u32 rkey, u64 va, u32 length,
 				 struct mrc_mr **mr);
+/* Whether the key is valid, and its region lets writes land in any order. */
+bool mrc_qp_target_is_relaxed(const struct mrc_qp *qp, u32 rkey);
 /* Maps a checked address, and cuts length to what is contiguous there. */
 void *mrc_mr_map(const struct mrc_mr *mr, u64 va, u32 *length);
 void mrc_mr_put(struct mrc_mr *mr);
@@ -184,6 +189,10 @@ void mrc_qp_pump(struct mrc_qp *qp, struct mrc_env *env) __must_hold(&qp->lock);
 void mrc_qp_ring(struct mrc_qp *qp);
 void mrc_qp_init_pump(struct mrc_qp *qp);
 void mrc_qp_stop_pump(struct mrc_qp *qp);
+/* The work of resumer. */
+void mrc_qp_resume_work(struct work_struct *work);
+/* Needs the lock and an idle QP. */
+void mrc_qp_drop_held(struct mrc_qp *qp);
 
 /* Checks that the path is usable. May sleep. */
 int mrc_connect(struct mrc_ev_profile *profile, const struct rdma_ah_attr *ah,

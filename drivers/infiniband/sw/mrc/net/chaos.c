@@ -4,8 +4,6 @@
  * Loopback does none of that, so it would hide a program's ordering bugs.
  */
 
-#include <net/dst.h>
-
 #include "compat.h"
 #include "net/net.h"
 #include "proto/random.h"
@@ -87,15 +85,10 @@ static bool hold(const struct mrc_rx *rx, u64 delay_ns, enum mrc_counter counter
 
 	if (skb_queue_len_lockless(&chaos->held) >= MAX_HELD)
 		return false;
-	skb = skb_clone(rx->skb, GFP_ATOMIC);
+	skb = mrc_skb_keep(rx->skb);
 	if (!skb)
 		return false;
 
-	/* It must not keep a netdev or a namespace from going. */
-	skb_dst_drop(skb);
-	nf_reset_ct(skb);
-	skb_ext_reset(skb);
-	skb->dev = NULL;
 	*held_of(skb) = (struct held){
 		.due_ns = ktime_get_ns() + delay_ns,
 		.net = rx->net,

@@ -4,6 +4,7 @@
 #define MRC_NET_NET_H
 
 #include <linux/skbuff.h>
+#include <net/dst.h>
 #include <net/ipv6.h>
 
 #include "net/frame.h"
@@ -80,15 +81,25 @@ static inline u32 mrc_rx_payload_offset(const struct mrc_rx *rx)
 	return rx->frame.udp_offset + rx->frame.length - MRC_ICRC_SIZE - padded;
 }
 
+/* A clone that may be kept for any time, as it keeps no netdev or namespace from going. */
+static inline struct sk_buff *mrc_skb_keep(struct sk_buff *skb)
+{
+	skb = skb_clone(skb, GFP_ATOMIC | __GFP_NOWARN);
+	if (!skb)
+		return NULL;
+	skb_dst_drop(skb);
+	nf_reset_ct(skb);
+	skb_ext_reset(skb);
+	skb->dev = NULL;
+	return skb;
+}
+
 /* chaos.c */
 void mrc_chaos_init(struct mrc_device *dev);
 void mrc_chaos_stop(struct mrc_device *dev);
 void mrc_chaos_seed(struct mrc_device *dev, u32 seed);
 /* As mrc_receive(), but late, twice or not at all. */
 void mrc_chaos_receive(struct mrc_rx *rx);
-
-/* place.c */
-enum mrc_fault mrc_place(const struct mrc_qp *qp, const struct mrc_rx *rx);
 
 /* records.c */
 extern struct mrc_pool mrc_records;

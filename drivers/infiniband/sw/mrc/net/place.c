@@ -7,7 +7,7 @@
  * longer one the last word becomes visible last.
  */
 
-#include "net/net.h"
+#include "net/respond.h"
 
 #define MAX_ASCENDING 512
 #define CHUNK 64
@@ -61,11 +61,10 @@ static void copy_unordered(const struct mrc_mr *mr, u64 va, const struct sk_buff
 	}
 }
 
-enum mrc_fault mrc_place(const struct mrc_qp *qp, const struct mrc_rx *rx)
+enum mrc_fault mrc_place(const struct mrc_qp *qp, const struct sk_buff *skb,
+			 const struct mrc_payload *payload)
 {
-	const struct mrc_write *write = &rx->packet.write;
-	u32 length = rx->packet.payload_length;
-	u32 offset = mrc_rx_payload_offset(rx);
+	u32 length = payload->length;
 	u32 bulk = length > MAX_ASCENDING ? length - sizeof(u64) : 0;
 	enum mrc_fault fault;
 	struct mrc_mr *mr;
@@ -74,12 +73,12 @@ enum mrc_fault mrc_place(const struct mrc_qp *qp, const struct mrc_rx *rx)
 	if (!length)
 		return MRC_FAULT_NONE;
 
-	fault = mrc_qp_get_target(qp, write->rkey, write->va, length, &mr);
+	fault = mrc_qp_get_target(qp, payload->rkey, payload->va, length, &mr);
 	if (fault)
 		return fault;
 
-	copy_unordered(mr, write->va, rx->skb, offset, bulk);
-	copy_ascending(mr, write->va + bulk, rx->skb, offset + bulk, length - bulk);
+	copy_unordered(mr, payload->va, skb, payload->offset, bulk);
+	copy_ascending(mr, payload->va + bulk, skb, payload->offset + bulk, length - bulk);
 	mrc_mr_put(mr);
 	return MRC_FAULT_NONE;
 }

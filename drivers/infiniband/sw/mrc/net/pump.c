@@ -206,12 +206,14 @@ void mrc_qp_init_pump(struct mrc_qp *qp)
 {
 	qp->timer_ns = MRC_NEVER;
 	mrc_hrtimer_setup(&qp->timer, expire);
+	INIT_WORK(&qp->resumer, mrc_qp_resume_work);
 	mrc_qp_init_workers(qp);
 }
 
-/* The QP is in RESET for good, so neither of the two arms the other again. */
+/* The QP is in RESET for good, so none of these arms another again. */
 void mrc_qp_stop_pump(struct mrc_qp *qp)
 {
 	hrtimer_cancel(&qp->timer);
+	disable_work_sync(&qp->resumer);
 	mrc_qp_stop_workers(qp);
 }

@@ -3,7 +3,7 @@
 
 #include <net/ip6_checksum.h>
 
-#include "net/net.h"
+#include "net/respond.h"
 #include "net/trace.h"
 
 #define PKEY_PARTITION 0x7fff
@@ -35,11 +35,6 @@ static bool port_admits(struct mrc_rx *rx)
 		return drop(rx, MRC_CNT_RX_PORT_DISABLED);
 	mrc_device_count(rx->dev, MRC_CNT_PORT_RX(rx->port));
 	return true;
-}
-
-static u32 rx_entropy(const struct mrc_rx *rx)
-{
-	return mrc_entropy(rx->frame.ip.flow_label, rx->frame.source_port);
 }
 
 /* MRC sends no checksum (spec 7.5.5.2), but a right one does no harm. */
@@ -153,95 +148,15 @@ static void receive_reply(struct mrc_qp *qp, const struct mrc_rx *rx)
 	mrc_qp_unlock(qp);
 }
 
-/* Returns false if the QP stopped while the lock was dropped for the copy. */
-static bool execute(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
-		    struct mrc_request *request)
-	__must_hold(&qp->lock)
-{
-	struct mrc_receiver *receiver = &qp->receiver;
-	const struct mrc_immediate *immediate;
-	enum mrc_fault fault = MRC_FAULT_ACCESS;
-
-	if (qp->remote_write) {
-		qp->placing++;
-		spin_unlock(&qp->lock);
-		fault = mrc_place(qp, rx);
-		spin_lock(&qp->lock);
-		qp->placing--;
-		env->now = ktime_get_ns();
-	}
-
-	if (!mrc_qp_receives(qp)) {
-		mrc_receiver_abandon(receiver, env, request);
-		return false;
-	}
-
-	mrc_receiver_commit(receiver, env, request, fault);
-	while ((immediate = mrc_receiver_due(receiver)))
-		mrc_receiver_delivered(receiver, env, request, mrc_qp_deliver(qp, immediate));
-	return true;
-}
-
-static enum ib_event_type failure_event(u8 syndrome)
-{
-	switch (syndrome) {
-	case MRC_SYNDROME_INVALID_REQUEST:
-		return IB_EVENT_QP_REQ_ERR;
-	case MRC_SYNDROME_REMOTE_ACCESS:
-		return IB_EVENT_QP_ACCESS_ERR;
-	default:
-		return IB_EVENT_QP_FATAL;
-	}
-}
-
-static void respond(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx, u8 refusal,
-		    struct mrc_replies *replies)
-	__must_hold(&qp->lock)
-{
-	struct mrc_request request = {
-		.packet = &rx->packet,
-		.policy = &mrc_device_settings(rx->dev)->responder,
-		.arrived_ns = env->now,
-		.entropy = rx_entropy(rx),
-		.udp_length = rx->frame.udp_length,
-		.port = rx->port,
-		.marked = (rx->frame.ip.traffic_class & MRC_ECN_MASK) == MRC_ECN_CE,
-		.shunned = rx->shunned,
-		.refusal = refusal,
-	};
-
-	if (unlikely(!qp->established) && !refusal) {
-		qp->established = true;
-		if (qp->state == IB_QPS_RTR)
-			mrc_qp_event(qp, IB_EVENT_COMM_EST);
-	}
-
-	if (!mrc_receiver_claim(&qp->receiver, env, &request) || execute(qp, env, rx, &request))
-		mrc_receiver_reply(&qp->receiver, env, &request, replies);
-	if (replies->failure)
-		mrc_qp_fail(qp, failure_event(replies->failure));
-	if (!mrc_qp_receives(qp))
-		mrc_qp_settle(qp, env);
-}
-
 static void receive_request(struct mrc_qp *qp, const struct mrc_rx *rx, u8 refusal)
 {
-	struct mrc_connection connection;
-	struct mrc_replies replies;
 	struct mrc_env env;
-	unsigned int i;
 
-	replies.count = 0;
-	replies.failure = 0;
 	mrc_qp_lock(qp, &env);
-	connection = qp->connection;
 	if (qp_admits(qp, rx, mrc_qp_receives(qp)))
-		respond(qp, &env, rx, refusal, &replies);
-	mrc_qp_unlock(qp);
-
-	/* These go out even if the application has seen its completion and left. */
-	for (i = 0; i < replies.count; i++)
-		mrc_transmit(qp, &connection, &replies.output[i]);
+		mrc_qp_respond_and_unlock(qp, &env, rx, refusal);
+	else
+		mrc_qp_unlock(qp);
 }
 
 void mrc_receive(struct mrc_rx *rx)
@@ -253,7 +168,7 @@ void mrc_receive(struct mrc_rx *rx)
 
 	if (!port_admits(rx) || !check_packet(rx, trim))
 		return;
-	trace_mrc_receive(rx->dev, &rx->packet, rx_entropy(rx), rx->frame.ip.traffic_class);
+	trace_mrc_receive(rx->dev, &rx->packet, mrc_rx_entropy(rx), rx->frame.ip.traffic_class);
 
 	opcode = rx->packet.opcode;
 	if (opcode == MRC_OP_ENDPOINT_REQUEST || opcode == MRC_OP_ENDPOINT_RESPONSE) {

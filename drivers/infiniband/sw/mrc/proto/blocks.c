@@ -15,17 +15,9 @@ void mrc_block_pool_init(struct mrc_block_pool *pool, union mrc_block *blocks, u
 	};
 }
 
-/*
- * No tracker gets more than it leaves free, so n busy ones settle at equal
- * shares, with one more share to spare. A block cannot be taken back, so
- * stalled trackers could still use up that spare one by one: hence the reserve.
- */
 u32 mrc_block_pool_share(const struct mrc_block_pool *pool, u32 owned)
 {
-	u32 reach = owned + pool->size - READ_ONCE(pool->used);
-	u32 unreserved = reach - min_t(u32, reach, pool->size / 4);
-
-	return min_t(u32, (reach + 1) / 2, max_t(u32, unreserved, MODEST_BLOCKS));
+	return mrc_fair_share(pool->size, READ_ONCE(pool->used) - owned, MODEST_BLOCKS);
 }
 
 u16 mrc_block_pool_take(struct mrc_block_pool *pool, u32 owned)

@@ -21,8 +21,8 @@
 #define MRC_DEFAULT_BLOCKS	4096
 
 /*
- * 64 PSNs. A packet with an immediate stops the cumulative PSN until it has
- * been delivered, so it is marked as an end that is not passable.
+ * 64 PSNs. A packet with an immediate or a held payload stops the cumulative PSN
+ * until it has been executed, so it is marked as an end that is not passable.
  */
 struct mrc_marks {
 	u64 passable;
@@ -48,6 +48,20 @@ struct mrc_block_pool {
 	u16 peak;
 	u16 first_free;		/* or 0: then those above peak are free */
 };
+
+/*
+ * How much of a pool one QP may have, while others have so much. None gets more
+ * than it leaves free, so n busy ones settle at equal shares, with one more share
+ * to spare. Nothing can be taken back, so stalled QPs could still use up that spare
+ * one by one: hence the last quarter is kept for those that need a modest amount.
+ */
+static inline u32 mrc_fair_share(u32 size, u32 others, u32 modest)
+{
+	u32 reach = size - others;
+	u32 unreserved = reach - min_t(u32, reach, size / 4);
+
+	return min_t(u32, (reach + 1) / 2, max_t(u32, unreserved, modest));
+}
 
 void mrc_block_pool_init(struct mrc_block_pool *pool, union mrc_block *blocks, u16 size);
 u16 mrc_block_pool_take(struct mrc_block_pool *pool, u32 owned);

@@ -18,6 +18,8 @@ static void note_progress(struct mrc_sender *snd, u64 now)
 	snd->progress_ns = now;
 	snd->timeouts = 0;
 	snd->prods = 0;
+	snd->backoffs = 0;
+	snd->refused = false;
 	snd->ack_overdue = false;
 	snd->force_resend = false;
 	snd->oldest_written_off = false;
@@ -155,6 +157,8 @@ static u64 time_write(struct mrc_sender *snd, const struct mrc_env *env,
 		return 0;
 	if (record->resends == 1 && !packet->resent && mrc_flight_in_air(&snd->flight, trigger) & 1)
 		note_mistake(snd, env, 1, record->size);
+	if (packet->resent && !mrc_flight_has_arrived(&snd->flight, trigger))
+		snd->repaired_ns = env->now;
 	if (record->resends != packet->resent)
 		return 0;
 
@@ -216,6 +220,45 @@ static void detect_loss(struct mrc_sender *snd, const struct mrc_env *env,
 		note_loss_of_oldest(snd, env->now);
 }
 
+static void mrc_sender_execute(struct mrc_sender *snd, const struct mrc_env *env, u32 psn)
+{
+	if (!mrc_psn_after(psn, snd->executed))
+		return;
+
+	snd->executed = psn;
+	snd->quiet_since_ns = env->now;
+	note_progress(snd, env->now);
+	if (mrc_psn_after(psn, snd->flight.cack))
+		enter_arrivals(snd, env, psn, psn, 0, psn);
+}
+
+static bool mrc_sender_doubts(const struct mrc_sender *snd, u64 now, u32 psn)
+{
+	return snd->config.timewait &&
+	       mrc_quarantine_covers(&snd->config.timewait->replies, now, psn);
+}
+
+/*
+ * Whether a SACK shows that it answers an earlier connection. One to a write may
+ * get by, which costs only time, as a SACK completes nothing.
+ */
+static bool mrc_sack_is_stale(const struct mrc_sender *snd, u64 now, const struct mrc_sack *sack,
+			      u32 trigger)
+{
+	const struct mrc_timewait *timewait = snd->config.timewait;
+	const struct mrc_record *record;
+
+	if (!timewait || now >= timewait->replies.until_ns)
+		return false;
+	if (sack->probe_reply)
+		return (u16)(snd->probe_id - sack->trigger_offset) >=
+		       (u16)(snd->probe_id - timewait->probe_id);
+
+	record = mrc_flight_record(&snd->flight, trigger);
+	return record && !record->resends && snd->config.paths->hashed &&
+	       mrc_entropy_port(record->pick.entropy) != mrc_entropy_port(sack->entropy);
+}
+
 static void on_sack(struct mrc_sender *snd, const struct mrc_env *env,
 		    const struct mrc_packet *packet)
 {
@@ -236,7 +279,8 @@ static void on_sack(struct mrc_sender *snd, const struct mrc_env *env,
 	};
 
 	if (names_unsent(snd, cack, evidence.bitmap_base, sack->bitmap, trigger) ||
-	    mrc_psn_diff(flight->cack, cack) > snd->config.mpr * MRC_MPR_UNIT) {
+	    mrc_psn_diff(flight->cack, cack) > snd->config.mpr * MRC_MPR_UNIT ||
+	    mrc_sack_is_stale(snd, env->now, sack, trigger)) {
 		mrc_count(env, MRC_CNT_RX_GHOST_REPLIES);
 		return;
 	}
@@ -257,16 +301,28 @@ static void on_sack(struct mrc_sender *snd, const struct mrc_env *env,
 	feedback.inflight = mrc_sender_inflight(snd);
 	mrc_congestion_on_sack(&snd->congestion, env, &feedback);
 	detect_loss(snd, env, &evidence);
+	/* It bears out the ACKs that were in doubt. */
+	if (sack->probe_reply)
+		mrc_sender_execute(snd, env, mrc_psn_before(cack, snd->acked) ? cack : snd->acked);
 }
 
 /*
- * A responder that is short of bitmap is waiting for earlier packets, and those
- * have their own retries. So only the refusal of the oldest can be fatal.
+ * A responder that is short of memory gains it as earlier packets arrive, so it
+ * helps to send less far ahead. If it refuses even the oldest, only time can help.
  */
-static bool spends_retry(const struct mrc_sender *snd, u8 reason, u32 psn, u64 sent_ns)
+static void mrc_sender_on_shortage(struct mrc_sender *snd, u64 now, u8 reason, u32 psn,
+				   u64 sent_ns)
 {
-	return reason != MRC_NACK_NO_BITMAP ||
-	       (psn == snd->flight.cack + 1 && snd->progress_ns <= sent_ns);
+	/* After progress, the oldest may have been refused as one of the later ones. */
+	if (psn == snd->flight.cack + 1 && snd->progress_ns <= sent_ns) {
+		snd->refused = true;
+		mrc_sender_back_off(snd, now);
+		mrc_sender_restart_timeout(snd, snd->resume_ns);
+	} else if (!snd->refused) {
+		mrc_range_on_refusal(&snd->range, now, sent_ns,
+				     snd->flight.next - 1 - snd->flight.cack,
+				     reason == MRC_NACK_NO_BITMAP ? MRC_MIN_RANGE : 1);
+	}
 }
 
 static void resend_nacked(struct mrc_sender *snd, const struct mrc_env *env,
@@ -276,14 +332,14 @@ static void resend_nacked(struct mrc_sender *snd, const struct mrc_env *env,
 	u64 rtt = rtt_since(record->sent_ns, env->now);
 	u8 reason = packet->nack.reason;
 	bool trimmed = mrc_nack_is_trim(reason);
+	bool shortage = mrc_nack_is_shortage(reason);
 
 	/*
-	 * Trimming is congestion and spends no retry. But a DSCP that the peer
-	 * mistakes for the trimmed one must not keep us resending for ever.
+	 * Congestion and shortages pass, so they spend no retry. But a DSCP that the
+	 * peer mistakes for the trimmed one must not keep us resending for ever.
 	 */
-	if (trimmed ? mrc_sender_is_starved(snd, env->now) :
-		      spends_retry(snd, reason, psn, record->sent_ns) &&
-		      mrc_sender_retries_exceeded(snd, ++record->retries)) {
+	if (trimmed || shortage ? mrc_sender_is_starved(snd, env->now) :
+				  mrc_sender_retries_exceeded(snd, ++record->retries)) {
 		mrc_count(env, MRC_CNT_RETRIES_EXCEEDED);
 		snd->failure = MRC_SENDER_RETRY_EXCEEDED;
 		return;
@@ -293,11 +349,11 @@ static void resend_nacked(struct mrc_sender *snd, const struct mrc_env *env,
 		mrc_congestion_on_nack_rtt(&snd->congestion, env->now,
 					   less_service_time(snd, packet, record->sent_ns, rtt),
 					   trimmed ? 0 : record->size);
+	/* A resend will take its place, whether or not we see the SACK of that. */
+	if (!packet->resent)
+		snd->repaired_ns = env->now;
 	mrc_count(env, MRC_CNT_LOSSES_NACKED);
 	mrc_flight_write_off(&snd->flight, psn);
-	if (reason == MRC_NACK_NO_BITMAP)
-		mrc_range_on_refusal(&snd->range, env->now, record->sent_ns,
-				     snd->flight.next - 1 - snd->flight.cack);
 	if (trimmed) {
 		mrc_congestion_on_trim(&snd->congestion, env, record->size,
 				       mrc_sender_inflight(snd));
@@ -307,6 +363,8 @@ static void resend_nacked(struct mrc_sender *snd, const struct mrc_env *env,
 	}
 	if (psn == snd->flight.cack + 1)
 		note_loss_of_oldest(snd, env->now);
+	if (shortage)
+		mrc_sender_on_shortage(snd, env->now, reason, psn, record->sent_ns);
 }
 
 static void on_nack(struct mrc_sender *snd, const struct mrc_env *env,
@@ -340,14 +398,11 @@ static void on_nack(struct mrc_sender *snd, const struct mrc_env *env,
 static void on_ack(struct mrc_sender *snd, const struct mrc_env *env, u32 psn)
 {
 	mrc_count(env, MRC_CNT_RX_ACKS);
-	if (!mrc_psn_after(psn, snd->executed))
-		return;
-
-	snd->executed = psn;
-	snd->quiet_since_ns = env->now;
-	note_progress(snd, env->now);
-	if (mrc_psn_after(psn, snd->flight.cack))
-		enter_arrivals(snd, env, psn, psn, 0, psn);
+	snd->acked = mrc_psn_later(snd->acked, psn);
+	if (!mrc_sender_doubts(snd, env->now, psn))
+		mrc_sender_execute(snd, env, psn);
+	else if (mrc_psn_after(psn, snd->executed))
+		snd->probe_due = true;
 }
 
 /*

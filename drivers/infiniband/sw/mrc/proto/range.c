@@ -8,7 +8,7 @@
 
 static void set_usable(struct mrc_range *range, u32 usable)
 {
-	range->usable = clamp_t(u32, usable, MRC_MIN_RANGE, MAX_RANGE);
+	range->usable = clamp_t(u32, usable, 1, MAX_RANGE);
 	range->progress = 0;
 	range->limit = min_t(u16, range->granted, range->usable);
 }
@@ -25,13 +25,15 @@ void mrc_range_grant(struct mrc_range *range, u8 mpr)
 	range->limit = min_t(u16, range->granted, range->usable);
 }
 
-void mrc_range_on_refusal(struct mrc_range *range, u64 now, u64 sent_ns, u32 outstanding)
+void mrc_range_on_refusal(struct mrc_range *range, u64 now, u64 sent_ns, u32 outstanding,
+			  u32 floor)
 {
 	/* It left under the former range. So there is one halving per round trip. */
 	if (sent_ns < range->halved_ns)
 		return;
 	range->halved_ns = now;
-	set_usable(range, min_t(u32, range->limit, outstanding) / 2);
+	floor = min_t(u32, floor, range->usable);
+	set_usable(range, max_t(u32, min_t(u32, range->limit, outstanding) / 2, floor));
 }
 
 void mrc_range_on_progress(struct mrc_range *range, u32 packets)
@@ -41,5 +43,5 @@ void mrc_range_on_progress(struct mrc_range *range, u32 packets)
 	if (range->progress + packets < range->usable)
 		range->progress += packets;
 	else
-		set_usable(range, range->usable + range->usable / REGAIN_DIVISOR);
+		set_usable(range, range->usable + max_t(u32, range->usable / REGAIN_DIVISOR, 1));
 }

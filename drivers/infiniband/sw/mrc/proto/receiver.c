@@ -33,7 +33,8 @@ void mrc_receiver_init(struct mrc_receiver *rcv, const struct mrc_receiver_confi
 static void free_immediate(struct mrc_receiver *rcv, const struct mrc_env *env,
 			   struct mrc_immediate *immediate)
 {
-	env->pool->give(env->pool, immediate, sizeof(*immediate));
+	if (immediate != &rcv->next_immediate)
+		env->pool->give(env->pool, immediate, sizeof(*immediate));
 	rcv->immediates--;
 }
 
@@ -149,6 +150,9 @@ static void take_duplicate(struct mrc_receiver *rcv, const struct mrc_env *env,
 	struct mrc_request *original = find_claim(rcv, req->psn);
 
 	mrc_count(env, MRC_CNT_RX_DUPLICATES);
+	/* With no resend to explain it, the network itself makes copies. */
+	if (!req->packet->resent && env->now >= rcv->originals_until_ns)
+		rcv->originals_until_ns = env->now + MRC_PACKET_LIFETIME_NS;
 	if (original) {
 		/* Still being copied, so its commit must answer for both. */
 		original->owes_sack = true;
@@ -178,9 +182,12 @@ static u8 reserve(struct mrc_receiver *rcv, const struct mrc_env *env, struct mr
 	if (!mrc_opcode_has_immediate(packet->opcode))
 		return MRC_NACK_NONE;
 
-	req->immediate = env->pool->take(env->pool, sizeof(*req->immediate));
-	if (!req->immediate)
+	req->immediate = mrc_receiver_is_early(rcv, req) ?
+			 env->pool->take(env->pool, sizeof(*req->immediate)) : &rcv->next_immediate;
+	if (!req->immediate) {
+		mrc_count(env, MRC_CNT_RX_NO_BUFFER);
 		return MRC_NACK_NO_RESOURCE;
+	}
 	*req->immediate = (struct mrc_immediate){
 		.psn = req->psn,
 		.value = packet->write.immediate,
@@ -198,11 +205,30 @@ static bool open_claim(struct mrc_receiver *rcv, struct mrc_request *req)
 	return true;
 }
 
+static bool mrc_receiver_quarantines(struct mrc_receiver *rcv, u64 now,
+				     const struct mrc_request *req)
+{
+	const struct mrc_timewait *timewait = rcv->config.timewait;
+
+	if (!timewait)
+		return false;
+	if (now >= timewait->originals.until_ns && now >= timewait->resends.until_ns)
+		rcv->config.timewait = NULL;
+	return mrc_quarantine_covers(req->packet->resent ? &timewait->resends :
+							   &timewait->originals, now, req->psn);
+}
+
 static bool claim_new(struct mrc_receiver *rcv, const struct mrc_env *env,
 		      struct mrc_request *req, bool needs_room)
 {
 	enum mrc_fault fault = check_request(rcv, req->packet);
 
+	/* Not even its faults count. The NACK has a live requester try again. */
+	if (mrc_receiver_quarantines(rcv, env->now, req)) {
+		mrc_count(env, MRC_CNT_RX_TIME_WAIT);
+		req->nack = MRC_NACK_NO_RESOURCE;
+		return false;
+	}
 	if (fault) {
 		hold_fault(rcv, env, req->psn, fault);
 		return false;
@@ -267,12 +293,13 @@ static noinline bool claim_any(struct mrc_receiver *rcv, const struct mrc_env *e
 	return false;
 }
 
-/* cack + 1 needs no room, and is held only by a claim or as an immediate in the stash. */
+/* cack + 1 needs no room, and has arrived only if it is claimed, stashed or held. */
 static bool is_plainly_next(const struct mrc_receiver *rcv, const struct mrc_request *req)
 {
 	const struct mrc_packet *packet = req->packet;
 
 	return req->psn == rcv->tracker.cack + 1 && !rcv->claims && !rcv->stash &&
+	       !rcv->backlog.first && !rcv->resuming && !rcv->config.timewait &&
 	       !rcv->fault_syndrome && !req->refusal && mrc_opcode_is_write(packet->opcode) &&
 	       !mrc_opcode_has_immediate(packet->opcode) &&
 	       payload_size_is_right(packet, rcv->config.path_mtu);
@@ -315,27 +342,25 @@ void mrc_receiver_abandon(struct mrc_receiver *rcv, const struct mrc_env *env,
 static void end_messages(struct mrc_receiver *rcv, const struct mrc_env *env,
 			 struct mrc_request *req)
 {
-	bool streams = req->passed.messages == 1 && req->packet->opcode == MRC_OP_WRITE_ONLY &&
-		       env->now < rcv->streams_until_ns;
+	bool streams = req->passed.messages == 1 && req->packet && !req->is_early &&
+		       req->packet->opcode == MRC_OP_WRITE_ONLY && env->now < rcv->streams_until_ns;
 
 	rcv->streams_until_ns = env->now + STREAM_GAP_NS;
 	rcv->unacked = true;
 	req->owes_ack |= !streams;
 }
 
-/* Executes cack + 1, and what was held behind it up to the next immediate. */
+/*
+ * Executes cack + 1, and what has arrived behind it up to the next stop. ends
+ * corrects the tracker's count of messages for that first packet.
+ */
 static __always_inline void advance(struct mrc_receiver *rcv, const struct mrc_env *env,
-				    struct mrc_request *req)
+				    struct mrc_request *req, int ends)
 {
-	struct mrc_tracker *tracker = &rcv->tracker;
 	u32 messages = req->passed.messages;
 
-	/* The packet that fills the first hole is never marked. */
-	if (req->psn == tracker->cack + 1) {
-		req->passed.messages += mrc_opcode_ends_message(req->packet->opcode);
-		req->passed.ack_request |= req->ack_request;
-	}
-	mrc_tracker_advance(tracker, env->blocks, &req->passed);
+	req->passed.messages += ends;
+	mrc_tracker_advance(&rcv->tracker, env->blocks, &req->passed);
 	return_spare_blocks(rcv, env);
 
 	rcv->messages += req->passed.messages - messages;
@@ -347,6 +372,15 @@ static __always_inline void advance(struct mrc_receiver *rcv, const struct mrc_e
 		end_messages(rcv, env, req);
 }
 
+/* The packet that fills the first hole is never marked. */
+static __always_inline void mrc_receiver_fill_hole(struct mrc_receiver *rcv,
+						   const struct mrc_env *env,
+						   struct mrc_request *req)
+{
+	req->passed.ack_request |= req->ack_request;
+	advance(rcv, env, req, mrc_opcode_ends_message(req->packet->opcode));
+}
+
 static void account_arrival(struct mrc_receiver *rcv, const struct mrc_env *env,
 			    struct mrc_request *req)
 {
@@ -355,21 +389,27 @@ static void account_arrival(struct mrc_receiver *rcv, const struct mrc_env *env,
 
 	mrc_count(env, MRC_CNT_RX_DATA_PACKETS);
 	mrc_count_many(env, MRC_CNT_RX_DATA_BYTES, packet->payload_length);
+	rcv->packets++;
+	if (packet->resent)
+		rcv->originals_until_ns = env->now + MRC_PACKET_LIFETIME_NS;
 	tracker->received_bytes += req->udp_length + MRC_NOMINAL_OVERHEAD;
 	tracker->unsacked_bytes += max_t(u32, packet->payload_length, MIN_ACK_PACKET_SIZE);
 	if (req->ack_request || req->marked || req->shunned || packet->resent ||
 	    tracker->unsacked_bytes > req->policy->sack_threshold)
 		req->owes_sack = true;
+	if (req->immediate)
+		stash_immediate(rcv, req->immediate);
 }
 
-static void hold(struct mrc_tracker *tracker, const struct mrc_env *env,
-		 const struct mrc_request *req)
+static void mrc_receiver_mark(struct mrc_tracker *tracker, const struct mrc_env *env,
+			      struct mrc_request *req, bool stops)
 {
-	enum mrc_arrival arrival = MRC_ARRIVAL_MIDDLE;
+	enum mrc_arrival arrival = MRC_ARRIVAL_STOP;
 
-	if (mrc_opcode_ends_message(req->packet->opcode))
-		arrival = req->immediate ? MRC_ARRIVAL_IMMEDIATE : MRC_ARRIVAL_END;
-
+	if (!stops)
+		arrival = mrc_opcode_ends_message(req->packet->opcode) ? MRC_ARRIVAL_END :
+									 MRC_ARRIVAL_MIDDLE;
+	req->is_early = true;
 	mrc_count(env, MRC_CNT_RX_OUT_OF_ORDER);
 	mrc_tracker_mark(tracker, env->blocks, req->psn, arrival);
 	if (req->ack_request)
@@ -389,13 +429,55 @@ void mrc_receiver_commit(struct mrc_receiver *rcv, const struct mrc_env *env,
 
 	close_claim(rcv, req);
 	account_arrival(rcv, env, req);
-	if (req->immediate)
-		stash_immediate(rcv, req->immediate);
-
-	if (req->psn != rcv->tracker.cack + 1)
-		hold(&rcv->tracker, env, req);
+	if (mrc_receiver_is_early(rcv, req))
+		mrc_receiver_mark(&rcv->tracker, env, req, req->immediate);
 	else if (!req->immediate)
-		advance(rcv, env, req);
+		mrc_receiver_fill_hole(rcv, env, req);
+}
+
+void mrc_receiver_hold(struct mrc_receiver *rcv, const struct mrc_env *env,
+		       struct mrc_request *req, struct mrc_held *held)
+{
+	if (!held) {
+		mrc_receiver_abandon(rcv, env, req);
+		mrc_count(env, MRC_CNT_RX_NO_BUFFER);
+		req->nack = MRC_NACK_NO_PKT_BUFFER;
+		return;
+	}
+
+	close_claim(rcv, req);
+	account_arrival(rcv, env, req);
+	mrc_receiver_mark(&rcv->tracker, env, req, true);
+	mrc_count(env, MRC_CNT_RX_HELD);
+	held->psn = req->psn;
+	held->opcode = req->packet->opcode;
+	mrc_backlog_add(&rcv->backlog, held);
+}
+
+bool mrc_receiver_can_resume(const struct mrc_receiver *rcv)
+{
+	const struct mrc_held *first = rcv->backlog.first;
+
+	return first && first->psn == rcv->tracker.cack + 1 && !behind_fault(rcv, first->psn);
+}
+
+struct mrc_held *mrc_receiver_resume(struct mrc_receiver *rcv)
+{
+	if (!mrc_receiver_can_resume(rcv))
+		return NULL;
+	rcv->resuming = true;
+	return mrc_backlog_take(&rcv->backlog);
+}
+
+void mrc_receiver_resumed(struct mrc_receiver *rcv, const struct mrc_env *env,
+			  struct mrc_request *req, const struct mrc_held *held,
+			  enum mrc_fault fault)
+{
+	rcv->resuming = false;
+	if (fault)
+		hold_fault(rcv, env, held->psn, fault);
+	else if (!mrc_opcode_has_immediate(held->opcode))
+		advance(rcv, env, req, mrc_opcode_ends_message(held->opcode) ? 0 : -1);
 }
 
 const struct mrc_immediate *mrc_receiver_due(const struct mrc_receiver *rcv)
@@ -404,12 +486,15 @@ const struct mrc_immediate *mrc_receiver_due(const struct mrc_receiver *rcv)
 
 	if (!first || first->psn != rcv->tracker.cack + 1 || behind_fault(rcv, first->psn))
 		return NULL;
-	return first;
+	/* Its own payload comes first. */
+	return rcv->resuming || mrc_receiver_can_resume(rcv) ? NULL : first;
 }
 
 void mrc_receiver_delivered(struct mrc_receiver *rcv, const struct mrc_env *env,
 			    struct mrc_request *req, enum mrc_fault fault)
 {
+	bool fills_hole = req->packet && !req->is_early && req->psn == rcv->stash->psn;
+
 	if (fault) {
 		hold_fault(rcv, env, rcv->stash->psn, fault);
 		return;
@@ -417,5 +502,8 @@ void mrc_receiver_delivered(struct mrc_receiver *rcv, const struct mrc_env *env,
 
 	mrc_count(env, MRC_CNT_RX_IMMEDIATES);
 	pop_immediate(rcv, env);
-	advance(rcv, env, req);
+	if (fills_hole)
+		mrc_receiver_fill_hole(rcv, env, req);
+	else
+		advance(rcv, env, req, 0);
 }

@@ -14,12 +14,25 @@
  * A claim shuts out duplicates and secures all that the commit will need.
  * Only a commit moves the cumulative PSN, so nothing is acknowledged or
  * completed before its bytes are in place.
+ *
+ * A payload that must land in order and has come early is given to
+ * mrc_receiver_hold() in place of the copy and the commit. SACKs then show it,
+ * but the cumulative PSN stops before it. A host that holds packets goes on, after
+ * any commit or hold and until nothing is left or it has done enough for now:
+ *
+ *	while ((held = mrc_receiver_resume(rcv))) {
+ *		unlock, check the key, copy the payload, lock
+ *		mrc_receiver_resumed(rcv, env, req, held, fault);
+ *		deliver what is due, as above
+ *	}
  */
 #ifndef MRC_PROTO_RECEIVER_H
 #define MRC_PROTO_RECEIVER_H
 
+#include "proto/backlog.h"
 #include "proto/env.h"
 #include "proto/path.h"
+#include "proto/timewait.h"
 #include "proto/tracker.h"
 
 #define MRC_DEFAULT_SACK_THRESHOLD 16384
@@ -39,6 +52,7 @@ enum mrc_fault {
 
 struct mrc_receiver_config {
 	struct mrc_paths *paths;
+	const struct mrc_timewait *timewait;	/* or NULL */
 	u32 qpn;
 	u32 peer_qpn;
 	u32 first_psn;
@@ -67,7 +81,10 @@ struct mrc_immediate {
 	bool solicited;
 };
 
-/* One arrival. The host zeroes it and fills in the first part. */
+/*
+ * One arrival. The host zeroes it and fills in the first part. One without a
+ * packet serves to resume held packets between arrivals.
+ */
 struct mrc_request {
 	const struct mrc_packet *packet;
 	const struct mrc_receiver_policy *policy;
@@ -87,6 +104,7 @@ struct mrc_request {
 	u8 nack;
 	bool ack_request;	/* its own, or a duplicate's that met its claim */
 	bool is_repeat;		/* a probe or a duplicate */
+	bool is_early;		/* it has been marked in the tracker */
 	bool owes_sack;
 	bool owes_ack;
 };
@@ -106,18 +124,24 @@ struct mrc_receiver {
 	/* Placed, and waiting for earlier packets. Sorted by PSN. */
 	struct mrc_immediate *stash;
 	struct mrc_immediate *stash_last;
+	/* For the immediate of cack + 1, which is thus never refused. */
+	struct mrc_immediate next_immediate;
+	struct mrc_backlog backlog;
+	u64 packets;
+	u64 originals_until_ns;	/* a first copy of what has arrived may come until then */
 	u64 streams_until_ns;
 	u32 messages;
 	u32 fault_psn;
 	u16 immediates;		/* claimed or stashed */
 	u8 repeats;		/* answered in a row; saturates */
 	u8 keeps;		/* requests still to be answered by path.kept */
+	bool resuming;		/* cack + 1 was held, and is being placed */
 	bool unacked;		/* a message has ended since the last ACK */
 	u8 fault_syndrome;	/* 0 while no request has failed */
 };
 
 void mrc_receiver_init(struct mrc_receiver *rcv, const struct mrc_receiver_config *config);
-/* No claim may be open. Also safe on a zeroed or released receiver. */
+/* No claim may be open, and no packet held. Also safe on a zeroed or released receiver. */
 void mrc_receiver_release(struct mrc_receiver *rcv, const struct mrc_env *env);
 
 /* Takes any request. Returns true if the host is to place its payload. */
@@ -128,6 +152,24 @@ void mrc_receiver_commit(struct mrc_receiver *rcv, const struct mrc_env *env,
 /* Closes a claim as if the packet had never come. */
 void mrc_receiver_abandon(struct mrc_receiver *rcv, const struct mrc_env *env,
 			  struct mrc_request *req);
+
+/* Whether an earlier packet than this claimed one is not yet in place. */
+static inline bool mrc_receiver_is_early(const struct mrc_receiver *rcv,
+					 const struct mrc_request *req)
+{
+	return req->psn != rcv->tracker.cack + 1;
+}
+
+/* Closes an early claim. If held is NULL, the host has no room and the packet is refused. */
+void mrc_receiver_hold(struct mrc_receiver *rcv, const struct mrc_env *env,
+		       struct mrc_request *req, struct mrc_held *held);
+/* Whether mrc_receiver_resume() would yield a packet. */
+bool mrc_receiver_can_resume(const struct mrc_receiver *rcv);
+/* Gives back the held packet whose turn has come. No other is due until it has been resumed. */
+struct mrc_held *mrc_receiver_resume(struct mrc_receiver *rcv);
+void mrc_receiver_resumed(struct mrc_receiver *rcv, const struct mrc_env *env,
+			  struct mrc_request *req, const struct mrc_held *held,
+			  enum mrc_fault fault);
 
 /* The immediate whose message, and all before it, is now in place. */
 const struct mrc_immediate *mrc_receiver_due(const struct mrc_receiver *rcv);

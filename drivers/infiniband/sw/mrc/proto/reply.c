@@ -156,7 +156,7 @@ void mrc_receiver_add_replies(struct mrc_receiver *rcv, const struct mrc_env *en
 
 	if (req->nack)
 		add_nack(rcv, env, req, replies);
-	else if (req->owes_sack)
+	else if (req->owes_sack && req->packet)
 		add_sack(rcv, env, req, replies);
 
 	if (rcv->fault_syndrome && rcv->fault_psn == rcv->tracker.cack + 1) {

@@ -20,7 +20,9 @@ void mrc_sender_init(struct mrc_sender *snd, const struct mrc_env *env,
 	*snd = (struct mrc_sender){
 		.config = *config,
 		.executed = first_psn - 1,
+		.acked = first_psn - 1,
 		.last_ack_request = first_psn - 1,
+		.probe_id = config->timewait ? config->timewait->probe_id : 0,
 	};
 	mrc_range_init(&snd->range, config->mpr);
 	mrc_flight_init(&snd->flight, &snd->path, first_psn, snd->range.granted);
@@ -39,6 +41,13 @@ void mrc_sender_release(struct mrc_sender *snd, const struct mrc_env *env)
 void mrc_sender_post(struct mrc_sender *snd, const struct mrc_message *message)
 {
 	*mrc_sender_message(snd, snd->posted++) = *message;
+}
+
+void mrc_sender_close(struct mrc_sender *snd)
+{
+	snd->closing = true;
+	/* The last packet may not have asked for an answer. */
+	snd->probe_due |= !mrc_flight_all_arrived(&snd->flight);
 }
 
 u32 mrc_sender_message_end(const struct mrc_sender *snd, u32 index)
@@ -148,20 +157,32 @@ static bool window_open(const struct mrc_sender *snd)
 	return mrc_congestion_open(&snd->congestion, mrc_sender_inflight(snd));
 }
 
-static inline bool immediate_slot_free(const struct mrc_sender *snd)
+/* A fence, or the peer's limit on immediates, keeps a message from beginning. */
+static inline bool mrc_sender_may_go_on(const struct mrc_sender *snd)
 {
-	return snd->offset || !mrc_sender_message(snd, snd->sending)->has_immediate ||
-	       snd->immediates < snd->config.max_immediates;
+	const struct mrc_message *message = mrc_sender_message(snd, snd->sending);
+
+	if (snd->offset)
+		return true;
+	if (message->fenced && mrc_sender_awaits_ack(snd))
+		return false;
+	return !message->has_immediate || snd->immediates < snd->config.max_immediates;
+}
+
+static inline bool mrc_sender_is_quarantined(const struct mrc_sender *snd, u64 now)
+{
+	return snd->config.timewait &&
+	       mrc_quarantine_covers(&snd->config.timewait->sends, now, snd->flight.next);
 }
 
 /* The last packet before any pause asks for an answer (spec 7.5.2). */
-static bool must_request_ack(const struct mrc_sender *snd)
+static bool must_request_ack(const struct mrc_sender *snd, u64 now)
 {
 	const struct mrc_flight *flight = &snd->flight;
 	u32 since_request = flight->next - 1 - snd->last_ack_request;
 
-	if (snd->sending == snd->posted || !immediate_slot_free(snd) ||
-	    !within_range(snd, flight->next))
+	if (snd->sending == snd->posted || !mrc_sender_may_go_on(snd) ||
+	    !within_range(snd, flight->next) || mrc_sender_is_quarantined(snd, now))
 		return true;
 	if (window_open(snd))
 		return false;
@@ -198,8 +219,10 @@ static noinline bool build_new(struct mrc_sender *snd, const struct mrc_env *env
 
 	if (!mrc_flight_reserve(&snd->flight, env)) {
 		mrc_count(env, MRC_CNT_TX_NO_MEMORY);
-		snd->quiet_since_ns = env->now;
-		return wait_for(snd, MRC_WAIT_FOR_MEMORY);
+		/* Replies and posts bring attempts too, which are no reason to wait longer. */
+		if (env->now >= snd->resume_ns)
+			mrc_sender_back_off(snd, env->now);
+		return wait_for(snd, MRC_WAIT_FOR_TIMER);
 	}
 
 	pick = next_pick(snd, env);
@@ -219,10 +242,11 @@ static noinline bool build_new(struct mrc_sender *snd, const struct mrc_env *env
 		snd->offset = 0;
 	}
 
-	packet->ack_request = must_request_ack(snd);
+	packet->ack_request = must_request_ack(snd, env->now);
 	if (packet->ack_request)
 		snd->last_ack_request = psn;
 	snd->packets++;
+	snd->new_ns = env->now;
 	mrc_count(env, MRC_CNT_TX_DATA_PACKETS);
 	mrc_count_many(env, MRC_CNT_TX_DATA_BYTES, packet->payload_length);
 	return true;
@@ -268,6 +292,8 @@ static bool next_resend(struct mrc_sender *snd, const struct mrc_env *env, struc
 	const struct mrc_record *record = mrc_flight_record(&snd->flight, psn);
 	struct mrc_pick pick;
 
+	if (snd->refused && env->now < snd->resume_ns)
+		return wait_for(snd, MRC_WAIT_FOR_TIMER);
 	if (!within_range(snd, psn))
 		return wait_for(snd, MRC_WAIT_FOR_PEER);
 	if (!snd->force_resend && !window_open(snd))
@@ -289,8 +315,12 @@ static inline bool next_new(struct mrc_sender *snd, const struct mrc_env *env,
 {
 	if (snd->sending == snd->posted)
 		return wait_for(snd, MRC_WAIT_FOR_POST);
-	if (!immediate_slot_free(snd) || !within_range(snd, snd->flight.next))
+	if (!mrc_sender_may_go_on(snd) || !within_range(snd, snd->flight.next) || snd->closing)
 		return wait_for(snd, MRC_WAIT_FOR_PEER);
+	if (mrc_sender_is_quarantined(snd, env->now)) {
+		snd->resume_ns = snd->config.timewait->sends.until_ns;
+		return wait_for(snd, MRC_WAIT_FOR_TIMER);
+	}
 	if (!window_open(snd))
 		return wait_for_window(snd);
 	return build_new(snd, env, out);

@@ -10,6 +10,7 @@
 #include "proto/congestion.h"
 #include "proto/loss.h"
 #include "proto/range.h"
+#include "proto/timewait.h"
 
 #define MRC_MAX_TIMEOUT		24
 #define MRC_RETRY_FOREVER	25
@@ -22,6 +23,7 @@ struct mrc_message {
 	u32 immediate;
 	bool has_immediate;
 	bool solicited;
+	bool fenced;		/* it begins once all before it have been executed */
 	/* The engine's, from the first packet on. */
 	u16 rqmsn;
 	u32 first_psn;
@@ -39,6 +41,7 @@ struct mrc_sender_config {
 	struct mrc_message *messages;
 	u32 message_mask;	/* at most 32767 */
 	struct mrc_paths *paths;
+	const struct mrc_timewait *timewait;	/* or NULL */
 	/* How many will send at once, or 0 if that is unknown. */
 	u32 qps_per_peer;
 	u32 peers;		/* that we send to, or that send to our peer */
@@ -69,7 +72,7 @@ enum mrc_sender_failure {
 enum mrc_sender_wait {
 	MRC_WAIT_FOR_POST,
 	MRC_WAIT_FOR_PEER,	/* a reply or the timer will follow */
-	MRC_WAIT_FOR_MEMORY,	/* the timer will follow */
+	MRC_WAIT_FOR_TIMER,	/* until resume_ns */
 };
 
 struct mrc_sender {
@@ -87,6 +90,7 @@ struct mrc_sender {
 	u32 offset;		/* of the next new packet, in its message */
 	u32 pinned;		/* while is_pinned, the oldest being copied */
 	u32 executed;		/* the highest PSN with a transport ACK */
+	u32 acked;		/* the same, with ACKs that may be an earlier connection's */
 	u32 last_ack_request;
 	u16 rqmsn;
 	u16 immediates;		/* begun and not completed */
@@ -94,12 +98,15 @@ struct mrc_sender {
 	u64 packets;		/* writes, without resends */
 	u64 resends;
 	u64 sacked_ns;
+	u64 new_ns;		/* when the latest first transmission left */
+	u64 repaired_ns;	/* when a resend was last known to be needed */
 
 	u32 rcvd_bytes;		/* the highest heard, as on the wire */
 	/* Bytes that the peer has counted, less those of known arrivals. */
 	s32 unmatched_bytes;
 
 	u64 timeout_ns;		/* when the configured timer expires */
+	u64 resume_ns;
 	u64 quiet_since_ns;
 	u64 progress_ns;
 	u64 probe_sent_ns[MRC_PROBES_TRACKED];
@@ -109,9 +116,12 @@ struct mrc_sender {
 	u8 trust;		/* prods until answered is forgotten */
 	u8 timeouts;		/* since the last progress */
 	u8 prods;		/* early probes and resends since the last arrival */
+	u8 backoffs;		/* waits in a row for memory, here or at the peer */
 
 	u8 wait;		/* enum mrc_sender_wait */
 	u8 failure;		/* enum mrc_sender_failure; final */
+	bool refused;		/* the peer could not take the oldest packet */
+	bool closing;
 	bool is_pinned;
 	bool probe_due;
 	bool ack_overdue;	/* all has arrived, so resend to get an ACK */
@@ -151,6 +161,15 @@ void mrc_sender_on_reply(struct mrc_sender *snd, const struct mrc_env *env,
  */
 bool mrc_sender_complete(struct mrc_sender *snd);
 
+/* Sends no further new packet, but goes on repairing those that are out. */
+void mrc_sender_close(struct mrc_sender *snd);
+
+/* By when every packet has arrived or died that the peer knows nothing of; 0 if none is out. */
+static inline u64 mrc_sender_landed_ns(const struct mrc_sender *snd)
+{
+	return mrc_flight_all_arrived(&snd->flight) ? 0 : snd->new_ns + MRC_PACKET_LIFETIME_NS;
+}
+
 /* MRC_NEVER when idle. The timer may fire early or late, and more than once. */
 u64 mrc_sender_wake_ns(const struct mrc_sender *snd);
 void mrc_sender_on_timer(struct mrc_sender *snd, const struct mrc_env *env);
@@ -179,6 +198,8 @@ static inline bool mrc_sender_awaits_ack(const struct mrc_sender *snd)
 u32 mrc_sender_message_end(const struct mrc_sender *snd, u32 index);
 /* Starts the configured timer at its base value. */
 void mrc_sender_restart_timeout(struct mrc_sender *snd, u64 now);
+/* Sets resume_ns, twice as far off each time. */
+void mrc_sender_back_off(struct mrc_sender *snd, u64 now);
 bool mrc_sender_retries_exceeded(const struct mrc_sender *snd, u32 retries);
 /* Nothing has got through for as long as the longest timeout, 17 s. */
 bool mrc_sender_is_starved(const struct mrc_sender *snd, u64 now);

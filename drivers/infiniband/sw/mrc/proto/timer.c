@@ -18,7 +18,9 @@
  */
 #define PRODS_PER_TIMEOUT	16
 #define PRODS_PER_LONG_TIMEOUT	256
-#define MEMORY_RETRY_NS		NSEC_PER_MSEC
+/* A wait for memory, here or at the peer, doubles from 1 ms to 128 ms. */
+#define FIRST_BACKOFF_NS	NSEC_PER_MSEC
+#define MAX_BACKOFFS		7
 /* How long an idle QP keeps its records, in case more is about to be sent. */
 #define LINGER_NS		(10 * NSEC_PER_MSEC)
 
@@ -35,6 +37,13 @@ static u64 timeout_wait(const struct mrc_sender *snd, u32 timeouts)
 void mrc_sender_restart_timeout(struct mrc_sender *snd, u64 now)
 {
 	snd->timeout_ns = now + timeout_wait(snd, 0);
+}
+
+void mrc_sender_back_off(struct mrc_sender *snd, u64 now)
+{
+	snd->resume_ns = now + (FIRST_BACKOFF_NS << snd->backoffs);
+	if (snd->backoffs < MAX_BACKOFFS)
+		snd->backoffs++;
 }
 
 bool mrc_sender_retries_exceeded(const struct mrc_sender *snd, u32 retries)
@@ -92,6 +101,12 @@ static u64 prod_ns(const struct mrc_sender *snd)
 	return snd->quiet_since_ns + clamp_t(u64, longest, wait, wait << backoff);
 }
 
+/* The peer has answered, so the silence while we back off from its refusal is our own. */
+static bool mrc_sender_is_paused(const struct mrc_sender *snd)
+{
+	return snd->wait == MRC_WAIT_FOR_TIMER && snd->refused && snd->flight.lost;
+}
+
 u64 mrc_sender_wake_ns(const struct mrc_sender *snd)
 {
 	u64 wake = MRC_NEVER;
@@ -99,12 +114,15 @@ u64 mrc_sender_wake_ns(const struct mrc_sender *snd)
 	if (snd->failure)
 		return MRC_NEVER;
 
+	if (mrc_sender_is_paused(snd))
+		return snd->resume_ns;
+
 	if (mrc_sender_awaits_ack(snd))
 		wake = min_t(u64, snd->timeout_ns, prod_ns(snd));
-	else if (snd->flight.blocks)
+	else if (snd->flight.blocks && snd->wait != MRC_WAIT_FOR_TIMER)
 		wake = snd->quiet_since_ns + LINGER_NS;
-	if (snd->wait == MRC_WAIT_FOR_MEMORY)
-		wake = min_t(u64, wake, snd->quiet_since_ns + MEMORY_RETRY_NS);
+	if (snd->wait == MRC_WAIT_FOR_TIMER)
+		wake = min_t(u64, wake, snd->resume_ns);
 	return wake;
 }
 
@@ -158,12 +176,13 @@ static void time_out(struct mrc_sender *snd, const struct mrc_env *env)
 
 void mrc_sender_on_timer(struct mrc_sender *snd, const struct mrc_env *env)
 {
-	if (snd->failure)
-		return;
+	bool paused = mrc_sender_is_paused(snd);
 
 	/* The host's next call of mrc_sender_next() is the new attempt. */
-	if (snd->wait == MRC_WAIT_FOR_MEMORY)
+	if (snd->wait == MRC_WAIT_FOR_TIMER)
 		snd->wait = MRC_WAIT_FOR_PEER;
+	if (snd->failure || paused)
+		return;
 
 	if (!mrc_sender_awaits_ack(snd)) {
 		if (env->now >= snd->quiet_since_ns + LINGER_NS)

@@ -23,7 +23,7 @@
  *
  *	10 eeeeeeeeeeeeee	all are passable, and e messages end
  *	11 0 i aaa bbb hhhhhh	all but h are; b messages end before it and a
- *				after; i: it has arrived, with an immediate
+ *				after; i: it has arrived, and is a stop
  */
 #define KIND		0xc000
 #define FULL		0x8000
@@ -330,7 +330,7 @@ bool mrc_tracker_make_room(struct mrc_tracker *tracker, struct mrc_block_pool *p
 
 static void set_mark(struct mrc_marks *marks, u32 bit, enum mrc_arrival arrival)
 {
-	marks->passable |= (u64)(arrival != MRC_ARRIVAL_IMMEDIATE) << bit;
+	marks->passable |= (u64)(arrival != MRC_ARRIVAL_STOP) << bit;
 	marks->ends |= (u64)(arrival != MRC_ARRIVAL_MIDDLE) << bit;
 }
 
@@ -423,7 +423,7 @@ static u32 pass_run(struct mrc_tracker *tracker, struct mrc_marks marks, u32 bit
 
 	if (ends)
 		passed->messages += hweight64(ends);
-	/* The head is held only if it is an immediate. */
+	/* The head is held only if it is a stop. */
 	tracker->held -= count - (head && !(ends & 1));
 	tracker->cack += count;
 	return count;

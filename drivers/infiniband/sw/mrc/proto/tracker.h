@@ -19,7 +19,7 @@ struct mrc_passed {
 enum mrc_arrival {
 	MRC_ARRIVAL_MIDDLE,	/* its message goes on */
 	MRC_ARRIVAL_END,
-	MRC_ARRIVAL_IMMEDIATE,	/* an end at which cack must stop */
+	MRC_ARRIVAL_STOP,	/* cack must wait for its execution; counts as an end */
 };
 
 enum mrc_psn_state {
@@ -87,7 +87,7 @@ void mrc_tracker_request_ack(struct mrc_tracker *tracker, u32 psn);
 
 /*
  * Moves cack over one packet, held or not, and on to the next hole or
- * immediate. Adds only held packets to passed.
+ * stop. Adds only held packets to passed.
  */
 static inline void mrc_tracker_advance(struct mrc_tracker *tracker, struct mrc_block_pool *pool,
 				       struct mrc_passed *passed)

@@ -177,10 +177,15 @@ static inline bool mrc_nack_is_trim(u8 reason)
 	return reason == MRC_NACK_TRIMMED || reason == MRC_NACK_TRIMMED_LASTHOP;
 }
 
+static inline bool mrc_nack_is_shortage(u8 reason)
+{
+	return reason == MRC_NACK_NO_BITMAP || reason == MRC_NACK_NO_PKT_BUFFER ||
+	       reason == MRC_NACK_NO_RESOURCE;
+}
+
 static inline bool mrc_nack_is_known(u8 reason)
 {
-	return mrc_nack_is_trim(reason) || reason == MRC_NACK_NO_BITMAP ||
-	       reason == MRC_NACK_NO_PKT_BUFFER || reason == MRC_NACK_NO_RESOURCE ||
+	return mrc_nack_is_trim(reason) || mrc_nack_is_shortage(reason) ||
 	       reason == MRC_NACK_PSN_OOR_WINDOW || reason == MRC_NACK_UNEXP_EVENT;
 }
 

@@ -8,6 +8,8 @@
 
 #define DEFAULT_MPR		32
 #define DEFAULT_IMMEDIATES	128
+/* Verbs cannot learn the peer's limit, and spec 11.1 asks a responder for no more. */
+#define PEER_IMMEDIATES		32
 /* 67 ms, and with these retries 17.6 s to give up. */
 #define DEFAULT_TIMEOUT		16
 #define DEFAULT_RETRIES		7
@@ -34,7 +36,7 @@ void mrc_qp_default_attributes(struct mrc_qp_attributes *attributes)
 		.path_mtu = IB_MTU_256,
 		.port = 1,
 		.mrc = {
-			.max_wimm = DEFAULT_IMMEDIATES,
+			.max_wimm = PEER_IMMEDIATES,
 			.max_wimm_dest = DEFAULT_IMMEDIATES,
 			.mpr = DEFAULT_MPR,
 			.mpr_dest = DEFAULT_MPR,
@@ -195,11 +197,13 @@ static void merge_verbs(struct mrc_qp_attributes *to, const struct ib_qp_attr *a
 		translate_retries(to);
 }
 
-static void start_receiver(struct mrc_qp *qp, const struct mrc_qp_attributes *attributes)
+static void start_receiver(struct mrc_qp *qp, const struct mrc_env *env,
+			   const struct mrc_qp_attributes *attributes)
 {
 	const struct mrc_uapi_qp_attr *mrc = &attributes->mrc;
 	const struct mrc_receiver_config config = {
 		.paths = mrc_connection_paths(&qp->connection),
+		.timewait = &qp->timewait,
 		.qpn = qp->qpn,
 		.peer_qpn = attributes->peer_qpn,
 		.first_psn = attributes->rq_psn,
@@ -212,6 +216,7 @@ static void start_receiver(struct mrc_qp *qp, const struct mrc_qp_attributes *at
 	};
 
 	qp->connection.trimmable = !(mrc->options & MRC_UAPI_QP_PEER_NO_TRIM_NACK);
+	mrc_timewait_open_receiver(&qp->timewait, env->now);
 	mrc_receiver_init(&qp->receiver, &config);
 }
 
@@ -223,6 +228,7 @@ static void start_sender(struct mrc_qp *qp, const struct mrc_env *env,
 		.messages = qp->sq.messages,
 		.message_mask = qp->sq.ring.entries - 1,
 		.paths = mrc_connection_paths(&qp->connection),
+		.timewait = &qp->timewait,
 		.qps_per_peer = mrc->qps_per_peer,
 		.peers = max(mrc->send_peers, mrc->remote_recv_peers),
 		.qpn = qp->qpn,
@@ -263,7 +269,7 @@ static int apply(struct mrc_qp *qp, struct mrc_env *env, struct transition *move
 
 	if (move->to == IB_QPS_RTR) {
 		swap(qp->connection, move->connection);
-		start_receiver(qp, attributes);
+		start_receiver(qp, env, attributes);
 	} else if (move->from == IB_QPS_RTR) {
 		start_sender(qp, env, attributes);
 	} else if (move->from == IB_QPS_RTS && move->to == IB_QPS_SQD) {

@@ -183,6 +183,13 @@ enum mrc_fault mrc_qp_get_target(const struct mrc_qp *qp, u32 rkey, u64 va, u32 
 	return get(qp, rkey, IB_ACCESS_REMOTE_WRITE, va, length, mr);
 }
 
+bool mrc_qp_target_is_relaxed(const struct mrc_qp *qp, u32 rkey)
+{
+	const struct mrc_mr *mr = rhashtable_lookup(&qp->dev->regions, &rkey, region_params);
+
+	return mr && mr->pd == qp->pd && mr->access & IB_ACCESS_RELAXED_ORDERING;
+}
+
 void *mrc_mr_map(const struct mrc_mr *mr, u64 va, u32 *length)
 {
 	u64 offset = va - mr->iova + mr->first_offset;

@@ -199,11 +199,50 @@ static bool is_idle(struct mrc_qp *qp)
 	return !busy;
 }
 
+/* The time until all that the QP has sent has arrived or died. */
+static u64 mrc_qp_time_to_land(struct mrc_qp *qp)
+{
+	u64 landed_ns, now = ktime_get_ns();
+
+	spin_lock_bh(&qp->lock);
+	landed_ns = qp->sender.config.paths ? mrc_sender_landed_ns(&qp->sender) :
+					      qp->timewait.landed_ns;
+	spin_unlock_bh(&qp->lock);
+	return landed_ns > now ? landed_ns - now : 0;
+}
+
+/*
+ * Once the QP is seen to have stopped, its peer may be connected anew, and would
+ * take a packet that is still on its way; see proto/timewait.h. With a live peer
+ * this takes a round trip or two, and it never takes more than a packet's lifetime.
+ */
+static void mrc_qp_let_packets_land(struct mrc_qp *qp)
+{
+	struct ib_device *ibdev = &qp->dev->ibdev;
+	struct mrc_env env;
+	u64 wait_ns;
+
+	mrc_qp_lock(qp, &env);
+	if (mrc_qp_sends(qp)) {
+		mrc_sender_close(&qp->sender);
+		mrc_qp_pump(qp, &env);
+	}
+	mrc_qp_unlock(qp);
+
+	wait_ns = mrc_qp_time_to_land(qp);
+	/* A device that is being removed has any number of QPs to stop, one by one. */
+	if (!wait_ns || !ib_device_try_get(ibdev))
+		return;
+	ib_device_put(ibdev);
+	wait_var_event_timeout(qp, !mrc_qp_time_to_land(qp), nsecs_to_jiffies(wait_ns) + 1);
+}
+
 void mrc_qp_stop(struct mrc_qp *qp, enum ib_qp_state state)
 {
 	struct mrc_connection connection = {};
 	struct mrc_env env;
 
+	mrc_qp_let_packets_land(qp);
 	spin_lock_bh(&qp->lock);
 	mrc_qp_set_state(qp, state);
 	spin_unlock_bh(&qp->lock);
@@ -225,8 +264,8 @@ int mrc_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	struct mrc_user_qp *user = to_mrc_user_qp(ibqp);
 	struct mrc_qp *qp = user->qp;
 
-	xa_erase(&qp->dev->qps, qp->qpn);
 	mrc_qp_stop(qp, IB_QPS_RESET);
+	xa_erase(&qp->dev->qps, qp->qpn);
 	mrc_qp_stop_pump(qp);
 	mrc_qp_put_profiles(qp->dev, &user->profiles);
 	destroy_queues(qp);

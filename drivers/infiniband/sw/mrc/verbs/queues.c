@@ -5,7 +5,7 @@
 
 #include "verbs/verbs.h"
 
-#define WQE_FLAGS (MRC_WQE_SIGNALED | MRC_WQE_SOLICITED | MRC_WQE_INLINE)
+#define WQE_FLAGS (MRC_WQE_SIGNALED | MRC_WQE_SOLICITED | MRC_WQE_INLINE | MRC_WQE_FENCE)
 
 static struct mrc_send_wqe *held_wqe(const struct mrc_send_queue *sq, u32 message)
 {
@@ -140,6 +140,7 @@ static enum ib_wc_status fetch_one(struct mrc_qp *qp)
 	message.immediate = be32_to_cpu(wqe->imm_data);
 	message.has_immediate = wqe->opcode == MRC_WQE_WRITE_IMM;
 	message.solicited = wqe->flags & MRC_WQE_SOLICITED;
+	message.fenced = wqe->flags & MRC_WQE_FENCE;
 	mrc_sender_post(&qp->sender, &message);
 	return IB_WC_SUCCESS;
 }
@@ -357,9 +358,17 @@ static void flush_receives(struct mrc_qp *qp)
 
 static void forget_transport(struct mrc_qp *qp, const struct mrc_env *env)
 {
+	/* A half that has not been started, or is forgotten already, has no paths. */
+	if (qp->sender.config.paths)
+		mrc_timewait_close_sender(&qp->timewait, &qp->sender, env->now);
+	if (qp->receiver.config.paths)
+		mrc_timewait_close_receiver(&qp->timewait, &qp->receiver, env->now);
+
+	mrc_qp_drop_held(qp);
 	mrc_sender_release(&qp->sender, env);
 	mrc_receiver_release(&qp->receiver, env);
 	memset(&qp->sender, 0, sizeof(qp->sender));
+	qp->receiver.config.paths = NULL;
 	qp->sq.fault = IB_WC_SUCCESS;
 	qp->draining = false;
 }
@@ -395,6 +404,8 @@ void mrc_qp_settle(struct mrc_qp *qp, const struct mrc_env *env)
 
 	if (mrc_qp_sends(qp))
 		settle_sends(qp);
+	if (unlikely(qp->sender.closing) && !mrc_sender_landed_ns(&qp->sender))
+		wake_up_var(qp);
 	if (mrc_qp_receives(qp) || mrc_qp_busy(qp))
 		return;
 

@@ -152,7 +152,7 @@ int mrc_qps_init(void);
 void mrc_qps_exit(void);
 int mrc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata);
 int mrc_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
-/* Enters RESET or ERR, and returns once no CPU uses the queues. */
+/* Enters RESET or ERR, and returns once its packets have landed and no CPU uses the queues. */
 void mrc_qp_stop(struct mrc_qp *qp, enum ib_qp_state state);
 
 /* modify.c */

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+#include "proto/receiver.h"
+#include "proto/sender.h"
+
+#define LIFETIME MRC_PACKET_LIFETIME_NS
+
+/* A peer may have used any PSN up to a range beyond those that are known to be used. */
+static struct mrc_quarantine mrc_quarantine_of(u32 first_psn, u64 packets, u8 mpr, u64 until_ns)
+{
+	return (struct mrc_quarantine){
+		.until_ns = until_ns,
+		.first = first_psn & MRC_PSN_MASK,
+		.span = min_t(u64, packets + (u64)mpr * MRC_MPR_UNIT, MRC_PSN_MASK),
+	};
+}
+
+/* The span from one's first PSN that takes in both. */
+static u32 mrc_quarantine_reach(const struct mrc_quarantine *one,
+				const struct mrc_quarantine *other)
+{
+	u32 reach = ((other->first - one->first) & MRC_PSN_MASK) + other->span;
+
+	return clamp_t(u32, reach, one->span, MRC_PSN_MASK);
+}
+
+/* Connections may follow each other within a lifetime, so one that still holds is widened. */
+static void mrc_quarantine_add(struct mrc_quarantine *to, u64 now, struct mrc_quarantine added)
+{
+	u32 from_old = mrc_quarantine_reach(to, &added);
+	u32 from_added = mrc_quarantine_reach(&added, to);
+
+	if (added.until_ns <= now)
+		return;
+	if (to->until_ns > now) {
+		added.first = from_old < from_added ? to->first : added.first;
+		added.span = min_t(u32, from_old, from_added);
+		added.until_ns = max_t(u64, added.until_ns, to->until_ns);
+	}
+	*to = added;
+}
+
+void mrc_timewait_close_sender(struct mrc_timewait *timewait, const struct mrc_sender *snd,
+			       u64 now)
+{
+	struct mrc_quarantine used = mrc_quarantine_of(snd->config.first_psn, snd->packets,
+						       snd->config.mpr, 0);
+
+	if (!snd->packets)
+		return;
+
+	/* A responder that has sent a NAK knows that more may come. */
+	if (snd->failure <= MRC_SENDER_RETRY_EXCEEDED)
+		timewait->landed_ns = mrc_sender_landed_ns(snd);
+	timewait->probe_id = snd->probe_id;
+
+	/* The last request may take a lifetime, and its reply another. */
+	used.until_ns = snd->quiet_since_ns + 2 * LIFETIME;
+	mrc_quarantine_add(&timewait->replies, now, used);
+
+	/*
+	 * The responder counts from the arrival of a resend, which may have been refused
+	 * for a lifetime first. A guess that falls short costs time and no safety.
+	 */
+	if (mrc_sender_awaits_ack(snd))
+		used.until_ns = min_t(u64, now, snd->quiet_since_ns + LIFETIME) + LIFETIME;
+	else if (snd->repaired_ns)
+		used.until_ns = min_t(u64, now, snd->repaired_ns + 2 * LIFETIME) + LIFETIME;
+	else
+		return;
+	mrc_quarantine_add(&timewait->sends, now, used);
+}
+
+void mrc_timewait_close_receiver(struct mrc_timewait *timewait, const struct mrc_receiver *rcv,
+				 u64 now)
+{
+	struct mrc_quarantine used = mrc_quarantine_of(rcv->config.first_psn, rcv->packets,
+						       rcv->config.mpr, MRC_NEVER);
+
+	/* The peer may go on resending until just before the next connection. */
+	mrc_quarantine_add(&timewait->resends, now, used);
+
+	used.until_ns = rcv->tracker.held || rcv->fault_syndrome ? now + LIFETIME :
+								   rcv->originals_until_ns;
+	mrc_quarantine_add(&timewait->originals, now, used);
+}
+
+void mrc_timewait_open_receiver(struct mrc_timewait *timewait, u64 now)
+{
+	if (timewait->resends.until_ns == MRC_NEVER)
+		timewait->resends.until_ns = now + LIFETIME;
+}

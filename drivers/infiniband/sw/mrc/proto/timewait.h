@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Keeps the packets of a QP's last connection out of its next.
+ *
+ * A QP that is reset keeps its number and may be given the same PSNs again, and
+ * nothing else in a packet names its connection. On one path the old packets
+ * arrive before the new. On many, one can still be on a slow path long after a
+ * resend has completed its request. So, as TCP does in TIME-WAIT, a QP remembers
+ * for a packet's lifetime what may still come. Neither end knows all of that:
+ *
+ *  - A first transmission that has not arrived is known only to the requester.
+ *    It lets those land before its QP stops.
+ *  - A first transmission whose resend has arrived in its place is known to the
+ *    responder, which refuses first transmissions for a lifetime. The requester
+ *    waits that long too, or its resends would begin the next such wait.
+ *  - A needless resend is unknown to the responder, but has the rtx bit. It
+ *    refuses those for the first lifetime of the next connection.
+ *  - An ACK that a later one has overtaken is known to neither. The requester
+ *    believes an ACK only as far as the answer to a new probe bears it out.
+ *
+ * Each rule holds only for PSNs that the earlier connection may have used.
+ */
+#ifndef MRC_PROTO_TIMEWAIT_H
+#define MRC_PROTO_TIMEWAIT_H
+
+#include "proto/psn.h"
+
+/* The longest that a packet is taken to stay in the network. */
+#define MRC_PACKET_LIFETIME_NS (500 * NSEC_PER_MSEC)
+
+struct mrc_receiver;
+struct mrc_sender;
+
+/* The PSNs from first to first + span, as on the wire, for a time. */
+struct mrc_quarantine {
+	u64 until_ns;
+	u32 first;
+	u32 span;
+};
+
+/* It starts zeroed, and outlives the QP's connections. */
+struct mrc_timewait {
+	struct mrc_quarantine originals;	/* that the responder refuses */
+	struct mrc_quarantine resends;		/* likewise */
+	struct mrc_quarantine sends;		/* that the requester puts off */
+	struct mrc_quarantine replies;		/* that it does not believe */
+	u64 landed_ns;		/* the QP should not be seen to stop before this */
+	u16 probe_id;		/* of the last probe of earlier connections */
+};
+
+static inline bool mrc_quarantine_covers(const struct mrc_quarantine *quarantine, u64 now, u32 psn)
+{
+	return now < quarantine->until_ns &&
+	       ((psn - quarantine->first) & MRC_PSN_MASK) <= quarantine->span;
+}
+
+/* Each is called once, as that half of a connection ends. */
+void mrc_timewait_close_sender(struct mrc_timewait *timewait, const struct mrc_sender *snd,
+			       u64 now);
+void mrc_timewait_close_receiver(struct mrc_timewait *timewait, const struct mrc_receiver *rcv,
+				 u64 now);
+/* A responder begins to take packets. */
+void mrc_timewait_open_receiver(struct mrc_timewait *timewait, u64 now);
+
+#endif /* MRC_PROTO_TIMEWAIT_H */
