@@ -24,9 +24,10 @@ static struct percpu_counter used;
 
 static void *take(struct mrc_pool *pool, size_t size)
 {
+	u64 wanted = percpu_counter_read_positive(&used) + size;
 	void *memory;
 
-	if ((percpu_counter_read_positive(&used) + size) / SZ_1K > READ_ONCE(records_kib))
+	if (DIV_ROUND_UP(wanted, SZ_1K) > READ_ONCE(records_kib))
 		return NULL;
 	memory = kmalloc(size, GFP_ATOMIC | __GFP_NOWARN);
 	if (memory)

@@ -322,6 +322,8 @@ static void mrc_sender_on_shortage(struct mrc_sender *snd, u64 now, u8 reason, u
 		mrc_range_on_refusal(&snd->range, now, sent_ns,
 				     snd->flight.next - 1 - snd->flight.cack,
 				     reason == MRC_NACK_NO_BITMAP ? MRC_MIN_RANGE : 1);
+	} else if (now >= snd->resume_ns) {
+		mrc_sender_back_off(snd, now);
 	}
 }
 

@@ -43,13 +43,6 @@ void mrc_sender_post(struct mrc_sender *snd, const struct mrc_message *message)
 	*mrc_sender_message(snd, snd->posted++) = *message;
 }
 
-void mrc_sender_close(struct mrc_sender *snd)
-{
-	snd->closing = true;
-	/* The last packet may not have asked for an answer. */
-	snd->probe_due |= !mrc_flight_all_arrived(&snd->flight);
-}
-
 u32 mrc_sender_message_end(const struct mrc_sender *snd, u32 index)
 {
 	const struct mrc_message *message = mrc_sender_message(snd, index);

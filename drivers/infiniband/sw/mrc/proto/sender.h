@@ -162,12 +162,9 @@ void mrc_sender_on_reply(struct mrc_sender *snd, const struct mrc_env *env,
 bool mrc_sender_complete(struct mrc_sender *snd);
 
 /* Sends no further new packet, but goes on repairing those that are out. */
-void mrc_sender_close(struct mrc_sender *snd);
-
-/* By when every packet has arrived or died that the peer knows nothing of; 0 if none is out. */
-static inline u64 mrc_sender_landed_ns(const struct mrc_sender *snd)
+static inline void mrc_sender_close(struct mrc_sender *snd)
 {
-	return mrc_flight_all_arrived(&snd->flight) ? 0 : snd->new_ns + MRC_PACKET_LIFETIME_NS;
+	snd->closing = true;
 }
 
 /* MRC_NEVER when idle. The timer may fire early or late, and more than once. */
@@ -187,12 +184,21 @@ static inline struct mrc_message *mrc_sender_message(const struct mrc_sender *sn
 	return &snd->config.messages[index & snd->config.message_mask];
 }
 
-/* Within the engine. */
-
 static inline bool mrc_sender_awaits_ack(const struct mrc_sender *snd)
 {
 	return snd->executed + 1 != snd->flight.next;
 }
+
+/*
+ * By when every packet has arrived or died that the peer may know nothing of; 0 if
+ * there is none. A SACK is no proof here, as it may be an earlier connection's.
+ */
+static inline u64 mrc_sender_landed_ns(const struct mrc_sender *snd)
+{
+	return mrc_sender_awaits_ack(snd) ? snd->new_ns + MRC_PACKET_LIFETIME_NS : 0;
+}
+
+/* Within the engine. */
 
 /* The PSN after the last of a message that has begun. */
 u32 mrc_sender_message_end(const struct mrc_sender *snd, u32 index);

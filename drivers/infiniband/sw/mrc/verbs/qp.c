@@ -214,20 +214,17 @@ static u64 mrc_qp_time_to_land(struct mrc_qp *qp)
 /*
  * Once the QP is seen to have stopped, its peer may be connected anew, and would
  * take a packet that is still on its way; see proto/timewait.h. With a live peer
- * this takes a round trip or two, and it never takes more than a packet's lifetime.
+ * this takes a few round trips, and it never takes more than a packet's lifetime.
  */
 static void mrc_qp_let_packets_land(struct mrc_qp *qp)
 {
 	struct ib_device *ibdev = &qp->dev->ibdev;
-	struct mrc_env env;
 	u64 wait_ns;
 
-	mrc_qp_lock(qp, &env);
-	if (mrc_qp_sends(qp)) {
+	spin_lock_bh(&qp->lock);
+	if (mrc_qp_sends(qp))
 		mrc_sender_close(&qp->sender);
-		mrc_qp_pump(qp, &env);
-	}
-	mrc_qp_unlock(qp);
+	spin_unlock_bh(&qp->lock);
 
 	wait_ns = mrc_qp_time_to_land(qp);
 	/* A device that is being removed has any number of QPs to stop, one by one. */
