@@ -78,6 +78,22 @@ _MULTIPATH = [
 ]
 
 
+# perftest's regions have relaxed ordering unless it is told otherwise.
+_IN_ORDER = "-t 16 --disable_pcie_relaxed"
+
+
+def _ordered(up: str, loss: int, percent: float) -> Case:
+    name = f"ordered-{up}" + ("-loss" if loss else "")
+    title = f"{up}, ordered region" + (f", {loss} % loss" if loss else "")
+    impair = f"all --loss {loss}" if loss else ""
+    return _shaped(name, title, up, percent, impair=impair, settings={"mrc": (_IN_ORDER,)})
+
+
+_ORDERED = [
+    _ordered(up, loss, percent) for up in ("spray4", "skew4") for loss, percent in ((0, 90), (1, 85))
+]
+
+
 def _hashed(what: str, option: str, value: int) -> Case:
     even = Target("least_path_percent", at_least=20), Target("most_path_percent", at_most=30)
     up = f"spray4 {option} {value}"
@@ -181,8 +197,14 @@ _BOTH_WAYS = _direct(
     {**_rdma("-t 16"), "tcp-1": ("",), "tcp-no-gso": ("",)},
 )
 
+_ORDERED_DIRECT = _direct(
+    *("ordered-direct", "64 KiB writes, ordered region", Load()),
+    {"mrc": (_IN_ORDER,), "rxe-1": (_IN_ORDER,)},
+)
+
 GROUPS = {
     "multipath": _MULTIPATH,
+    "ordered": [*_ORDERED, _ORDERED_DIRECT],
     "seeds": [_hashed("seed", "--seed", seed) for seed in (1, 2, 3)],
     "policies": [_hashed("policy", "--hash-policy", policy) for policy in (0, 1, 3)],
     "planes": _PLANES,
