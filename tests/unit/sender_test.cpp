@@ -567,6 +567,25 @@ TEST_F(Sender, a_fence_waits_for_the_transport_ack_of_all_before_it) {
     EXPECT_EQ(drain(), (Indices{2, 3, 4}));
 }
 
+TEST_F(Sender, closing_repairs_only_for_a_peer_that_has_answered_and_sends_nothing_new) {
+    post(8);
+    drain();
+    await_timeouts(1);
+    const u64 landed = host.now + MRC_PACKET_LIFETIME_NS;
+    mrc_sender_close(&sender);
+    post(8);
+    await_timeouts(2);
+    EXPECT_EQ(sender.resends, 1U);
+    EXPECT_EQ(mrc_sender_landed_ns(&sender), landed);
+
+    sack({.cack = -1, .probe = true});
+    EXPECT_EQ(drain(), Indices{0});
+    EXPECT_EQ(mrc_sender_landed_ns(&sender), landed);
+    ack(0);
+    EXPECT_EQ(drain(), Indices{});
+    EXPECT_EQ(mrc_sender_landed_ns(&sender), 0U);
+}
+
 TEST_F(Sender, believes_an_ack_after_a_reconnection_only_as_far_as_a_new_probe_shows) {
     mrc_timewait timewait{};
     config.timewait = &timewait;

@@ -239,7 +239,7 @@ static noinline bool build_new(struct mrc_sender *snd, const struct mrc_env *env
 	if (packet->ack_request)
 		snd->last_ack_request = psn;
 	snd->packets++;
-	snd->new_ns = env->now;
+	snd->unknown_ns = env->now;
 	mrc_count(env, MRC_CNT_TX_DATA_PACKETS);
 	mrc_count_many(env, MRC_CNT_TX_DATA_BYTES, packet->payload_length);
 	return true;
@@ -287,7 +287,7 @@ static bool next_resend(struct mrc_sender *snd, const struct mrc_env *env, struc
 
 	if (snd->refused && env->now < snd->resume_ns)
 		return wait_for(snd, MRC_WAIT_FOR_TIMER);
-	if (!within_range(snd, psn))
+	if (!within_range(snd, psn) || (snd->closing && !snd->sacked_ns))
 		return wait_for(snd, MRC_WAIT_FOR_PEER);
 	if (!snd->force_resend && !window_open(snd))
 		return wait_for_window(snd);
@@ -296,6 +296,9 @@ static bool next_resend(struct mrc_sender *snd, const struct mrc_env *env, struc
 		mrc_sender_restart_timeout(snd, env->now);
 	snd->oldest_written_off = false;
 	snd->force_resend = false;
+	/* A peer that has never answered may not be connected yet, and then expects no resend. */
+	if (!snd->sacked_ns)
+		snd->unknown_ns = env->now;
 	pick = pick_for_resend(snd, env, record);
 	mrc_flight_resend(&snd->flight, env->now, pick, psn);
 	build_resend(snd, env, pick, snd->completed + (u16)(record->message - snd->completed), psn,

@@ -98,7 +98,7 @@ struct mrc_sender {
 	u64 packets;		/* writes, without resends */
 	u64 resends;
 	u64 sacked_ns;
-	u64 new_ns;		/* when the latest first transmission left */
+	u64 unknown_ns;		/* when a write last left that the peer could not foresee */
 	u64 repaired_ns;	/* when a resend was last known to be needed */
 
 	u32 rcvd_bytes;		/* the highest heard, as on the wire */
@@ -195,7 +195,7 @@ static inline bool mrc_sender_awaits_ack(const struct mrc_sender *snd)
  */
 static inline u64 mrc_sender_landed_ns(const struct mrc_sender *snd)
 {
-	return mrc_sender_awaits_ack(snd) ? snd->new_ns + MRC_PACKET_LIFETIME_NS : 0;
+	return mrc_sender_awaits_ack(snd) ? snd->unknown_ns + MRC_PACKET_LIFETIME_NS : 0;
 }
 
 /* Within the engine. */

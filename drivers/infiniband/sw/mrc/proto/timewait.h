@@ -9,7 +9,8 @@
  * for a packet's lifetime what may still come. Neither end knows all of that:
  *
  *  - A first transmission that has not arrived is known only to the requester.
- *    It lets those land before its QP stops.
+ *    It lets those land before its QP stops, and resends too if the peer has
+ *    never answered.
  *  - A first transmission whose resend has arrived in its place is known to the
  *    responder, which refuses first transmissions for a lifetime. The requester
  *    waits that long too, or its resends would begin the next such wait.
