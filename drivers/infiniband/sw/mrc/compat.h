@@ -8,6 +8,8 @@
 
 #include <linux/hrtimer.h>
 #include <linux/netdevice.h>
+#include <net/flow.h>
+#include <net/inet_dscp.h>
 #include <rdma/ib_verbs.h>
 
 /* MRC_HAVE_*, made from probes.c. */
@@ -67,6 +69,15 @@ static inline void mrc_hrtimer_setup(struct hrtimer *timer,
 #else
 	hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 	timer->function = function;
+#endif
+}
+
+static inline void mrc_flowi4_set_dsfield(struct flowi4 *fl4, u8 dsfield)
+{
+#ifdef MRC_HAVE_FLOWI4_DSCP
+	fl4->flowi4_dscp = inet_dsfield_to_dscp(dsfield);
+#else
+	fl4->flowi4_tos = dsfield;
 #endif
 }
 

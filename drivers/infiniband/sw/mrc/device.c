@@ -5,6 +5,7 @@
 
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
+#include <linux/moduleparam.h>
 #include <linux/platform_device.h>
 #include <linux/random.h>
 #include <linux/rhashtable.h>
@@ -19,6 +20,22 @@ static DEFINE_MUTEX(add_mutex);
 static bool accepting;
 /* Softirqs take that xarray's lock and not the QPs', which would share its class. */
 static struct lock_class_key endpoint_requests_key;
+
+/* As the specification prints it, which leaves RoCE's 4791 to rxe. */
+static unsigned int first_udp_port = 4971;
+
+static int mrc_udp_port_set(const char *value, const struct kernel_param *param)
+{
+	return param_set_uint_minmax(value, param, 1, U16_MAX);
+}
+
+static const struct kernel_param_ops mrc_udp_port_ops = {
+	.set = mrc_udp_port_set,
+	.get = param_get_uint,
+};
+
+module_param_cb(udp_port, &mrc_udp_port_ops, &first_udp_port, 0644);
+MODULE_PARM_DESC(udp_port, "The UDP port of a new device (default 4971)");
 
 /* The core has destroyed all objects and removed all GIDs. */
 static void dealloc_driver(struct ib_device *ibdev)
@@ -46,6 +63,7 @@ static void dealloc_driver(struct ib_device *ibdev)
 static int init_state(struct mrc_device *dev, struct net_device *const *netdevs)
 {
 	int err = mrc_regions_init(dev);
+	struct mrc_settings *settings;
 
 	if (err)
 		return err;
@@ -64,10 +82,11 @@ static int init_state(struct mrc_device *dev, struct net_device *const *netdevs)
 		return err;
 
 	dev->counters = alloc_percpu(struct mrc_counters);
-	RCU_INIT_POINTER(dev->settings,
-			 kmemdup(&mrc_default_settings, sizeof(mrc_default_settings), GFP_KERNEL));
-	if (!dev->counters || !rcu_access_pointer(dev->settings))
+	settings = kmemdup(&mrc_default_settings, sizeof(*settings), GFP_KERNEL);
+	RCU_INIT_POINTER(dev->settings, settings);
+	if (!dev->counters || !settings)
 		return -ENOMEM;
+	settings->udp_port = dev->udp_port;
 	/* Clients want a "device" link in sysfs, and the provider its modalias. */
 	dev->parent = platform_device_register_simple("mrc", PLATFORM_DEVID_AUTO, NULL, 0);
 	return PTR_ERR_OR_ZERO(dev->parent);
@@ -159,38 +178,72 @@ static void catch_up(struct net_device *const *netdevs, u32 count)
 	rtnl_unlock();
 }
 
-int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
-		 struct netlink_ext_ack *extack)
+static int mrc_link_register(const char *name, struct net_device *const *netdevs, u32 count,
+			     u16 udp_port)
 {
-	char why[NETLINK_MAX_FMTMSG_LEN];
-	struct mrc_device *dev;
+	struct mrc_device *dev = ib_alloc_device(mrc_device, ibdev);
 	int err;
-	u32 i;
 
-	guard(mutex)(&add_mutex);
-	if (!accepting)
-		return -EAGAIN;
-	for (i = 0; i < count; i++) {
-		err = check_netdev(netdevs[i], why, sizeof(why));
-		if (!err)
-			continue;
-		if (extack)
-			NL_SET_ERR_MSG_FMT(extack, "%s", why);
-		else
-			pr_notice("%s\n", why);
-		return err;
-	}
-
-	dev = ib_alloc_device(mrc_device, ibdev);
 	if (!dev)
 		return -ENOMEM;
 	dev->ibdev.phys_port_cnt = count;
+	dev->udp_port = udp_port;
 	err = init_state(dev, netdevs) ?: init_ibdev(dev, netdevs) ?:
 	      ib_register_device(&dev->ibdev, name, NULL);
 	if (err)
 		ib_dealloc_device(&dev->ibdev);
 	else
 		catch_up(netdevs, count);
+	return err;
+}
+
+/* Holds the UDP port until the device's addresses do, as those cannot refuse. */
+static int mrc_link_create(const char *name, struct net_device *const *netdevs, u32 count,
+			   char *why, size_t size)
+{
+	u16 udp_port = READ_ONCE(first_udp_port);
+	struct mrc_socket *socket;
+	struct net *net;
+	int err;
+
+	rcu_read_lock();
+	net = maybe_get_net(dev_net(netdevs[0]));
+	rcu_read_unlock();
+	if (!net)
+		return -ENODEV;
+
+	socket = mrc_socket_get(net, udp_port);
+	err = PTR_ERR_OR_ZERO(socket);
+	if (!err) {
+		err = mrc_link_register(name, netdevs, count, udp_port);
+		mrc_socket_put(socket);
+	} else if (err == -EADDRINUSE) {
+		snprintf(why, size,
+			 "another socket has UDP port %u; close it or set the module's udp_port",
+			 udp_port);
+	}
+	put_net(net);
+	return err;
+}
+
+int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
+		 struct netlink_ext_ack *extack)
+{
+	char why[NETLINK_MAX_FMTMSG_LEN] = "";
+	int err = 0;
+	u32 i;
+
+	guard(mutex)(&add_mutex);
+	if (!accepting)
+		return -EAGAIN;
+	for (i = 0; i < count; i++)
+		err = err ?: check_netdev(netdevs[i], why, sizeof(why));
+	err = err ?: mrc_link_create(name, netdevs, count, why, sizeof(why));
+
+	if (*why && extack)
+		NL_SET_ERR_MSG_FMT(extack, "%s", why);
+	else if (*why)
+		pr_notice("%s\n", why);
 	return err;
 }
 

@@ -58,7 +58,6 @@ struct mrc_ports {
 	u32 enabled;
 	u32 active;		/* enabled, up and with a carrier */
 	u32 open;		/* may be sent on */
-	u32 announcements;	/* left to make once all are active */
 	struct work_struct checker;
 	struct delayed_work announcer;
 };
@@ -66,7 +65,6 @@ struct mrc_ports {
 struct mrc_endpoint_state {
 	struct xarray requests;	/* awaiting an answer; used under its lock alone */
 	u32 next_id;
-	u16 announcements;
 	/* The requests answered in one period. Races only blur it. */
 	unsigned long period;
 	atomic_t answers;
@@ -77,6 +75,7 @@ struct mrc_device {
 	struct ib_device ibdev;
 	struct platform_device *parent;
 	struct mrc_settings __rcu *settings;
+	u16 udp_port;			/* the one that its addresses hold; under their mutex */
 	struct mrc_counters __percpu *counters;
 	struct xarray qps;		/* by QPN; read under RCU */
 	u32 next_qpn;			/* under the lock of qps */

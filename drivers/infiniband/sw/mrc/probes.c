@@ -5,6 +5,7 @@
  */
 
 #include <linux/hrtimer.h>
+#include <net/flow.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 
@@ -12,6 +13,9 @@ static void __maybe_unused probe(const struct ib_device_ops *ops)
 {
 #ifdef PROBE_HRTIMER_SETUP
 	hrtimer_setup(NULL, NULL, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
+#endif
+#ifdef PROBE_FLOWI4_DSCP
+	BUILD_BUG_ON(!sizeof_field(struct flowi4, flowi4_dscp));
 #endif
 #ifdef PROBE_DMAH
 	ops->reg_user_mr(NULL, 0, 0, 0, 0, (struct ib_dmah *)NULL, NULL);

@@ -39,6 +39,7 @@ struct mrc_settings {
 	struct rcu_head rcu;
 };
 
+/* All but the UDP port, which is a parameter of the module. */
 extern const struct mrc_settings mrc_default_settings;
 
 static inline bool mrc_settings_has_chaos(const struct mrc_settings *settings)
@@ -46,6 +47,12 @@ static inline bool mrc_settings_has_chaos(const struct mrc_settings *settings)
 	const struct mrc_chaos_settings *chaos = &settings->chaos;
 
 	return chaos->drop | chaos->duplicate | chaos->reorder | chaos->nack;
+}
+
+static inline u8 mrc_settings_dscp_or(const struct mrc_settings *settings,
+				      enum mrc_code_point point, u8 otherwise)
+{
+	return settings->dscp[point] == MRC_DSCP_UNSET ? otherwise : settings->dscp[point];
 }
 
 /* The NACK reason if a switch gives this DSCP to what it trims, else 0. */

@@ -8,8 +8,6 @@
 #define MAX_DSCP 63
 
 const struct mrc_settings mrc_default_settings = {
-	/* As the specification prints it, which leaves RoCE's 4791 to rxe. */
-	.udp_port = 4971,
 	.dscp = {
 		[MRC_DSCP_NO_TRIM] = MRC_DSCP_UNSET,
 		[MRC_DSCP_TRIMMABLE] = MRC_DSCP_UNSET,
@@ -167,12 +165,25 @@ static const char *find_fault(const struct mrc_settings *settings)
 	return find_fault_in_code_points(settings);
 }
 
+static int mrc_settings_move_port(struct mrc_device *dev, struct genl_info *info, u16 udp_port)
+{
+	const struct nlattr *attr = info->attrs[MRC_A_DEVICE_UDP_PORT];
+	int err = attr ? mrc_addresses_move_port(dev, udp_port) : 0;
+
+	if (err == -EADDRINUSE)
+		return mrc_nl_refuse(info, attr, err, "another socket has UDP port %u", udp_port);
+	if (err == -EACCES)
+		return mrc_nl_refuse(info, attr, err, "UDP port %u needs CAP_NET_BIND_SERVICE",
+				     udp_port);
+	return err;
+}
+
 static int change_settings(struct mrc_device *dev, struct genl_info *info)
 {
 	struct mrc_settings *old, *new;
 	bool chaos_changed = false;
 	const char *fault;
-	int attr;
+	int attr, err;
 
 	old = rcu_dereference_protected(dev->settings, lockdep_is_held(&dev->profiles.mutex));
 	new = kmemdup(old, sizeof(*old), GFP_KERNEL);
@@ -188,10 +199,12 @@ static int change_settings(struct mrc_device *dev, struct genl_info *info)
 	}
 
 	fault = find_fault(new);
-	if (fault) {
+	if (fault)
 		GENL_SET_ERR_MSG_FMT(info, "%s", fault);
+	err = fault ? -EINVAL : mrc_settings_move_port(dev, info, new->udp_port);
+	if (err) {
 		kfree(new);
-		return -EINVAL;
+		return err;
 	}
 
 	if (chaos_changed)

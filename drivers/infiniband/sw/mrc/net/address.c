@@ -2,7 +2,8 @@
 /*
  * Maps local addresses to devices. The RDMA core makes a GID of each address
  * on a device's netdev or on one stacked above it, in whatever namespace, and
- * follows them as they move. A namespace has our hook while it has a GID.
+ * follows them as they move. While a namespace has a GID, it has our hooks,
+ * and we hold the device's UDP port there.
  */
 
 #include <linux/hashtable.h>
@@ -16,7 +17,11 @@ struct mrc_address {
 	struct in6_addr address;
 	struct mrc_device *dev;
 	struct net *net;	/* not counted; valid while node is hashed */
+	const struct net_device *netdev;	/* the core holds it for as long, under RCU */
 	int ifindex;
+	u16 udp_port;		/* 0 while we cannot hold it, and so take no packets */
+	struct mrc_socket *socket;
+	struct mrc_socket *next_socket;	/* during a change of port */
 	struct rcu_head rcu;
 };
 
@@ -24,7 +29,7 @@ struct mrc_namespace {
 	unsigned int addresses;
 };
 
-/* Covers changes to the table, and each namespace's count and hook. */
+/* Covers changes to the table and its entries, each namespace, and mrc_device.udp_port. */
 static DEFINE_MUTEX(addresses_mutex);
 static DEFINE_READ_MOSTLY_HASHTABLE(addresses, 8);
 static unsigned int namespace_id __read_mostly;
@@ -40,16 +45,23 @@ static int merit(const struct mrc_address *entry, int ifindex, u32 qpn)
 	return 2 * !!xa_load(&entry->dev->qps, qpn) + (entry->ifindex == ifindex);
 }
 
-struct mrc_device *mrc_address_find(const struct net *net, const u8 *bytes, int ifindex, u32 qpn)
+struct mrc_device *mrc_address_find(const struct mrc_rx *rx, const u8 *bytes, u32 qpn)
 {
 	const struct mrc_address *entry, *best = NULL;
+	u16 udp_port = rx->frame.destination_port;
+	int ifindex = rx->ifindex;
 	struct in6_addr address;
 
+	if (!udp_port)
+		return NULL;
 	memcpy(&address, bytes, sizeof(address));
 	hash_for_each_possible_rcu(addresses, entry, node, ipv6_addr_hash(&address)) {
-		/* A reply may come by another interface than its request left by. */
-		if (!is_match(entry, net, &address) ||
-		    (entry->ifindex != ifindex && ipv6_addr_type(&address) & IPV6_ADDR_LINKLOCAL))
+		if (!is_match(entry, rx->net, &address) || READ_ONCE(entry->udp_port) != udp_port)
+			continue;
+		/* A reply may come by another interface than its request left by, in one VRF. */
+		if (entry->ifindex != ifindex &&
+		    (ipv6_addr_type(&address) & IPV6_ADDR_LINKLOCAL ||
+		     l3mdev_master_ifindex_rcu(entry->netdev) != rx->l3mdev))
 			continue;
 		if (!best || (entry->dev == best->dev ? entry->ifindex == ifindex :
 			      merit(entry, ifindex, qpn) > merit(best, ifindex, qpn)))
@@ -68,6 +80,128 @@ bool mrc_address_belongs(const struct mrc_device *dev, const struct net *net, co
 		if (entry->dev == dev && is_match(entry, net, &address))
 			return true;
 	return false;
+}
+
+/* A dummy netdev only holds addresses: what it sends goes nowhere. */
+static bool mrc_netdev_is_dummy(const struct net_device *netdev)
+{
+	return netdev->rtnl_link_ops && !strcmp(netdev->rtnl_link_ops->kind, "dummy");
+}
+
+static void mrc_flow_bind_to(struct mrc_flow *flow, const struct net_device *netdev)
+{
+	flow->l3mdev = l3mdev_master_ifindex_rcu(netdev);
+	flow->oif = 0;
+	if (mrc_device_has_planes(flow->dev))
+		return;
+
+	/* A VRF is stacked above its netdevs, so its own addresses are GIDs too. */
+	if (netif_is_l3_master(netdev)) {
+		netdev = mrc_port_netdev(flow->dev, 1);
+		if (l3mdev_master_ifindex_rcu(netdev) != flow->l3mdev)
+			return;
+	}
+	if (!mrc_netdev_is_dummy(netdev))
+		flow->oif = READ_ONCE(netdev->ifindex);
+}
+
+static bool mrc_address_is_source(const struct mrc_address *entry, const struct mrc_flow *flow)
+{
+	return entry->dev == flow->dev && is_match(entry, flow->net, &flow->local);
+}
+
+bool mrc_flow_bind(struct mrc_flow *flow, int ifindex)
+{
+	int l3mdev = l3mdev_master_ifindex_by_index(flow->net, ifindex);
+	const struct mrc_address *entry, *best = NULL;
+
+	hash_for_each_possible_rcu(addresses, entry, node, ipv6_addr_hash(&flow->local)) {
+		if (!mrc_address_is_source(entry, flow))
+			continue;
+		if (!best || l3mdev_master_ifindex_rcu(entry->netdev) == l3mdev)
+			best = entry;
+		if (entry->ifindex == ifindex)
+			break;
+	}
+	if (best)
+		mrc_flow_bind_to(flow, best->netdev);
+	return best;
+}
+
+void mrc_rx_flow(const struct mrc_rx *rx, struct mrc_flow *flow)
+{
+	*flow = (struct mrc_flow){ .dev = rx->dev, .net = rx->net, .oif = rx->ifindex };
+	memcpy(&flow->local, rx->frame.ip.destination, sizeof(flow->local));
+	memcpy(&flow->remote, rx->frame.ip.source, sizeof(flow->remote));
+	if (ipv6_addr_type(&flow->remote) & IPV6_ADDR_LINKLOCAL)
+		flow->ifindex = rx->ifindex;
+	mrc_flow_bind(flow, rx->ifindex);
+	/* Even if the address has just gone from there. */
+	flow->l3mdev = rx->l3mdev;
+}
+
+static void mrc_address_set_socket(struct mrc_address *entry, struct mrc_socket *socket)
+{
+	lockdep_assert_held(&addresses_mutex);
+
+	WRITE_ONCE(entry->udp_port, socket ? entry->dev->udp_port : 0);
+	swap(entry->socket, socket);
+	mrc_socket_put(socket);
+}
+
+static int mrc_address_hold_port(struct mrc_address *entry)
+{
+	struct mrc_socket *socket;
+
+	if (entry->socket)
+		return 0;
+	socket = mrc_socket_get(entry->net, entry->dev->udp_port);
+	if (IS_ERR(socket))
+		return PTR_ERR(socket);
+	mrc_address_set_socket(entry, socket);
+	return 0;
+}
+
+int mrc_flow_hold_port(const struct mrc_flow *flow)
+{
+	struct mrc_address *entry;
+	int err = 0;
+
+	guard(mutex)(&addresses_mutex);
+	hash_for_each_possible(addresses, entry, node, ipv6_addr_hash(&flow->local))
+		if (mrc_address_is_source(entry, flow))
+			err = err ?: mrc_address_hold_port(entry);
+	return err;
+}
+
+int mrc_addresses_move_port(struct mrc_device *dev, u16 udp_port)
+{
+	struct mrc_address *entry;
+	struct mrc_socket *socket;
+	unsigned int bucket;
+	int err = 0;
+
+	guard(mutex)(&addresses_mutex);
+	hash_for_each(addresses, bucket, entry, node) {
+		if (entry->dev != dev || err)
+			continue;
+		socket = mrc_socket_get(entry->net, udp_port);
+		err = PTR_ERR_OR_ZERO(socket);
+		entry->next_socket = err ? NULL : socket;
+	}
+	if (!err)
+		dev->udp_port = udp_port;
+
+	hash_for_each(addresses, bucket, entry, node) {
+		if (entry->dev != dev)
+			continue;
+		if (err)
+			mrc_socket_put(entry->next_socket);
+		else
+			mrc_address_set_socket(entry, entry->next_socket);
+		entry->next_socket = NULL;
+	}
+	return err;
 }
 
 struct net *mrc_gid_get_net(const struct ib_gid_attr *attr, int *ifindex)
@@ -97,6 +231,11 @@ static int publish(struct mrc_address *entry)
 			return err;
 	}
 	namespace->addresses++;
+	/* The core would not offer the GID again, so keep it, and try again for each connection. */
+	if (mrc_address_hold_port(entry) == -EADDRINUSE)
+		mrc_log_refusal(&entry->dev->ibdev,
+				"cannot receive on %pI6c: another socket has UDP port %u\n",
+				&entry->address, entry->dev->udp_port);
 	hash_add_rcu(addresses, &entry->node, ipv6_addr_hash(&entry->address));
 	return 0;
 }
@@ -108,6 +247,7 @@ static void unpublish(struct mrc_address *entry)
 	lockdep_assert_held(&addresses_mutex);
 
 	hash_del_rcu(&entry->node);
+	mrc_address_set_socket(entry, NULL);
 	if (!--namespace->addresses)
 		mrc_hook_unregister(entry->net);
 }
@@ -122,6 +262,8 @@ int mrc_address_add(const struct ib_gid_attr *attr, void **context)
 
 	memcpy(&entry->address, attr->gid.raw, sizeof(entry->address));
 	entry->dev = to_mrc_device(attr->device);
+	/* It cannot change during this call. */
+	entry->netdev = rcu_dereference_protected(attr->ndev, true);
 	/* The GID of a dying namespace is about to go, and needs no packets. */
 	entry->net = mrc_gid_get_net(attr, &entry->ifindex);
 	if (entry->net) {

@@ -26,6 +26,7 @@ struct held {
 	u64 due_ns;
 	struct net *net;	/* not counted: to be compared until found alive */
 	int ifindex;
+	int l3mdev;
 	u8 refusal;
 };
 
@@ -100,6 +101,7 @@ static bool hold(const struct mrc_rx *rx, u64 delay_ns, enum mrc_counter counter
 		.due_ns = ktime_get_ns() + delay_ns,
 		.net = rx->net,
 		.ifindex = rx->ifindex,
+		.l3mdev = rx->l3mdev,
 		.refusal = rx->refusal,
 	};
 	spin_lock(&chaos->lock);
@@ -166,6 +168,7 @@ static enum hrtimer_restart release_due(struct hrtimer *timer)
 			.net = held->net,
 			.skb = skb,
 			.ifindex = held->ifindex,
+			.l3mdev = held->l3mdev,
 			.refusal = held->refusal,
 		};
 

@@ -3,6 +3,7 @@
 #ifndef MRC_NET_NET_H
 #define MRC_NET_NET_H
 
+#include <linux/netfilter/nf_conntrack_common.h>
 #include <linux/skbuff.h>
 #include <net/ipv6.h>
 
@@ -10,8 +11,7 @@
 #include "net/peer.h"
 #include "qp.h"
 
-/* A peer's port status update is believed for this long. */
-#define MRC_PORT_STATUS_LIFETIME HZ
+#define MRC_ICMP_HEADER_SIZE 8
 
 /* A packet that is ours. */
 struct mrc_rx {
@@ -19,6 +19,7 @@ struct mrc_rx {
 	struct net *net;
 	struct sk_buff *skb;	/* its data starts at the first IP header */
 	int ifindex;
+	int l3mdev;		/* the ifindex of its VRF, or 0 */
 	u8 port;		/* on which it came, or 0 */
 	bool shunned;		/* that port is disabled and draining */
 	u8 refusal;		/* enum mrc_nack_reason: chaos wants it NACKed */
@@ -57,15 +58,60 @@ struct mrc_endpoint_batch {
 /* address.c: which device a local address belongs to. */
 int mrc_addresses_init(void);
 void mrc_addresses_exit(void);
-/* Of several devices with the address, prefers one that has the QP, then the interface. */
-struct mrc_device *mrc_address_find(const struct net *net, const u8 *address, int ifindex, u32 qpn);
+/*
+ * The device that has the address, in the packet's VRF, and its UDP port. Of several,
+ * prefers one that has the QP, then the interface.
+ */
+struct mrc_device *mrc_address_find(const struct mrc_rx *rx, const u8 *address, u32 qpn);
 bool mrc_address_belongs(const struct mrc_device *dev, const struct net *net, const u8 *address);
 /* A counted reference to the namespace of a GID's netdev, or NULL. */
 struct net *mrc_gid_get_net(const struct ib_gid_attr *attr, int *ifindex);
+/*
+ * Sets oif and l3mdev from the netdev that has the local address. Of several, prefers
+ * ifindex, then its VRF. Needs RCU. Returns false if the address is not the device's.
+ */
+bool mrc_flow_bind(struct mrc_flow *flow, int ifindex);
+/* The flow on which to answer a packet. */
+void mrc_rx_flow(const struct mrc_rx *rx, struct mrc_flow *flow);
+/* These two may sleep, and give -EADDRINUSE if another socket has the UDP port. */
+int mrc_flow_hold_port(const struct mrc_flow *flow);
+int mrc_addresses_move_port(struct mrc_device *dev, u16 udp_port);
+
+/* socket.c: holds UDP ports. The caller must put a socket before its namespace is taken apart. */
+struct mrc_socket *mrc_socket_get(struct net *net, u16 port);
+void mrc_socket_put(struct mrc_socket *socket);
+
+/* RoCE's is never held, as rxe could not be loaded after us. */
+static inline bool mrc_udp_port_is_shared(u16 port)
+{
+	return port == ROCE_V2_UDP_DPORT;
+}
 
 /* hook.c: takes our packets from the stack. */
 int mrc_hook_register(struct net *net);
 void mrc_hook_unregister(struct net *net);
+/* These need skb, net, ifindex and l3mdev. If they return true, dev and frame are set. */
+bool mrc_hook_is_our_packet(struct mrc_rx *rx, bool ipv6);
+/* The frame is that of the packet which the error quotes. icmp gets the ICMP header. */
+bool mrc_hook_is_our_error(struct mrc_rx *rx, bool ipv6, u8 *icmp);
+/* Whether we sent a packet whose frame has been parsed. */
+bool mrc_hook_is_our_own(struct mrc_rx *rx);
+
+/* untrack.c */
+int mrc_untrack_register(struct net *net);
+void mrc_untrack_unregister(struct net *net);
+
+static inline void mrc_untrack(struct sk_buff *skb)
+{
+	nf_reset_ct(skb);
+	skb_set_nfct(skb, IP_CT_UNTRACKED);
+}
+
+/* decap.c */
+/* Whether the wrapper is that of an ip6tnl netdev, which must take it off itself. */
+bool mrc_decap_is_for_a_tunnel(const struct mrc_rx *rx);
+/* Consumes the skb. The inner packet comes to the hook anew. */
+void mrc_decap_receive(const struct mrc_rx *rx);
 
 /* receive.c */
 /* Fills in frame and headers. Returns false if the skb is not framed as MRC. */
@@ -103,7 +149,8 @@ void mrc_reorder_free(struct mrc_device *dev);
 void mrc_endpoint_receive(const struct mrc_rx *rx, u64 arrived_ns);
 /* Sends the requests and waits until all are answered or the time is up. */
 int mrc_endpoint_exchange(struct mrc_device *dev, struct mrc_endpoint_batch *batch, u32 timeout_us);
-void mrc_endpoint_announce_ports(struct mrc_peer *peer);
+/* Sends a request that nobody awaits, unless the peer's profile has no EV on the port. */
+void mrc_endpoint_send_on_port(struct mrc_peer *peer, u8 op, u16 id, u8 port, u32 port_mask);
 
 /* pump.c */
 struct mrc_sent mrc_qp_send_round(struct mrc_qp *qp, struct mrc_env *env) __must_hold(&qp->lock);

@@ -27,7 +27,8 @@ static u32 key_of(const struct mrc_flow *flow)
 static bool is_same_flow(const struct mrc_flow *a, const struct mrc_flow *b)
 {
 	return a->dev == b->dev && net_eq(a->net, b->net) && a->ifindex == b->ifindex &&
-	       ipv6_addr_equal(&a->local, &b->local) && ipv6_addr_equal(&a->remote, &b->remote);
+	       a->l3mdev == b->l3mdev && ipv6_addr_equal(&a->local, &b->local) &&
+	       ipv6_addr_equal(&a->remote, &b->remote);
 }
 
 struct mrc_peer *mrc_peer_find(const struct mrc_flow *flow)
@@ -44,29 +45,18 @@ void mrc_peers_hear_ports(const struct mrc_flow *flow, u32 reachable)
 {
 	struct mrc_peer *peer;
 
-	hash_for_each_possible_rcu(peers, peer, node, key_of(flow)) {
-		if (!is_same_flow(&peer->flow, flow))
-			continue;
-		WRITE_ONCE(peer->heard, jiffies);
-		WRITE_ONCE(peer->down_ports, ~reachable);
-	}
+	hash_for_each_possible_rcu(peers, peer, node, key_of(flow))
+		if (is_same_flow(&peer->flow, flow))
+			mrc_port_status_hear(peer, reachable);
 }
 
-u32 mrc_peer_down_ports(const struct mrc_peer *peer)
+void mrc_peers_take_answer(const struct mrc_flow *flow, u8 op, u16 id)
 {
-	u32 down = READ_ONCE(peer->down_ports);
-	unsigned long heard = READ_ONCE(peer->heard);
+	struct mrc_peer *peer;
 
-	return time_in_range(jiffies, heard, heard + MRC_PORT_STATUS_LIFETIME) ? down : 0;
-}
-
-u32 mrc_peer_avoided_ports(const struct mrc_peer *peer)
-{
-	u32 here = ~READ_ONCE(peer->flow.dev->ports.open) | peer->off_link_ports;
-	u32 either = here | mrc_peer_down_ports(peer);
-
-	/* If the report leaves nothing, the peer numbers its planes otherwise. */
-	return ~either ? either : here;
+	hash_for_each_possible_rcu(peers, peer, node, key_of(flow))
+		if (is_same_flow(&peer->flow, flow))
+			mrc_port_status_take_answer(peer, op, id);
 }
 
 void mrc_peers_visit(struct mrc_device *dev, void (*visit)(struct mrc_peer *peer))
@@ -118,14 +108,17 @@ static u32 find_off_link_ports(const struct mrc_flow *flow)
 
 static struct mrc_peer *get_peer(const struct mrc_flow *flow, struct mrc_ev_profile *profile)
 {
-	struct mrc_peer *peer;
+	struct mrc_peer *peer, *sibling = NULL;
 
 	guard(mutex)(&peers_mutex);
 	hash_for_each_possible(peers, peer, node, key_of(flow)) {
-		if (peer->profile == profile && is_same_flow(&peer->flow, flow)) {
+		if (!is_same_flow(&peer->flow, flow))
+			continue;
+		if (peer->profile == profile && peer->flow.oif == flow->oif) {
 			peer->users++;
 			return peer;
 		}
+		sibling = peer;
 	}
 
 	peer = kvzalloc(struct_size(peer, health, profile->table.count), GFP_KERNEL_ACCOUNT);
@@ -136,6 +129,7 @@ static struct mrc_peer *get_peer(const struct mrc_flow *flow, struct mrc_ev_prof
 	peer->users = 1;
 	peer->off_link_ports = find_off_link_ports(flow);
 	mrc_route_cache_init(&peer->cache, flow);
+	mrc_port_status_init(peer, sibling);
 	mrc_health_join(peer);
 	hash_add_rcu(peers, &peer->node, key_of(flow));
 	return peer;
@@ -178,18 +172,48 @@ static int refuse(const struct mrc_flow *flow, int err, const char *why)
 }
 
 /* Rules may lead to the peer only from a given port. */
-static struct dst_entry *any_route(const struct mrc_flow *flow)
+static struct dst_entry *any_route(const struct mrc_flow *flow, u8 dscp)
 {
 	struct mrc_way way = {};
 	struct dst_entry *dst;
 
 	do {
-		dst = mrc_route_lookup(flow, &way);
+		dst = mrc_route_lookup(flow, &way, dscp);
 	} while (IS_ERR(dst) && way.port++ < flow->dev->ibdev.phys_port_cnt);
 	return dst;
 }
 
-static int check_flow(const struct mrc_flow *flow, const struct mrc_ev_profile *profile)
+/* ifindex is that of the source GID's netdev. */
+static int mrc_peer_bind_source(struct mrc_flow *flow, int ifindex)
+{
+	const struct net_device *netdev;
+	int err = mrc_flow_hold_port(flow);
+
+	if (err == -EADDRINUSE)
+		return refuse(flow, err,
+			      "another socket has the UDP port; close it or set udp-port");
+	if (err)
+		return err;
+
+	guard(rcu)();
+	netdev = dev_get_by_index_rcu(flow->net, ifindex);
+	if (!netdev || !mrc_flow_bind(flow, ifindex) ||
+	    flow->l3mdev != l3mdev_master_ifindex_rcu(netdev))
+		return refuse(flow, -ENODEV, "the source's netdev is gone");
+	if (!ipv6_addr_v4mapped(&flow->local) && !ipv6_chk_addr(flow->net, &flow->local, netdev, 0))
+		return refuse(flow, -EADDRNOTAVAIL,
+			      "the source is tentative or not on the netdev; choose another GID");
+	return 0;
+}
+
+static u8 mrc_peer_data_dscp(const struct mrc_device *dev, const struct ib_global_route *route)
+{
+	guard(rcu)();
+	return mrc_settings_dscp_or(mrc_device_settings(dev), MRC_DSCP_NO_TRIM,
+				    route->traffic_class >> MRC_DSCP_SHIFT);
+}
+
+static int check_flow(const struct mrc_flow *flow, const struct mrc_ev_profile *profile, u8 dscp)
 {
 	bool ipv4 = ipv6_addr_v4mapped(&flow->local);
 	struct dst_entry *dst;
@@ -199,13 +223,12 @@ static int check_flow(const struct mrc_flow *flow, const struct mrc_ev_profile *
 		return refuse(flow, -EINVAL, "one is IPv4 and the other IPv6");
 	if (ipv4 && profile->config.mode == MRC_FORMAT_MODE_SRV6)
 		return refuse(flow, -EINVAL, "the EV profile is SRv6, which needs IPv6 GIDs");
-	if (!ipv4 && !ipv6_chk_addr(flow->net, &flow->local, NULL, 0))
-		return refuse(flow, -EADDRNOTAVAIL,
-			      "the source is tentative or not on the netdev; choose another GID");
 
-	dst = any_route(flow);
+	dst = any_route(flow, dscp);
 	if (IS_ERR(dst))
-		return refuse(flow, PTR_ERR(dst), "no route");
+		return refuse(flow, PTR_ERR(dst),
+			      flow->oif ? "no route through the source's netdev" :
+			      flow->l3mdev ? "no route in the source's VRF" : "no route");
 	off_link = !ipv4 && dst_rt6_info(dst)->rt6i_flags & RTF_GATEWAY;
 	dst_release(dst);
 
@@ -233,7 +256,8 @@ int mrc_connect(struct mrc_ev_profile *profile, const struct rdma_ah_attr *ah,
 	if (ipv6_addr_type(&flow.remote) & IPV6_ADDR_LINKLOCAL)
 		flow.ifindex = ifindex;
 
-	err = check_flow(&flow, profile);
+	err = mrc_peer_bind_source(&flow, ifindex) ?:
+	      check_flow(&flow, profile, mrc_peer_data_dscp(flow.dev, route));
 	if (!err) {
 		*connection = (struct mrc_connection){
 			.peer = get_peer(&flow, profile),

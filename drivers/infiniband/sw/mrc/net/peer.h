@@ -15,6 +15,8 @@ struct mrc_flow {
 	struct in6_addr local;
 	struct in6_addr remote;
 	int ifindex;		/* only if remote is link-local */
+	int oif;		/* the netdev that packets must leave by, or 0 */
+	int l3mdev;		/* the ifindex of the VRF that they must stay in, or 0 */
 };
 
 struct mrc_route;
@@ -24,7 +26,24 @@ struct mrc_route_cache {
 	spinlock_t lock;
 	bool closed;
 	bool bypassed;
-	struct mrc_route __rcu *routes[BIT(MRC_ROUTE_SLOT_BITS)];
+	/* Control packets have a DSCP of their own, and so the second half. */
+	struct mrc_route __rcu *routes[2 * BIT(MRC_ROUTE_SLOT_BITS)];
+};
+
+/* In the masks, bit N is port N. */
+struct mrc_port_status {
+	/* Covers changes to all here. Taken last, with softirqs off. */
+	spinlock_t lock;
+	/* What the peer has told us. */
+	u32 down;
+	u16 probe_sequence;
+	unsigned long probe_due;
+	/* What we are telling it. */
+	u32 announced;
+	u16 update_sequence;
+	u8 updates;
+	bool answered;
+	unsigned long update_due;
 };
 
 /* What the QPs with one flow and one EV profile share. It is freed by RCU. */
@@ -34,9 +53,7 @@ struct mrc_peer {
 	struct mrc_ev_profile *profile;
 	struct mrc_route_cache cache;
 	u32 off_link_ports;
-	/* Its latest port status update. The two are not read as one. */
-	u32 down_ports;
-	unsigned long heard;
+	struct mrc_port_status status;
 	unsigned int users;
 	struct hlist_node node;
 	struct list_head profile_node;
@@ -46,10 +63,9 @@ struct mrc_peer {
 };
 
 /* peer.c. These need RCU. */
-u32 mrc_peer_down_ports(const struct mrc_peer *peer);
-u32 mrc_peer_avoided_ports(const struct mrc_peer *peer);
 struct mrc_peer *mrc_peer_find(const struct mrc_flow *flow);
 void mrc_peers_hear_ports(const struct mrc_flow *flow, u32 reachable);
+void mrc_peers_take_answer(const struct mrc_flow *flow, u8 op, u16 id);
 
 /* These may sleep. visit is called under RCU, with softirqs off. */
 void mrc_peers_visit(struct mrc_device *dev, void (*visit)(struct mrc_peer *peer));
@@ -59,10 +75,22 @@ void mrc_peers_leave(const struct net *net);
 void mrc_route_cache_init(struct mrc_route_cache *cache, const struct mrc_flow *flow);
 void mrc_route_cache_close(struct mrc_route_cache *cache);
 /* A counted route, or an error pointer. */
-struct dst_entry *mrc_route_lookup(const struct mrc_flow *flow, const struct mrc_way *way);
+struct dst_entry *mrc_route_lookup(const struct mrc_flow *flow, const struct mrc_way *way, u8 dscp);
 /* The same, but unless it sets counted, the route is the cache's and lasts while RCU does. */
-struct dst_entry *mrc_route_of_peer(struct mrc_peer *peer, const struct mrc_way *way,
+struct dst_entry *mrc_route_of_peer(struct mrc_peer *peer, const struct mrc_way *way, u8 dscp,
 				    bool *counted);
+/* Whether an arriving IPv6 packet is for this host. If so, the second gives it its route. */
+bool mrc_route_is_local(const struct sk_buff *skb);
+bool mrc_route_set_local(struct sk_buff *skb);
+
+/* port_status.c */
+/* The sibling, if there is one, has the same flow and another profile. */
+void mrc_port_status_init(struct mrc_peer *peer, const struct mrc_peer *sibling);
+void mrc_port_status_hear(struct mrc_peer *peer, u32 reachable);
+void mrc_port_status_take_answer(struct mrc_peer *peer, u8 op, u16 id);
+void mrc_port_status_work(struct work_struct *work);
+u32 mrc_peer_down_ports(const struct mrc_peer *peer);
+u32 mrc_peer_avoided_ports(const struct mrc_peer *peer);
 
 /* health.c */
 void mrc_health_join(struct mrc_peer *peer);

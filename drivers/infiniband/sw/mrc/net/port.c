@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * A device's ports: their netdevs, whether they may be used, and telling the
- * peers when that changes (spec 7.4.8).
- */
+/* A device's ports: their netdevs, and whether they may be used. */
 
 #include "net/net.h"
 
-/* An update may be lost, so it is repeated while a port is down, and a little longer. */
-#define ANNOUNCE_INTERVAL (MRC_PORT_STATUS_LIFETIME / 4)
-#define FINAL_ANNOUNCEMENTS 2
+/* A disabled port still takes what is on its way for this long. */
+#define DRAIN_TIME HZ
 
 struct net_device *mrc_device_netdev(const struct mrc_device *dev)
 {
@@ -62,7 +58,7 @@ static u32 reassess(struct mrc_device *dev)
 	u32 changed = ports->active ^ find_active(dev);
 
 	WRITE_ONCE(ports->active, ports->active ^ changed);
-	/* The routes of a one-port device need not go through its netdev. */
+	/* A one-port device has no other plane to turn to, and its loopback needs no carrier. */
 	WRITE_ONCE(ports->open, mrc_device_has_planes(dev) ? ports->active : ports->enabled);
 	return changed;
 }
@@ -90,10 +86,8 @@ static void update(struct mrc_device *dev, u32 also_changed)
 			mrc_notify_change(dev, MRC_OBJECT_PORT, port, active);
 	}
 
-	if (changed && mrc_device_has_planes(dev)) {
-		ports->announcements = FINAL_ANNOUNCEMENTS;
+	if (changed && mrc_device_has_planes(dev))
 		mod_delayed_work(system_unbound_wq, &ports->announcer, 0);
-	}
 }
 
 void mrc_ports_update(struct mrc_device *dev)
@@ -109,7 +103,7 @@ void mrc_port_enable(struct mrc_device *dev, u8 port, bool enabled)
 	guard(mutex)(&ports->mutex);
 	if (!!(ports->enabled & BIT(port)) == enabled)
 		return;
-	WRITE_ONCE(ports->port[port].drains_until, jiffies + MRC_PORT_STATUS_LIFETIME);
+	WRITE_ONCE(ports->port[port].drains_until, jiffies + DRAIN_TIME);
 	WRITE_ONCE(ports->enabled, ports->enabled ^ BIT(port));
 	update(dev, BIT(port));
 }
@@ -157,22 +151,6 @@ static void check_carriers(struct work_struct *work)
 	ib_device_put(&dev->ibdev);
 }
 
-static void announce(struct work_struct *work)
-{
-	struct mrc_device *dev = container_of(work, struct mrc_device, ports.announcer.work);
-	struct mrc_ports *ports = &dev->ports;
-
-	mrc_peers_visit(dev, mrc_endpoint_announce_ports);
-
-	guard(mutex)(&ports->mutex);
-	if (ports->active == mrc_device_all_ports(dev)) {
-		if (!ports->announcements)
-			return;
-		ports->announcements--;
-	}
-	queue_delayed_work(system_unbound_wq, &ports->announcer, ANNOUNCE_INTERVAL);
-}
-
 void mrc_ports_init(struct mrc_device *dev, struct net_device *const *netdevs)
 {
 	struct mrc_ports *ports = &dev->ports;
@@ -180,15 +158,13 @@ void mrc_ports_init(struct mrc_device *dev, struct net_device *const *netdevs)
 
 	mutex_init(&ports->mutex);
 	INIT_WORK(&ports->checker, check_carriers);
-	INIT_DELAYED_WORK(&ports->announcer, announce);
+	INIT_DELAYED_WORK(&ports->announcer, mrc_port_status_work);
 	rdma_for_each_port(&dev->ibdev, port) {
 		netdev_hold(netdevs[port - 1], &ports->port[port].tracker, GFP_KERNEL);
 		RCU_INIT_POINTER(ports->port[port].netdev, netdevs[port - 1]);
 	}
 	ports->enabled = mrc_device_all_ports(dev);
 	reassess(dev);
-	if (mrc_device_has_planes(dev))
-		queue_delayed_work(system_unbound_wq, &ports->announcer, ANNOUNCE_INTERVAL);
 }
 
 /* Neither packets nor netlink can reach the device any more. */

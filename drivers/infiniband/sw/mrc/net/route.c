@@ -4,21 +4,27 @@
  *
  * There are too many EVs to cache a route for each, so an EV selects one of a
  * few slots, and the slot selects among the host's equal-cost next hops. The
- * host thus spreads packets whatever its own hash policy is. On a device with
- * several ports, each port has its share of the slots and a route must leave
- * by it: else a dead plane's packets would leak on to another.
+ * host thus spreads packets whatever its own hash policy is.
+ *
+ * A route must stay in the flow's VRF and leave by the flow's netdev. On a
+ * device with several ports, each port has its share of the slots and a route
+ * must leave by it: else a dead plane's packets would leak on to another.
  */
 
+#include <net/dst_metadata.h>
 #include <net/ip6_route.h>
 #include <net/ip_fib.h>
 #include <net/route.h>
 #include <net/xfrm.h>
 
+#include "compat.h"
 #include "net/net.h"
 
 #define PORT_BITS ilog2(MRC_MAX_PORTS)
 #define SLOTS BIT(MRC_ROUTE_SLOT_BITS)
 #define MULTIPATH_SAMPLES 16
+/* The stack chooses among next hops by their neighbours' state, and tells of no change in that. */
+#define ROUTE_LIFETIME HZ
 
 struct mrc_route {
 	struct dst_entry *dst;
@@ -26,6 +32,7 @@ struct mrc_route {
 	unsigned long born;
 	u32 cookie;
 	u16 udp_port;
+	u8 dscp;
 	struct rcu_head rcu;
 };
 
@@ -44,20 +51,22 @@ static const struct in6_addr *destination_of(const struct mrc_flow *flow, const 
 	return way->srv6 ? &way->outer : &flow->remote;
 }
 
-static struct dst_entry *route_ipv4(const struct mrc_flow *flow, const struct mrc_way *way, int oif)
+static struct dst_entry *route_ipv4(const struct mrc_flow *flow, const struct mrc_way *way, u8 dscp,
+				    int oif)
 {
 	struct flowi4 fl4 = {
 		.saddr = flow->local.s6_addr32[3],
 		.daddr = flow->remote.s6_addr32[3],
 		.flowi4_proto = IPPROTO_UDP,
 		.fl4_dport = htons(mrc_device_settings(flow->dev)->udp_port),
-		.flowi4_oif = oif,
+		.flowi4_oif = oif ?: flow->l3mdev,
 		.flowi4_multipath_hash = way->entropy,
 	};
 	struct fib_result result;
 	struct rtable *route;
 	int err;
 
+	mrc_flowi4_set_dsfield(&fl4, dscp << MRC_DSCP_SHIFT);
 	/* Given an interface and no route, IPv4 would take the peer to be on the link. */
 	fl4.flowi4_iif = LOOPBACK_IFINDEX;
 	err = oif ? fib_lookup(flow->net, &fl4, &result, 0) : 0;
@@ -67,14 +76,16 @@ static struct dst_entry *route_ipv4(const struct mrc_flow *flow, const struct mr
 	return IS_ERR(route) ? ERR_CAST(route) : &route->dst;
 }
 
-static struct dst_entry *route_ipv6(const struct mrc_flow *flow, const struct mrc_way *way, int oif)
+static struct dst_entry *route_ipv6(const struct mrc_flow *flow, const struct mrc_way *way, u8 dscp,
+				    int oif)
 {
 	struct flowi6 fl6 = {
 		.saddr = flow->local,
 		.daddr = *destination_of(flow, way),
 		.flowi6_proto = way->srv6 ? IPPROTO_IPV6 : IPPROTO_UDP,
 		.fl6_dport = way->srv6 ? 0 : htons(mrc_device_settings(flow->dev)->udp_port),
-		.flowi6_oif = oif,
+		.flowi6_oif = oif ?: flow->l3mdev,
+		.flowlabel = ip6_make_flowinfo(dscp << MRC_DSCP_SHIFT, 0),
 		/* Evenly spaced over the 31 bits that the next hops share out. */
 		.mp_hash = (2 * hop_of(flow, way) + 1) << (30 - hop_bits(flow)),
 	};
@@ -89,38 +100,148 @@ static struct dst_entry *route_ipv6(const struct mrc_flow *flow, const struct mr
 	return ERR_PTR(err);
 }
 
-static struct dst_entry *route_by(const struct mrc_flow *flow, const struct mrc_way *way, int oif)
+static struct dst_entry *route_by(const struct mrc_flow *flow, const struct mrc_way *way, u8 dscp,
+				  int oif)
 {
-	return ipv6_addr_v4mapped(&flow->remote) ? route_ipv4(flow, way, oif) :
-						   route_ipv6(flow, way, oif);
+	return ipv6_addr_v4mapped(&flow->remote) ? route_ipv4(flow, way, dscp, oif) :
+						   route_ipv6(flow, way, dscp, oif);
 }
 
-static struct dst_entry *route_through(const struct mrc_flow *flow, const struct mrc_way *way,
-				       int oif, const struct net_device *netdev)
+/* Passes on a route only if it is good, and an error in any case. */
+static struct dst_entry *mrc_route_if(struct dst_entry *dst, bool good)
 {
-	struct dst_entry *dst = route_by(flow, way, oif);
-
-	if (IS_ERR(dst) || READ_ONCE(dst->dev) == netdev)
+	if (good || IS_ERR(dst))
 		return dst;
 	dst_release(dst);
 	return ERR_PTR(-ENETUNREACH);
 }
 
-struct dst_entry *mrc_route_lookup(const struct mrc_flow *flow, const struct mrc_way *way)
+/* A look-up that finds nothing in a VRF's table goes on to the main one. */
+static struct dst_entry *mrc_route_in_vrf(const struct mrc_flow *flow, const struct mrc_way *way,
+					  u8 dscp, int oif)
 {
-	const struct net_device *netdev;
+	struct dst_entry *dst = route_by(flow, way, dscp, oif);
+
+	return mrc_route_if(dst, !IS_ERR(dst) &&
+			    l3mdev_master_ifindex_rcu(READ_ONCE(dst->dev)) == flow->l3mdev);
+}
+
+static bool mrc_route_leaves_by(const struct dst_entry *dst, int ifindex)
+{
+	return !IS_ERR(dst) && READ_ONCE(READ_ONCE(dst->dev)->ifindex) == ifindex;
+}
+
+/* A VRF is its own loopback device. */
+static bool mrc_route_stays_here(const struct mrc_flow *flow, const struct dst_entry *dst)
+{
+	return mrc_route_leaves_by(dst, flow->l3mdev ?: LOOPBACK_IFINDEX);
+}
+
+static struct dst_entry *mrc_route_through(const struct mrc_flow *flow, const struct mrc_way *way,
+					   u8 dscp, int oif)
+{
+	struct dst_entry *dst = mrc_route_in_vrf(flow, way, dscp, oif);
+
+	return mrc_route_if(dst, mrc_route_leaves_by(dst, oif) || mrc_route_stays_here(flow, dst));
+}
+
+static struct dst_entry *mrc_route_on_plane(const struct mrc_flow *flow, const struct mrc_way *way,
+					    u8 dscp)
+{
+	const struct net_device *netdev = mrc_port_netdev(flow->dev, way->port);
 	struct dst_entry *dst;
 
-	guard(rcu)();
-	if (!way->port || !mrc_device_has_planes(flow->dev) || flow->ifindex)
-		return route_by(flow, way, flow->ifindex);
-
-	netdev = mrc_port_netdev(flow->dev, way->port);
 	if (!netdev)
 		return ERR_PTR(-ENODEV);
-	dst = route_through(flow, way, READ_ONCE(netdev->ifindex), netdev);
+	dst = mrc_route_through(flow, way, dscp, READ_ONCE(netdev->ifindex));
+	if (!IS_ERR(dst))
+		return dst;
 	/* What stays on this host is on no plane. */
-	return IS_ERR(dst) ? route_through(flow, way, 0, flow->net->loopback_dev) : dst;
+	dst = mrc_route_in_vrf(flow, way, dscp, 0);
+	return mrc_route_if(dst, mrc_route_stays_here(flow, dst));
+}
+
+static bool mrc_route_is_stacked_on(const struct mrc_flow *flow, const struct dst_entry *dst)
+{
+	struct net_device *netdev = dev_get_by_index_rcu(flow->net, flow->oif);
+
+	return netdev && !IS_ERR(dst) && netdev_has_upper_dev_all_rcu(netdev, READ_ONCE(dst->dev));
+}
+
+/*
+ * The host's own choice comes first, as a look-up that names an interface takes
+ * only its first next hop, and misses the local addresses of other netdevs.
+ */
+static struct dst_entry *mrc_route_on_netdev(const struct mrc_flow *flow, const struct mrc_way *way,
+					     u8 dscp)
+{
+	struct dst_entry *dst = mrc_route_in_vrf(flow, way, dscp, 0);
+	struct dst_entry *bound;
+
+	if (mrc_route_leaves_by(dst, flow->oif) || mrc_route_stays_here(flow, dst))
+		return dst;
+	/* Such a look-up would also miss a route that forbids the peer. */
+	if (IS_ERR(dst) && PTR_ERR(dst) != -ENETUNREACH)
+		return dst;
+
+	bound = mrc_route_through(flow, way, dscp, flow->oif);
+	if (IS_ERR(bound))
+		return mrc_route_if(dst, mrc_route_is_stacked_on(flow, dst));
+	if (!IS_ERR(dst))
+		dst_release(dst);
+	return bound;
+}
+
+struct dst_entry *mrc_route_lookup(const struct mrc_flow *flow, const struct mrc_way *way, u8 dscp)
+{
+	guard(rcu)();
+	if (flow->ifindex)
+		return route_by(flow, way, dscp, flow->ifindex);
+	if (flow->oif)
+		return mrc_route_on_netdev(flow, way, dscp);
+	if (way->port && mrc_device_has_planes(flow->dev))
+		return mrc_route_on_plane(flow, way, dscp);
+	return mrc_route_in_vrf(flow, way, dscp, 0);
+}
+
+/* Uncounted, or NULL. */
+static struct dst_entry *mrc_route_find_local(const struct sk_buff *skb)
+{
+	const struct ipv6hdr *header = ipv6_hdr(skb);
+	struct flowi6 fl6 = {
+		.flowi6_iif = skb->dev->ifindex,
+		.flowi6_mark = skb->mark,
+		.flowi6_proto = header->nexthdr,
+		.saddr = header->saddr,
+		.daddr = header->daddr,
+		.flowlabel = ip6_flowinfo(header),
+	};
+	struct dst_entry *dst;
+
+	dst = ip6_route_input_lookup(dev_net(skb->dev), skb->dev, &fl6, skb,
+				     RT6_LOOKUP_F_HAS_SADDR | RT6_LOOKUP_F_DST_NOREF);
+	return dst_rt6_info(dst)->rt6i_flags & RTF_LOCAL ? dst : NULL;
+}
+
+bool mrc_route_is_local(const struct sk_buff *skb)
+{
+	return mrc_route_find_local(skb);
+}
+
+bool mrc_route_set_local(struct sk_buff *skb)
+{
+	struct dst_entry *dst;
+
+	/* A VRF routes link-local packets itself. */
+	if (skb_valid_dst(skb))
+		return dst_rt6_info(skb_dst(skb))->rt6i_flags & RTF_LOCAL;
+
+	dst = mrc_route_find_local(skb);
+	if (!dst)
+		return false;
+	skb_dst_drop(skb);
+	skb_dst_set_noref(skb, dst);
+	return true;
 }
 
 static void free_route(struct mrc_route *route)
@@ -133,7 +254,8 @@ static void free_route(struct mrc_route *route)
 }
 
 /* Takes over the count of dst, if it returns true. */
-static bool keep(struct mrc_peer *peer, u32 slot, const struct mrc_way *way, struct dst_entry *dst)
+static bool keep(struct mrc_peer *peer, u32 slot, const struct mrc_way *way, u8 dscp,
+		 struct dst_entry *dst)
 {
 	struct mrc_route *route = kmalloc(sizeof(*route), GFP_ATOMIC | __GFP_NOWARN);
 	struct mrc_route_cache *cache = &peer->cache;
@@ -147,6 +269,7 @@ static bool keep(struct mrc_peer *peer, u32 slot, const struct mrc_way *way, str
 		.born = jiffies,
 		.cookie = dst->ops->family == AF_INET6 ? rt6_get_cookie(dst_rt6_info(dst)) : 0,
 		.udp_port = mrc_device_settings(peer->flow.dev)->udp_port,
+		.dscp = dscp,
 	};
 
 	spin_lock(&cache->lock);
@@ -160,27 +283,30 @@ static bool keep(struct mrc_peer *peer, u32 slot, const struct mrc_way *way, str
 	return !closed;
 }
 
-struct dst_entry *mrc_route_of_peer(struct mrc_peer *peer, const struct mrc_way *way, bool *counted)
+struct dst_entry *mrc_route_of_peer(struct mrc_peer *peer, const struct mrc_way *way, u8 dscp,
+				    bool *counted)
 {
 	const struct mrc_flow *flow = &peer->flow;
-	u32 slot = (way->port - 1) << hop_bits(flow) | hop_of(flow, way);
+	const struct mrc_settings *settings = mrc_device_settings(flow->dev);
+	u32 slot = (dscp == settings->dscp[MRC_DSCP_CONTROL] ? SLOTS : 0) |
+		   (way->port - 1) << hop_bits(flow) | hop_of(flow, way);
 	const struct mrc_route *route = rcu_dereference(peer->cache.routes[slot]);
-	bool valid = route && route->udp_port == mrc_device_settings(flow->dev)->udp_port &&
+	bool valid = route && route->udp_port == settings->udp_port &&
+		     time_before(jiffies, route->born + ROUTE_LIFETIME) &&
 		     dst_check(route->dst, route->cookie);
 	struct dst_entry *dst;
 
 	*counted = false;
-	if (likely(valid && ipv6_addr_equal(&route->destination, destination_of(flow, way))))
+	if (likely(valid && route->dscp == dscp &&
+		   ipv6_addr_equal(&route->destination, destination_of(flow, way))))
 		return route->dst;
 	if (READ_ONCE(peer->cache.closed))
 		return ERR_PTR(-ENETDOWN);
 
-	dst = mrc_route_lookup(flow, way);
-	/* SRv6 EVs that share a slot would otherwise evict each other with every packet. */
+	dst = mrc_route_lookup(flow, way, dscp);
+	/* SRv6 EVs or DSCPs that share a slot would else evict each other with every packet. */
 	if (!IS_ERR(dst))
-		*counted = peer->cache.bypassed ||
-			   (valid && time_before(jiffies, route->born + HZ)) ||
-			   !keep(peer, slot, way, dst);
+		*counted = peer->cache.bypassed || valid || !keep(peer, slot, way, dscp, dst);
 	return dst;
 }
 
@@ -190,7 +316,7 @@ static bool has_several_ipv4_hops(const struct mrc_flow *flow)
 	u64 hop, first = 0;
 
 	while (way.entropy++ < MULTIPATH_SAMPLES) {
-		struct dst_entry *dst = mrc_route_lookup(flow, &way);
+		struct dst_entry *dst = mrc_route_lookup(flow, &way, 0);
 
 		if (IS_ERR(dst))
 			return false;
@@ -218,7 +344,7 @@ void mrc_route_cache_close(struct mrc_route_cache *cache)
 
 	spin_lock_bh(&cache->lock);
 	WRITE_ONCE(cache->closed, true);
-	for (slot = 0; slot < SLOTS; slot++)
+	for (slot = 0; slot < ARRAY_SIZE(cache->routes); slot++)
 		free_route(rcu_replace_pointer(cache->routes[slot], NULL,
 					       lockdep_is_held(&cache->lock)));
 	spin_unlock_bh(&cache->lock);

@@ -16,14 +16,10 @@ struct envelope {
 	const struct mrc_flow *flow;
 	const struct mrc_connection *connection;
 	struct mrc_way way;
+	u8 traffic_class;
 	struct dst_entry *dst;
 	struct mrc_frame frame;
 };
-
-static u8 dscp_or(const struct mrc_settings *settings, enum mrc_code_point point, u8 otherwise)
-{
-	return settings->dscp[point] == MRC_DSCP_UNSET ? otherwise : settings->dscp[point];
-}
 
 static u8 traffic_class(const struct mrc_settings *settings,
 			const struct mrc_connection *connection, enum mrc_class traffic)
@@ -35,11 +31,11 @@ static u8 traffic_class(const struct mrc_settings *settings,
 	if (traffic == MRC_CLASS_PROBE)
 		return connection->dscp << MRC_DSCP_SHIFT | MRC_ECN_ECT0;
 
-	dscp = dscp_or(settings, MRC_DSCP_NO_TRIM, connection->dscp);
+	dscp = mrc_settings_dscp_or(settings, MRC_DSCP_NO_TRIM, connection->dscp);
 	if (connection->trimmable)
-		dscp = dscp_or(settings, MRC_DSCP_TRIMMABLE, dscp);
+		dscp = mrc_settings_dscp_or(settings, MRC_DSCP_TRIMMABLE, dscp);
 	if (traffic == MRC_CLASS_RESEND)
-		dscp = dscp_or(settings, MRC_DSCP_RESEND, dscp);
+		dscp = mrc_settings_dscp_or(settings, MRC_DSCP_RESEND, dscp);
 	return dscp << MRC_DSCP_SHIFT | MRC_ECN_ECT0;
 }
 
@@ -65,7 +61,7 @@ static void address(struct envelope *envelope, const struct mrc_output *out)
 	memcpy(frame->ip.source, &flow->local, sizeof(frame->ip.source));
 	memcpy(frame->ip.destination, &flow->remote, sizeof(frame->ip.destination));
 	frame->ip.flow_label = ipv4 ? 0 : mrc_entropy_label(envelope->way.entropy);
-	frame->ip.traffic_class = traffic_class(settings, connection, out->traffic);
+	frame->ip.traffic_class = envelope->traffic_class;
 	frame->ip.hop_limit = connection->hop_limit;
 	if (!frame->ip.hop_limit)
 		frame->ip.hop_limit = ipv4 ? ip4_dst_hoplimit(envelope->dst) :
@@ -131,6 +127,7 @@ static void send(const struct envelope *envelope, const struct mrc_output *out,
 
 	mrc_icrc_seal(&envelope->frame, skb->data);
 	skb->priority = envelope->connection->priority;
+	mrc_untrack(skb);
 	skb_dst_set_noref(skb, envelope->dst);
 	if (envelope->frame.framing == MRC_FRAME_IPV4)
 		result = ip_local_out(net, NULL, skb);
@@ -205,13 +202,15 @@ void mrc_transmit_once(const struct mrc_flow *flow, const struct mrc_way *way, u
 		.flow = flow,
 		.connection = &connection,
 		.way = *way,
+		.traffic_class = traffic_class(mrc_device_settings(flow->dev), &connection,
+					       out->traffic),
 	};
 
 	if (!port_is_open(&envelope)) {
 		mrc_device_count(flow->dev, MRC_CNT_TX_NO_PATH);
 		return;
 	}
-	envelope.dst = mrc_route_lookup(flow, way);
+	envelope.dst = mrc_route_lookup(flow, way, envelope.traffic_class >> MRC_DSCP_SHIFT);
 	send_routed(&envelope, NULL, out);
 	if (!IS_ERR(envelope.dst))
 		dst_release(envelope.dst);
@@ -231,7 +230,10 @@ bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connecti
 		return true;
 	}
 
-	envelope.dst = mrc_route_of_peer(peer, &envelope.way, &counted);
+	envelope.traffic_class = traffic_class(mrc_device_settings(peer->flow.dev), connection,
+					       out->traffic);
+	envelope.dst = mrc_route_of_peer(peer, &envelope.way,
+					 envelope.traffic_class >> MRC_DSCP_SHIFT, &counted);
 	readable = send_routed(&envelope, qp, out);
 	if (counted)
 		dst_release(envelope.dst);
