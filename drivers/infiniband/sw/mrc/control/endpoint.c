@@ -26,10 +26,10 @@ static int read_flow(struct genl_info *info, const struct nlattr *nest, struct n
 		return mrc_nl_refuse(info, nest, -EINVAL, "SRv6 needs IPv6 addresses");
 
 	guard(rcu)();
-	if (!mrc_address_belongs(flow->dev, flow->net, flow->local.s6_addr))
+	netdev = mrc_port_netdev(flow->dev, request->way.port);
+	if (!mrc_flow_bind(flow, netdev ? READ_ONCE(netdev->ifindex) : 0))
 		return mrc_nl_refuse(info, nest, -EINVAL, "%pI6c is no address of the device",
 				     &flow->local);
-	netdev = mrc_port_netdev(flow->dev, request->way.port);
 	if (netdev && ipv6_addr_type(&flow->remote) & IPV6_ADDR_LINKLOCAL)
 		flow->ifindex = READ_ONCE(netdev->ifindex);
 	return 0;

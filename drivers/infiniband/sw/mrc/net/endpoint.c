@@ -44,22 +44,19 @@ static void send_to_peer(struct mrc_peer *peer, struct mrc_output *out, u8 port)
 	mrc_transmit(NULL, &connection, out);
 }
 
-void mrc_endpoint_announce_ports(struct mrc_peer *peer)
+void mrc_endpoint_send_on_port(struct mrc_peer *peer, u8 op, u16 id, u8 port, u32 port_mask)
 {
-	struct mrc_device *dev = peer->flow.dev;
-	unsigned long active = READ_ONCE(dev->ports.active);
-	unsigned int port;
+	struct mrc_output out = endpoint_packet(MRC_OP_ENDPOINT_REQUEST, op, ANNOUNCEMENT_ID | id);
+	const struct mrc_connection connection = { .peer = peer };
+	struct mrc_path path;
 
-	/* Any one plane may be cut at the other end. */
-	for_each_set_bit(port, &active, MRC_MAX_PORTS + 1) {
-		u16 id = ANNOUNCEMENT_ID | dev->endpoint.announcements++;
-		struct mrc_output out = endpoint_packet(MRC_OP_ENDPOINT_REQUEST,
-							MRC_ENDPOINT_PORT_STATUS, id);
-
-		out.packet.endpoint.port_mask = active;
-		mrc_device_count(dev, MRC_CNT_TX_ENDPOINT_REQUESTS);
-		send_to_peer(peer, &out, port);
-	}
+	mrc_path_init(&path, &peer->paths, get_random_u32(), 0);
+	out.slot = mrc_path_for_reply(&path, ~(1U << port), port);
+	if (READ_ONCE(peer->paths.evs[out.slot].port) != port)
+		return;
+	out.packet.endpoint.port_mask = port_mask;
+	mrc_device_count(peer->flow.dev, MRC_CNT_TX_ENDPOINT_REQUESTS);
+	mrc_transmit(NULL, &connection, &out);
 }
 
 static void ask(struct mrc_endpoint_request *request)
@@ -126,6 +123,7 @@ static bool enter_answer(struct mrc_endpoint_request *request, const struct mrc_
 
 	if (request->answered || !sent_ns || arrived_ns < sent_ns ||
 	    rx->packet.endpoint.op != batch->op || !net_eq(flow->net, request->flow.net) ||
+	    flow->l3mdev != request->flow.l3mdev ||
 	    !ipv6_addr_equal(&flow->remote, &request->flow.remote))
 		return false;
 
@@ -154,6 +152,8 @@ static void take_response(const struct mrc_rx *rx, const struct mrc_flow *flow, 
 	else
 		expected = id & ANNOUNCEMENT_ID && mrc_device_has_planes(rx->dev);
 	xa_unlock(requests);
+	if (id & ANNOUNCEMENT_ID)
+		mrc_peers_take_answer(flow, rx->packet.endpoint.op, id);
 	mrc_device_count(rx->dev,
 			 expected ? MRC_CNT_RX_ENDPOINT_RESPONSES : MRC_CNT_RX_GHOST_REPLIES);
 }
@@ -207,13 +207,9 @@ static void take_request(const struct mrc_rx *rx, const struct mrc_flow *flow, u
 void mrc_endpoint_receive(const struct mrc_rx *rx, u64 arrived_ns)
 {
 	const struct mrc_packet *packet = &rx->packet;
-	struct mrc_flow flow = { .dev = rx->dev, .net = rx->net };
+	struct mrc_flow flow;
 
-	memcpy(&flow.local, rx->frame.ip.destination, sizeof(flow.local));
-	memcpy(&flow.remote, rx->frame.ip.source, sizeof(flow.remote));
-	if (ipv6_addr_type(&flow.remote) & IPV6_ADDR_LINKLOCAL)
-		flow.ifindex = rx->ifindex;
-
+	mrc_rx_flow(rx, &flow);
 	if (packet->dest_qpn != MRC_ENDPOINT_QPN)
 		mrc_device_count(rx->dev, MRC_CNT_RX_UNKNOWN_QP);
 	else if (packet->endpoint.op > MRC_ENDPOINT_EV_PROBE)

@@ -123,7 +123,7 @@ static bool qp_admits(const struct mrc_qp *qp, const struct mrc_rx *rx, bool sta
 	/* Once the cache is closed, another namespace may have taken the memory of flow->net. */
 	flow = &qp->connection.peer->flow;
 	if (READ_ONCE(qp->connection.peer->cache.closed) || !net_eq(flow->net, rx->net) ||
-	    (flow->ifindex && flow->ifindex != rx->ifindex) ||
+	    flow->l3mdev != rx->l3mdev || (flow->ifindex && flow->ifindex != rx->ifindex) ||
 	    memcmp(&flow->remote, rx->frame.ip.source, sizeof(flow->remote)) ||
 	    memcmp(&flow->local, rx->frame.ip.destination, sizeof(flow->local)))
 		return drop(rx, MRC_CNT_RX_WRONG_ADDRESS);
