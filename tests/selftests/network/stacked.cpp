@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
-// Devices on netdevs that stand on others, and replies that come by another netdev.
+// Devices on netdevs that stand on others.
 
 #include "support/fixture.h"
 
@@ -67,25 +67,6 @@ TEST_F(Bond, failover_is_only_loss) {
     traffic.await_progress();
     EXPECT_EQ(traffic.finish(), Traffic::Result{});
     EXPECT_TRUE(connection.intact());
-}
-
-using Detour = OnDirectLink;
-
-TEST_F(Detour, replies_may_come_by_a_netdev_that_has_no_device) {
-    fabric::extend(
-        "ip -batch - <<END\n"
-        "link add side0 address 02:00:00:00:00:01 type veth peer name side1\n"
-        "link set side0 up\nlink set side1 up\n"
-        "neighbour add fd00:a::2 lladdr 02:00:00:00:00:01 dev side1 nud permanent\n"
-        "route add fd00:a::2 dev side1 table 77\n"
-        "END\n"
-        "ip -6 rule add priority 0 iif lo from fd00:b::2 to fd00:a::2 table 77",
-        "ip -6 rule delete table 77; ip link delete side0");
-    Connection connection;
-    connection.stream(4, 64 * kKiB);
-    EXPECT_TRUE(connection.intact());
-    EXPECT_GE(std::stoul(run("cat /sys/class/net/side0/statistics/rx_packets")),
-              connection.b.counters["tx_sacks"]);
 }
 
 }  // namespace

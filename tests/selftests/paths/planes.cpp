@@ -165,23 +165,77 @@ TEST_F(OnPlanes, a_disabled_port_drains_and_then_drops) {
     EXPECT_TRUE(connection.intact());
 }
 
-TEST_F(OnPlanes, a_report_of_a_dead_port_expires) {
+class PortReports : public OnPlanes {
+protected:
+    static void await_silence(const Counters& counters) {
+        await("B to end its own reports", [&] {
+            const uint64_t before = counters["rx_port_updates"];
+            std::this_thread::sleep_for(600ms);
+            return before > 0 && counters["rx_port_updates"] == before;
+        });
+    }
+
+    // Tells A, once and in B's name, that only ports 1 and 3 are up.
+    void report_once(const Connection& connection) {
+        await_silence(connection.a.counters);
+        const control::EndpointBatch report{
+            .kind = control::EndpointKind::port_status,
+            .timeout_us = 2'000'000,
+            .requests = {{address_of("fd00:b::2"), address_of("fd00:a::2"),
+                          control::FormatMode::structured, structured(1, 3), 0b01010}}};
+        EXPECT_EQ(client.send("mrc_b", report).at(0).port, 3);
+        EXPECT_EQ(sender().peer_ports, 0b01010U);
+    }
+};
+
+TEST_F(PortReports, one_holds_until_the_port_answers_a_probe) {
     Connection connection;
-    await("B to end its own reports", [&] {
-        connection.a.counters.restart();
-        std::this_thread::sleep_for(600ms);
-        return connection.a.counters["rx_port_updates"] == 0;
-    });
-    const control::EndpointBatch report{
-        .kind = control::EndpointKind::port_status,
-        .timeout_us = 2'000'000,
-        .requests = {{address_of("fd00:b::2"), address_of("fd00:a::2"),
-                      control::FormatMode::structured, structured(1, 3), 0b01010}}};
-    const std::vector<control::EndpointAnswer> answers = client.send("mrc_b", report);
+    fabric::shape("cut 2");
+    report_once(connection);
+    connection.a.counters.restart();
+    std::this_thread::sleep_for(2s);
     EXPECT_EQ(sender().peer_ports, 0b01010U);
-    EXPECT_EQ(answers.at(0).port, 3);
-    await("the report to expire", [&] { return sender().peer_ports == 0b11110; });
-    EXPECT_EQ(connection.a.counters["rx_port_updates"], 1U);
+
+    await(
+        "port 4 to answer", [&] { return sender().peer_ports != 0b01010; },
+        10s + scaled(kPatience));
+    EXPECT_EQ(sender().peer_ports, 0b11010U);
+    EXPECT_EQ(connection.a.counters["rx_port_updates"], 0U);
+}
+
+TEST_F(PortReports, a_later_qp_inherits_one_and_a_restarted_peer_ends_it) {
+    Connection connection;
+    report_once(connection);
+    install_auto("mrc_a", PathPolicy::oblivious);
+    const Side later({"mrc_a"}, {}, 0);
+    later.endpoint.connect(connection.b.endpoint.address());
+    for (const control::Qp& qp : client.qps("mrc_a")) {
+        EXPECT_EQ(qp.peer_ports, 0b01010U);
+    }
+
+    // With its last QP, B forgets all that it has told A.
+    connection.a.counters.restart();
+    connection.b.endpoint.modify(to_state(IBV_QPS_RESET));
+    connection.b.endpoint.connect(later.endpoint.address());
+    connection.a.counters.await_rise("rx_port_updates");
+    await("all ports to be up", [&] { return sender().peer_ports == 0b11110; });
+}
+
+TEST_F(PortReports, that_all_are_up_again_is_repeated_until_it_is_answered) {
+    Connection connection;
+    client.set_port("mrc_b", 2, false);
+    await("the update", [&] { return sender().peer_ports == 0b11010; });
+    fabric::shape("cut all --direction reverse");
+    client.set_port("mrc_b", 2, true);
+    // Three rounds on four ports are sent whatever the answer.
+    connection.b.counters.restart();
+    connection.b.counters.await_rise("tx_endpoint_requests", 13);
+    EXPECT_EQ(sender().peer_ports, 0b11010U);
+
+    connection.a.counters.restart();
+    fabric::shape("repair all");
+    connection.a.counters.await_rise("rx_port_updates");
+    await("all ports to be up", [&] { return sender().peer_ports == 0b11110; });
 }
 
 TEST_F(OnPlanes, a_port_without_a_route_leaks_nothing_on_to_another) {
