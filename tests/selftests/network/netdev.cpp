@@ -84,6 +84,10 @@ TEST_F(OwnNetdev, two_devices_on_one_host_meet_by_loopback) {
     add_device("here", "mrc_h1", "d1");
     add_device("here", "mrc_h2", "h2");
     expect_transfer({.a = {"mrc_h2", "fd00:1::2"}, .b = {"mrc_h1", "fd00:1::1"}});
+    // Over IPv4 the RDMA core would ask the wire for this host's address, so take two dummies.
+    ip("here", "link add d3 up type dummy\n" + addresses("d3", 3));
+    add_device("here", "mrc_h3", "d3");
+    expect_transfer({.a = {"mrc_h3", "192.0.2.3"}, .b = {"mrc_h1", "192.0.2.1"}});
     for (const Family& family : kFamilies) {
         expect_transfer({.a = {"mrc_h1", family.first}, .b = {"mrc_h1", family.first}});
         expect_transfer({.a = {"mrc_h2", family.second}, .b = {"mrc_h2", family.second}});
@@ -150,6 +154,19 @@ TEST_F(Vrf, traffic_ignores_the_main_table) {
     EXPECT_NE(try_connect({"mrc_h", "fd00:1::2"}, "2001:db8::1"), 0);
     EXPECT_NE(try_connect({"mrc_h", "192.0.2.2"}, "198.51.100.1"), 0);
     EXPECT_EQ(counted("stray"), 0U);
+}
+
+TEST_F(Vrf, a_dummy_and_the_vrf_itself_may_hold_the_address) {
+    ip("here",
+       addresses("h2", 2) +
+           "link add d0 up master red type dummy\n"
+           "address add fd00:2::1/128 dev d0 nodad\naddress add fd00:2::2/128 dev red nodad");
+    ip("there", "route add fd00:2::/64 via fd00:1::2");
+    add_device("here", "mrc_d", "d0");
+    expect_all_traffic({"mrc_d", "fd00:2::1"}, {"mrc_t", "fd00:1::9"});
+    run("rdma link delete mrc_d");
+    add_device("here", "mrc_h", "h2");
+    expect_all_traffic({"mrc_h", "fd00:2::2"}, {"mrc_t", "fd00:1::9"});
 }
 
 TEST_F(Vrf, a_device_with_planes_works_in_one) {
