@@ -95,8 +95,7 @@ mrc_uapi_qp_attr mrc_attributes(Arguments& arguments) {
         .mask = MRC_UAPI_QP_MPR | MRC_UAPI_QP_MPR_DEST | MRC_UAPI_QP_MAX_WIMM |
                 MRC_UAPI_QP_MAX_WIMM_DEST | MRC_UAPI_QP_OPTIONS | MRC_UAPI_QP_TIMEOUT |
                 MRC_UAPI_QP_RETRY,
-        // The scripted peer is so slow that the early timer would take its silence for loss.
-        .options = options | MRC_UAPI_QP_NO_EARLY_TIMER,
+        .options = options,
         .max_wimm = arguments.number<uint16_t>("max_wimm", 32),
         .max_wimm_dest = arguments.number<uint16_t>("max_wimm_dest", 32),
         .mpr = arguments.number<uint16_t>("mpr", 8),
@@ -138,7 +137,8 @@ public:
                             .recv_cq = recv_cq_.handle(),
                             .cap = {kQueueDepth, kQueueDepth, 1, 1},
                             .signal_all = true,
-                            .owner = this}) {
+                            .owner = this,
+                            .kind = MRC_QP_KIND_MRC}) {
         const auto mtu = arguments.number<uint16_t>("mtu");
         const PathOptions path{
             .mtu = static_cast<ibv_mtu>(std::bit_width(mtu / 256U)),
