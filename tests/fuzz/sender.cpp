@@ -31,7 +31,6 @@ public:
             .dynamic_mpr = choices.flag(),
             .timestamps = choices.flag(),
             .peer_service_time = choices.flag(),
-            .early_timer = choices.flag(),
         };
         mrc_sender_init(&sender_, host.env(), &config);
     }

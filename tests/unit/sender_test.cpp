@@ -146,8 +146,7 @@ protected:
                              .max_immediates = 2,
                              .retry = {.timeout = 16, .linear = 2, .exponential = 2},
                              .mpr = 2,
-                             .peer_service_time = true,
-                             .early_timer = true};
+                             .peer_service_time = true};
     mrc_sender sender{};
     std::vector<mrc_output> writes;
     u16 probe_id = 0;
@@ -310,14 +309,13 @@ TEST_F(Sender, ignores_replies_about_unsent_packets) {
     EXPECT_EQ(sender.failure, MRC_SENDER_OK);
 }
 
-TEST_F(Sender, resends_on_sack_evidence_only_once) {
-    config.early_timer = false;
-    start();
+TEST_F(Sender, resends_on_the_same_evidence_only_once) {
     lose_one_of_three();
     ASSERT_EQ(drain(), Indices{1});
     EXPECT_TRUE(writes[0].packet.resent && writes[0].packet.ack_request);
     for (int i = 0; i < 4; i++) {
-        probe_and_answer();
+        host.now += 4 * rtt;
+        sack({.cack = 0, .bitmap = 0b101, .probe = true});
         // The same from a peer that holds packets which we have not heard of.
         sack({.cack = 0, .bitmap = 0b101, .probe = true, .unshown = 5});
         EXPECT_EQ(drain(), Indices{});

@@ -135,7 +135,6 @@ public:
             .retry = {.timeout = 16, .linear = 7, .exponential = 7},
             .mpr = variant.mpr,
             .peer_service_time = true,
-            .early_timer = true,
         };
         const mrc_receiver_config receiving{
             .paths = &reverse_slots_.paths,

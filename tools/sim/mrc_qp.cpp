@@ -250,7 +250,6 @@ void MrcQp::start_sender(const mrc_env& env) {
         .dynamic_mpr = transport.dynamic_mpr,
         .timestamps = transport.timestamps,
         .peer_service_time = true,
-        .early_timer = true,
     };
     mrc_sender_init(&sender_, &env, &config);
 }

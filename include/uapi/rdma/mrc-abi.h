@@ -196,8 +196,7 @@ enum mrc_uapi_qp_option {
 	MRC_UAPI_QP_TIMESTAMPS = 1 << 3,
 	/* Never ask the peer to shrink its window. */
 	MRC_UAPI_QP_NO_FLOW_CONTROL = 1 << 4,
-	/* Leave a lost resend or ACK to the configured timeout alone. */
-	MRC_UAPI_QP_NO_EARLY_TIMER = 1 << 5,
+	/* Bit 5 is retired, and must not get a new meaning. */
 };
 
 #define MRC_UAPI_MAX_TIMEOUT 24

@@ -138,7 +138,7 @@ private:
     }
 
     void take_step(Dice& dice, mrc::QueuePair& qp, Transition step, uint64_t wildness) {
-        mrc_uapi_qp_attr extra{.options = static_cast<uint32_t>(dice.below(64)),
+        mrc_uapi_qp_attr extra{.options = static_cast<uint32_t>(dice.below(32)),
                                .max_wimm = static_cast<uint16_t>(dice.below(4)),
                                .max_wimm_dest = static_cast<uint16_t>(dice.below(4)),
                                .mpr = dice.pick<uint16_t>({1, 255}),

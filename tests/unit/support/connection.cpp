@@ -63,7 +63,6 @@ Connection::Connection(const Scenario& given)
         .dynamic_mpr = scenario.dynamic_mpr,
         .timestamps = scenario.timestamps,
         .peer_service_time = true,
-        .early_timer = true,
     };
     const mrc_receiver_config receiving{
         .paths = &responder.paths,

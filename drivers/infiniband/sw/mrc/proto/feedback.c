@@ -227,7 +227,6 @@ static void on_sack(struct mrc_sender *snd, const struct mrc_env *env,
 		.cack = cack,
 		.bitmap_base = cack + sack->bitmap_offset,
 		.held = sack->ooo_count,
-		.judge_resends = snd->config.early_timer,
 	};
 	struct mrc_feedback feedback = {
 		.penalty = sack->penalty,

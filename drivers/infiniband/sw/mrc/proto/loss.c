@@ -201,8 +201,7 @@ struct mrc_verdict mrc_loss_judge(struct mrc_loss *loss, const struct mrc_env *e
 
 	if (census) {
 		loss->census_ns = env->now + loss->srtt / 4;
-		if (evidence->judge_resends)
-			judge_resends(loss, &trial);
+		judge_resends(loss, &trial);
 	}
 	return trial.verdict;
 }

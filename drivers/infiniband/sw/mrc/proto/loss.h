@@ -38,7 +38,6 @@ struct mrc_evidence {
 	u32 cack;
 	u32 bitmap_base;
 	u32 held;		/* its ooo_count */
-	bool judge_resends;
 };
 
 struct mrc_verdict {

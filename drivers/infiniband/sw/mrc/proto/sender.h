@@ -54,7 +54,6 @@ struct mrc_sender_config {
 	bool dynamic_mpr;
 	bool timestamps;
 	bool peer_service_time;
-	bool early_timer;
 };
 
 enum mrc_sender_failure {

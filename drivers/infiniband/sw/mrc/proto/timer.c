@@ -68,9 +68,6 @@ static u64 prod_ns(const struct mrc_sender *snd)
 	u32 backoff;
 	u64 wait, longest;
 
-	if (mrc_flight_all_arrived(&snd->flight) && !snd->config.early_timer)
-		return MRC_NEVER;
-
 	if (!loss->srtt)
 		wait = timeout_wait(snd, 0) / 4;
 	else if (snd->flight.arrived || snd->flight.lost)

@@ -236,7 +236,6 @@ static void start_sender(struct mrc_qp *qp, const struct mrc_env *env,
 		.dynamic_mpr = mrc->options & MRC_UAPI_QP_DYNAMIC_MPR,
 		.timestamps = mrc->options & MRC_UAPI_QP_TIMESTAMPS,
 		.peer_service_time = !(mrc->options & MRC_UAPI_QP_PEER_NO_SERVICE_TIME),
-		.early_timer = !(mrc->options & MRC_UAPI_QP_NO_EARLY_TIMER),
 	};
 
 	mrc_sender_init(&qp->sender, env, &config);
