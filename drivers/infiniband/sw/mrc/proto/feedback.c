@@ -19,7 +19,6 @@ static void note_progress(struct mrc_sender *snd, u64 now)
 	snd->timeouts = 0;
 	snd->prods = 0;
 	snd->ack_overdue = false;
-	snd->force_resend = false;
 	snd->oldest_written_off = false;
 	mrc_sender_restart_timeout(snd, now);
 }
