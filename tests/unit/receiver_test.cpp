@@ -281,7 +281,10 @@ TEST_F(Receiver, nacks_a_trimmed_packet_and_stays_as_it_was) {
     EXPECT_EQ(host.counters[MRC_CNT_RX_DATA_PACKETS], 0U);
 
     take({0});
-    EXPECT_TRUE(take({.index = 0, .refusal = MRC_NACK_TRIMMED}).silent());
+    const Answer duplicate = take({.index = 0, .refusal = MRC_NACK_TRIMMED});
+    EXPECT_EQ(duplicate.nack.value().nack.reason, MRC_NACK_TRIMMED);
+    EXPECT_FALSE(duplicate.sack);
+    EXPECT_EQ(host.counters[MRC_CNT_RX_DUPLICATES], 0U);
 }
 
 TEST_F(Receiver, nacks_what_it_has_no_memory_for) {

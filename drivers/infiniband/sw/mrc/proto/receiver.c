@@ -238,12 +238,14 @@ static bool in_window_or_duplicate(const struct mrc_receiver *rcv, u32 psn)
 	return ahead > -(1 << 23) && ahead < rcv->config.mpr * MRC_MPR_UNIT;
 }
 
-/* A trimmed packet is never executed and changes no state (spec 7.5.3). */
-static void take_trimmed(const struct mrc_receiver *rcv, const struct mrc_env *env,
-			 struct mrc_request *req)
+/*
+ * A trimmed packet is never executed and changes no state (spec 7.5.3). A probe
+ * gets no NACK, as that would have to name a PSN and a probe has none (spec 7.4.6).
+ */
+static void take_trimmed(const struct mrc_receiver *rcv, struct mrc_request *req)
 {
 	if (req->policy->trim_nacks && mrc_opcode_is_write(req->packet->opcode) &&
-	    in_window_or_duplicate(rcv, req->psn) && state_of(rcv, env, req->psn) != MRC_PSN_HELD)
+	    in_window_or_duplicate(rcv, req->psn))
 		req->nack = req->refusal;
 }
 
@@ -252,7 +254,7 @@ static noinline bool claim_any(struct mrc_receiver *rcv, const struct mrc_env *e
 {
 	if (mrc_nack_is_trim(req->refusal)) {
 		mrc_count(env, MRC_CNT_RX_TRIMMED);
-		take_trimmed(rcv, env, req);
+		take_trimmed(rcv, req);
 	} else if (req->packet->opcode == MRC_OP_PROBE) {
 		mrc_count(env, MRC_CNT_RX_PROBES);
 		req->is_repeat = true;
