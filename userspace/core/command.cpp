@@ -5,10 +5,25 @@
 
 #include <cassert>
 #include <cstring>
+#include <string>
 
 #include "core/error.h"
 
 namespace mrc {
+namespace {
+
+// Adds the driver's own words, if it has any.
+[[noreturn]] void fail_with_cause(int fd, int error, const char* what) {
+    mrc_refusal_resp refusal{};
+    Command command(UVERBS_OBJECT_DEVICE, MRC_METHOD_DEVICE_TAKE_REFUSAL);
+    command.output(MRC_ATTR_TAKE_REFUSAL_RESP, refusal);
+    if (command.try_run(fd) != 0 || refusal.cause[0] == '\0') {
+        fail(error, what);
+    }
+    fail(error, (std::string(what) + ": " + refusal.cause).c_str());
+}
+
+}  // namespace
 
 Command::Command(uint16_t object, uint16_t method) noexcept {
     new (storage_) ib_uverbs_ioctl_hdr{
@@ -57,7 +72,7 @@ int Command::try_run(int fd) noexcept {
 
 void Command::run(int fd, const char* what) {
     if (const int error = try_run(fd)) {
-        fail(error, what);
+        fail_with_cause(fd, error, what);
     }
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cerrno>
+#include <cstdio>
+#include <cstdlib>
 #include <new>
 #include <system_error>
 
@@ -12,6 +14,14 @@ namespace mrc {
     throw std::system_error(error, std::generic_category(), what);
 }
 
+// The variable is that of rdma-core's own providers, for which level 1 means errors.
+inline void log_for_verbs(const char* cause) noexcept {
+    const char* level = secure_getenv("VERBS_LOG_LEVEL");
+    if (level && std::strtol(level, nullptr, 0) > 0) {
+        std::fprintf(stderr, "mrc: %s\n", cause);
+    }
+}
+
 // For C calls that return 0 or an errno. Some callers read errno instead, so it is set too.
 template <typename Action>
 int errno_of(Action&& action) noexcept {
@@ -20,6 +30,7 @@ int errno_of(Action&& action) noexcept {
         action();
         return 0;
     } catch (const std::system_error& failure) {
+        log_for_verbs(failure.what());
         error = failure.code().value();
     } catch (const std::bad_alloc&) {
         error = ENOMEM;

@@ -10,6 +10,9 @@ namespace {
 
 static_assert(sizeof(ibv_qp_cap) == sizeof(ib_uverbs_qp_cap));
 
+// The RDMA core would cut a wider PSN too, but logs a warning each time.
+constexpr uint32_t kPsnMask = 0xffffff;
+
 ib_uverbs_qp_dest to_kernel(const ibv_ah_attr& path) {
     ib_uverbs_qp_dest dest{
         .flow_label = path.grh.flow_label,
@@ -97,8 +100,8 @@ void QueuePair::modify(const ibv_qp_attr& attr, int mask, const mrc_uapi_qp_attr
         .qp_handle = handle(),
         .attr_mask = static_cast<__u32>(mask),
         .qkey = attr.qkey,
-        .rq_psn = attr.rq_psn,
-        .sq_psn = attr.sq_psn,
+        .rq_psn = attr.rq_psn & kPsnMask,
+        .sq_psn = attr.sq_psn & kPsnMask,
         .dest_qp_num = attr.dest_qp_num,
         .qp_access_flags = attr.qp_access_flags,
         .pkey_index = attr.pkey_index,

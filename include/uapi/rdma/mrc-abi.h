@@ -232,6 +232,20 @@ struct mrc_uapi_qp_attr {
 	__u32 reserved2;
 };
 
+/* Methods on UVERBS_OBJECT_DEVICE. */
+enum mrc_device_methods {
+	/* Yields, once, why the calling thread was last refused on this device. */
+	MRC_METHOD_DEVICE_TAKE_REFUSAL = (1U << UVERBS_ID_NS_SHIFT),
+};
+
+enum mrc_take_refusal_attrs {
+	MRC_ATTR_TAKE_REFUSAL_RESP = (1U << UVERBS_ID_NS_SHIFT),
+};
+
+struct mrc_refusal_resp {
+	char cause[256];	/* for people; terminated, and empty if none is known */
+};
+
 /* Methods on UVERBS_OBJECT_QP. */
 enum mrc_qp_methods {
 	MRC_METHOD_QP_DOORBELL = (1U << UVERBS_ID_NS_SHIFT),

@@ -3,7 +3,7 @@ obj-$(CONFIG_RDMA_MRC) += rdma_mrc.o
 
 ccflags-y += -I$(src) -I$(obj)
 
-rdma_mrc-y := device.o main.o
+rdma_mrc-y := device.o main.o refusal.o
 
 rdma_mrc-y += control/cc_profile.o control/endpoint.o control/ev.o \
 	control/ev_profile.o control/ev_table.o control/events.o control/format.o \

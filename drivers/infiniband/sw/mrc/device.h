@@ -87,6 +87,7 @@ struct mrc_device {
 	struct mrc_ports ports;
 	struct mrc_profiles profiles;
 	struct mrc_endpoint_state endpoint;
+	struct mrc_refusals refusals;
 	/* Keeps events in the order of their numbers. Taken last, with softirqs off. */
 	spinlock_t event_lock;
 	u32 ev_sequence;

@@ -273,5 +273,6 @@ ADD_UVERBS_METHODS(mrc_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(MRC_METHOD_Q
 
 const struct uapi_definition mrc_uapi_definitions[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &mrc_qp_methods),
+	UAPI_DEF_CHAIN(mrc_refusal_definitions),
 	{}
 };
