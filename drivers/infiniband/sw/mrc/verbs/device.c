@@ -2,6 +2,7 @@
 /* The ib_device: its operations, capabilities and port. */
 
 #include <linux/ethtool.h>
+#include <linux/rtnetlink.h>
 
 #include "net/frame.h"
 #include "verbs/verbs.h"
@@ -35,8 +36,7 @@ int mrc_check_limit(struct ib_device *ibdev, const char *what, u32 asked, u32 li
 {
 	if (asked <= limit)
 		return 0;
-	mrc_log_refusal(ibdev, "%u %s were asked for; the limit is %u\n", asked, what,
-			limit);
+	mrc_log_refusal(ibdev, "%u %s were asked for; the limit is %u\n", asked, what, limit);
 	return -EINVAL;
 }
 
@@ -88,6 +88,19 @@ enum ib_mtu mrc_device_active_mtu(struct mrc_device *dev)
 	return room < ib_mtu_enum_to_int(IB_MTU_256) ? 0 : ib_mtu_int_to_enum(room);
 }
 
+/* A stacked netdev can fail to, although it has the operation. */
+static bool mrc_netdev_tells_speed(struct net_device *netdev)
+{
+	struct ethtool_link_ksettings settings;
+	bool tells;
+
+	rtnl_lock();
+	tells = netdev->reg_state == NETREG_REGISTERED &&
+		!__ethtool_get_link_ksettings(netdev, &settings);
+	rtnl_unlock();
+	return tells;
+}
+
 static int mrc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct net_device *netdev = ib_device_get_netdev(ibdev, port);
@@ -114,12 +127,12 @@ static int mrc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr
 		attr->state = linked ? IB_PORT_ACTIVE : IB_PORT_DOWN;
 		attr->phys_state = linked ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_POLLING;
 	}
-	has_speed = netdev->ethtool_ops->get_link_ksettings;
+	has_speed = mrc_netdev_tells_speed(netdev);
 	dev_put(netdev);
 	/* The core would log a warning for each query, and anyone may query. */
-	if (!has_speed)
-		return 0;
-	return ib_get_eth_speed(ibdev, port, &attr->active_speed, &attr->active_width);
+	if (has_speed)
+		ib_get_eth_speed(ibdev, port, &attr->active_speed, &attr->active_width);
+	return 0;
 }
 
 static int mrc_get_port_immutable(struct ib_device *ibdev, u32 port,
