@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "core/queue_pair.h"
 
+#include <netinet/in.h>
 #include <rdma/ib_user_ioctl_verbs.h>
 
 #include <cstring>
@@ -87,10 +88,22 @@ QueuePair::QueuePair(Device& device, const QpOptions& options)
 
 QueuePair::QueuePair(Device& device, const Created& created)
     : object_(device.fd(), created.handle),
+      device_(device),
       number_(created.number),
       cap_(created.cap),
       sends_(Ring(device.arenas(), created.driver.send), device.fd(), created.handle, cap_),
       receives_(Ring(device.arenas(), created.driver.recv), device.fd(), created.handle, cap_) {}
+
+// The RDMA core would insist that the QP's own port can reach the peer, although any plane will do.
+// A link-local peer, however, is on that port's plane alone.
+bool QueuePair::bypasses_core_resolution(const ibv_qp_attr& attr, int mask) const {
+    if (!(mask & IBV_QP_AV) || !(mask & IBV_QP_STATE) || attr.qp_state != IBV_QPS_RTR) {
+        return false;
+    }
+    in6_addr peer{};
+    std::memcpy(&peer, attr.ah_attr.grh.dgid.raw, sizeof(peer));
+    return !IN6_IS_ADDR_LINKLOCAL(&peer) && device_.query().phys_port_cnt > 1;
+}
 
 void QueuePair::modify(const ibv_qp_attr& attr, int mask, const mrc_uapi_qp_attr* mrc_attr) {
     ib_uverbs_ex_modify_qp request{.rate_limit = (mask & IBV_QP_RATE_LIMIT) ? attr.rate_limit : 0};
@@ -121,12 +134,16 @@ void QueuePair::modify(const ibv_qp_attr& attr, int mask, const mrc_uapi_qp_attr
         .alt_port_num = attr.alt_port_num,
         .alt_timeout = attr.alt_timeout,
     };
+    mrc_uapi_qp_attr driver = mrc_attr ? *mrc_attr : mrc_uapi_qp_attr{};
+    if (bypasses_core_resolution(attr, mask)) {
+        request.base.attr_mask &= ~IBV_QP_AV;
+        driver.mask |= MRC_UAPI_QP_AV;
+        driver.av = request.base.dest;
+    }
     ib_uverbs_ex_modify_qp_resp reply{};
     auto command = Command::legacy(IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_MODIFY_QP,
                                    request, reply);
-    if (mrc_attr) {
-        command.input(UVERBS_ATTR_UHW_IN, *mrc_attr);
-    }
+    command.input(UVERBS_ATTR_UHW_IN, driver);
     command.run(object_.fd(), "modify QP");
 }
 

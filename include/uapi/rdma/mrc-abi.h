@@ -12,6 +12,7 @@
 
 #include <linux/types.h>
 #include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/ib_user_verbs.h>
 
 #define MRC_UVERBS_ABI_VERSION 1
 
@@ -182,6 +183,8 @@ enum mrc_uapi_qp_attr_mask {
 	MRC_UAPI_QP_CC_PROFILE = 1 << 8,
 	/* Up to and including the move to RTS. */
 	MRC_UAPI_QP_HINT = 1 << 9,
+	/* With the move to RTR, in place of IB_QP_AV. */
+	MRC_UAPI_QP_AV = 1 << 10,
 };
 
 /* All are off by default. Peers agree on the first three out of band. */
@@ -230,6 +233,12 @@ struct mrc_uapi_qp_attr {
 	__u32 send_peers;	/* peers that this host sends to */
 	__u32 remote_recv_peers;	/* hosts that send to the peer */
 	__u32 reserved2;
+	/*
+	 * The RDMA core takes an address only if the QP's own port has the
+	 * source GID and a next hop that answers. This one needs neither.
+	 * A query leaves it zero.
+	 */
+	struct ib_uverbs_qp_dest av;
 };
 
 /* Methods on UVERBS_OBJECT_DEVICE. */

@@ -21,7 +21,7 @@ rdma_mrc-y += net/address.o net/chaos.o net/endpoint.o net/frame.o net/health.o 
 	net/receive.o net/records.o net/reorder.o net/route.o net/trace.o \
 	net/transmit.o net/way.o net/worker.o
 
-rdma_mrc-y += verbs/arena.o verbs/context.o verbs/cq.o verbs/device.o \
+rdma_mrc-y += verbs/arena.o verbs/av.o verbs/context.o verbs/cq.o verbs/device.o \
 	verbs/modify.o verbs/mr.o verbs/qp.o verbs/queues.o \
 	verbs/stats.o
 

@@ -35,6 +35,7 @@ static void dealloc_driver(struct ib_device *ibdev)
 	mrc_ports_free(dev);
 	mrc_profiles_free(dev);
 	mrc_reorder_free(dev);
+	mrc_last_gids_free(dev);
 	platform_device_unregister(dev->parent);
 	rhashtable_destroy(&dev->regions);
 	xa_destroy(&dev->endpoint.requests);

@@ -48,6 +48,7 @@ struct mrc_port {
 	struct net_device __rcu *netdev;	/* NULL once it is deleted */
 	netdevice_tracker tracker;
 	unsigned long drains_until;	/* if it is disabled */
+	union ib_gid *last_gids;	/* by index, or NULL; see verbs/av.c */
 };
 
 /* In the masks, bit N is port N. */

@@ -339,22 +339,17 @@ static enum ib_qp_state current_state(struct mrc_qp *qp)
 	return state;
 }
 
-int mrc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
+static int mrc_modify(struct mrc_user_qp *user, const struct ib_qp_attr *attr, int mask,
+		      const struct mrc_uapi_qp_attr *mrc)
 {
-	struct mrc_user_qp *user = to_mrc_user_qp(ibqp);
 	struct mrc_qp *qp = user->qp;
-	struct mrc_uapi_qp_attr mrc;
 	struct transition move = {};
 	int err;
-
-	err = mrc_udata_read(udata, &mrc, sizeof(mrc));
-	if (err)
-		return err;
 
 	guard(mutex)(&user->mutex);
 	move.from = current_state(qp);
 	move.to = mask & IB_QP_STATE ? attr->qp_state : move.from;
-	err = check_verbs(qp->dev, move.from, move.to, attr, mask) ?: check_mrc(move.from, &mrc);
+	err = check_verbs(qp->dev, move.from, move.to, attr, mask) ?: check_mrc(move.from, mrc);
 	if (err)
 		return err;
 
@@ -362,7 +357,7 @@ int mrc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct 
 	move.announce_drain = mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify;
 	if (move.to == IB_QPS_RESET && mask & IB_QP_STATE)
 		mrc_qp_default_attributes(&move.attributes);
-	merge_mrc(&move.attributes.mrc, &mrc);
+	merge_mrc(&move.attributes.mrc, mrc);
 	merge_verbs(&move.attributes, attr, mask);
 
 	if (move.to == IB_QPS_RESET || move.to == IB_QPS_ERR)
@@ -378,6 +373,27 @@ int mrc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct 
 			swap(user->profiles, move.profiles);
 	}
 	mrc_qp_put_profiles(qp->dev, &move.profiles);
+	return err;
+}
+
+int mrc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
+{
+	struct mrc_user_qp *user = to_mrc_user_qp(ibqp);
+	struct mrc_uapi_qp_attr mrc;
+	int err;
+
+	err = mrc_udata_read(udata, &mrc, sizeof(mrc));
+	if (err)
+		return err;
+	if (!(mrc.mask & MRC_UAPI_QP_AV))
+		return mrc_modify(user, attr, mask, &mrc);
+
+	err = mask & IB_QP_AV ? -EINVAL : mrc_av_import(ibqp, &mrc.av, &attr->ah_attr);
+	if (err)
+		return err;
+	mrc.mask &= ~MRC_UAPI_QP_AV;
+	err = mrc_modify(user, attr, mask | IB_QP_AV, &mrc);
+	rdma_destroy_ah_attr(&attr->ah_attr);
 	return err;
 }
 

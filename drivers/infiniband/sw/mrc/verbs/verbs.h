@@ -10,6 +10,7 @@
 
 /* Of each kind of object, per device. */
 #define MRC_MAX_OBJECTS		131072
+#define MRC_GID_TABLE_SIZE	128
 #define MRC_MAX_WR		32768
 #define MRC_MAX_CQE		1048576
 #define MRC_MAX_SGE		32
@@ -128,6 +129,12 @@ int mrc_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
 /* arena.c */
 int mrc_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma);
 void mrc_mmap_free(struct rdma_user_mmap_entry *entry);
+
+/* av.c */
+int mrc_add_gid(const struct ib_gid_attr *attr, void **context);
+void mrc_last_gids_free(struct mrc_device *dev);
+/* On success the caller must release ah with rdma_destroy_ah_attr(). */
+int mrc_av_import(struct ib_qp *ibqp, const struct ib_uverbs_qp_dest *av, struct rdma_ah_attr *ah);
 
 /* mr.c */
 int mrc_regions_init(struct mrc_device *dev);
