@@ -142,9 +142,7 @@ TEST_F(Scale, object_past_the_devices_limit_is_refused) {
     for (size_t attempt = 0; attempt < kRefusals; attempt++) {
         ASSERT_EQ(refusal(Pd(ibv_alloc_pd(context)).get()), ENOMEM);
     }
-    const size_t lines = log.take("mrc_a: all 131072 protection domains are in use");
-    EXPECT_GE(lines, 1U);
-    EXPECT_LT(lines, kRefusals);
+    EXPECT_EQ(log.take("mrc_a: all 131072 protection domains are in use"), 1U);
 
     connection.write({.length = 10000});
     EXPECT_TRUE(connection.intact());
