@@ -10,7 +10,6 @@
 /* No OUI is ours. perftest picks its methods by these, so they match no NIC's. */
 #define VENDOR_ID	0xffffff
 #define VENDOR_PART_ID	0x4d52
-#define GID_TABLE_SIZE	128
 
 int mrc_resource_get(struct ib_device *ibdev, enum mrc_resource resource)
 {
@@ -110,7 +109,7 @@ static int mrc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr
 	attr->max_mtu = IB_MTU_4096;
 	attr->active_mtu = mrc_device_active_mtu(dev) ?: IB_MTU_256;
 	attr->max_msg_sz = MRC_MAX_MESSAGE;
-	attr->gid_tbl_len = GID_TABLE_SIZE;
+	attr->gid_tbl_len = MRC_GID_TABLE_SIZE;
 	attr->pkey_tbl_len = 1;
 	attr->max_vl_num = 1;
 	attr->ip_gids = true;
@@ -140,7 +139,7 @@ static int mrc_get_port_immutable(struct ib_device *ibdev, u32 port,
 {
 	/* The usual RoCE flags would promise MADs and the connection manager. */
 	immutable->core_cap_flags = RDMA_CORE_CAP_PROT_ROCE_UDP_ENCAP | RDMA_CORE_CAP_ETH_AH;
-	immutable->gid_tbl_len = GID_TABLE_SIZE;
+	immutable->gid_tbl_len = MRC_GID_TABLE_SIZE;
 	immutable->pkey_tbl_len = 1;
 	return 0;
 }
@@ -165,7 +164,7 @@ const struct ib_device_ops mrc_device_ops = {
 	.uverbs_abi_ver = MRC_UVERBS_ABI_VERSION,
 	.device_group = &mrc_reorder_group,
 
-	.add_gid = mrc_address_add,
+	.add_gid = mrc_add_gid,
 	.alloc_hw_port_stats = mrc_alloc_port_stats,
 	.alloc_pd = mrc_alloc_pd,
 	.alloc_ucontext = mrc_alloc_ucontext,
