@@ -17,7 +17,7 @@
 extern "C" {
 #endif
 
-/* Soft-MRC stores vendor bytes and returns them. They have no effect. */
+/* Soft-MRC stores vendor bytes and returns them. Only those of mrc_soft.h have an effect. */
 #define MRC_MAX_VENDOR_CFG_SIZE 128
 
 struct mrc_context;
@@ -221,9 +221,9 @@ int mrc_query_qp(struct mrc_qp *qp, struct ibv_qp_attr *verbs_attr, int verbs_ma
 int mrc_destroy_qp(struct mrc_qp *qp);
 
 /*
- * These return 0 or an errno, with *bad_wr at the first request that was not posted. A send is
- * an RDMA Write, with or without an immediate. Each immediate takes one receive, which must have
- * been posted before it arrives, and whose buffers are not used.
+ * On failure the first returns an errno and the second -1, with *bad_wr at the first request that
+ * was not posted. A send is an RDMA Write, with or without an immediate. Each immediate takes one
+ * receive, which must have been posted before it arrives, and whose buffers are not used.
  */
 int mrc_post_send(struct mrc_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);
 int mrc_post_recv(struct mrc_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);

@@ -77,7 +77,7 @@ void Node::post_write(const Node& peer, size_t offset, size_t length,
 
 void Node::post_receives(size_t count) const {
     for (ibv_recv_wr receive{}; receive.wr_id < count; receive.wr_id++) {
-        check(mrc_post_recv(qp, &receive, nullptr), "mrc_post_recv");
+        check(mrc_post_recv(qp, &receive, nullptr) ? errno : 0, "mrc_post_recv");
     }
 }
 

@@ -113,5 +113,10 @@ int mrc_post_recv(mrc_qp* qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
     if (qp && wr) {
         error = qp->granted.recv_cq ? qp->pair.receives().post(wr, &refused) : ENOMEM;
     }
-    return error ? refuse(error, refused, bad_wr) : 0;
+    if (!error) {
+        return 0;
+    }
+    // The official header has -1 here, and an error number for mrc_post_send().
+    refuse(error, refused, bad_wr);
+    return -1;
 }

@@ -2,7 +2,11 @@
 // Modifying and querying QPs. To the kernel they are RC QPs, so whatever RC requires of a
 // transition and the program has left out is filled in here.
 
+#include <mrc_soft.h>
+
 #include <algorithm>
+#include <cstring>
+#include <optional>
 
 #include "libmrc/qp.h"
 #include "libmrc/transitions.h"
@@ -54,6 +58,17 @@ uint32_t caps_of(uint32_t options) {
         caps |= (options & option) ? cap : 0;
     }
     return caps;
+}
+
+// None if the bytes are not meant for us.
+std::optional<uint32_t> vendor_options_of(const uint8_t* vendor_cfg) {
+    mrc_soft_qp_cfg cfg{};
+    std::memcpy(&cfg, vendor_cfg, sizeof(cfg));
+    if (std::memcmp(cfg.tag, MRC_SOFT_TAG, sizeof(cfg.tag)) != 0) {
+        return std::nullopt;
+    }
+    require(!(cfg.flags & ~MRC_SOFT_QP_NO_FLOW_CONTROL), "vendor_cfg has an unknown flag");
+    return cfg.flags ? MRC_UAPI_QP_NO_FLOW_CONTROL : 0;
 }
 
 mrc_uapi_qp_attr to_driver(const mrc_qp_attr& attr, int mask) {
@@ -130,6 +145,12 @@ private:
         if ((mask_ & MRC_QP_HINT) && attr_.qp_hint) {
             require(&attr_.qp_hint->context == &qp_.context, "the hint is another context's");
         }
+        const auto options =
+            (mask_ & MRC_QP_VENDOR_CFG) ? vendor_options_of(attr_.vendor_cfg) : std::nullopt;
+        if (options && from_ >= IBV_QPS_RTR) {
+            require(*options == (qp_.pair.query_mrc().options & MRC_UAPI_QP_NO_FLOW_CONTROL),
+                    "flow control cannot change after the move to RTR");
+        }
     }
 
     void tell_driver() {
@@ -169,6 +190,7 @@ private:
         } else if (to_ == IBV_QPS_RTR) {
             rc_mask |= kRcToRtr;
             add_peer(rc);
+            add_vendor_options(driver);
         } else if (to_ == IBV_QPS_RTS && from_ == IBV_QPS_RTR) {
             rc_mask |= kRcToRts;
             rc.sq_psn = given(IBV_QP_SQ_PSN, verbs_.sq_psn, 0);
@@ -192,6 +214,13 @@ private:
                           : qp_.context.device.query_port(port_).active_mtu;
         // The command has one byte for it.
         require(rc.path_mtu >= IBV_MTU_256 && rc.path_mtu <= IBV_MTU_4096, "no such path MTU");
+    }
+
+    void add_vendor_options(mrc_uapi_qp_attr& driver) const {
+        const uint8_t* vendor_cfg =
+            (mask_ & MRC_QP_VENDOR_CFG) ? attr_.vendor_cfg : qp_.local.vendor_cfg.data();
+        driver.mask |= MRC_UAPI_QP_OPTIONS;
+        driver.options |= vendor_options_of(vendor_cfg).value_or(0);
     }
 
     void remember() noexcept {

@@ -722,7 +722,7 @@ TEST_F(DeviceChanges, a_context_follows_a_rename_and_survives_a_removal) {
     mrc_ctl_ev_event event{};
     EXPECT_MINUS_ONE(mrc_ctl_query_port(context, 1, &port, MRC_CTL_PORT_ADMIN_STATE), EIO);
     EXPECT_MINUS_ONE(mrc_poll_cq(pair.a.send_cq, 1, &wc), EIO);
-    EXPECT_ERRNO(mrc_post_recv(pair.a.qp, &receive, nullptr), EIO);
+    EXPECT_MINUS_ONE(mrc_post_recv(pair.a.qp, &receive, nullptr), EIO);
     EXPECT_ERRNO(pair.a.try_modify(step_to(IBV_QPS_ERR)), EIO);
     await("the EV event CQ to end",
           [&] { return mrc_ctl_poll_ev_event(ev_cq, 1, &event) == -EIO; });

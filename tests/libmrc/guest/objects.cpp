@@ -171,7 +171,7 @@ TEST_F(Contexts, null_pointers_are_refused) {
     EXPECT_ERRNO(mrc_query_qp(a.qp, nullptr, 0, nullptr, MRC_QP_MPR, &init), EINVAL);
     EXPECT_ERRNO(mrc_destroy_qp(nullptr), EINVAL);
     EXPECT_ERRNO(mrc_post_send(nullptr, &send, nullptr), EINVAL);
-    EXPECT_ERRNO(mrc_post_recv(nullptr, &receive, nullptr), EINVAL);
+    EXPECT_MINUS_ONE(mrc_post_recv(nullptr, &receive, nullptr), EINVAL);
     EXPECT_MINUS_ONE(mrc_get_async_event(nullptr, &event), EINVAL);
     EXPECT_MINUS_ONE(mrc_get_async_event(a.context.get(), nullptr), EINVAL);
     mrc_ack_async_event(nullptr);
@@ -181,7 +181,7 @@ TEST_F(Contexts, null_pointers_are_refused) {
     send.num_sge = 1;
     EXPECT_ERRNO(mrc_post_send(a.qp, &send, nullptr), EINVAL);
     EXPECT_ERRNO(mrc_post_send(a.qp, nullptr, nullptr), EINVAL);
-    EXPECT_ERRNO(mrc_post_recv(a.qp, nullptr, nullptr), EINVAL);
+    EXPECT_MINUS_ONE(mrc_post_recv(a.qp, nullptr, nullptr), EINVAL);
     pair.expect_transfer();
 }
 

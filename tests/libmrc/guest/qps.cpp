@@ -3,6 +3,7 @@
 // Creating QPs, their transitions and attributes, and the call sequences of known programs.
 
 #include <dlfcn.h>
+#include <mrc_soft.h>
 
 #include <filesystem>
 #include <fstream>
@@ -23,6 +24,40 @@ constexpr int kRequester = MRC_QP_MPR | MRC_QP_MAX_WIMM | MRC_QP_TIMEOUT | MRC_Q
 Step adding(Step step, int verbs_mask) {
     step.verbs_mask |= verbs_mask;
     return step;
+}
+
+mrc_qp_attr with_vendor_flags(uint32_t flags) {
+    const mrc_soft_qp_cfg cfg{.tag = MRC_SOFT_TAG, .flags = flags};
+    mrc_qp_attr attr{};
+    std::memcpy(attr.vendor_cfg, &cfg, sizeof(cfg));
+    return attr;
+}
+
+TEST_F(Qps, vendor_bytes_turn_flow_control_off) {
+    const auto penalties_with = [](const Choices& choices) {
+        const Pair pair;
+        pair.connect(choices);
+        mrc::control::Client client;
+        client.set_device("mrc_b", {{MRC_A_DEVICE_WINDOW_PENALTY, 16}});
+        pair.expect_transfer();
+        client.set_device("mrc_b", {{MRC_A_DEVICE_WINDOW_PENALTY, 0}});
+        return pair.sent["window_penalties"];
+    };
+    const mrc_qp_attr off = with_vendor_flags(MRC_SOFT_QP_NO_FLOW_CONTROL);
+    mrc_qp_attr foreign = off;
+    foreign.vendor_cfg[0] = 'x';
+    EXPECT_GT(penalties_with({.attr = foreign, .rtr_mask = MRC_QP_VENDOR_CFG}), 0U);
+    EXPECT_EQ(penalties_with({.attr = off, .init_mask = MRC_QP_VENDOR_CFG}), 0U);
+    EXPECT_EQ(penalties_with({.attr = off,
+                              .rtr_mask = MRC_QP_VENDOR_CFG | MRC_QP_CAP,
+                              .rts_mask = MRC_QP_VENDOR_CFG}),
+              0U);
+
+    const Pair pair;
+    const Step init = step_to(IBV_QPS_INIT);
+    EXPECT_ERRNO(pair.a.try_modify(init.with(with_vendor_flags(2), MRC_QP_VENDOR_CFG)), EINVAL);
+    pair.connect();
+    EXPECT_ERRNO(pair.a.try_modify(step_to(IBV_QPS_RTS).with(off, MRC_QP_VENDOR_CFG)), EINVAL);
 }
 
 TEST_F(Qps, creation_checks_its_attributes) {
@@ -57,7 +92,7 @@ TEST_F(Qps, creation_checks_its_attributes) {
     EXPECT_EQ(queried.sq_sig_all, 1);
     pair.connect();
     ibv_recv_wr receive{};
-    EXPECT_ERRNO(mrc_post_recv(pair.a.qp, &receive, nullptr), ENOMEM);
+    EXPECT_MINUS_ONE(mrc_post_recv(pair.a.qp, &receive, nullptr), ENOMEM);
     pair.expect_transfer();
 }
 
@@ -151,7 +186,7 @@ TEST_F(Qps, posting_follows_the_state) {
     ibv_recv_wr receive{};
     ibv_recv_wr* refused_receive = nullptr;
     EXPECT_ERRNO(mrc_post_send(pair.a.qp, &write, &refused), EINVAL);
-    EXPECT_ERRNO(mrc_post_recv(pair.a.qp, &receive, &refused_receive), EINVAL);
+    EXPECT_MINUS_ONE(mrc_post_recv(pair.a.qp, &receive, &refused_receive), EINVAL);
     EXPECT_EQ(refused_receive, &receive);
 
     pair.a.modify(step_to(IBV_QPS_ERR));

@@ -16,6 +16,7 @@ _PROLOGUE = """
 #include <assert.h>
 #include <stddef.h>
 #include <mrc_ctl.h>
+#include <mrc_soft.h>
 #ifdef __cplusplus
 template <class A, class B> struct same { static const bool value = false; };
 template <class A> struct same<A, A> { static const bool value = true; };
