@@ -38,6 +38,26 @@ ibv_mr* reg_mr(ibv_pd* pd, void* start, size_t length, uint64_t iova, int access
     });
 }
 
+#ifdef MRC_HAVE_reg_mr_ex
+ibv_mr* reg_mr_ex(ibv_pd* pd, ibv_mr_init_attr* attr) noexcept {
+    const uint64_t given = attr->comp_mask;
+    const int error = errno_of([&] {
+        if (given & ~uint64_t{IBV_REG_MR_MASK_ADDR | IBV_REG_MR_MASK_IOVA}) {
+            fail(EOPNOTSUPP, "register anything but plain memory");
+        }
+        if (!(given & IBV_REG_MR_MASK_ADDR)) {
+            fail(EINVAL, "register memory without an address");
+        }
+    });
+    if (error) {
+        return nullptr;
+    }
+    const uint64_t iova =
+        (given & IBV_REG_MR_MASK_IOVA) ? attr->iova : reinterpret_cast<uintptr_t>(attr->addr);
+    return reg_mr(pd, attr->addr, attr->length, iova, attr->access);
+}
+#endif
+
 int dereg_mr(LibraryMr* mr) noexcept {
     return errno_of([&] {
         device_of(mr->mr.context).deregister_mr(mr->mr.handle);

@@ -44,6 +44,9 @@ auto bindings_of(const verbs_context& context) {
         {Slot::query_port, erased(query_port), nullptr},
         {Slot::query_qp, erased(query_qp), &ops._compat_query_qp},
         {Slot::reg_mr, erased(reg_mr), &ops._compat_reg_mr},
+#ifdef MRC_HAVE_reg_mr_ex
+        {Slot::reg_mr_ex, erased(reg_mr_ex), &context.reg_mr_ex},
+#endif
         {Slot::req_notify_cq, erased(req_notify_cq), &ops.req_notify_cq},
     });
 }

@@ -19,6 +19,9 @@ int query_port(ibv_context* context, uint8_t port, ibv_port_attr* attr) noexcept
 ibv_pd* alloc_pd(ibv_context* context) noexcept;
 int dealloc_pd(ibv_pd* pd) noexcept;
 ibv_mr* reg_mr(ibv_pd* pd, void* start, size_t length, uint64_t iova, int access) noexcept;
+#ifdef MRC_HAVE_reg_mr_ex
+ibv_mr* reg_mr_ex(ibv_pd* pd, ibv_mr_init_attr* attr) noexcept;
+#endif
 int dereg_mr(LibraryMr* mr) noexcept;
 
 // cq.cpp
