@@ -42,12 +42,21 @@ def trimmed_write_is_reported_and_never_placed(peer, reason):
 
 
 @case("TRIM-1", "TRIM-3")
-def trimmed_duplicate_probe_or_stray_gets_no_answer(peer):
-    conn = peer.as_requester(mpr_dest=1)
+def trimmed_duplicate_is_reported_too(peer):
+    conn = peer.as_requester()
     received = [conn.write(0), conn.write(2)]
     conn.deliver_all(received)
-    with peer.counting(only=True, rx_trimmed=4):
-        for packet in (*received, conn.write(129), conn.probe()):
+    with peer.counting(only=True, rx_trimmed=2, tx_nacks=2):
+        for write in received:
+            conn.offer(trim(peer, write)).are(Op.NACK)[Op.NACK].expect(reason=Reason.TRIMMED)
+    conn.verify()
+
+
+@case("TRIM-1", "TRIM-3")
+def trimmed_probe_or_stray_gets_no_answer(peer):
+    conn = peer.as_requester(mpr_dest=1)
+    with peer.counting(only=True, rx_trimmed=2):
+        for packet in (conn.write(128), conn.probe()):
             conn.offer(trim(peer, packet)).are()
     conn.verify()
 

@@ -7,17 +7,12 @@ import time
 
 from peer.agent import State, Status
 from peer.headers import TRIM_REASONS, Reason, Syndrome
+from peer.roles import expect_copy
 from peer.session import case
-
-RESENT_FIELDS = ("opcode", "psn", "msn", "rqmsn", "va", "rkey", "dmalen", "imm", "data")
 
 
 def seconds(timeout):
     return 1.024e-6 * 2**timeout
-
-
-def expect_copy(resend, original):
-    resend.expect(rtx=1, ar=1, **{name: original.get(name) for name in RESENT_FIELDS})
 
 
 def in_flight(peer, count, **attributes):
@@ -153,24 +148,56 @@ def header_choices_of_other_responders_are_accepted(peer):
         conn.qp.expect(sends=[Status.SUCCESS] * 4)
 
 
+def answer_probes_until_a_resend(conn):
+    while not (resends := conn.drain()):
+        conn.link.send(conn.sack(conn.await_probe()))
+    return resends
+
+
+def lose_one_of_three(peer, lost):
+    """Returns once the target has resent it."""
+    conn, writes = in_flight(peer, 3)
+    arrived = writes[:lost] + writes[lost + 1 :]
+    conn.arrive(*arrived)
+    peer.link.send(conn.sack(arrived[-1]))
+    earlier = [arrived[-1]]
+    while not (resends := conn.drain()):
+        earlier.append(conn.await_probe())
+        peer.link.send(conn.sack(earlier[-1]))
+    expect_copy(*resends, writes[lost])
+    return conn, writes[lost], earlier
+
+
 @case("REQ-12", "REQ-13", "PRB-1", each={"hole": 1, "tail": 2})
 def loss_is_found_by_sacks_and_resent_once(peer, lost):
     with peer.counting(losses_inferred=1, tx_resends=1):
-        conn, writes = in_flight(peer, 3)
-        arrived = writes[:lost] + writes[lost + 1 :]
-        conn.arrive(*arrived)
-        peer.link.send(conn.sack(arrived[-1]))
-        while not (resends := conn.drain()):
-            peer.link.send(conn.sack(conn.await_probe()))
-        expect_copy(*resends, writes[lost])
-
-        # The resend is lost too. One SACK shows no more than that, and one shows all.
-        conn.post()
-        conn.arrive(*conn.take([3]))
-        probe = conn.await_probe()
-        peer.link.send(conn.sack(probe, sack_offset=-62), conn.sack(probe))
+        conn, _, earlier = lose_one_of_three(peer, lost)
+        # However late they come, answers to what left before the resend say nothing about it.
+        conn.await_probe()
+        for trigger in earlier:
+            peer.link.send(conn.sack(trigger, sack_offset=-62), conn.sack(trigger))
         conn.expect_silence()
     assert len({probe.probe_id for probe in conn.probes}) == len(conn.probes)
+
+
+@case("REQ-13")
+def lost_resend_is_repeated_once_a_later_packet_has_arrived(peer):
+    with peer.counting(losses_inferred=1, early_timeouts=1, tx_resends=2):
+        conn, lost, _ = lose_one_of_three(peer, 1)
+        expect_copy(*answer_probes_until_a_resend(conn), lost)
+
+
+@case("REQ-10", "CC-3")
+def resend_after_a_timeout_waits_for_the_window(peer):
+    conn, writes = in_flight(peer, 12, timeout=19)
+    conn.arrive(*writes[:8])
+    peer.link.send(conn.sack(writes[7], rcv_cwnd_pen=127))
+    conn.drain()
+    time.sleep(1.25 * seconds(19))
+    conn.expect_silence()
+    # The answer to a probe shows that the other three are not in flight either.
+    peer.link.send(conn.sack(conn.probes[-1]))
+    expect_copy(answer_probes_until_a_resend(conn)[0], writes[8])
 
 
 NAKS = {
@@ -240,12 +267,22 @@ def resend_for_a_nack_restarts_the_timer(peer):
 
 @case("TMR-6")
 def lost_transport_ack_is_asked_for_again(peer):
-    conn = peer.as_responder(timeout=18)
+    conn = peer.as_responder(linear=0, exponential=0)
     conn.post(300)
-    writes = conn.await_writes(2)
+    writes = conn.take([0, 1])
     conn.arrive(*writes)
     peer.link.send(conn.sack(writes[1]))
-    conn.drain()
-    expect_copy(conn.await_writes(1)[0], writes[0])
+    for _ in range(2):
+        expect_copy(conn.await_reminder(), writes[0])
     peer.link.send(conn.ack())
+    conn.expect_silence()
     conn.qp.expect(sends=[Status.SUCCESS])
+    conn.expect_silence()
+
+
+@case("TMR-6")
+def qp_fails_if_a_sack_is_never_followed_by_an_ack(peer):
+    conn, (write,) = in_flight(peer, 1, timeout=19, linear=0, exponential=0)
+    conn.arrive(write)
+    peer.link.send(conn.sack(write))
+    conn.qp.expect(State.ERROR, sends=[Status.RETRY_EXC])

@@ -7,6 +7,7 @@ import random
 import select
 import socket
 import time
+from collections.abc import Callable
 from typing import Any
 
 from .headers import ENDPOINT_QPN, EV_PROBE, WRITES, Op
@@ -30,6 +31,8 @@ class Link:
         self.target = target
         self.settings = settings
         self.fences = 0
+        # Each is shown the packets that are sent, until the case ends.
+        self.observers: list[Callable[[Packet], None]] = []
         self.random = random.Random(0)
         self._settle = settle
 
@@ -67,7 +70,12 @@ class Link:
 
     def send(self, *packets: Packet | bytes) -> None:
         for packet in packets:
-            self._out.send(packet if isinstance(packet, bytes) else encode(packet))
+            if isinstance(packet, bytes):
+                self._out.send(packet)
+                continue
+            for observer in self.observers:
+                observer(packet)
+            self._out.send(encode(packet))
 
     def receive(self, deadline: float) -> Packet | None:
         while select.select([self._in], [], [], max(deadline - time.monotonic(), 0))[0]:
@@ -113,5 +121,6 @@ class Link:
     def restart(self) -> None:
         """Makes a case independent of those before it."""
         self.random.seed(0)
+        self.observers.clear()
         while select.select([self._in], [], [], 0)[0]:
             self._in.recv(1)

@@ -18,6 +18,7 @@ from .packets import CE, ECT0, Packet
 FIRST_PSN = PSN_MASK - 1
 PEER_QPN = 0xA1B2C3
 _SOURCE_PERIOD = 251
+_RESENT_FIELDS = ("opcode", "psn", "msn", "rqmsn", "va", "rkey", "dmalen", "imm", "data")
 
 
 def signed16(value: int) -> int:
@@ -33,6 +34,10 @@ def write_opcodes(count: int, immediate: bool) -> list[Op]:
     if count == 1:
         return [Op.ONLY_IMM if immediate else Op.ONLY]
     return [Op.FIRST, *[Op.MIDDLE] * (count - 2), Op.LAST_IMM if immediate else Op.LAST]
+
+
+def expect_copy(resend: Packet, original: Packet) -> None:
+    resend.expect(rtx=1, ar=1, **{name: original.get(name) for name in _RESENT_FIELDS})
 
 
 class Connection:
@@ -202,7 +207,12 @@ class Requester(Connection):
 
 
 class Responder(Connection):
-    """The target writes. Nothing is answered unless the case says so."""
+    """The target writes. Nothing is answered unless the case says so.
+
+    Two kinds of packet come on the target's own timers, and are checked and kept apart. A probe
+    may come at any time. A reminder, which asks again for a transport ACK, is a copy of the oldest
+    packet without one, and may come only while SACKs have covered all that was sent.
+    """
 
     VA = 0x1122334455667700
     RKEY = 0x8899AABB
@@ -211,19 +221,44 @@ class Responder(Connection):
         super().__init__(link, agent, **attributes)
         self.ids = {"spdcid": self.qp.qpn & 0xFFFF, "dpdcid": PEER_QPN & 0xFFFF}
         self.probes: list[Packet] = []
+        self.reminders: list[Packet] = []
+        self._originals: dict[int, Packet] = {}
+        self._told = {Op.SACK: -1, Op.ACK: -1}
+        # Reminders that were due at some time since the last drain, and so may be on their way.
+        self._excused: set[int] = set()
         self._deadline = time.monotonic() + 6 * PATIENCE
+        link.observers.append(self._note_reply)
+
+    def _note_reply(self, reply: Packet) -> None:
+        if reply.get("dqp") != self.qp.qpn or reply.opcode not in self._told:
+            return
+        if reply.get("syndrome", Syndrome.ACK) != Syndrome.ACK:
+            return
+        index = self.index(reply.get("cack_psn", reply.psn))
+        if index in self._originals:
+            self._told[reply.opcode] = max(self._told[reply.opcode], index)
+            self._excused |= self._due_reminder()
+
+    def _due_reminder(self) -> set[int]:
+        sacked, acked = self._told[Op.SACK], self._told[Op.ACK]
+        return {acked + 1} if acked < sacked == len(self._originals) - 1 else set()
 
     def post(self, length: int = 4, **arguments: int) -> None:
         self.qp.ask("write", length=length, va=self.VA, rkey=self.RKEY, **arguments)
 
     def _sort(self, packet: Packet) -> list[Packet]:
-        """The target may probe whenever it likes, so probes are kept apart."""
         packet.expect(dqp=PEER_QPN, ecn=ECT0)
         if packet.opcode == Op.PROBE:
             packet.expect(**self.ids, psn=0, rtx=0)
             self.probes.append(packet)
             return []
         assert packet.opcode in WRITES, f"a requester sent {packet}"
+        index = self.index(packet.psn)
+        if packet.rtx and index in self._excused:
+            expect_copy(packet, self._originals[index])
+            self.reminders.append(packet)
+            return []
+        self._originals.setdefault(index, packet)
         return [packet]
 
     def _receive(self) -> list[Packet]:
@@ -239,15 +274,23 @@ class Responder(Connection):
             writes += self._receive()
         return writes
 
-    def await_probe(self) -> Packet:
-        earlier = len(self.probes)
-        while len(self.probes) == earlier:
+    def _await_next(self, kept: list[Packet], what: str) -> Packet:
+        earlier = len(kept)
+        while len(kept) == earlier:
             writes = self._receive()
-            assert not writes, f"{writes} instead of a probe"
-        return self.probes[-1]
+            assert not writes, f"{writes} instead of {what}"
+        return kept[-1]
+
+    def await_probe(self) -> Packet:
+        return self._await_next(self.probes, "a probe")
+
+    def await_reminder(self) -> Packet:
+        return self._await_next(self.reminders, "a reminder")
 
     def drain(self) -> list[Packet]:
-        return [write for packet in self.link.drain() for write in self._sort(packet)]
+        writes = [write for packet in self.link.drain() for write in self._sort(packet)]
+        self._excused = self._due_reminder()
+        return writes
 
     def take(self, indices: Iterable[int], rtx: int = 0) -> list[Packet]:
         """The target sends exactly these, and then pauses."""
@@ -270,7 +313,7 @@ class Responder(Connection):
         """Of what has been passed to arrive()."""
         return self._reply(Op.SACK, self.sack_fields(trigger, sack_offset) | fields)
 
-    def nack(self, write: Packet, reason: int = Reason.NO_RESOURCE, **fields: Any) -> Packet:
+    def nack(self, write: Packet, reason: int = Reason.PSN_OOR_WINDOW, **fields: Any) -> Packet:
         return self._reply(Op.NACK, self.nack_fields(write, reason) | fields)
 
     def ack(self, **fields: Any) -> Packet:
