@@ -18,10 +18,22 @@ DEFAULT_RELEASE := $(shell \
 	releases=$$(printf '%s\n' 6.12 $(patsubst /lib/modules/%/build/Makefile,%, \
 		$(wildcard /lib/modules/*/build/Makefile)) | sort -V | sed '0,/^6\.12$$/d'); \
 	echo "$$releases" | grep -xF "$$(uname -r)" || echo "$$releases" | tail -n 1)
-# The kernel that tools/dev unpacks is for guests, so nothing is installed for it.
+HOST_KDIR := $(if $(DEFAULT_RELEASE),/lib/modules/$(DEFAULT_RELEASE)/build)
+# tools/dev unpacks this kernel for guests, so nothing is installed for it.
 GUEST_KERNEL := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/soft-mrc/guest-kernel
-GUEST_KDIR := $(if $(filter install%,$(MAKECMDGOALS)),,$(wildcard $(GUEST_KERNEL)/lib/modules/*/build))
-KDIR ?= $(if $(DEFAULT_RELEASE),/lib/modules/$(DEFAULT_RELEASE)/build,$(GUEST_KDIR))
+CACHED_KDIR := $(wildcard $(GUEST_KERNEL)/lib/modules/*/build)
+
+ifneq ($(filter product install install-module,$(MAKECMDGOALS)),)
+KDIR ?= $(HOST_KDIR)
+NO_HEADERS = install those of the kernel that is to load the module
+else
+# A guest needs the image too. A container may lack it, and some systems let only root read it.
+ifneq ($(filter guest-%,$(MAKECMDGOALS)),)
+HOST_KDIR := $(shell test -r '/boot/vmlinuz-$(DEFAULT_RELEASE)' && echo '$(HOST_KDIR)')
+endif
+KDIR ?= $(or $(HOST_KDIR),$(CACHED_KDIR))
+NO_HEADERS = run tools/dev setup
+endif
 KERNEL_RELEASE = $(shell cut -sd'"' -f2 '$(KDIR)/include/generated/utsrelease.h' 2>/dev/null)
 
 MODULE_DIR = $(BUILD)/module/$(KERNEL_RELEASE)
@@ -47,15 +59,19 @@ MAKEFLAGS += --no-print-directory
 
 .PHONY: all module userspace clean kernel-release check-kdir module-locked userspace-locked
 .PHONY: product product-userspace install install-module install-userspace uninstall
+.PHONY: guest-release guest-kdir
 
 all: module userspace
 
 check-kdir:
-	$(if $(KDIR),,$(error No headers of Linux 6.12 or later; run tools/dev setup, or set KDIR))
+	$(if $(KDIR),,$(error No headers of Linux 6.12 or later; $(NO_HEADERS), or set KDIR))
 	$(if $(KERNEL_RELEASE),,$(error $(KDIR) holds neither kernel headers nor a built kernel))
 
-kernel-release: check-kdir
+kernel-release guest-release: check-kdir
 	@echo '$(KERNEL_RELEASE)'
+
+guest-kdir: check-kdir
+	@echo '$(KDIR)'
 
 # Locked, because every tools/vm builds and several may start at once.
 module: check-kdir

@@ -4,14 +4,17 @@
 #
 # Installs what the tools need on Debian 12. What that release lacks is unpacked from a newer
 # suite into the cache, which leaves the system's packages and apt's configuration alone.
+#
+# Setting up must not change how the machine boots or what runs on it. So what only a guest uses is
+# unpacked too if its package would, and no package gets to enable or start a service.
 
 declare -A PACKAGES=(
 	[build]="make g++ cmake pkg-config libibverbs-dev
 		libnl-genl-3-dev libgtest-dev libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev
 		libnl-route-3-dev libyaml-cpp-dev zlib1g-dev clang libbpf-dev libbenchmark-dev"
-	[guest]="kmod pahole xz-utils qemu-system-x86 busybox-static file python3 procps jq iproute2
+	[guest]="kmod pahole xz-utils qemu-system-x86 file python3 procps jq iproute2
 		ethtool nftables iperf3 tcpdump iputils-ping ibverbs-providers ibverbs-utils
-		perftest python3-pyverbs python3-scapy"
+		perftest libpython3.11 python3-scapy"
 	# Without munkres, apt would satisfy matplotlib with SciPy and its compilers.
 	[plot]="python3-munkres python3-matplotlib time"
 	[bench]="sockperf"
@@ -24,6 +27,13 @@ declare -A PACKAGES=(
 	[install]="bubblewrap mmdebstrap lintian rsync"
 )
 
+# Installed, the first replaces the busybox of the initramfs, and the second brings rdma-core's
+# services and udev rules.
+GUEST_ONLY=(busybox-static python3-pyverbs)
+
+# Maintainer scripts and triggers do all that to a system through these programs.
+DISARMED=(deb-systemd-helper deb-systemd-invoke invoke-rc.d update-rc.d update-initramfs)
+
 as_root() {
 	if ((EUID == 0)); then
 		"$@"
@@ -33,12 +43,22 @@ as_root() {
 	fi
 }
 
+# apt gives dpkg, and so the scripts, a search path of its own. needrestart is a hook of apt's.
+disarmed_apt() { # ARGUMENT...
+	local stubs program status=0
+	stubs=$(mktemp -d)
+	for program in "${DISARMED[@]}"; do
+		ln -s /bin/true "$stubs/$program"
+	done
+	as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get -qq \
+		-o DPkg::Lock::Timeout=600 -o "DPkg::Path=$stubs:/usr/sbin:/usr/bin:/sbin:/bin" "$@" ||
+		status=$?
+	rm -r "$stubs"
+	return "$status"
+}
+
 install_packages() { # PACKAGE...
 	local installed package missing=()
-	local apt=(env DEBIAN_FRONTEND=noninteractive)
-	# An initramfs takes minutes to make, and a system without a kernel of its own boots none.
-	compgen -G '/boot/*' >/dev/null || apt+=(INITRD=No)
-	apt+=(apt-get -qq -o DPkg::Lock::Timeout=600)
 	command -v dpkg-query >/dev/null || die "only Debian can be set up for you; it takes: $*"
 	installed=$(dpkg-query -Wf '${db:Status-Status}:${Package} ')
 	for package; do
@@ -47,8 +67,8 @@ install_packages() { # PACKAGE...
 	((${#missing[@]})) || return 0
 
 	say "installing ${missing[*]}"
-	as_root "${apt[@]}" update || say "some package lists are out of date; trying with them"
-	as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >&2
+	disarmed_apt update || say "some package lists are out of date; trying with them"
+	disarmed_apt install -y --no-remove --no-install-recommends "${missing[@]}" </dev/null >&2
 }
 
 debian_mirror() {
@@ -73,6 +93,14 @@ open_suites() { # SUITE...
 	"${APT[@]}" update
 }
 
+# The same for the system's own sources. With lists of its own, it needs no privilege.
+open_system_sources() {
+	mkdir -p apt/lists/partial
+	APT=(apt-get -qq -o "Dir::State::Lists=$PWD/apt/lists" -o Dir::State::Status=/dev/null
+		-o "Dir::Cache=$PWD/apt" -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)")
+	"${APT[@]}" update || say "some package lists are missing; trying without them"
+}
+
 unpack_downloads() {
 	local deb
 	for deb in *.deb; do
@@ -94,8 +122,7 @@ dependency_of() { # PACKAGE PREFIX: prints the package's dependency that starts 
 # Installed, this kernel would become the one that the host boots.
 fill_guest_kernel() {
 	local headers release
-	APT=(apt-get -qq -o "APT::Sandbox::User=$(id -un)")
-	as_root apt-get -qq update || say "some package lists are out of date; trying with them"
+	open_system_sources
 	headers=$(dependency_of linux-headers-6.12-amd64 linux-headers-)
 	[[ $headers ]] || die "apt has no linux-headers-6.12-amd64; it needs Debian's security suite"
 	release=${headers#linux-headers-}
@@ -107,6 +134,12 @@ fill_guest_kernel() {
 	ln -sfnT "../../../usr/src/$headers" "lib/modules/$release/build"
 	rm -f "lib/modules/$release/source"
 	PATH=$PATH:/usr/sbin:/sbin depmod -b . "$release"
+}
+
+fill_guest_only() {
+	open_system_sources
+	"${APT[@]}" download "${GUEST_ONLY[@]}"
+	unpack_downloads
 }
 
 # checkpatch, and YNL: the generator and client of netlink specifications.
@@ -144,6 +177,7 @@ set_up() { # GROUP...: keys of PACKAGES
 		case $group in
 		guest)
 			provide guest-kernel fill_guest_kernel
+			provide guest-only fill_guest_only
 			provide virtme-ng fill_from_suite trixie virtme-ng
 			# QEMU 7.2 now and then runs a stale translation of code that another emulated CPU has
 			# patched, and the guest dies of an int3. Its package still supplies the libraries.

@@ -11,7 +11,7 @@ from softmrc import CHECKOUT, ToolError, accel, guest, kernel, output_of, vm
 
 @pytest.fixture(scope="module")
 def machine():
-    release = output_of("make", "-s", "-C", CHECKOUT, "kernel-release")
+    release = output_of("make", "-s", "-C", CHECKOUT, "guest-release")
     return guest.Machine(kernel.find(release), "tcg", 2, "1G", None)
 
 

@@ -10,6 +10,9 @@ CHECKOUT = Path(__file__).resolve().parents[3]
 BUILD = CHECKOUT / "build"
 LIB = CHECKOUT / "tools/lib"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "soft-mrc"
+# Packages that are unpacked for guests, and not installed on the host.
+GUEST_ONLY = CACHE / "guest-only"
+BUSYBOX = GUEST_ONLY / "bin/busybox"
 
 
 class ToolError(Exception):

@@ -13,7 +13,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from . import CACHE, CHECKOUT, LIB, ToolError, console, overlay
+from . import BUSYBOX, CACHE, CHECKOUT, LIB, ToolError, console, overlay
 from .kernel import NINEP_CACHED, Kernel, write_initramfs
 
 _NEWER_QEMU = CACHE / "qemu/usr"
@@ -78,6 +78,14 @@ def _job_script(kernel: Kernel, job: Job) -> str:
     lines = [f"{name}={shlex.quote(str(word))}" for name, word in words.items()]
     lines += [f"{name}=({shlex.join(items)})" for name, items in lists.items()]
     return "\n".join(lines) + "\n"
+
+
+def _write_first_program(scratch: Path) -> None:
+    """Its interpreter goes beside it, as the cache's path may be too odd for a #! line."""
+    busybox = shutil.copy(BUSYBOX, scratch)
+    script = (LIB / "guest-boot").read_text().replace("#!/bin/busybox", f"#!{busybox}", 1)
+    (scratch / "init").write_text(script)
+    (scratch / "init").chmod(0o755)
 
 
 def _option_value(path: Path) -> str:
@@ -212,7 +220,7 @@ def run(
         result = scratch / "result"
         result.touch()
         console_log.touch()
-        shutil.copy(LIB / "guest-boot", scratch / "init")
+        _write_first_program(scratch)
         overlay.write(os.fsencode(_job_script(machine.kernel, job)), scratch / "overlay.tar")
         write_initramfs(machine.kernel, scratch / "initramfs")
         options = _machine_options(machine, scratch, console_log)

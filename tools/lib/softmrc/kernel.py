@@ -9,7 +9,7 @@ import os
 import sys
 from pathlib import Path
 
-from . import CACHE, ToolError
+from . import BUSYBOX, CACHE, ToolError
 
 _VIRTME = CACHE / "virtme-ng"
 _GUEST_KERNEL = CACHE / "guest-kernel"
@@ -39,8 +39,8 @@ class Kernel:
 
 def _import_virtme() -> None:
     packages = _VIRTME / "usr/lib/python3/dist-packages"
-    if not packages.is_dir():
-        raise ToolError("virtme-ng is not installed; run tools/dev setup")
+    if not packages.is_dir() or not BUSYBOX.exists():
+        raise ToolError("the cache lacks virtme-ng or busybox; run tools/dev setup")
     if str(packages) not in sys.path:
         sys.path.insert(0, str(packages))
         os.environ["PATH"] += f":{_VIRTME}/usr/bin"
@@ -54,10 +54,10 @@ def find(name: str) -> Kernel:
 
     if Path(name).exists():
         name = str(Path(name).resolve())
-    elif not Path(f"/boot/vmlinuz-{name}").exists():
+    elif not os.access(f"/boot/vmlinuz-{name}", os.R_OK):
         cached = _GUEST_KERNEL / f"boot/vmlinuz-{name}"
         if not cached.exists():
-            raise ToolError(f"{name} is not a kernel's release, an image or a built tree")
+            raise ToolError(f"{name} is no image or built tree, nor a release with a readable image")
         name = str(cached)
 
     virtmods.MODALIASES = _BOOT_MODULES
@@ -97,8 +97,6 @@ def write_initramfs(kernel: Kernel, path: Path) -> None:
     config = mkinitramfs.Config()
     config.modfiles = [str(_unpacked(module, path.parent)) for module in kernel.boot_modules]
     config.access = f"ro,{NINEP_CACHED}"
-    config.busybox = mkinitramfs.find_busybox("/", True)
-    if not config.busybox:
-        raise ToolError("busybox-static is not installed; run tools/dev setup")
+    config.busybox = str(BUSYBOX)
     with path.open("wb") as output:
         mkinitramfs.mkinitramfs(output, config)

@@ -14,15 +14,19 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import BUILD, LIB
+from . import BUILD, BUSYBOX, GUEST_ONLY, LIB
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 # Holds the guest's init, its job, and links to our libraries.
 GUEST_DIR = Path("/usr/local/lib/soft-mrc")
 
+_BUSYBOX_IN_GUEST = Path("/usr/local/bin/busybox")
+# The guest has these directories of the cache's packages where dpkg would have put them.
+_UNPACKED = ("usr/lib/python3/dist-packages/pyverbs", "usr/share/doc/rdma-core/tests")
+
 _COMMON_PROGRAMS = (
-    *("bash", "busybox", "cat", "env", "getopt", "grep", "mkdir", "rm", "sed", "setsid", "sleep"),
+    *("bash", "cat", "env", "getopt", "grep", "mkdir", "rm", "sed", "setsid", "sleep"),
     *("timeout", "ip", "tc", "rdma", "sysctl", "jq", "ib_write_bw", "ib_write_lat"),
 )
 
@@ -47,7 +51,8 @@ def _steps_to(path: Path) -> Iterator[Path]:
 
 
 def write(job_script: bytes, path: Path) -> None:
-    steps = {step for file in (*_common_files(), GUEST_DIR.parent) for step in _steps_to(file)}
+    wanted = (*_common_files(), GUEST_DIR.parent, _BUSYBOX_IN_GUEST.parent)
+    steps = {step for file in wanted for step in _steps_to(file)}
 
     def entry(name: str) -> tarfile.TarInfo:
         return tarfile.TarInfo(str(GUEST_DIR.relative_to("/") / name))
@@ -56,6 +61,11 @@ def write(job_script: bytes, path: Path) -> None:
         for step in sorted(steps):
             archive.add(step, recursive=False)
         archive.add(LIB / "guest-init", GUEST_DIR / "init")
+        archive.add(BUSYBOX, _BUSYBOX_IN_GUEST)
+        for name in _UNPACKED:
+            link = tarfile.TarInfo(name)
+            link.type, link.linkname = tarfile.SYMTYPE, str(GUEST_ONLY / name)
+            archive.addfile(link)
         job = entry("job")
         job.size = len(job_script)
         archive.addfile(job, io.BytesIO(job_script))

@@ -41,7 +41,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         "kernel splat, a panic or a failure to build or boot. MRC_VM_ACCEL=tcg forbids KVM.",
     )
     which = parser.add_mutually_exclusive_group()
-    which.add_argument("--kernel", help="an installed kernel's release, an image or a built tree")
+    which.add_argument("--kernel", help="a kernel's release, an image or a built tree")
     which.add_argument("--debug-kernel", action="store_true", help="KASAN, lockdep and kmemleak")
     which.add_argument("--kcsan-kernel", action="store_true", help="find the driver's data races")
     add = parser.add_argument
@@ -74,7 +74,7 @@ def _find_kernel(options: argparse.Namespace) -> kernel.Kernel:
     if options.debug_kernel or options.kcsan_kernel:
         variant = "kasan" if options.debug_kernel else "kcsan"
         return kernel.find(output_of(LIB / "debug-kernel", variant))
-    return kernel.find(options.kernel or _make("kernel-release"))
+    return kernel.find(options.kernel or _make("guest-release"))
 
 
 def _build(options: argparse.Namespace, booted: kernel.Kernel) -> Path | None:

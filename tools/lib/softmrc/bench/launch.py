@@ -22,7 +22,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def kernel_release(options: argparse.Namespace) -> str:
     if options.here:
         return os.uname().release
-    return output_of("make", "-s", "-C", CHECKOUT, "kernel-release")
+    return output_of("make", "-s", "-C", CHECKOUT, "guest-release")
 
 
 def command(options: argparse.Namespace, module: str, timeout: int, needs_mrc: bool) -> list[str]:
