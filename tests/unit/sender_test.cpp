@@ -35,6 +35,7 @@ struct Sack {
     u16 unshown = 0;  // arrivals beyond the bitmap
     u16 timestamp = 0;
     u8 mark = MRC_MARK_NONE;
+    u8 penalty = 0;
 };
 
 class Sender : public testing::Test {
@@ -97,6 +98,7 @@ protected:
             .mpr = given.mpr,
             .mark = given.mark,
             .probe_reply = given.probe};
+        packet.sack.penalty = given.penalty;
         mrc_sender_on_reply(&sender, host.env(), &packet);
     }
 
@@ -146,8 +148,7 @@ protected:
                              .max_immediates = 2,
                              .retry = {.timeout = 16, .linear = 2, .exponential = 2},
                              .mpr = 2,
-                             .peer_service_time = true,
-                             .early_timer = true};
+                             .peer_service_time = true};
     mrc_sender sender{};
     std::vector<mrc_output> writes;
     u16 probe_id = 0;
@@ -310,19 +311,31 @@ TEST_F(Sender, ignores_replies_about_unsent_packets) {
     EXPECT_EQ(sender.failure, MRC_SENDER_OK);
 }
 
-TEST_F(Sender, resends_on_sack_evidence_only_once) {
-    config.early_timer = false;
-    start();
+TEST_F(Sender, resends_on_the_same_evidence_only_once) {
     lose_one_of_three();
     ASSERT_EQ(drain(), Indices{1});
     EXPECT_TRUE(writes[0].packet.resent && writes[0].packet.ack_request);
     for (int i = 0; i < 4; i++) {
-        probe_and_answer();
+        host.now += 4 * rtt;
+        sack({.cack = 0, .bitmap = 0b101, .probe = true});
         // The same from a peer that holds packets which we have not heard of.
         sack({.cack = 0, .bitmap = 0b101, .probe = true, .unshown = 5});
         EXPECT_EQ(drain(), Indices{});
     }
     EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);
+}
+
+TEST_F(Sender, resend_after_a_timeout_waits_for_the_window) {
+    post(16 * mtu);
+    ASSERT_EQ(drain().size(), 16U);
+    host.now += rtt;
+    sack({.cack = 7, .rcvd_bytes = 8 * nominal / 256, .penalty = 127});
+    await_timeouts(2);
+    EXPECT_EQ(host.counters[MRC_CNT_TX_RESENDS], 0U);
+
+    host.now += rtt;
+    sack({.cack = 7, .probe = true, .rcvd_bytes = 8 * nominal / 256, .penalty = 127});
+    EXPECT_EQ(drain().at(0), 8);
 }
 
 TEST_F(Sender, early_timer_repairs_a_lost_resend) {

@@ -12,6 +12,7 @@
 
 #include <linux/types.h>
 #include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/ib_user_verbs.h>
 
 #define MRC_UVERBS_ABI_VERSION 1
 
@@ -184,6 +185,8 @@ enum mrc_uapi_qp_attr_mask {
 	MRC_UAPI_QP_CC_PROFILE = 1 << 8,
 	/* Up to and including the move to RTS. */
 	MRC_UAPI_QP_HINT = 1 << 9,
+	/* With the move to RTR, in place of IB_QP_AV. */
+	MRC_UAPI_QP_AV = 1 << 10,
 };
 
 /* All are off by default. Peers agree on the first three out of band. */
@@ -198,8 +201,7 @@ enum mrc_uapi_qp_option {
 	MRC_UAPI_QP_TIMESTAMPS = 1 << 3,
 	/* Never ask the peer to shrink its window. */
 	MRC_UAPI_QP_NO_FLOW_CONTROL = 1 << 4,
-	/* Leave a lost resend or ACK to the configured timeout alone. */
-	MRC_UAPI_QP_NO_EARLY_TIMER = 1 << 5,
+	/* Bit 5 is retired, and must not get a new meaning. */
 };
 
 #define MRC_UAPI_MAX_TIMEOUT 24
@@ -233,6 +235,26 @@ struct mrc_uapi_qp_attr {
 	__u32 send_peers;	/* peers that this host sends to */
 	__u32 remote_recv_peers;	/* hosts that send to the peer */
 	__u32 reserved2;
+	/*
+	 * The RDMA core takes an address only if the QP's own port has the
+	 * source GID and a next hop that answers. This one needs neither.
+	 * A query leaves it zero.
+	 */
+	struct ib_uverbs_qp_dest av;
+};
+
+/* Methods on UVERBS_OBJECT_DEVICE. */
+enum mrc_device_methods {
+	/* Yields, once, why the calling thread was last refused on this device. */
+	MRC_METHOD_DEVICE_TAKE_REFUSAL = (1U << UVERBS_ID_NS_SHIFT),
+};
+
+enum mrc_take_refusal_attrs {
+	MRC_ATTR_TAKE_REFUSAL_RESP = (1U << UVERBS_ID_NS_SHIFT),
+};
+
+struct mrc_refusal_resp {
+	char cause[256];	/* for people; terminated, and empty if none is known */
 };
 
 /* Methods on UVERBS_OBJECT_QP. */

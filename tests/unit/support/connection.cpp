@@ -74,7 +74,6 @@ void Connection::start() {
         .dynamic_mpr = scenario.dynamic_mpr,
         .timestamps = scenario.timestamps,
         .peer_service_time = true,
-        .early_timer = true,
     };
     const mrc_receiver_config receiving{
         .paths = &responder.paths,

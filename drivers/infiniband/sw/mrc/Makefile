@@ -3,7 +3,7 @@ obj-$(CONFIG_RDMA_MRC) += rdma_mrc.o
 
 ccflags-y += -I$(src) -I$(obj)
 
-rdma_mrc-y := device.o main.o
+rdma_mrc-y := device.o main.o refusal.o
 
 rdma_mrc-y += control/cc_profile.o control/endpoint.o control/ev.o \
 	control/ev_profile.o control/ev_table.o control/events.o control/format.o \
@@ -25,7 +25,7 @@ rdma_mrc-y += net/decap.o net/port_status.o net/socket.o net/untrack.o
 
 rdma_mrc-y += net/held.o net/respond.o
 
-rdma_mrc-y += verbs/arena.o verbs/context.o verbs/cq.o verbs/device.o \
+rdma_mrc-y += verbs/arena.o verbs/av.o verbs/context.o verbs/cq.o verbs/device.o \
 	verbs/modify.o verbs/mr.o verbs/qp.o verbs/queues.o \
 	verbs/stats.o
 

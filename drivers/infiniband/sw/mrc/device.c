@@ -53,6 +53,7 @@ static void dealloc_driver(struct ib_device *ibdev)
 	mrc_profiles_free(dev);
 	mrc_reorder_free(dev);
 	WARN_ON(atomic_long_read(&dev->held_bytes));
+	mrc_last_gids_free(dev);
 	platform_device_unregister(dev->parent);
 	rhashtable_destroy(&dev->regions);
 	xa_destroy(&dev->endpoint.requests);

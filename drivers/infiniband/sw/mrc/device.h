@@ -48,6 +48,7 @@ struct mrc_port {
 	struct net_device __rcu *netdev;	/* NULL once it is deleted */
 	netdevice_tracker tracker;
 	unsigned long drains_until;	/* if it is disabled */
+	union ib_gid *last_gids;	/* by index, or NULL; see verbs/av.c */
 };
 
 /* In the masks, bit N is port N. */
@@ -87,6 +88,7 @@ struct mrc_device {
 	struct mrc_ports ports;
 	struct mrc_profiles profiles;
 	struct mrc_endpoint_state endpoint;
+	struct mrc_refusals refusals;
 	/* Keeps events in the order of their numbers. Taken last, with softirqs off. */
 	spinlock_t event_lock;
 	u32 ev_sequence;

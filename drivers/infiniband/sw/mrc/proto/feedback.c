@@ -21,7 +21,6 @@ static void note_progress(struct mrc_sender *snd, u64 now)
 	snd->backoffs = 0;
 	snd->refused = false;
 	snd->ack_overdue = false;
-	snd->force_resend = false;
 	snd->oldest_written_off = false;
 	mrc_sender_restart_timeout(snd, now);
 }
@@ -270,7 +269,6 @@ static void on_sack(struct mrc_sender *snd, const struct mrc_env *env,
 		.cack = cack,
 		.bitmap_base = cack + sack->bitmap_offset,
 		.held = sack->ooo_count,
-		.judge_resends = snd->config.early_timer,
 	};
 	struct mrc_feedback feedback = {
 		.penalty = sack->penalty,

@@ -2,6 +2,7 @@
 /* The ib_device: its operations, capabilities and port. */
 
 #include <linux/ethtool.h>
+#include <linux/rtnetlink.h>
 
 #include "net/frame.h"
 #include "verbs/verbs.h"
@@ -9,7 +10,6 @@
 /* No OUI is ours. perftest picks its methods by these, so they match no NIC's. */
 #define VENDOR_ID	0xffffff
 #define VENDOR_PART_ID	0x4d52
-#define GID_TABLE_SIZE	128
 
 int mrc_resource_get(struct ib_device *ibdev, enum mrc_resource resource)
 {
@@ -35,8 +35,7 @@ int mrc_check_limit(struct ib_device *ibdev, const char *what, u32 asked, u32 li
 {
 	if (asked <= limit)
 		return 0;
-	mrc_log_refusal(ibdev, "%u %s were asked for; the limit is %u\n", asked, what,
-			limit);
+	mrc_log_refusal(ibdev, "%u %s were asked for; the limit is %u\n", asked, what, limit);
 	return -EINVAL;
 }
 
@@ -88,6 +87,19 @@ enum ib_mtu mrc_device_active_mtu(struct mrc_device *dev)
 	return room < ib_mtu_enum_to_int(IB_MTU_256) ? 0 : ib_mtu_int_to_enum(room);
 }
 
+/* A stacked netdev can fail to, although it has the operation. */
+static bool mrc_netdev_tells_speed(struct net_device *netdev)
+{
+	struct ethtool_link_ksettings settings;
+	bool tells;
+
+	rtnl_lock();
+	tells = netdev->reg_state == NETREG_REGISTERED &&
+		!__ethtool_get_link_ksettings(netdev, &settings);
+	rtnl_unlock();
+	return tells;
+}
+
 static int mrc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct net_device *netdev = ib_device_get_netdev(ibdev, port);
@@ -97,7 +109,7 @@ static int mrc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr
 	attr->max_mtu = IB_MTU_4096;
 	attr->active_mtu = mrc_device_active_mtu(dev) ?: IB_MTU_256;
 	attr->max_msg_sz = MRC_MAX_MESSAGE;
-	attr->gid_tbl_len = GID_TABLE_SIZE;
+	attr->gid_tbl_len = MRC_GID_TABLE_SIZE;
 	attr->pkey_tbl_len = 1;
 	attr->max_vl_num = 1;
 	attr->ip_gids = true;
@@ -114,12 +126,12 @@ static int mrc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr
 		attr->state = linked ? IB_PORT_ACTIVE : IB_PORT_DOWN;
 		attr->phys_state = linked ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_POLLING;
 	}
-	has_speed = netdev->ethtool_ops->get_link_ksettings;
+	has_speed = mrc_netdev_tells_speed(netdev);
 	dev_put(netdev);
 	/* The core would log a warning for each query, and anyone may query. */
-	if (!has_speed)
-		return 0;
-	return ib_get_eth_speed(ibdev, port, &attr->active_speed, &attr->active_width);
+	if (has_speed)
+		ib_get_eth_speed(ibdev, port, &attr->active_speed, &attr->active_width);
+	return 0;
 }
 
 static int mrc_get_port_immutable(struct ib_device *ibdev, u32 port,
@@ -127,7 +139,7 @@ static int mrc_get_port_immutable(struct ib_device *ibdev, u32 port,
 {
 	/* The usual RoCE flags would promise MADs and the connection manager. */
 	immutable->core_cap_flags = RDMA_CORE_CAP_PROT_ROCE_UDP_ENCAP | RDMA_CORE_CAP_ETH_AH;
-	immutable->gid_tbl_len = GID_TABLE_SIZE;
+	immutable->gid_tbl_len = MRC_GID_TABLE_SIZE;
 	immutable->pkey_tbl_len = 1;
 	return 0;
 }
@@ -152,7 +164,7 @@ const struct ib_device_ops mrc_device_ops = {
 	.uverbs_abi_ver = MRC_UVERBS_ABI_VERSION,
 	.device_group = &mrc_reorder_group,
 
-	.add_gid = mrc_address_add,
+	.add_gid = mrc_add_gid,
 	.alloc_hw_port_stats = mrc_alloc_port_stats,
 	.alloc_pd = mrc_alloc_pd,
 	.alloc_ucontext = mrc_alloc_ucontext,
