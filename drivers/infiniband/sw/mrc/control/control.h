@@ -64,6 +64,31 @@ int mrc_nl_ev_value(const struct genl_info *info, const struct nlattr *attr, u8 
 int mrc_nl_port(const struct genl_info *info, const struct mrc_device *dev,
 		const struct nlattr *attr);
 
+/* deferred.c */
+
+/* For a handler that has deferred its request: netlink then sends no acknowledgment. */
+#define MRC_NL_DEFERRED (-EINTR)
+
+struct mrc_nl_deferred {
+	struct delayed_work work;
+	struct sk_buff *skb;
+	struct genl_info info;	/* without attributes */
+	struct netlink_ext_ack extack;
+};
+
+int mrc_nl_init(void);
+void mrc_nl_exit(void);
+/* Takes a zeroed one, and holds the request, its socket and its namespace. */
+void mrc_nl_defer(struct mrc_nl_deferred *deferred, struct sk_buff *skb,
+		  const struct genl_info *info, work_func_t finish);
+void mrc_nl_run_now(struct mrc_nl_deferred *deferred);
+/* Does not put off a run that is already due. */
+void mrc_nl_run_after(struct mrc_nl_deferred *deferred, unsigned long delay);
+/* Whether its sender has closed the socket. */
+bool mrc_nl_is_abandoned(const struct mrc_nl_deferred *deferred);
+/* Acknowledges it and lets go. Called by its work, once nobody can make that run again. */
+void mrc_nl_complete(struct mrc_nl_deferred *deferred, int err);
+
 /* profile.c */
 
 struct mrc_profile_ops {

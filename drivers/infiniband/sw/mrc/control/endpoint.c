@@ -4,8 +4,23 @@
 #include <rdma/ib_addr.h>
 
 #include "control/control.h"
+#include "net/endpoint.h"
 
 #define ANSWER_SIZE 40
+/* How soon a request whose sender has gone lets go of its namespace. */
+#define ABANDONMENT_CHECK (HZ / 10)
+
+/*
+ * It holds the device's memory but not its registration, so removal does not
+ * wait for the timeout: it cancels the batch.
+ */
+struct mrc_exchange {
+	struct mrc_nl_deferred deferred;
+	struct mrc_device *dev;
+	struct mrc_endpoint_batch *batch;
+	u32 timeout_us;
+	ktime_t deadline;	/* 0 until the requests are sent */
+};
 
 static int read_flow(struct genl_info *info, const struct nlattr *nest, struct nlattr **attrs,
 		     struct mrc_endpoint_request *request)
@@ -102,30 +117,98 @@ static int put_answers(struct sk_buff *skb, struct mrc_device *dev, const void *
 	return 0;
 }
 
-static int exchange(struct genl_info *info, struct mrc_device *dev,
-		    struct mrc_endpoint_batch *batch)
+static int mrc_exchange_reply(struct mrc_exchange *exchange)
+{
+	const struct mrc_endpoint_batch *batch = exchange->batch;
+	struct genl_info *info = &exchange->deferred.info;
+
+	if (batch->cancelled)
+		return mrc_nl_refuse(info, NULL, -ENODEV, "the device has been deleted");
+	if (mrc_nl_is_abandoned(&exchange->deferred))
+		return 0;
+	return mrc_nl_reply(info, nla_total_size(IB_DEVICE_NAME_MAX) +
+			    batch->answered * ANSWER_SIZE, exchange->dev, put_answers, batch);
+}
+
+static void mrc_exchange_work(struct work_struct *work)
+{
+	struct mrc_exchange *exchange = container_of(work, struct mrc_exchange, deferred.work.work);
+	struct mrc_endpoint_batch *batch = exchange->batch;
+	s64 left_us;
+
+	if (!exchange->deadline) {
+		mrc_endpoint_send(batch);
+		exchange->deadline = ktime_add_us(ktime_get(), exchange->timeout_us);
+	}
+	left_us = ktime_us_delta(exchange->deadline, ktime_get());
+	if (left_us > 0 && READ_ONCE(batch->answered) < batch->count &&
+	    !READ_ONCE(batch->cancelled) && !mrc_nl_is_abandoned(&exchange->deferred)) {
+		mrc_nl_run_after(&exchange->deferred,
+				 min_t(unsigned long, usecs_to_jiffies(left_us), ABANDONMENT_CHECK));
+		return;
+	}
+
+	mrc_endpoint_withdraw(exchange->dev, batch);
+	mrc_nl_complete(&exchange->deferred, mrc_exchange_reply(exchange));
+	put_device(&exchange->dev->ibdev.dev);
+	kvfree(batch);
+	kfree(exchange);
+}
+
+static void mrc_exchange_wake(struct mrc_endpoint_batch *batch)
+{
+	mrc_nl_run_now(batch->context);
+}
+
+static int mrc_exchange_read(struct genl_info *info, struct mrc_exchange *exchange)
 {
 	const struct nlattr *nest = NULL, *timeout = info->attrs[MRC_A_ENDPOINT_TIMEOUT_US];
 	u8 kind = mrc_nl_u8(info->attrs[MRC_A_ENDPOINT_KIND], MRC_ENDPOINT_KIND_EV_PROBE);
+	struct mrc_endpoint_batch *batch = exchange->batch;
 	int err;
 
 	if (!timeout || nla_get_u32(timeout) > MRC_MAX_ENDPOINT_TIMEOUT_US)
 		return mrc_nl_refuse(info, timeout, -EINVAL, "timeout-us must be 0 to %d",
 				     MRC_MAX_ENDPOINT_TIMEOUT_US);
+	exchange->timeout_us = nla_get_u32(timeout);
 	batch->op = kind == MRC_ENDPOINT_KIND_EV_PROBE ? MRC_ENDPOINT_EV_PROBE :
 							 MRC_ENDPOINT_PORT_STATUS;
 	batch->dscp = mrc_nl_u8(info->attrs[MRC_A_ENDPOINT_DSCP], 0);
 	while ((nest = mrc_nl_next(info, MRC_A_ENDPOINT_REQUEST, nest))) {
-		err = read_request(info, dev, nest, batch);
+		err = read_request(info, exchange->dev, nest, batch);
 		if (err)
 			return err;
 	}
+	return 0;
+}
 
-	err = mrc_endpoint_exchange(dev, batch, nla_get_u32(timeout));
-	if (err == -EBUSY)
-		return mrc_nl_refuse(info, NULL, -EAGAIN, "too many requests are outstanding");
-	return err ?: mrc_nl_reply(info, nla_total_size(IB_DEVICE_NAME_MAX) +
-				   batch->answered * ANSWER_SIZE, dev, put_answers, batch);
+static int mrc_exchange_start(struct sk_buff *skb, struct genl_info *info, struct mrc_device *dev,
+			      struct mrc_endpoint_batch *batch)
+{
+	struct mrc_exchange *exchange = kzalloc(sizeof(*exchange), GFP_KERNEL);
+	int err;
+
+	if (!exchange)
+		return -ENOMEM;
+	exchange->dev = dev;
+	exchange->batch = batch;
+	batch->wake = mrc_exchange_wake;
+	batch->context = &exchange->deferred;
+
+	err = mrc_exchange_read(info, exchange) ?: mrc_endpoint_enter(dev, batch);
+	if (err) {
+		kfree(exchange);
+		if (err == -EBUSY)
+			return mrc_nl_refuse(info, NULL, -EAGAIN,
+					     "too many requests are outstanding");
+		return err;
+	}
+
+	/* Nothing wakes it yet: none of it is sent, and the caller keeps the device registered. */
+	get_device(&dev->ibdev.dev);
+	mrc_nl_defer(&exchange->deferred, skb, info, mrc_exchange_work);
+	mrc_nl_run_now(&exchange->deferred);
+	return 0;
 }
 
 int mrc_nl_endpoint_send_doit(struct sk_buff *skb, struct genl_info *info)
@@ -136,7 +219,9 @@ int mrc_nl_endpoint_send_doit(struct sk_buff *skb, struct genl_info *info)
 
 	if (IS_ERR(batch))
 		return PTR_ERR(batch);
-	err = exchange(info, dev, batch);
+	err = mrc_exchange_start(skb, info, dev, batch);
+	if (!err)
+		return MRC_NL_DEFERRED;
 	kvfree(batch);
 	return err;
 }

@@ -63,14 +63,37 @@ int mrc_nl_link_add_doit(struct sk_buff *skb, struct genl_info *info)
 	return err;
 }
 
+struct mrc_link_removal {
+	struct mrc_nl_deferred deferred;
+	struct mrc_device *dev;
+};
+
+static void mrc_link_remove(struct work_struct *work)
+{
+	struct mrc_link_removal *removal = container_of(work, struct mrc_link_removal,
+							deferred.work.work);
+
+	ib_unregister_device_and_put(&removal->dev->ibdev);
+	mrc_nl_complete(&removal->deferred, 0);
+	kfree(removal);
+}
+
+/* The core waits for every verb that is under way, and frees all that processes have made. */
 int mrc_nl_link_del_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	struct mrc_device *dev = mrc_nl_device(info);
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
+	struct mrc_link_removal *removal;
 
 	if (IS_ERR(dev))
 		return PTR_ERR(dev);
-	ib_unregister_device_and_put(&dev->ibdev);
-	return 0;
+	removal = kzalloc(sizeof(*removal), GFP_KERNEL);
+	if (!removal)
+		return -ENOMEM;
+
+	removal->dev = no_free_ptr(dev);
+	mrc_nl_defer(&removal->deferred, skb, info, mrc_link_remove);
+	mrc_nl_run_now(&removal->deferred);
+	return MRC_NL_DEFERRED;
 }
 
 static int put_port(struct sk_buff *skb, struct mrc_device *dev, const void *object)

@@ -4,8 +4,9 @@
 #include <linux/delay.h>
 #include <linux/moduleparam.h>
 #include <linux/random.h>
+#include <linux/wait_bit.h>
 
-#include "net/net.h"
+#include "net/endpoint.h"
 
 #define PERIODS_PER_SECOND 10
 /* Which keeps our own requests below a peer's default answer_rate. */
@@ -81,39 +82,72 @@ static void ask(struct mrc_endpoint_request *request)
 	local_bh_enable();
 }
 
-int mrc_endpoint_exchange(struct mrc_device *dev, struct mrc_endpoint_batch *batch, u32 timeout_us)
+static void mrc_endpoint_erase(struct mrc_endpoint_state *state,
+			       const struct mrc_endpoint_batch *batch, u32 count)
+{
+	while (count--)
+		xa_erase_bh(&state->requests, batch->requests[count].id);
+	/* Pairs with the barrier in wait_var_event(). */
+	smp_mb();
+	wake_up_var(&state->requests);
+}
+
+int mrc_endpoint_enter(struct mrc_device *dev, struct mrc_endpoint_batch *batch)
 {
 	struct mrc_endpoint_state *state = &dev->endpoint;
-	u32 entered, i;
-	int err = 0;
+	u32 i;
 
-	init_waitqueue_head(&batch->wait);
 	/* Ids go round, so that a late answer is not taken for another's. */
-	for (entered = 0; entered < batch->count; entered++) {
-		struct mrc_endpoint_request *request = &batch->requests[entered];
+	for (i = 0; i < batch->count; i++) {
+		struct mrc_endpoint_request *request = &batch->requests[i];
+		int err;
 
 		request->batch = batch;
 		err = xa_alloc_cyclic_bh(&state->requests, &request->id, request,
 					 XA_LIMIT(0, ANNOUNCEMENT_ID - 1), &state->next_id,
 					 GFP_KERNEL);
-		if (err < 0)
-			goto withdraw;
+		if (err < 0) {
+			mrc_endpoint_erase(state, batch, i);
+			return err;
+		}
 	}
+	return 0;
+}
 
-	for (i = 0; i < batch->count; i++) {
+void mrc_endpoint_send(struct mrc_endpoint_batch *batch)
+{
+	u32 i;
+
+	for (i = 0; i < batch->count && !READ_ONCE(batch->cancelled); i++) {
 		if (i && !(i % REQUESTS_PER_MS))
 			fsleep(USEC_PER_MSEC);
 		ask(&batch->requests[i]);
 	}
-	/* A restart would send all again, so only a fatal signal ends the wait. */
-	err = __wait_event_hrtimeout(batch->wait, READ_ONCE(batch->answered) == batch->count,
-				     ns_to_ktime((u64)timeout_us * NSEC_PER_USEC), TASK_KILLABLE);
-withdraw:
-	for (i = 0; i < entered; i++)
-		xa_erase_bh(&state->requests, batch->requests[i].id);
-	if (err == -ERESTARTSYS)
-		return -EINTR;
-	return err == -ETIME ? 0 : err;
+}
+
+void mrc_endpoint_withdraw(struct mrc_device *dev, struct mrc_endpoint_batch *batch)
+{
+	mrc_endpoint_erase(&dev->endpoint, batch, batch->count);
+}
+
+/* The device has no QP left, and netlink cannot find it. */
+void mrc_endpoint_stop(struct mrc_device *dev)
+{
+	struct xarray *requests = &dev->endpoint.requests;
+	struct mrc_endpoint_request *request;
+	unsigned long id;
+
+	xa_lock_bh(requests);
+	xa_for_each(requests, id, request) {
+		struct mrc_endpoint_batch *batch = request->batch;
+
+		if (!batch->cancelled) {
+			WRITE_ONCE(batch->cancelled, true);
+			batch->wake(batch);
+		}
+	}
+	xa_unlock_bh(requests);
+	wait_var_event(requests, xa_empty(requests));
 }
 
 static bool enter_answer(struct mrc_endpoint_request *request, const struct mrc_rx *rx,
@@ -136,7 +170,7 @@ static bool enter_answer(struct mrc_endpoint_request *request, const struct mrc_
 	batch->arrivals[batch->answered] = request - batch->requests;
 	WRITE_ONCE(batch->answered, batch->answered + 1);
 	if (batch->answered == batch->count)
-		wake_up(&batch->wait);
+		batch->wake(batch);
 	return true;
 }
 
