@@ -8,7 +8,7 @@ rdma_mrc-y := device.o main.o
 rdma_mrc-y += control/cc_profile.o control/endpoint.o control/ev.o \
 	control/ev_profile.o control/ev_table.o control/events.o control/format.o \
 	control/inspect.o control/link.o control/netlink.o control/netlink_gen.o \
-	control/profile.o control/settings.o
+	control/profile.o control/settings.o control/deferred.o
 
 rdma_mrc-y += proto/blocks.o proto/congestion.o proto/expand.o proto/feedback.o \
 	proto/flight.o proto/loss.o proto/nscc.o proto/path.o proto/paths.o \

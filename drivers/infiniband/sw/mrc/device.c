@@ -29,6 +29,7 @@ static void dealloc_driver(struct ib_device *ibdev)
 	/* Only a device that has been announced. */
 	if (dev->change_sequence)
 		mrc_notify_change(dev, MRC_OBJECT_DEVICE, 0, 0);
+	mrc_endpoint_stop(dev);
 	/* A packet may have found the device just before its address went. */
 	synchronize_net();
 	mrc_chaos_stop(dev);

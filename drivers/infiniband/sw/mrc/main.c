@@ -4,7 +4,7 @@
 #include <linux/module.h>
 #include <rdma/rdma_netlink.h>
 
-#include "control/netlink_gen.h"
+#include "control/control.h"
 #include "net/net.h"
 #include "verbs/verbs.h"
 
@@ -25,7 +25,7 @@ static int __init mrc_init(void)
 	err = mrc_addresses_init();
 	if (err)
 		goto exit_workers;
-	err = genl_register_family(&mrc_nl_family);
+	err = mrc_nl_init();
 	if (err)
 		goto exit_addresses;
 	err = mrc_links_init();
@@ -34,7 +34,7 @@ static int __init mrc_init(void)
 	return 0;
 
 exit_family:
-	genl_unregister_family(&mrc_nl_family);
+	mrc_nl_exit();
 exit_addresses:
 	mrc_addresses_exit();
 exit_workers:
@@ -52,7 +52,7 @@ exit_icrc:
 static void __exit mrc_exit(void)
 {
 	mrc_links_exit();
-	genl_unregister_family(&mrc_nl_family);
+	mrc_nl_exit();
 	rcu_barrier();
 	mrc_addresses_exit();
 	mrc_workers_exit();

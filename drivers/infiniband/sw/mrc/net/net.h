@@ -28,32 +28,6 @@ struct mrc_rx {
 	u8 copy[MRC_MAX_FRAME + MRC_MAX_HEADERS];
 };
 
-struct mrc_endpoint_request {
-	struct mrc_flow flow;
-	struct mrc_way way;
-	u32 port_mask;
-	/* Results, if answered. */
-	bool answered;
-	u8 arrival_port;
-	u32 service_ns;
-	u64 rtt_ns;
-	/* The exchange's own. */
-	struct mrc_endpoint_batch *batch;
-	u64 sent_ns;
-	u32 id;
-};
-
-/* Zeroed by the caller. */
-struct mrc_endpoint_batch {
-	u8 op;			/* enum mrc_endpoint_op */
-	u8 dscp;
-	u32 count;
-	u32 answered;
-	u16 arrivals[MRC_MAX_ENDPOINT_REQUESTS];	/* indices, in that order */
-	wait_queue_head_t wait;
-	struct mrc_endpoint_request requests[];
-};
-
 /* address.c: which device a local address belongs to. */
 int mrc_addresses_init(void);
 void mrc_addresses_exit(void);
@@ -101,8 +75,8 @@ void mrc_reorder_free(struct mrc_device *dev);
 
 /* endpoint.c */
 void mrc_endpoint_receive(const struct mrc_rx *rx, u64 arrived_ns);
-/* Sends the requests and waits until all are answered or the time is up. */
-int mrc_endpoint_exchange(struct mrc_device *dev, struct mrc_endpoint_batch *batch, u32 timeout_us);
+/* Cancels the requests that await an answer, and waits until they are withdrawn. */
+void mrc_endpoint_stop(struct mrc_device *dev);
 void mrc_endpoint_announce_ports(struct mrc_peer *peer);
 
 /* pump.c */
