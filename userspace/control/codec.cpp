@@ -146,6 +146,7 @@ void decode(const Attributes& from, Path& path) {
 void decode(const Attributes& from, Qp& qp) {
     qp.connected = from.has(MRC_A_QP_REMOTE);
     qp.sending = from.has(MRC_A_QP_WINDOW);
+    qp.verifies_evs = from.has(MRC_A_QP_VERIFIES_EVS);
     from.get_bytes(MRC_A_QP_LOCAL, qp.local);
     from.get_bytes(MRC_A_QP_REMOTE, qp.remote);
     from.get(MRC_A_QP_QPN, qp.qpn);

@@ -17,7 +17,7 @@ enum class ProfileState : uint8_t { init, offline, online };
 enum class FormatMode : uint8_t { udp, structured, srv6 };
 enum class EvSource : uint8_t { automatic, explicit_list, generated };
 enum class PathPolicy : uint8_t { recycle, skip, oblivious, single };
-enum class EvStatus : uint8_t { good, skip, assumed_bad, denied };
+enum class EvStatus : uint8_t { good, skip, assumed_bad, denied, unverified };
 enum class CcAlgorithm : uint8_t { none, nscc };
 
 using VendorConfig = std::array<uint8_t, 128>;

@@ -20,6 +20,7 @@ struct Qp {
     uint64_t ev_profile = 0;
     uint64_t cc_profile = 0;
     uint32_t peer_ports = 0;  // bit N for port N
+    bool verifies_evs = false;
 
     bool sending = false;  // from RTS on; if not, the rest is zero
     uint32_t ev_count = 0;

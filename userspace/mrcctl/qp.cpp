@@ -100,11 +100,11 @@ std::string title_of_paths(const std::string& device, const Qp& qp) {
                              format_address(qp.remote), qp.ev_profile));
 }
 
-// QPs with the same addresses and EV profile share their paths.
-using PathsKey = std::tuple<std::string, control::Address, control::Address, uint64_t>;
+// QPs with the same addresses and EV profile share their paths, if both or neither verify them.
+using PathsKey = std::tuple<std::string, control::Address, control::Address, uint64_t, bool>;
 
 PathsKey paths_key(const std::string& device, const Qp& qp) {
-    return {device, qp.local, qp.remote, qp.ev_profile};
+    return {device, qp.local, qp.remote, qp.ev_profile, qp.verifies_evs};
 }
 
 struct Sample {

@@ -49,7 +49,8 @@ std::string paint_state(std::string_view state) {
         {"good", green},     {"online", green},    {"active", green},   {"alive", green},
         {"ok", green},       {"RTS", green},       {"skip", yellow},    {"denied", yellow},
         {"offline", yellow}, {"disabled", yellow}, {"warning", yellow}, {"assumed-bad", red},
-        {"down", red},       {"dead", red},        {"error", red},      {"ERR", red}};
+        {"down", red},       {"dead", red},        {"error", red},      {"ERR", red},
+        {"unverified", yellow}};
     for (const auto& [name, colour] : kStates) {
         if (name == state) {
             return paint(colour, state);

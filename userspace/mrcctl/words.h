@@ -14,7 +14,8 @@ inline constexpr std::string_view kStateNames[] = {"init", "offline", "online"};
 inline constexpr std::string_view kModeNames[] = {"udp", "structured", "srv6"};
 inline constexpr std::string_view kSourceNames[] = {"auto", "explicit", "generated"};
 inline constexpr std::string_view kPolicyNames[] = {"recycle", "skip", "oblivious", "single"};
-inline constexpr std::string_view kStatusNames[] = {"good", "skip", "assumed-bad", "denied"};
+inline constexpr std::string_view kStatusNames[] = {"good", "skip", "assumed-bad", "denied",
+                                                    "unverified"};
 inline constexpr std::string_view kAlgorithmNames[] = {"none", "nscc"};
 inline constexpr std::string_view kEventNames[] = {"good", "assumed-bad"};
 inline constexpr std::string_view kGroupNames[] = {"ev", "change"};

@@ -85,8 +85,10 @@ definitions:
   -
     name: ev-status
     type: enum
-    doc: Only path-get reports skip.
-    entries: [good, skip, assumed-bad, denied]
+    doc: |
+      Only path-get reports skip and unverified. An unverified EV is an SRv6 one
+      of a default profile, on which the peer has answered no probe yet.
+    entries: [good, skip, assumed-bad, denied, unverified]
   -
     name: ev-event-mask
     type: flags
@@ -744,6 +746,12 @@ attribute-sets:
       -
         name: resends
         type: uint
+      -
+        name: verifies-evs
+        type: flag
+        doc: |
+          Present from RTR on if it has an SRv6 profile by default. It then
+          shares its paths only with QPs of which the same is true.
   -
     name: counter
     attributes:
@@ -970,7 +978,9 @@ operations:
             - port-ifindex
     -
       name: link-del
-      doc: Delete a device, with its profiles.
+      doc: |
+        Delete a device, with its profiles. It is gone once the request is
+        acknowledged; later requests on the same socket do not wait for that.
       attribute-set: device
       flags: [admin-perm]
       do:
@@ -1236,6 +1246,7 @@ operations:
             - base-rtt-ns
             - packets
             - resends
+            - verifies-evs
     -
       name: path-get
       doc: |
@@ -1276,7 +1287,8 @@ operations:
       name: endpoint-send
       doc: |
         Send endpoint requests, once each, and wait until all are answered or
-        the time is up. Neither is an error.
+        the time is up. Neither is an error, but the deletion of the device is.
+        Later requests on the same socket do not wait for this one.
       attribute-set: endpoint
       flags: [admin-perm]
       do:

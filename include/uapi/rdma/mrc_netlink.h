@@ -54,13 +54,16 @@ enum mrc_ev_source {
 };
 
 /**
- * enum mrc_ev_status - Only path-get reports skip.
+ * enum mrc_ev_status - Only path-get reports skip and unverified. An
+ *   unverified EV is an SRv6 one of a default profile, on which the peer has
+ *   answered no probe yet.
  */
 enum mrc_ev_status {
 	MRC_EV_STATUS_GOOD,
 	MRC_EV_STATUS_SKIP,
 	MRC_EV_STATUS_ASSUMED_BAD,
 	MRC_EV_STATUS_DENIED,
+	MRC_EV_STATUS_UNVERIFIED,
 };
 
 /**
@@ -281,6 +284,7 @@ enum {
 	MRC_A_QP_BASE_RTT_NS,
 	MRC_A_QP_PACKETS,
 	MRC_A_QP_RESENDS,
+	MRC_A_QP_VERIFIES_EVS,
 
 	__MRC_A_QP_MAX,
 	MRC_A_QP_MAX = (__MRC_A_QP_MAX - 1)

@@ -7,7 +7,8 @@
  * that state waits for a grace period before anything else changes.
  *
  * Lock order: mrc_user_qp.mutex, mrc_profiles.mutex, mrc_qp.lock,
- * mrc_ev_profile.lock, mrc_device.event_lock.
+ * mrc_ev_profile.lock, mrc_device.event_lock. The lock of a device's endpoint
+ * requests also comes before mrc_ev_profile.lock.
  */
 #ifndef MRC_PROFILE_H
 #define MRC_PROFILE_H
@@ -139,7 +140,9 @@ void mrc_notify_change(struct mrc_device *dev, enum mrc_object object, u64 id, u
 void mrc_notify_removal(struct mrc_device *dev, struct net *net);
 
 /* net/health.c. The profile's lock must be held. */
-void mrc_health_forget(struct mrc_ev_profile *profile, u32 slot, bool with_counts);
+void mrc_health_forget(struct mrc_ev_profile *profile, u32 slot, bool is_new);
 void mrc_health_spread_policy(struct mrc_ev_profile *profile);
+/* This one takes the lock. Has the peers that verify their EVs probe those that have changed. */
+void mrc_health_rescan(struct mrc_ev_profile *profile);
 
 #endif /* MRC_PROFILE_H */

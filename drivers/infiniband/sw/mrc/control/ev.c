@@ -254,9 +254,11 @@ static int apply_changes(struct mrc_device *dev, struct genl_info *info, bool *w
 		changed = true;
 		cond_resched();
 	}
-	if (changed)
+	if (changed) {
+		mrc_health_rescan(profile);
 		mrc_notify_change(dev, MRC_OBJECT_EV_PROFILE, profile->base.id,
 				  profile->base.state);
+	}
 	*was_in_use = changed && profile->base.users;
 	return err;
 }

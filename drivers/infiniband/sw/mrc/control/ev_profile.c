@@ -233,6 +233,7 @@ static void store_all(struct mrc_ev_profile *profile, const struct mrc_ev_table 
 			     from->evs[slot].denied);
 		cond_resched();
 	}
+	mrc_health_rescan(profile);
 	if (profile->base.users)
 		synchronize_net();
 }

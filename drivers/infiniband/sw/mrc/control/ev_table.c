@@ -143,9 +143,9 @@ void mrc_ev_store(struct mrc_ev_profile *profile, u32 slot, const u8 *value, u8 
 	memmove(entry->value, value, MRC_EV_SIZE);
 	memcpy(entry->wire, wire, MRC_EV_SIZE);
 	write_ev(table, slot, port, denied);
-	write_seqcount_end(&profile->sequence);
 	if (is_new || denied)
 		mrc_health_forget(profile, slot, is_new);
+	write_seqcount_end(&profile->sequence);
 	spin_unlock_bh(&profile->lock);
 
 	enter(table, slot);

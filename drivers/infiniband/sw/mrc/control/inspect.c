@@ -16,7 +16,8 @@ static int put_connection(struct sk_buff *skb, const struct mrc_qp *qp)
 	       nla_put_in6_addr(skb, MRC_A_QP_REMOTE, &peer->flow.remote) ?:
 	       nla_put_uint(skb, MRC_A_QP_EV_PROFILE, peer->profile->base.id) ?:
 	       nla_put_uint(skb, MRC_A_QP_CC_PROFILE, qp->connection.cc_profile->base.id) ?:
-	       nla_put_u32(skb, MRC_A_QP_PEER_PORTS, ports & ~mrc_peer_down_ports(peer));
+	       nla_put_u32(skb, MRC_A_QP_PEER_PORTS, ports & ~mrc_peer_down_ports(peer)) ?:
+	       (peer->verifier ? nla_put_flag(skb, MRC_A_QP_VERIFIES_EVS) : 0);
 }
 
 static int put_sender(struct sk_buff *skb, const struct mrc_sender *sender)
@@ -72,6 +73,8 @@ static enum mrc_ev_status status_of(const struct mrc_paths *paths, u32 slot)
 {
 	if (READ_ONCE(paths->evs[slot].denied))
 		return MRC_EV_STATUS_DENIED;
+	if (READ_ONCE(paths->health[slot].unverified))
+		return MRC_EV_STATUS_UNVERIFIED;
 	if (READ_ONCE(paths->health[slot].bad))
 		return MRC_EV_STATUS_ASSUMED_BAD;
 	return READ_ONCE(paths->health[slot].skip) ? MRC_EV_STATUS_SKIP : MRC_EV_STATUS_GOOD;

@@ -7,12 +7,11 @@
 #include <linux/wait_bit.h>
 
 #include "net/endpoint.h"
+#include "net/verify.h"
 
 #define PERIODS_PER_SECOND 10
 /* Which keeps our own requests below a peer's default answer_rate. */
 #define REQUESTS_PER_MS 64
-/* Requests with this bit in their id are the device's own, and nobody awaits them. */
-#define ANNOUNCEMENT_ID 0x8000
 
 /* Anyone may ask, so the answers are bounded. */
 static unsigned int answer_rate __read_mostly = 100000;
@@ -53,7 +52,7 @@ void mrc_endpoint_announce_ports(struct mrc_peer *peer)
 
 	/* Any one plane may be cut at the other end. */
 	for_each_set_bit(port, &active, MRC_MAX_PORTS + 1) {
-		u16 id = ANNOUNCEMENT_ID | dev->endpoint.announcements++;
+		u16 id = MRC_FIRST_OWN_ID | dev->endpoint.announcements++;
 		struct mrc_output out = endpoint_packet(MRC_OP_ENDPOINT_REQUEST,
 							MRC_ENDPOINT_PORT_STATUS, id);
 
@@ -61,6 +60,22 @@ void mrc_endpoint_announce_ports(struct mrc_peer *peer)
 		mrc_device_count(dev, MRC_CNT_TX_ENDPOINT_REQUESTS);
 		send_to_peer(peer, &out, port);
 	}
+}
+
+void mrc_endpoint_probe(struct mrc_peer *peer, const struct mrc_way *way, u8 dscp, u16 id)
+{
+	struct mrc_output out = endpoint_packet(MRC_OP_ENDPOINT_REQUEST, MRC_ENDPOINT_EV_PROBE, id);
+
+	out.traffic = MRC_CLASS_PROBE;
+	local_bh_disable();
+	rcu_read_lock();
+	/* Else the namespace may be gone. */
+	if (!READ_ONCE(peer->cache.closed)) {
+		mrc_device_count(peer->flow.dev, MRC_CNT_TX_ENDPOINT_REQUESTS);
+		mrc_transmit_once(&peer->flow, way, dscp, &out);
+	}
+	rcu_read_unlock();
+	local_bh_enable();
 }
 
 static void ask(struct mrc_endpoint_request *request)
@@ -104,7 +119,7 @@ int mrc_endpoint_enter(struct mrc_device *dev, struct mrc_endpoint_batch *batch)
 
 		request->batch = batch;
 		err = xa_alloc_cyclic_bh(&state->requests, &request->id, request,
-					 XA_LIMIT(0, ANNOUNCEMENT_ID - 1), &state->next_id,
+					 XA_LIMIT(0, MRC_FIRST_OWN_ID - 1), &state->next_id,
 					 GFP_KERNEL);
 		if (err < 0) {
 			mrc_endpoint_erase(state, batch, i);
@@ -181,13 +196,17 @@ static void take_response(const struct mrc_rx *rx, const struct mrc_flow *flow, 
 	u16 id = rx->packet.psn;
 	bool expected;
 
-	xa_lock(requests);
-	request = xa_load(requests, id);
-	if (request)
-		expected = enter_answer(request, rx, flow, arrived_ns);
-	else
-		expected = id & ANNOUNCEMENT_ID && mrc_device_has_planes(rx->dev);
-	xa_unlock(requests);
+	if (id < MRC_FIRST_OWN_ID) {
+		xa_lock(requests);
+		request = xa_load(requests, id);
+		expected = request && enter_answer(request, rx, flow, arrived_ns);
+		xa_unlock(requests);
+	} else if (rx->packet.endpoint.op == MRC_ENDPOINT_EV_PROBE) {
+		expected = mrc_verifier_on_response(flow, id);
+	} else {
+		/* Nobody awaits the answer to an announcement. */
+		expected = mrc_device_has_planes(rx->dev);
+	}
 	mrc_device_count(rx->dev,
 			 expected ? MRC_CNT_RX_ENDPOINT_RESPONSES : MRC_CNT_RX_GHOST_REPLIES);
 }
@@ -203,6 +222,21 @@ static bool may_answer(struct mrc_endpoint_state *state)
 	return atomic_inc_return(&state->answers) <= READ_ONCE(answer_rate) / PERIODS_PER_SECOND;
 }
 
+/*
+ * Two nodes that connect to each other at once have no verified EV to answer on.
+ * The fabric may carry only SRv6, or our EVs may lead elsewhere: so try either.
+ */
+static void mrc_endpoint_answer_unverified(struct mrc_peer *peer, const struct mrc_way *plain,
+					   const struct mrc_output *out)
+{
+	struct mrc_way way;
+
+	if (get_random_u32_below(2) ||
+	    !mrc_way_from_slot(&way, peer->profile, get_random_u32_below(peer->paths.count)))
+		way = *plain;
+	mrc_transmit_once(&peer->flow, &way, 0, out);
+}
+
 /* In the EV format of a connection to that address, or else as plain UDP (spec 7.4.7). */
 static void answer(const struct mrc_rx *rx, const struct mrc_flow *flow, u64 arrived_ns)
 {
@@ -215,7 +249,9 @@ static void answer(const struct mrc_rx *rx, const struct mrc_flow *flow, u64 arr
 	out.packet.timestamp.value =
 		mrc_wire_reply_timestamp(&request->timestamp, ktime_get_ns() - arrived_ns);
 	mrc_device_count(rx->dev, MRC_CNT_TX_ENDPOINT_RESPONSES);
-	if (peer && peer->profile->config.source != MRC_EV_SOURCE_AUTO)
+	if (peer && peer->verifier && !READ_ONCE(peer->paths.verified_count))
+		mrc_endpoint_answer_unverified(peer, &way, &out);
+	else if (peer && peer->profile->config.source != MRC_EV_SOURCE_AUTO)
 		send_to_peer(peer, &out, rx->port);
 	else
 		mrc_transmit_once(flow, &way, 0, &out);

@@ -5,6 +5,9 @@
 
 #include "net/net.h"
 
+/* The ids below this are for batches. The rest are for what the device asks by itself. */
+#define MRC_FIRST_OWN_ID 0x8000
+
 struct mrc_endpoint_request {
 	struct mrc_flow flow;
 	struct mrc_way way;
@@ -40,5 +43,7 @@ int mrc_endpoint_enter(struct mrc_device *dev, struct mrc_endpoint_batch *batch)
 void mrc_endpoint_send(struct mrc_endpoint_batch *batch);
 /* From then on the results do not change, and wake() is not called. */
 void mrc_endpoint_withdraw(struct mrc_device *dev, struct mrc_endpoint_batch *batch);
+/* Sends an EV probe whose id the caller has entered. */
+void mrc_endpoint_probe(struct mrc_peer *peer, const struct mrc_way *way, u8 dscp, u16 id);
 
 #endif /* MRC_NET_ENDPOINT_H */

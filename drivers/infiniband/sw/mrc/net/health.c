@@ -7,6 +7,7 @@
 
 #include "net/net.h"
 #include "net/trace.h"
+#include "net/verify.h"
 
 static void set_bad(struct mrc_peer *peer, u32 slot, bool bad)
 {
@@ -33,8 +34,10 @@ static bool may_go_bad(const struct mrc_peer *peer, u32 slot)
 {
 	const struct mrc_ev_table *table = &peer->profile->table;
 	u32 floor = max(READ_ONCE(peer->profile->config.min_active), 1U);
+	u32 usable = peer->verifier ? peer->paths.verified_count : table->count - table->denied;
 
-	return !table->evs[slot].denied && table->count - table->denied - peer->paths.bad > floor;
+	return !table->evs[slot].denied && !peer->health[slot].unverified &&
+	       usable - peer->paths.bad > floor;
 }
 
 static void judge(struct mrc_paths *paths, u32 slot, bool bad)
@@ -59,6 +62,7 @@ void mrc_health_join(struct mrc_peer *peer)
 		.evs = profile->table.evs,
 		.health = peer->health,
 		.allowed_ports = &profile->table.allowed_ports,
+		.verified = peer->verifier ? peer->verifier->verified : NULL,
 		.count = profile->table.count,
 		.seed = get_random_u32(),
 		.hashed = profile->config.source == MRC_EV_SOURCE_AUTO,
@@ -96,25 +100,48 @@ void mrc_health_leave(struct mrc_peer *peer)
 	spin_lock_bh(&profile->lock);
 	list_del(&peer->profile_node);
 	spin_unlock_bh(&profile->lock);
+	if (peer->verifier)
+		mrc_verifier_destroy(peer->verifier);
 }
 
-void mrc_health_forget(struct mrc_ev_profile *profile, u32 slot, bool with_counts)
+void mrc_health_reset(struct mrc_peer *peer, u32 slot)
 {
+	struct mrc_ev_health *health = &peer->health[slot];
+
+	if (health->bad)
+		set_bad(peer, slot, false);
+	WRITE_ONCE(health->strikes, 0);
+	WRITE_ONCE(health->skip, false);
+	/* What is still in the air says nothing of what the slot is now. */
+	WRITE_ONCE(health->known_ns, ktime_get_ns());
+}
+
+void mrc_health_forget(struct mrc_ev_profile *profile, u32 slot, bool is_new)
+{
+	bool denied = profile->table.evs[slot].denied;
 	struct mrc_peer *peer;
 
 	list_for_each_entry(peer, &profile->peers, profile_node) {
 		struct mrc_ev_health *health = &peer->health[slot];
 
-		if (health->bad)
-			set_bad(peer, slot, false);
-		WRITE_ONCE(health->strikes, 0);
-		WRITE_ONCE(health->skip, false);
-		/* What is still in the air says nothing of what the slot is now. */
-		WRITE_ONCE(health->known_ns, ktime_get_ns());
-		if (with_counts) {
+		mrc_health_reset(peer, slot);
+		if (peer->verifier && (is_new || denied))
+			mrc_verifier_revoke(peer->verifier, slot);
+		if (is_new) {
 			atomic64_set(&health->packets, 0);
 			atomic_set(&health->marks, 0);
 			atomic_set(&health->losses, 0);
 		}
 	}
+}
+
+void mrc_health_rescan(struct mrc_ev_profile *profile)
+{
+	struct mrc_peer *peer;
+
+	spin_lock_bh(&profile->lock);
+	list_for_each_entry(peer, &profile->peers, profile_node)
+		if (peer->verifier)
+			mrc_verifier_rescan(peer->verifier);
+	spin_unlock_bh(&profile->lock);
 }

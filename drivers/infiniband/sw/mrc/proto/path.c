@@ -7,8 +7,6 @@
 #include "proto/path.h"
 #include "proto/random.h"
 
-/* More slots than this gain a QP little (spec 11.2.1). */
-#define AMPLE_SPAN		128
 /* Slots looked at for one packet, unless none of them will do. */
 #define MAX_STEPS		128
 
@@ -24,6 +22,17 @@ struct choice {
 	enum mrc_standing rank;
 };
 
+/* The walk is over the verified slots alone, as they may be a few among thousands. */
+static u32 mrc_candidate_count(const struct mrc_paths *paths)
+{
+	return paths->verified ? READ_ONCE(paths->verified_count) : paths->count;
+}
+
+static u32 mrc_candidate(const struct mrc_paths *paths, u32 index)
+{
+	return paths->verified ? READ_ONCE(paths->verified[index]) : index;
+}
+
 static void place_span(struct mrc_path *path)
 {
 	if (path->span < path->paths->count)
@@ -32,7 +41,7 @@ static void place_span(struct mrc_path *path)
 
 void mrc_path_init(struct mrc_path *path, struct mrc_paths *paths, u32 seed, u32 sharers)
 {
-	u32 span = max_t(u32, paths->count / max_t(u32, sharers, 1), AMPLE_SPAN);
+	u32 span = max_t(u32, paths->count / max_t(u32, sharers, 1), MRC_AMPLE_EVS);
 
 	*path = (struct mrc_path){
 		.paths = paths,
@@ -42,23 +51,24 @@ void mrc_path_init(struct mrc_path *path, struct mrc_paths *paths, u32 seed, u32
 	place_span(path);
 }
 
-static u32 step(struct mrc_path *path)
+static u32 step(struct mrc_path *path, u32 candidates)
 {
 	/* Above any span, so that each makes a stride that reaches every slot. */
 	static const u32 primes[] = {
 		65537, 104729, 224737, 350377, 479909, 611953, 746773, 882377,
 	};
+	u32 span = min_t(u32, path->span, candidates);
 
 	if (!path->left) {
 		u32 bits = mrc_random(&path->generator);
 
-		path->stride = primes[bits % 8] % path->span;
+		path->stride = primes[bits % 8] % span;
 		path->position = bits / 8;
-		path->left = path->span;
+		path->left = span;
 	}
 	path->left--;
-	path->position = (path->position + path->stride) % path->span;
-	return (path->base + path->position) % path->paths->count;
+	path->position = (path->position + path->stride) % span;
+	return mrc_candidate(path->paths, (path->base + path->position) % candidates);
 }
 
 static void consider(struct mrc_paths *paths, const struct wish *wish, u32 slot,
@@ -80,34 +90,40 @@ static void consider(struct mrc_paths *paths, const struct wish *wish, u32 slot,
 }
 
 /* Only when it will succeed, so that packets cannot make us search over and over. */
-static void search_all(struct mrc_paths *paths, const struct wish *wish, struct choice *best)
+static void search_all(struct mrc_paths *paths, const struct wish *wish, u32 candidates,
+		       struct choice *best)
 {
-	u32 slot = READ_ONCE(paths->last_found);
-	u32 left = paths->count;
+	u32 index = READ_ONCE(paths->last_found);
+	u32 left = candidates;
 
 	if (!(READ_ONCE(*paths->allowed_ports) & ~wish->avoided_ports))
 		return;
-	for (; left && best->rank > MRC_STANDING_BAD; left--, slot = (slot + 1) % paths->count)
-		consider(paths, wish, slot, best);
-	WRITE_ONCE(paths->last_found, best->slot);
+	for (; left; left--, index++) {
+		index %= candidates;
+		consider(paths, wish, mrc_candidate(paths, index), best);
+		if (best->rank <= MRC_STANDING_BAD)
+			break;
+	}
+	WRITE_ONCE(paths->last_found, index);
 }
 
 static u32 choose(struct mrc_path *path, const struct wish *wish)
 {
 	struct mrc_paths *paths = path->paths;
 	struct choice best = { .rank = MRC_STANDING_DENIED };
+	u32 candidates = mrc_candidate_count(paths);
 	/* Any two laps' worth of steps hold a whole lap. */
 	u32 steps = min_t(u32, 2 * path->span, MAX_STEPS);
 
-	if (paths->count == 1)
+	if (paths->count == 1 || !candidates)
 		return 0;
 
 	while (steps-- && best.rank != MRC_STANDING_GOOD)
-		consider(paths, wish, step(path), &best);
+		consider(paths, wish, step(path, candidates), &best);
 	if (best.rank >= MRC_STANDING_BAD)
 		place_span(path);
 	if (best.rank > MRC_STANDING_BAD)
-		search_all(paths, wish, &best);
+		search_all(paths, wish, candidates, &best);
 	return best.slot;
 }
 

@@ -18,6 +18,8 @@
 #define MRC_SOURCE_PORT_BASE	0xc000
 #define MRC_PROVEN_PICKS	64
 #define MRC_HASHED_EVS		256
+/* More than this gain a QP little (spec 11.2.1). */
+#define MRC_AMPLE_EVS		128
 
 enum mrc_policy {
 	MRC_POLICY_RECYCLE,
@@ -49,6 +51,7 @@ struct mrc_ev_health {
 	u8 strikes;		/* losses since the last delivery */
 	bool skip;
 	bool bad;
+	bool unverified;	/* the host's: it may lead to another node */
 };
 
 /* The ways that have lately proved good, for MRC_POLICY_RECYCLE. */
@@ -70,6 +73,9 @@ struct mrc_paths {
 	const struct mrc_ev *evs;
 	struct mrc_ev_health *health;
 	const u32 *allowed_ports;	/* those with a slot that is not denied */
+	/* If the host verifies slots, those that have passed. They may change at any time. */
+	const u16 *verified;
+	u32 verified_count;
 	u32 count;		/* 1 to 65536 */
 	u32 seed;
 	u8 policy;		/* enum mrc_policy; it may change at any time */
@@ -92,7 +98,7 @@ enum mrc_standing {
 	MRC_STANDING_PASSED_OVER,
 	MRC_STANDING_BAD,
 	MRC_STANDING_AVOIDED_PORT,
-	MRC_STANDING_DENIED,
+	MRC_STANDING_DENIED,	/* or unverified */
 };
 
 enum mrc_path_report {
@@ -137,7 +143,7 @@ static inline enum mrc_standing mrc_paths_standing(const struct mrc_paths *paths
 {
 	const struct mrc_ev *ev = &paths->evs[slot];
 
-	if (READ_ONCE(ev->denied))
+	if (READ_ONCE(ev->denied) || READ_ONCE(paths->health[slot].unverified))
 		return MRC_STANDING_DENIED;
 	if (avoided_ports >> READ_ONCE(ev->port) & 1)
 		return MRC_STANDING_AVOIDED_PORT;

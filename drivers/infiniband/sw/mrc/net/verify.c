@@ -1,0 +1,350 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * An SRv6 EV is a whole path, down to the host at its end. Whoever names a
+ * profile for a QP has chosen it for that peer, but the device's default serves
+ * QPs to any address, and its EVs may end at other hosts. So the QPs that take
+ * it by default have a peer entry of their own, in which an EV carries nothing
+ * until the peer has answered an EV probe on it (spec 7.4.7). Such a probe has
+ * no payload, and needs no QP at the other end.
+ *
+ * The work sends probes in rounds, as part of a pass over the unverified EVs.
+ * It goes from round to round by itself while a QP waits to connect, and for one
+ * pass after that or after a change of the profile. Other rounds are set off by
+ * traffic, so a repaired path is found, and an idle QP sends nothing.
+ */
+
+#include <linux/random.h>
+
+#include "net/endpoint.h"
+#include "net/verify.h"
+
+/* Which keeps a round below a peer's default answer_rate. */
+#define PROBES_PER_ROUND	(32 * MSEC_PER_SEC / HZ)
+#define PASS_INTERVAL		DIV_ROUND_UP(HZ, 32)
+#define TRAFFIC_INTERVAL	(HZ / 4)
+/* A response carries only an id. None is reused this soon, lest it speak for another EV. */
+#define PROBE_LIFETIME		(2 * HZ)
+/* The last quarter of the ids is kept for verifiers that have few. */
+#define BULK_IDS		((U16_MAX + 1 - MRC_FIRST_OWN_ID) / 4 * 3)
+#define FEW_IDS			256
+
+/*
+ * A connection fails after both, which for a few EVs takes 2 s. They count work
+ * and not time, so that a host that stalls does not give up without having asked.
+ */
+#define ROUNDS_TO_FAIL		64
+#define PASSES_TO_FAIL		3
+#define LONGEST_WAIT		(15 * HZ)
+
+/* A prime above any count, so a pass meets each slot once, and far from the one before. */
+#define PASS_STRIDE		104729
+
+struct mrc_ev_probe {
+	struct list_head node;
+	struct mrc_verifier *verifier;
+	struct mrc_way way;
+	unsigned long expires;
+	u32 slot;
+	u32 id;
+};
+
+static struct mrc_endpoint_state *mrc_verifier_endpoint(const struct mrc_verifier *verifier)
+{
+	return &verifier->peer->flow.dev->endpoint;
+}
+
+static u32 mrc_verified_evs(const struct mrc_verifier *verifier)
+{
+	return READ_ONCE(verifier->peer->paths.verified_count);
+}
+
+static void mrc_ev_probe_free(struct mrc_ev_probe *probe)
+{
+	struct mrc_endpoint_state *state = mrc_verifier_endpoint(probe->verifier);
+
+	lockdep_assert_held(&state->requests.xa_lock);
+
+	__xa_erase(&state->requests, probe->id);
+	list_del(&probe->node);
+	probe->verifier->outstanding--;
+	state->probes--;
+	kfree(probe);
+}
+
+/* Returns whether any is left. */
+static bool mrc_verifier_expire(struct mrc_verifier *verifier, bool all)
+{
+	struct xarray *requests = &mrc_verifier_endpoint(verifier)->requests;
+
+	for (;;) {
+		struct mrc_ev_probe *probe;
+		bool expired;
+
+		xa_lock_bh(requests);
+		probe = list_first_entry_or_null(&verifier->probes, struct mrc_ev_probe, node);
+		expired = probe && (all || time_after(jiffies, probe->expires));
+		if (expired)
+			mrc_ev_probe_free(probe);
+		xa_unlock_bh(requests);
+		if (!expired)
+			return probe;
+		cond_resched();
+	}
+}
+
+/* Returns the id, or an error if there is none to spare. */
+static int mrc_ev_probe_enter(struct mrc_verifier *verifier, u32 slot, const struct mrc_way *way)
+{
+	struct mrc_endpoint_state *state = mrc_verifier_endpoint(verifier);
+	struct mrc_ev_probe *probe = kmalloc(sizeof(*probe), GFP_KERNEL);
+	int result = -EBUSY;
+
+	if (!probe)
+		return -ENOMEM;
+	*probe = (struct mrc_ev_probe){
+		.verifier = verifier,
+		.way = *way,
+		.expires = jiffies + PROBE_LIFETIME,
+		.slot = slot,
+	};
+
+	xa_lock_bh(&state->requests);
+	if (state->probes < BULK_IDS || verifier->outstanding < FEW_IDS)
+		result = __xa_alloc_cyclic(&state->requests, &probe->id, probe,
+					   XA_LIMIT(MRC_FIRST_OWN_ID, U16_MAX),
+					   &state->next_probe_id, GFP_KERNEL);
+	if (result >= 0) {
+		list_add_tail(&probe->node, &verifier->probes);
+		verifier->outstanding++;
+		state->probes++;
+		result = probe->id;
+	}
+	xa_unlock_bh(&state->requests);
+	if (result < 0)
+		kfree(probe);
+	return result;
+}
+
+/* Returns the number of probes that it has sent, or an error. */
+static int mrc_verifier_probe(struct mrc_verifier *verifier, u32 slot)
+{
+	struct mrc_peer *peer = verifier->peer;
+	struct mrc_way way;
+	int id;
+
+	if (!READ_ONCE(peer->health[slot].unverified) ||
+	    !mrc_way_from_slot(&way, peer->profile, slot) ||
+	    mrc_peer_avoided_ports(peer) & BIT(way.port))
+		return 0;
+	id = mrc_ev_probe_enter(verifier, slot, &way);
+	if (id < 0)
+		return id;
+	mrc_endpoint_probe(peer, &way, READ_ONCE(verifier->dscp), id);
+	return 1;
+}
+
+static void mrc_verifier_round(struct mrc_verifier *verifier)
+{
+	u32 count = verifier->peer->paths.count;
+	int budget = PROBES_PER_ROUND;
+
+	/* From another start each time, or a short queue would always drop the same probes. */
+	if (!verifier->left) {
+		verifier->position = get_random_u32_below(count);
+		verifier->left = count;
+	}
+	for (; verifier->left && budget; verifier->left--) {
+		int sent = mrc_verifier_probe(verifier, verifier->position);
+
+		if (sent < 0)
+			return;
+		budget -= sent;
+		verifier->position = (verifier->position + PASS_STRIDE) % count;
+		cond_resched();
+	}
+	WRITE_ONCE(verifier->rounds, verifier->rounds + 1);
+	WRITE_ONCE(verifier->passes, verifier->passes + !verifier->left);
+	wake_up_all(&verifier->wait);
+}
+
+static bool mrc_verifier_is_eager(struct mrc_verifier *verifier)
+{
+	u32 verified = mrc_verified_evs(verifier);
+
+	if (!verified && atomic_read(&verifier->connecting))
+		return true;
+	return verified < MRC_AMPLE_EVS &&
+	       (s32)(READ_ONCE(verifier->eager_until) - verifier->passes) > 0;
+}
+
+static void mrc_verifier_work(struct work_struct *work)
+{
+	struct mrc_verifier *verifier = container_of(work, struct mrc_verifier, work.work);
+	bool pending = mrc_verifier_expire(verifier, false);
+
+	if (READ_ONCE(verifier->round_due) || mrc_verifier_is_eager(verifier)) {
+		WRITE_ONCE(verifier->round_due, false);
+		mrc_verifier_round(verifier);
+		pending = true;
+	}
+
+	if (mrc_verifier_is_eager(verifier))
+		queue_delayed_work(system_unbound_wq, &verifier->work,
+				   verifier->left ? 1 : PASS_INTERVAL);
+	else if (pending)
+		queue_delayed_work(system_unbound_wq, &verifier->work, PROBE_LIFETIME);
+}
+
+static void mrc_verifier_kick(struct mrc_verifier *verifier)
+{
+	WRITE_ONCE(verifier->round_due, true);
+	mod_delayed_work(system_unbound_wq, &verifier->work, 0);
+}
+
+/* The pass that is under way may have gone by the slot already. */
+void mrc_verifier_rescan(struct mrc_verifier *verifier)
+{
+	WRITE_ONCE(verifier->eager_until, READ_ONCE(verifier->passes) + 2);
+	mrc_verifier_kick(verifier);
+}
+
+void mrc_verifier_on_traffic(struct mrc_verifier *verifier)
+{
+	u32 verified = mrc_verified_evs(verifier);
+
+	if (verified == verifier->peer->paths.count ||
+	    time_in_range(READ_ONCE(verifier->next_round), jiffies, jiffies + TRAFFIC_INTERVAL))
+		return;
+	WRITE_ONCE(verifier->next_round, jiffies + (verified ? TRAFFIC_INTERVAL : PASS_INTERVAL));
+	mrc_verifier_kick(verifier);
+}
+
+void mrc_verifier_revoke(struct mrc_verifier *verifier, u32 slot)
+{
+	struct mrc_peer *peer = verifier->peer;
+	u32 last = peer->paths.verified_count - 1;
+
+	lockdep_assert_held(&peer->profile->lock);
+
+	if (peer->health[slot].unverified)
+		return;
+	WRITE_ONCE(peer->health[slot].unverified, true);
+	WRITE_ONCE(verifier->verified[verifier->places[slot]], verifier->verified[last]);
+	verifier->places[verifier->verified[last]] = verifier->places[slot];
+	WRITE_ONCE(peer->paths.verified_count, last);
+}
+
+/* The slot may have been given another EV since the probe left. */
+static bool mrc_ev_probe_is_current(const struct mrc_ev_probe *probe)
+{
+	struct mrc_way way;
+
+	return mrc_way_from_slot(&way, probe->verifier->peer->profile, probe->slot) &&
+	       way.port == probe->way.port && ipv6_addr_equal(&way.outer, &probe->way.outer) &&
+	       ipv6_addr_equal(&way.segment, &probe->way.segment);
+}
+
+static void mrc_verifier_accept(const struct mrc_ev_probe *probe)
+{
+	struct mrc_verifier *verifier = probe->verifier;
+	struct mrc_peer *peer = verifier->peer;
+
+	spin_lock(&peer->profile->lock);
+	if (peer->health[probe->slot].unverified && mrc_ev_probe_is_current(probe)) {
+		u32 place = peer->paths.verified_count;
+
+		/* Packets that were held back from it have been reported as lost. */
+		mrc_health_reset(peer, probe->slot);
+		verifier->places[probe->slot] = place;
+		WRITE_ONCE(verifier->verified[place], probe->slot);
+		WRITE_ONCE(peer->health[probe->slot].unverified, false);
+		WRITE_ONCE(peer->paths.verified_count, place + 1);
+	}
+	spin_unlock(&peer->profile->lock);
+	wake_up_all(&verifier->wait);
+}
+
+bool mrc_verifier_on_response(const struct mrc_flow *flow, u16 id)
+{
+	struct xarray *requests = &flow->dev->endpoint.requests;
+	struct mrc_ev_probe *probe;
+	bool expected;
+
+	xa_lock(requests);
+	probe = xa_load(requests, id);
+	expected = probe && net_eq(flow->net, probe->verifier->peer->flow.net) &&
+		   ipv6_addr_equal(&flow->remote, &probe->verifier->peer->flow.remote) &&
+		   ipv6_addr_equal(&flow->local, &probe->verifier->peer->flow.local);
+	if (expected) {
+		mrc_verifier_accept(probe);
+		mrc_ev_probe_free(probe);
+	}
+	xa_unlock(requests);
+	return expected;
+}
+
+int mrc_verifier_create(struct mrc_peer *peer)
+{
+	u32 slot, count = peer->profile->table.count;
+	struct mrc_verifier *verifier;
+
+	verifier = kvzalloc(struct_size(verifier, verified, 2 * count), GFP_KERNEL_ACCOUNT);
+	if (!verifier)
+		return -ENOMEM;
+	verifier->peer = peer;
+	verifier->places = verifier->verified + count;
+	verifier->eager_until = 1;
+	INIT_LIST_HEAD(&verifier->probes);
+	INIT_DELAYED_WORK(&verifier->work, mrc_verifier_work);
+	init_waitqueue_head(&verifier->wait);
+	for (slot = 0; slot < count; slot++)
+		peer->health[slot].unverified = true;
+	peer->verifier = verifier;
+	return 0;
+}
+
+/* A QP's last ACK may still report traffic, which then finds the work disabled. */
+void mrc_verifier_destroy(struct mrc_verifier *verifier)
+{
+	disable_delayed_work_sync(&verifier->work);
+	mrc_verifier_expire(verifier, true);
+	kvfree_rcu(verifier, rcu);
+}
+
+static int mrc_verifier_wait(struct mrc_verifier *verifier)
+{
+	u32 rounds = READ_ONCE(verifier->rounds), passes = READ_ONCE(verifier->passes);
+	long left;
+
+	if (atomic_inc_return(&verifier->connecting) == 1)
+		mrc_verifier_kick(verifier);
+	left = wait_event_killable_timeout(verifier->wait, mrc_verified_evs(verifier) ||
+					   (READ_ONCE(verifier->rounds) - rounds > ROUNDS_TO_FAIL &&
+					    READ_ONCE(verifier->passes) - passes >= PASSES_TO_FAIL),
+					   LONGEST_WAIT);
+	atomic_dec(&verifier->connecting);
+	if (left < 0)
+		return -EINTR;
+	return mrc_verified_evs(verifier) ? 0 : -EHOSTUNREACH;
+}
+
+int mrc_verify_connection(struct mrc_connection *connection)
+{
+	struct mrc_peer *peer = connection->peer;
+	int err;
+
+	if (!peer->verifier || mrc_verified_evs(peer->verifier))
+		return 0;
+
+	WRITE_ONCE(peer->verifier->dscp, connection->dscp);
+	err = mrc_verifier_wait(peer->verifier);
+	if (err == -EHOSTUNREACH)
+		mrc_log_refusal(&peer->flow.dev->ibdev,
+				"cannot connect %pI6c to %pI6c: it answers on no SRv6 EV of the default EV profile %llu; see mrcctl probe\n",
+				&peer->flow.local, &peer->flow.remote, peer->profile->base.id);
+	if (err) {
+		mrc_disconnect(connection);
+		connection->peer = NULL;
+	}
+	return err;
+}
