@@ -49,6 +49,22 @@ TEST_F(Walk, uses_every_slot_once_in_a_lap) {
     }
 }
 
+TEST_F(Walk, spreads_evenly_over_a_few_verified_slots_among_many) {
+    const std::vector<u16> verified{7, 65535, 30000};
+    start(65536);
+    paths.verified = verified.data();
+    paths.verified_count = verified.size();
+    const Counts counts = tally(300);
+    for (const u16 slot : verified) {
+        EXPECT_EQ(counts[slot], 100U);
+    }
+
+    paths.verified_count = 1;
+    paths.records[65535].unverified = true;
+    EXPECT_EQ(tally(10)[7], 10U);
+    EXPECT_EQ(mrc_paths_standing(&paths, 65535, 0), MRC_STANDING_DENIED);
+}
+
 TEST_F(Walk, changes_its_order_from_lap_to_lap) {
     start(16);
     std::set<Counts> orders;

@@ -80,6 +80,8 @@ inline mrc_ctl_ev_state state_of(const control::EvSlot& slot) {
         return MRC_CTL_EV_ASSUMED_BAD;
     case control::EvStatus::denied:
         return MRC_CTL_EV_DENIED;
+    case control::EvStatus::unverified:
+        break;
     }
     return MRC_CTL_EV_UNKNOWN;
 }

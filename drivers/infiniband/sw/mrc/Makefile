@@ -19,7 +19,7 @@ rdma_mrc-y += proto/blocks.o proto/congestion.o proto/expand.o proto/feedback.o 
 rdma_mrc-y += net/address.o net/chaos.o net/endpoint.o net/frame.o net/health.o \
 	net/hook.o net/icrc.o net/peer.o net/place.o net/port.o net/pump.o \
 	net/receive.o net/records.o net/reorder.o net/route.o net/trace.o \
-	net/transmit.o net/way.o net/worker.o
+	net/transmit.o net/verify.o net/way.o net/worker.o
 
 rdma_mrc-y += verbs/arena.o verbs/context.o verbs/cq.o verbs/device.o \
 	verbs/modify.o verbs/mr.o verbs/qp.o verbs/queues.o \

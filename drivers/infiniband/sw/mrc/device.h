@@ -66,6 +66,8 @@ struct mrc_ports {
 struct mrc_endpoint_state {
 	struct xarray requests;	/* awaiting an answer; used under its lock alone */
 	u32 next_id;
+	u32 next_probe_id;
+	u32 probes;		/* of verifiers, among the requests */
 	u16 announcements;
 	/* The requests answered in one period. Races only blur it. */
 	unsigned long period;

@@ -186,7 +186,7 @@ void mrc_qp_init_pump(struct mrc_qp *qp);
 void mrc_qp_stop_pump(struct mrc_qp *qp);
 
 /* Checks that the path is usable. May sleep. */
-int mrc_connect(struct mrc_ev_profile *profile, const struct rdma_ah_attr *ah,
+int mrc_connect(struct mrc_ev_profile *profile, bool by_default, const struct rdma_ah_attr *ah,
 		struct mrc_connection *connection);
 void mrc_disconnect(struct mrc_connection *connection);
 struct mrc_paths *mrc_connection_paths(const struct mrc_connection *connection);

@@ -9,6 +9,7 @@
 #include <rdma/ib_addr.h>
 
 #include "net/net.h"
+#include "net/verify.h"
 
 /* Covers changes to the table, and each peer's users. */
 static DEFINE_MUTEX(peers_mutex);
@@ -116,13 +117,15 @@ static u32 find_off_link_ports(const struct mrc_flow *flow)
 	return port ? ~(1U << port) : 0;
 }
 
-static struct mrc_peer *get_peer(const struct mrc_flow *flow, struct mrc_ev_profile *profile)
+static struct mrc_peer *get_peer(const struct mrc_flow *flow, struct mrc_ev_profile *profile,
+				 bool verify)
 {
 	struct mrc_peer *peer;
 
 	guard(mutex)(&peers_mutex);
 	hash_for_each_possible(peers, peer, node, key_of(flow)) {
-		if (peer->profile == profile && is_same_flow(&peer->flow, flow)) {
+		if (peer->profile == profile && !!peer->verifier == verify &&
+		    is_same_flow(&peer->flow, flow)) {
 			peer->users++;
 			return peer;
 		}
@@ -133,6 +136,10 @@ static struct mrc_peer *get_peer(const struct mrc_flow *flow, struct mrc_ev_prof
 		return NULL;
 	peer->flow = *flow;
 	peer->profile = profile;
+	if (verify && mrc_verifier_create(peer)) {
+		kvfree(peer);
+		return NULL;
+	}
 	peer->users = 1;
 	peer->off_link_ports = find_off_link_ports(flow);
 	mrc_route_cache_init(&peer->cache, flow);
@@ -215,7 +222,7 @@ static int check_flow(const struct mrc_flow *flow, const struct mrc_ev_profile *
 	return 0;
 }
 
-int mrc_connect(struct mrc_ev_profile *profile, const struct rdma_ah_attr *ah,
+int mrc_connect(struct mrc_ev_profile *profile, bool by_default, const struct rdma_ah_attr *ah,
 		struct mrc_connection *connection)
 {
 	const struct ib_global_route *route = rdma_ah_read_grh(ah);
@@ -236,12 +243,12 @@ int mrc_connect(struct mrc_ev_profile *profile, const struct rdma_ah_attr *ah,
 	err = check_flow(&flow, profile);
 	if (!err) {
 		*connection = (struct mrc_connection){
-			.peer = get_peer(&flow, profile),
+			.peer = get_peer(&flow, profile, mrc_needs_verifying(profile, by_default)),
 			.dscp = route->traffic_class >> MRC_DSCP_SHIFT,
 			.priority = rdma_ah_get_sl(ah) & TC_PRIO_CONTROL,
 			.hop_limit = route->hop_limit,
 		};
-		err = connection->peer ? 0 : -ENOMEM;
+		err = connection->peer ? mrc_verify_connection(connection) : -ENOMEM;
 	}
 	put_net(flow.net);
 	return err;

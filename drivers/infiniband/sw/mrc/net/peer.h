@@ -32,6 +32,7 @@ struct mrc_peer {
 	/* flow.net is not counted: it is valid under RCU until the cache is closed. */
 	struct mrc_flow flow;
 	struct mrc_ev_profile *profile;
+	struct mrc_verifier *verifier;	/* if its QPs have an SRv6 profile by default */
 	struct mrc_route_cache cache;
 	u32 off_link_ports;
 	/* Its latest port status update. The two are not read as one. */
@@ -67,5 +68,7 @@ struct dst_entry *mrc_route_of_peer(struct mrc_peer *peer, const struct mrc_way 
 /* health.c */
 void mrc_health_join(struct mrc_peer *peer);
 void mrc_health_leave(struct mrc_peer *peer);
+/* Needs the profile's lock. */
+void mrc_health_reset(struct mrc_peer *peer, u32 slot);
 
 #endif /* MRC_NET_PEER_H */

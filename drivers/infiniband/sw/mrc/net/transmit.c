@@ -226,7 +226,7 @@ bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connecti
 
 	envelope.flow = &peer->flow;
 	envelope.connection = connection;
-	if (!mrc_way_from_profile(&envelope.way, peer->profile, out) || !port_is_open(&envelope)) {
+	if (!mrc_way_to_peer(&envelope.way, peer, out) || !port_is_open(&envelope)) {
 		mrc_device_count(peer->flow.dev, MRC_CNT_TX_NO_PATH);
 		return true;
 	}

@@ -288,7 +288,8 @@ static int advance(struct mrc_qp *qp, struct transition *move, const struct ib_q
 	int err;
 
 	if (move->to == IB_QPS_RTR) {
-		err = mrc_connect(to_mrc_ev_profile(move->profiles.ev), &attr->ah_attr,
+		err = mrc_connect(to_mrc_ev_profile(move->profiles.ev),
+				  !move->attributes.mrc.ev_profile, &attr->ah_attr,
 				  &move->connection);
 		if (err)
 			return err;
