@@ -92,6 +92,9 @@ struct mrc_ev_profile {
 	seqcount_spinlock_t sequence;	/* lets packets read a slot unlocked */
 	struct mrc_ev_table table;
 	struct list_head peers;
+	/* What mrc_ev_entropy() needs. Written under the profiles' mutex, and read unlocked. */
+	u32 label_only_ports;	/* bit N: the EVs of port N differ in their flow labels alone */
+	u16 spare_port_bits;	/* those of the source port that are in no field */
 };
 
 /* Never changed once published. */

@@ -146,6 +146,10 @@ void mrc_ev_table_inherit(struct mrc_ev_table *table, const struct mrc_ev_table 
 /* These two are safe under traffic. */
 void mrc_ev_store(struct mrc_ev_profile *profile, u32 slot, const u8 *value, u8 port, bool denied);
 void mrc_ev_set_denied(struct mrc_ev_profile *profile, u32 slot, bool denied);
+/* Works out what mrc_ev_entropy() needs, after the EVs or the layout have changed. */
+void mrc_ev_survey(struct mrc_ev_profile *profile);
+/* Whether some slot sends this value on this port. */
+bool mrc_ev_is_listed(const struct mrc_ev_profile *profile, const u8 *wire, u8 port);
 /* Whether it has no bit that the format would drop. */
 bool mrc_ev_fits(const struct mrc_ev_config *config, const u8 *value);
 

@@ -50,14 +50,40 @@ static int read_flow(struct genl_info *info, const struct nlattr *nest, struct n
 	return 0;
 }
 
+static bool mrc_profile_adjusts(struct mrc_profile *base, u8 mode, const u8 *wire, u8 port)
+{
+	const struct mrc_ev_profile *profile = to_mrc_ev_profile(base);
+
+	return (profile->spare_port_bits || profile->label_only_ports) &&
+	       profile->config.mode == mode && mrc_ev_is_listed(profile, wire, port);
+}
+
+/* A probe of a profile's EV must take the path that its data takes. */
+static void mrc_request_follow_profile(struct mrc_endpoint_request *request, u8 mode,
+				       const u8 *wire)
+{
+	struct mrc_profiles *profiles = &request->flow.dev->profiles;
+	struct mrc_way *way = &request->way;
+	struct mrc_profile *profile, *found = NULL;
+
+	guard(mutex)(&profiles->mutex);
+	list_for_each_entry(profile, &profiles->list[MRC_KIND_EV], node)
+		if ((!found || profile == profiles->chosen[MRC_KIND_EV]) &&
+		    mrc_profile_adjusts(profile, mode, wire, way->port))
+			found = profile;
+	if (found)
+		way->entropy = mrc_ev_entropy(to_mrc_ev_profile(found), way,
+					      ipv6_addr_v4mapped(&request->flow.remote));
+}
+
 static int read_request(struct genl_info *info, struct mrc_device *dev, const struct nlattr *nest,
 			struct mrc_endpoint_batch *batch)
 {
 	struct mrc_endpoint_request *request = &batch->requests[batch->count];
 	struct nlattr *attrs[MRC_A_REQUEST_MAX + 1];
 	u8 value[MRC_EV_SIZE], mode;
+	int port, err;
 	u32 size;
-	int port;
 
 	port = nla_parse_nested(attrs, MRC_A_REQUEST_MAX, nest, mrc_request_nl_policy,
 				info->extack) ?:
@@ -80,7 +106,10 @@ static int read_request(struct genl_info *info, struct mrc_device *dev, const st
 	request->way.port = port;
 	request->port_mask = mrc_nl_u32(attrs[MRC_A_REQUEST_PORT_MASK], 0);
 	request->flow.dev = dev;
-	return read_flow(info, nest, attrs, request);
+	err = read_flow(info, nest, attrs, request);
+	if (!err && !request->way.srv6)
+		mrc_request_follow_profile(request, mode, value);
+	return err;
 }
 
 static struct mrc_endpoint_batch *alloc_batch(struct genl_info *info)

@@ -255,6 +255,7 @@ static int apply_changes(struct mrc_device *dev, struct genl_info *info, bool *w
 		cond_resched();
 	}
 	if (changed) {
+		mrc_ev_survey(profile);
 		mrc_health_rescan(profile);
 		mrc_notify_change(dev, MRC_OBJECT_EV_PROFILE, profile->base.id,
 				  profile->base.state);

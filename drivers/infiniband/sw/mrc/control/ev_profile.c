@@ -294,6 +294,7 @@ static int change(struct mrc_device *dev, struct mrc_profile *base, struct genl_
 	err = check(profile, info, draft, state, given) ?: commit(profile, draft);
 	if (err)
 		return err;
+	mrc_ev_survey(profile);
 	if (base->state == MRC_PROFILE_STATE_ONLINE)
 		mrc_profile_find(dev, MRC_KIND_FORMAT, old_format)->users--;
 	if (state == MRC_PROFILE_STATE_ONLINE)

@@ -123,6 +123,70 @@ bool mrc_ev_fits(const struct mrc_ev_config *config, const u8 *value)
 	return !memchr_inv(value + config->size, 0, MRC_EV_SIZE - config->size);
 }
 
+bool mrc_ev_is_listed(const struct mrc_ev_profile *profile, const u8 *wire, u8 port)
+{
+	const struct mrc_ev_table *table = &profile->table;
+	u32 slot;
+
+	if (!is_expanded(&profile->config))
+		return mrc_ev_table_find(table, wire, port, MRC_NO_SLOT) != MRC_NO_SLOT;
+
+	for (slot = 0; slot < table->count; slot++)
+		if (table->evs[slot].port == port &&
+		    !memcmp(table->slots[slot].wire, wire, profile->config.size))
+			return true;
+	return false;
+}
+
+static u16 mrc_ev_spare_port_bits(const struct mrc_ev_config *config)
+{
+	const struct mrc_ev_layout *layout = &config->layout;
+	/* No switch knows the fields of the built-in format, so a profile may leave one out. */
+	u32 fields = !config->format && layout->field_count ? layout->field_count : MRC_EV_FIELDS;
+	u32 spare = config->size * BITS_PER_BYTE;
+
+	while (fields--)
+		spare -= layout->widths[fields];
+	return BIT(min_t(u32, spare, BITS_PER_TYPE(u16))) - 1;
+}
+
+/* Denied EVs count too, so that a denial moves no other EV to another path. */
+static u32 mrc_ev_label_only_ports(const struct mrc_ev_table *table)
+{
+	u32 seen = 0, labels_differ = 0, ports_differ = 0;
+	u32 slot, first[MRC_MAX_PORTS + 1] = {};
+
+	for (slot = 0; slot < table->count; slot++) {
+		u32 entropy = get_unaligned_be32(table->slots[slot].wire);
+		u8 port = table->evs[slot].port;
+
+		if (!(seen & BIT(port)))
+			first[port] = entropy;
+		seen |= BIT(port);
+		if (mrc_entropy_label(entropy ^ first[port]))
+			labels_differ |= BIT(port);
+		if (mrc_entropy_port(entropy ^ first[port]))
+			ports_differ |= BIT(port);
+	}
+	return labels_differ & ~ports_differ;
+}
+
+void mrc_ev_survey(struct mrc_ev_profile *profile)
+{
+	const struct mrc_ev_config *config = &profile->config;
+	u32 label_only = 0;
+	u16 spare = 0;
+
+	if (config->source != MRC_EV_SOURCE_AUTO && config->mode != MRC_FORMAT_MODE_SRV6)
+		spare = mrc_ev_spare_port_bits(config);
+	/* Not for each request of a controller that fills the slots one by one. */
+	if (config->mode == MRC_FORMAT_MODE_STRUCTURED &&
+	    profile->table.filled == mrc_listed_evs(profile))
+		label_only = mrc_ev_label_only_ports(&profile->table);
+	WRITE_ONCE(profile->spare_port_bits, spare);
+	WRITE_ONCE(profile->label_only_ports, label_only);
+}
+
 void mrc_ev_store(struct mrc_ev_profile *profile, u32 slot, const u8 *value, u8 port, bool denied)
 {
 	struct mrc_ev_table *table = &profile->table;
