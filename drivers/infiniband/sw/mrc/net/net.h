@@ -108,6 +108,8 @@ u8 mrc_port_of(const struct mrc_device *dev, const struct net *net, int ifindex)
 /* Sets all but the port. wire has MRC_EV_SIZE bytes, of which the format uses size. */
 void mrc_way_from_ev(struct mrc_way *way, enum mrc_format_mode mode, const u8 *wire, u32 size,
 		     u32 slot);
+/* What goes into the headers for an EV of a profile that is neither auto nor SRv6. */
+u32 mrc_ev_entropy(const struct mrc_ev_profile *profile, const struct mrc_way *way, bool ipv4);
 /* For a profile that is not auto. Returns false if the slot is denied. */
 bool mrc_way_from_slot(struct mrc_way *way, const struct mrc_ev_profile *profile, u32 slot);
 /* Returns false if the packet's slot is denied, or not yet known to lead to the peer. */
