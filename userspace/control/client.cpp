@@ -85,19 +85,25 @@ Device Client::device(const std::string& name) {
     return get_one<Device>(socket_, request_about(name, MRC_CMD_DEVICE_GET));
 }
 
-void Client::set_device(const std::string& name, const SettingValues& changes) {
+void Client::set_device(const std::string& name, const SettingValues& changes,
+                        std::optional<uint32_t> suspended_defaults) {
     Request request = request_about(name, MRC_CMD_DEVICE_SET);
     encode(request, device_settings(), changes);
+    request.put(MRC_A_DEVICE_SUSPENDED_DEFAULTS, suspended_defaults);
     socket_.exchange(request);
 }
 
-void Client::add_link(const std::string& name, const std::vector<uint32_t>& ifindexes) {
+void Client::add_link(const std::string& name, const std::vector<uint32_t>& ifindexes,
+                      uint32_t suspended_defaults) {
     if (name.size() > kLongestDeviceName) {
         throw Error(EINVAL, "a name has at most 63 bytes");
     }
     Request request = request_about(name, MRC_CMD_LINK_ADD);
     for (const uint32_t ifindex : ifindexes) {
         request.put(MRC_A_DEVICE_PORT_IFINDEX, ifindex);
+    }
+    if (suspended_defaults) {
+        request.put(MRC_A_DEVICE_SUSPENDED_DEFAULTS, suspended_defaults);
     }
     socket_.exchange(request);
 }

@@ -14,8 +14,10 @@ public:
     std::vector<Device> devices();
     Device device(const std::string& name);
     // Changes all of them or none.
-    void set_device(const std::string& name, const SettingValues& changes);
-    void add_link(const std::string& name, const std::vector<uint32_t>& ifindexes);
+    void set_device(const std::string& name, const SettingValues& changes,
+                    std::optional<uint32_t> suspended_defaults = {});
+    void add_link(const std::string& name, const std::vector<uint32_t>& ifindexes,
+                  uint32_t suspended_defaults = 0);
     void delete_link(const std::string& name);
     std::vector<Counter> stats(const std::string& device);
 

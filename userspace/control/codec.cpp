@@ -80,6 +80,7 @@ void decode(const Attributes& from, Device& device) {
     from.get(MRC_A_DEVICE_FREE_EVS, device.free_evs);
     from.get(MRC_A_DEVICE_EV_SEQUENCE, device.ev_sequence);
     from.get(MRC_A_DEVICE_CHANGE_SEQUENCE, device.change_sequence);
+    from.get(MRC_A_DEVICE_SUSPENDED_DEFAULTS, device.suspended_defaults);
 }
 
 void decode(const Attributes& from, Port& port) {

@@ -46,6 +46,7 @@ struct Device {
     uint32_t free_evs = 0;
     uint32_t ev_sequence = 0;
     uint32_t change_sequence = 0;
+    uint32_t suspended_defaults = 0;  // of MRC_DEFAULT_MASK_*
 };
 
 struct Port {

@@ -13,8 +13,9 @@ target_compile_options(mrc_yaml PRIVATE -Og -g1)
 
 add_executable(mrcctl
     command.cpp config.cpp diff.cpp doctor.cpp edit.cpp ev_text.cpp file.cpp json.cpp listing.cpp
-    load.cpp main.cpp monitor.cpp network.cpp outcome.cpp plan.cpp probe.cpp qp.cpp reader.cpp
-    show.cpp stats.cpp terminal.cpp transaction.cpp updater.cpp validate.cpp words.cpp writer.cpp)
+    load.cpp main.cpp merge.cpp monitor.cpp network.cpp outcome.cpp plan.cpp probe.cpp qp.cpp
+    reader.cpp show.cpp stats.cpp terminal.cpp transaction.cpp updater.cpp validate.cpp words.cpp
+    writer.cpp)
 target_link_libraries(mrcctl PRIVATE mrc_control mrc_yaml CLI11::CLI11 fmt::fmt
     nlohmann_json::nlohmann_json PkgConfig::IBVERBS PkgConfig::LIBNL_ROUTE)
 # Its time goes on waiting for the kernel, and optimizing it further takes long.

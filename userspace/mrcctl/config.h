@@ -19,6 +19,7 @@ constexpr uint64_t kFileVersion = 1;
 struct PortConfig {
     std::optional<std::string> netdev;  // none if it has gone, or if any will do
     bool enabled = true;
+    bool enabled_given = false;  // by a file
 };
 
 struct EvConfig : control::EvProfile {
@@ -35,6 +36,8 @@ struct EvConfig : control::EvProfile {
     std::set<control::Ev> denied_evs;  // in every slot that holds them
     std::set<uint32_t> denied_slots;   // for an EV that is denied in some of its slots only
     bool denials_inherited = false;    // so it is no error if their EVs go
+    std::set<control::Ev> kept_denials;  // those of denied_evs of which the same is true
+    bool lifts_denials = false;  // a file has given it an empty `denied`
 };
 
 void drop_empty_tail(std::vector<control::Ev>& evs);
@@ -51,7 +54,21 @@ struct DeviceConfig {
     std::map<uint64_t, control::Format> formats;
     std::map<uint64_t, EvConfig> ev_profiles;
     std::map<uint64_t, control::CcProfile> cc_profiles;
+    uint32_t suspended_defaults = 0;  // of MRC_DEFAULT_MASK_*
+    uint32_t given_defaults = 0;      // likewise: those that a file names
 };
+
+// A default profile, as a setting and as a bit of the masks above.
+struct DefaultKind {
+    uint16_t attribute;
+    uint32_t mask;
+};
+
+inline constexpr DefaultKind kEvDefault{MRC_A_DEVICE_DEFAULT_EV_PROFILE,
+                                        MRC_DEFAULT_MASK_EV_PROFILE};
+inline constexpr DefaultKind kCcDefault{MRC_A_DEVICE_DEFAULT_CC_PROFILE,
+                                        MRC_DEFAULT_MASK_CC_PROFILE};
+inline constexpr DefaultKind kDefaultKinds[] = {kEvDefault, kCcDefault};
 
 inline bool is_online(const control::Profile& profile) {
     return profile.state == control::ProfileState::online;

@@ -140,6 +140,9 @@ void add_differences(Differences& to, const DeviceConfig* existing, const Device
     compare_profiles(Object::cc_profile, &DeviceConfig::cc_profiles);
     compare_maps(to, {after.name}, write_settings(before.settings, audience),
                  write_settings(after.settings, audience));
+    if (before.suspended_defaults != after.suspended_defaults) {
+        to.push_back({Place{after.name}.at("defaults"), "suspended", "resumed"});
+    }
 }
 
 std::string differences_as_text(std::span<const Difference> differences) {

@@ -138,6 +138,11 @@ private:
             check_provider(device.name);
         }
         check_chaos(device);
+        if (device.suspended_defaults) {
+            note(Verdict::error, "profile",
+                 "a change of the default profiles is unfinished, so QPs cannot connect",
+                 "unless `mrcctl apply` is still running, run it again");
+        }
         for (const auto& [id, profile] : device.ev_profiles) {
             if (is_online(profile)) {
                 check_profile(device, profile);

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <system_error>
 
+#include "mrcctl/merge.h"
 #include "mrcctl/outcome.h"
 #include "mrcctl/reader.h"
 #include "mrcctl/terminal.h"
@@ -57,6 +58,22 @@ int with_file(const std::string& path, const std::function<int(std::vector<Devic
     }
 }
 
+// The file's EV profiles are checked again, now that ports and generated EVs are known. Those of
+// others are not, as the kernel lets a controller leave one unfit.
+void prepare_from_file(DeviceChange& change, bool prune) {
+    std::vector<uint64_t> named;
+    for (const auto& [id, profile] : change.wanted.ev_profiles) {
+        named.push_back(id);
+    }
+    if (change.current && !prune) {
+        keep_unnamed(*change.current, change.wanted);
+    }
+    prepare(change, Dependants::step_aside);
+    for (const uint64_t id : named) {
+        validate_profile(change.wanted, change.wanted.ev_profiles.at(id));
+    }
+}
+
 int print_document(const Invocation& invocation, std::span<const DeviceConfig> devices) {
     const Value document = write_document(devices, audience_of(invocation));
     print(invocation.json ? to_json(document) : to_yaml(document));
@@ -76,8 +93,7 @@ int apply_file(const Invocation& invocation) {
             if (std::ranges::count(existing, change.wanted.name) > 0) {
                 change.current = load_config(client, change.wanted.name, change.scope);
             }
-            prepare(change, Dependants::step_aside);
-            validate(change.wanted);
+            prepare_from_file(change, invocation.has("--prune"));
         }
         return carry_out(invocation, client, changes, Report::always);
     });

@@ -16,7 +16,8 @@ _mrcctl_column() { # N COMMAND...: of a table that mrcctl prints
 _mrcctl_options() { # NOUN VERB
 	echo --help --json
 	case "$1 $2" in
-	'apply '* | *' add' | *' set' | *' del'* | *' replace' | *' deny' | *' allow') echo --dry-run ;;
+	'apply '*) echo --dry-run --prune ;;
+	*' add' | *' set' | *' del'* | *' replace' | *' deny' | *' allow') echo --dry-run ;;
 	'qp '*) echo --paths ;;
 	'top '*) echo --interval --count ;;
 	'monitor '*) echo --group --count ;;

@@ -191,6 +191,7 @@ void clear_given_denials(const Map& map, EvConfig& profile) {
         profile.settle_denials();  // so that an inherited one whose EV has gone is no error
     }
     profile.denials_inherited = false;
+    profile.lifts_denials = denied && denied->items.empty();
     if (denied) {
         profile.denied_evs.clear();
     }
@@ -271,6 +272,7 @@ PortConfig read_port(const Value& value) {
     if (const Value* enabled = map.find("enabled")) {
         port.enabled = scalar("enabled", *enabled,
                               [](const std::string& text) { return parse_flag("enabled", text); });
+        port.enabled_given = true;
     }
     return port;
 }
@@ -301,6 +303,10 @@ DeviceConfig read_device(const Value& value) {
     }
     if (const Value* settings = map.find("settings")) {
         read_settings(*settings, device.settings);
+        for (const auto& [attribute, mask] : kDefaultKinds) {
+            const auto* setting = control::find_setting(control::device_settings(), attribute);
+            device.given_defaults |= settings->find(setting->name) ? mask : 0;
+        }
     }
     read_profiles(map, "formats", device, device.formats);
     read_profiles(map, "ev-profiles", device, device.ev_profiles);

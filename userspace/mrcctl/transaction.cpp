@@ -71,19 +71,23 @@ void adopt_ports(const DeviceConfig& current, DeviceConfig& wanted) {
     }
 }
 
-// Only what the updater has touched, so that the work of others in the meantime stays.
-DeviceConfig with_touched_restored(DeviceConfig now, const DeviceConfig& before,
-                                   const Updater::Touched& touched) {
+// Takes only these parts from `before`, so that the work of others in the meantime stays.
+DeviceConfig with_parts_of(DeviceConfig now, const DeviceConfig& before,
+                           const Updater::Touched& parts) {
     const auto restore = [](auto& profiles, const auto& originals, uint64_t id) {
         profiles.erase(id);
         if (const auto* original = find_id(originals, id)) {
             profiles[id] = *original;
         }
     };
-    for (const auto& [object, id] : touched) {
+    for (const auto& [object, id] : parts) {
         switch (object) {
         case Object::device:
-            now.settings[id] = before.settings.at(id);
+            if (id == MRC_A_DEVICE_SUSPENDED_DEFAULTS) {
+                now.suspended_defaults = before.suspended_defaults;
+            } else {
+                now.settings[id] = before.settings.at(id);
+            }
             break;
         case Object::port:
             now.ports[id - 1].enabled = before.ports[id - 1].enabled;
@@ -111,14 +115,15 @@ bool format_can_wait(const control::Format& now, const DeviceConfig& wanted, uin
            });
 }
 
-// A default profile that is being replaced stays until its successor is ready, so that no QP
-// gets the built-in one in between. None if there is no such profile, or no room for it.
+// A default profile that is being replaced stays until its successor is ready, so that no QP has
+// to wait. None if there is no such profile, or no room for it.
 std::optional<DeviceConfig> with_old_defaults(const DeviceConfig& current, DeviceConfig wanted) {
     const Plan plan(current, wanted);
     const auto keep = [&](auto& profiles, const auto& old, const Plan::Descents& descents,
                           uint16_t attribute) {
         const uint64_t id = current.settings.at(attribute);
-        if (wanted.settings.at(attribute) == id || !descents.contains(id)) {
+        const uint64_t successor = wanted.settings.at(attribute);
+        if (successor == id || successor == 0 || !descents.contains(id)) {
             return false;
         }
         profiles[id] = old.at(id);
@@ -144,6 +149,15 @@ std::optional<DeviceConfig> with_old_defaults(const DeviceConfig& current, Devic
     return wanted;
 }
 
+// What with_old_defaults() may have put off.
+Updater::Touched old_defaults(const DeviceConfig& current) {
+    const uint64_t ev = current.settings.at(MRC_A_DEVICE_DEFAULT_EV_PROFILE);
+    const EvConfig* profile = find_id(current.ev_profiles, ev);
+    return {{Object::ev_profile, ev},
+            {Object::format, profile ? profile->format.value_or(0) : 0},
+            {Object::cc_profile, current.settings.at(MRC_A_DEVICE_DEFAULT_CC_PROFILE)}};
+}
+
 class Attempt {
 public:
     Attempt(control::Client& client, const DeviceChange& change)
@@ -154,12 +168,14 @@ public:
         if (!change_.current) {
             add_link();
         }
-        DeviceConfig current = change_.current ? *change_.current : load();
-        if (const auto halfway = with_old_defaults(current, wanted)) {
-            Updater(client_, touched_, current, *halfway).run();
-            current = load();
+        const DeviceConfig current = change_.current ? *change_.current : load();
+        const auto halfway = with_old_defaults(current, wanted);
+        Updater(client_, touched_, current, halfway ? *halfway : wanted).run();
+        if (halfway) {
+            const DeviceConfig now = load();
+            const DeviceConfig rest = with_parts_of(now, wanted, old_defaults(current));
+            Updater(client_, touched_, now, rest).run();
         }
-        Updater(client_, touched_, current, wanted).run();
     }
 
     void undo() {
@@ -167,7 +183,7 @@ public:
             client_.delete_link(change_.wanted.name);
         } else if (!touched_.empty()) {
             const DeviceConfig now = load();
-            const DeviceConfig before = with_touched_restored(now, *change_.current, touched_);
+            const DeviceConfig before = with_parts_of(now, *change_.current, touched_);
             Updater(client_, touched_, now, before).run();
         }
     }
@@ -176,8 +192,12 @@ private:
     DeviceConfig load() { return load_config(client_, change_.wanted.name, change_.scope); }
 
     void add_link() {
+        uint32_t suspended = 0;
+        for (const auto& [attribute, mask] : kDefaultKinds) {
+            suspended |= change_.wanted.settings.at(attribute) != 0 ? mask : 0;
+        }
         try {
-            client_.add_link(change_.wanted.name, ifindexes_for(change_.wanted));
+            client_.add_link(change_.wanted.name, ifindexes_for(change_.wanted), suspended);
         } catch (const control::Error& error) {
             const bool about_name = error.attribute == MRC_A_DEVICE_NAME;
             throw Fault(Place{change_.wanted.name}.at(about_name ? "name" : "ports"), error.what());

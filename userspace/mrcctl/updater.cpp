@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace mrc::ctl {
 namespace {
@@ -78,7 +79,18 @@ void Updater::run() {
         }
     }
     const Plan plan(now_, wanted_);
+    const control::SettingValues settings = now_.settings;
+    const uint32_t suspended = now_.suspended_defaults;
     release_defaults(plan);
+    try {
+        change_all(plan);
+    } catch (const Fault&) {
+        restore_defaults(settings, suspended);
+        throw;
+    }
+}
+
+void Updater::change_all(const Plan& plan) {
     descend(now_.ev_profiles, plan.ev_profiles);
     descend(now_.cc_profiles, plan.cc_profiles);
     descend(now_.formats, plan.formats);
@@ -88,7 +100,7 @@ void Updater::run() {
     build(now_.ev_profiles, wanted_.ev_profiles);
     update_ports(false);
     // Last, as a QP that takes a new default would keep it from being undone.
-    update_settings(wanted_.settings);
+    update_settings(wanted_.settings, wanted_.suspended_defaults);
 }
 
 void Updater::send(Object object, const control::Profile& changes,
@@ -167,19 +179,43 @@ void Updater::build(std::map<uint64_t, Profile>& profiles,
     }
 }
 
+// A QP keeps its profiles for life. So while the built-in one only stands in, the default is
+// suspended, and QPs wait. That holds too if we are killed: they then fail, and name the cause.
 void Updater::release_defaults(const Plan& plan) {
     control::SettingValues released;
-    const auto release = [&](uint16_t attribute, const auto& profiles, const auto& descents) {
-        const uint64_t successor = wanted_.settings.at(attribute);
+    uint32_t suspended = now_.suspended_defaults;
+    const auto release = [&](const DefaultKind& kind, const auto& profiles, const auto& descents) {
+        const uint64_t id = now_.settings.at(kind.attribute);
+        const uint64_t successor = wanted_.settings.at(kind.attribute);
         const auto* next = find_id(profiles, successor);
-        if (descents.contains(now_.settings.at(attribute))) {
+        if (descents.contains(id)) {
             const bool ready = next && is_online(*next) && !descents.contains(successor);
-            released[attribute] = ready ? successor : 0;
+            released[kind.attribute] = ready ? successor : 0;
+            suspended |= ready ? 0 : kind.mask;
+        } else if (id == 0 && successor != 0) {
+            suspended |= kind.mask;
         }
     };
-    release(MRC_A_DEVICE_DEFAULT_EV_PROFILE, now_.ev_profiles, plan.ev_profiles);
-    release(MRC_A_DEVICE_DEFAULT_CC_PROFILE, now_.cc_profiles, plan.cc_profiles);
-    update_settings(released);
+    release(kEvDefault, now_.ev_profiles, plan.ev_profiles);
+    release(kCcDefault, now_.cc_profiles, plan.cc_profiles);
+    update_settings(released, suspended);
+}
+
+// When undoing fails because a QP has taken a new default, that default must not stay suspended.
+void Updater::restore_defaults(const control::SettingValues& before, uint32_t suspended_before) {
+    control::SettingValues restored;
+    uint32_t suspended = now_.suspended_defaults;
+    const auto restore = [&](const DefaultKind& kind, const auto& profiles) {
+        const uint64_t id = before.at(kind.attribute);
+        const auto* profile = find_id(profiles, id);
+        if ((suspended & ~suspended_before & kind.mask) && profile && is_online(*profile)) {
+            restored[kind.attribute] = id;
+            suspended &= ~kind.mask;
+        }
+    };
+    restore(kEvDefault, now_.ev_profiles);
+    restore(kCcDefault, now_.cc_profiles);
+    update_settings(restored, suspended);
 }
 
 // Compares with the slots as they were loaded where it can, so that two commands at once do not
@@ -198,6 +234,10 @@ void Updater::update_evs(const EvConfig* before, EvConfig wanted) {
             load_evs(client_, now_.name, now);
         }
         wanted.evs = now.evs;
+        const std::set<control::Ev> generated(now.evs.begin(), now.evs.end());
+        std::erase_if(wanted.denied_evs, [&](const control::Ev& ev) {
+            return wanted.kept_denials.contains(ev) && !generated.contains(ev);
+        });
         if (const auto missing = wanted.settle_denials(); missing && !wanted.denials_inherited) {
             throw no_such_ev(wanted_, wanted, *missing);
         }
@@ -222,15 +262,21 @@ void Updater::update_evs(const EvConfig* before, EvConfig wanted) {
     }
 }
 
-void Updater::update_settings(const control::SettingValues& wanted) {
+void Updater::update_settings(const control::SettingValues& wanted, uint32_t suspended_defaults) {
     const control::SettingValues changes = changes_between(now_.settings, wanted);
-    if (changes.empty()) {
+    if (changes.empty() && suspended_defaults == now_.suspended_defaults) {
         return;
     }
     try {
-        client_.set_device(now_.name, changes);
+        client_.set_device(now_.name, changes,
+                           suspended_defaults || now_.suspended_defaults
+                               ? std::optional(suspended_defaults)
+                               : std::nullopt);
     } catch (const control::Error& error) {
         throw explain({now_.name}, error);
+    }
+    if (std::exchange(now_.suspended_defaults, suspended_defaults) != suspended_defaults) {
+        touched_.emplace(Object::device, MRC_A_DEVICE_SUSPENDED_DEFAULTS);
     }
     for (const auto& [attribute, value] : changes) {
         now_.settings[attribute] = value;

@@ -32,9 +32,11 @@ private:
     template <typename Profile>
     void build(std::map<uint64_t, Profile>& profiles, const std::map<uint64_t, Profile>& wanted);
 
+    void change_all(const Plan& plan);
     void release_defaults(const Plan& plan);
+    void restore_defaults(const control::SettingValues& before, uint32_t suspended_before);
     void update_evs(const EvConfig* before, EvConfig wanted);
-    void update_settings(const control::SettingValues& wanted);
+    void update_settings(const control::SettingValues& wanted, uint32_t suspended_defaults);
     void update_ports(bool enabling);
 
     control::Client& client_;

@@ -117,6 +117,11 @@ definitions:
       just proved good; walks a fixed set and passes over the congested; sprays
       without regard to congestion; or keeps to one until that fails.
     entries: [recycle, skip, oblivious, single]
+  -
+    name: default-mask
+    type: flags
+    doc: The kinds of profile of which a device has a default.
+    entries: [ev-profile, cc-profile]
 
 attribute-sets:
   -
@@ -274,6 +279,14 @@ attribute-sets:
         name: change-sequence
         type: u32
         doc: The sequence number of the latest change-ntf.
+      -
+        name: suspended-defaults
+        type: u32
+        enum: default-mask
+        doc: |
+          The defaults that are being replaced. A QP that needs one waits at RTR
+          for up to 5 s, and then fails with EAGAIN. A request without this
+          attribute resumes each default that it sets.
   -
     name: port
     attributes:
@@ -934,6 +947,7 @@ operations:
             - free-evs
             - ev-sequence
             - change-sequence
+            - suspended-defaults
       dump:
         reply: *device-reply
     -
@@ -966,6 +980,7 @@ operations:
             - chaos-nack-reason
             - default-ev-profile
             - default-cc-profile
+            - suspended-defaults
     -
       name: link-add
       doc: Add a device with 1 to max-ports ports.
@@ -976,6 +991,7 @@ operations:
           attributes:
             - name
             - port-ifindex
+            - suspended-defaults
     -
       name: link-del
       doc: |

@@ -114,6 +114,15 @@ enum mrc_path_policy {
 	MRC_PATH_POLICY_SINGLE,
 };
 
+/**
+ * enum mrc_default_mask - The kinds of profile of which a device has a
+ *   default.
+ */
+enum mrc_default_mask {
+	MRC_DEFAULT_MASK_EV_PROFILE = 1,
+	MRC_DEFAULT_MASK_CC_PROFILE = 2,
+};
+
 enum {
 	MRC_A_DEVICE_NAME = 1,
 	MRC_A_DEVICE_IFINDEX,
@@ -143,6 +152,7 @@ enum {
 	MRC_A_DEVICE_FREE_EVS,
 	MRC_A_DEVICE_EV_SEQUENCE,
 	MRC_A_DEVICE_CHANGE_SEQUENCE,
+	MRC_A_DEVICE_SUSPENDED_DEFAULTS,
 
 	__MRC_A_DEVICE_MAX,
 	MRC_A_DEVICE_MAX = (__MRC_A_DEVICE_MAX - 1)

@@ -16,6 +16,7 @@
 #include <linux/in6.h>
 #include <linux/mutex.h>
 #include <linux/seqlock.h>
+#include <linux/wait.h>
 #include <uapi/rdma/mrc_netlink.h>
 
 #include "proto/congestion.h"
@@ -40,6 +41,8 @@ struct mrc_profiles {
 	u32 count[MRC_PROFILE_KINDS];			/* without the built-in one */
 	struct mrc_profile *chosen[MRC_PROFILE_KINDS];	/* the default; one of its users */
 	u32 evs;
+	u32 suspended;		/* enum mrc_default_mask: defaults that no QP may take just now */
+	wait_queue_head_t resumed;
 };
 
 struct mrc_profile {
@@ -132,7 +135,10 @@ static inline struct mrc_cc_profile *to_mrc_cc_profile(struct mrc_profile *profi
 /* control/profile.c */
 int mrc_profiles_init(struct mrc_device *dev);
 void mrc_profiles_free(struct mrc_device *dev);
-/* Adds a user to an online profile, or to the default if id is 0. Else NULL. */
+/*
+ * Adds a user to an online profile, or to the default if id is 0. Else NULL.
+ * It waits a while for a default that is suspended, and logs if that is in vain.
+ */
 struct mrc_profile *mrc_profile_get(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id);
 void mrc_profile_put(struct mrc_device *dev, struct mrc_profile *profile);
 

@@ -110,10 +110,12 @@ struct mrc_profile_ops {
 
 extern const struct mrc_profile_ops mrc_format_ops, mrc_ev_profile_ops, mrc_cc_profile_ops;
 
-/* These two need the profiles' mutex. */
+/* These three need the profiles' mutex. */
 struct mrc_profile *mrc_profile_find(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id);
 void mrc_profile_choose(struct mrc_device *dev, enum mrc_profile_kind kind,
 			struct mrc_profile *profile);
+/* Suspends and resumes the defaults as a device-set request says. */
+void mrc_defaults_suspend(struct mrc_device *dev, const struct genl_info *info);
 
 /* format.c */
 

@@ -47,7 +47,9 @@ static int add_link(struct genl_info *info, struct netdevs *netdevs)
 		if (err)
 			return err;
 	}
-	err = mrc_link_add(nla_data(name), netdevs->netdev, netdevs->count, info->extack);
+	err = mrc_link_add(nla_data(name), netdevs->netdev, netdevs->count,
+			   mrc_nl_u32(info->attrs[MRC_A_DEVICE_SUSPENDED_DEFAULTS], 0),
+			   info->extack);
 	if (err == -ENFILE)
 		return mrc_nl_refuse(info, name, -EEXIST, "an RDMA device has that name already");
 	return err;

@@ -44,7 +44,7 @@ static const struct nla_policy mrc_device_get_nl_policy[MRC_A_DEVICE_NAME + 1] =
 };
 
 /* MRC_CMD_DEVICE_SET - do */
-static const struct nla_policy mrc_device_set_nl_policy[MRC_A_DEVICE_DEFAULT_CC_PROFILE + 1] = {
+static const struct nla_policy mrc_device_set_nl_policy[MRC_A_DEVICE_SUSPENDED_DEFAULTS + 1] = {
 	[MRC_A_DEVICE_NAME] = { .type = NLA_NUL_STRING, .len = 63, },
 	[MRC_A_DEVICE_UDP_PORT] = NLA_POLICY_MIN(NLA_U16, 1),
 	[MRC_A_DEVICE_DSCP_NO_TRIM] = { .type = NLA_U8, },
@@ -67,12 +67,14 @@ static const struct nla_policy mrc_device_set_nl_policy[MRC_A_DEVICE_DEFAULT_CC_
 	[MRC_A_DEVICE_CHAOS_NACK_REASON] = { .type = NLA_U8, },
 	[MRC_A_DEVICE_DEFAULT_EV_PROFILE] = { .type = NLA_UINT, },
 	[MRC_A_DEVICE_DEFAULT_CC_PROFILE] = { .type = NLA_UINT, },
+	[MRC_A_DEVICE_SUSPENDED_DEFAULTS] = NLA_POLICY_MASK(NLA_U32, 0x3),
 };
 
 /* MRC_CMD_LINK_ADD - do */
-static const struct nla_policy mrc_link_add_nl_policy[MRC_A_DEVICE_PORT_IFINDEX + 1] = {
+static const struct nla_policy mrc_link_add_nl_policy[MRC_A_DEVICE_SUSPENDED_DEFAULTS + 1] = {
 	[MRC_A_DEVICE_NAME] = { .type = NLA_NUL_STRING, .len = 63, },
 	[MRC_A_DEVICE_PORT_IFINDEX] = { .type = NLA_U32, },
+	[MRC_A_DEVICE_SUSPENDED_DEFAULTS] = NLA_POLICY_MASK(NLA_U32, 0x3),
 };
 
 /* MRC_CMD_LINK_DEL - do */
@@ -247,14 +249,14 @@ static const struct genl_split_ops mrc_nl_ops[] = {
 		.cmd		= MRC_CMD_DEVICE_SET,
 		.doit		= mrc_nl_device_set_doit,
 		.policy		= mrc_device_set_nl_policy,
-		.maxattr	= MRC_A_DEVICE_DEFAULT_CC_PROFILE,
+		.maxattr	= MRC_A_DEVICE_SUSPENDED_DEFAULTS,
 		.flags		= GENL_ADMIN_PERM | GENL_CMD_CAP_DO,
 	},
 	{
 		.cmd		= MRC_CMD_LINK_ADD,
 		.doit		= mrc_nl_link_add_doit,
 		.policy		= mrc_link_add_nl_policy,
-		.maxattr	= MRC_A_DEVICE_PORT_IFINDEX,
+		.maxattr	= MRC_A_DEVICE_SUSPENDED_DEFAULTS,
 		.flags		= GENL_ADMIN_PERM | GENL_CMD_CAP_DO,
 	},
 	{

@@ -12,6 +12,17 @@ static const struct mrc_profile_ops *const kinds[] = {
 	[MRC_KIND_CC] = &mrc_cc_profile_ops,
 };
 
+/* Ample for a tool to rebuild a profile. The removal of the device waits as long. */
+#define SUSPENSION_WAIT (5 * HZ)
+
+static const struct {
+	u32 mask;
+	u8 attribute;
+} defaults[MRC_PROFILE_KINDS] = {
+	[MRC_KIND_EV] = { MRC_DEFAULT_MASK_EV_PROFILE, MRC_A_DEVICE_DEFAULT_EV_PROFILE },
+	[MRC_KIND_CC] = { MRC_DEFAULT_MASK_CC_PROFILE, MRC_A_DEVICE_DEFAULT_CC_PROFILE },
+};
+
 static const char *const state_names[] = {
 	[MRC_PROFILE_STATE_INIT] = "init",
 	[MRC_PROFILE_STATE_OFFLINE] = "offline",
@@ -30,11 +41,54 @@ struct mrc_profile *mrc_profile_find(struct mrc_device *dev, enum mrc_profile_ki
 	return NULL;
 }
 
+static bool mrc_default_is_suspended(const struct mrc_device *dev, enum mrc_profile_kind kind)
+{
+	return READ_ONCE(dev->profiles.suspended) & defaults[kind].mask;
+}
+
+/* A QP keeps its profiles for life, so it must not take one that only stands in. */
+static bool mrc_default_await(struct mrc_device *dev, enum mrc_profile_kind kind)
+{
+	struct mrc_profiles *profiles = &dev->profiles;
+	long left = SUSPENSION_WAIT;
+
+	while (mrc_default_is_suspended(dev, kind) && left > 0) {
+		mutex_unlock(&profiles->mutex);
+		left = wait_event_killable_timeout(profiles->resumed,
+						   !mrc_default_is_suspended(dev, kind), left);
+		mutex_lock(&profiles->mutex);
+	}
+	if (!mrc_default_is_suspended(dev, kind))
+		return true;
+	if (!left)
+		mrc_log_refusal(&dev->ibdev,
+				"cannot connect: a change of the default %s is unfinished; run mrcctl apply again, or set the default\n",
+				kinds[kind]->name);
+	return false;
+}
+
+void mrc_defaults_suspend(struct mrc_device *dev, const struct genl_info *info)
+{
+	u32 suspended = dev->profiles.suspended;
+	int kind;
+
+	lockdep_assert_held(&dev->profiles.mutex);
+
+	for (kind = MRC_KIND_EV; kind < MRC_PROFILE_KINDS; kind++)
+		if (info->attrs[defaults[kind].attribute])
+			suspended &= ~defaults[kind].mask;
+	WRITE_ONCE(dev->profiles.suspended,
+		   mrc_nl_u32(info->attrs[MRC_A_DEVICE_SUSPENDED_DEFAULTS], suspended));
+	wake_up_all(&dev->profiles.resumed);
+}
+
 struct mrc_profile *mrc_profile_get(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id)
 {
 	struct mrc_profile *profile;
 
 	guard(mutex)(&dev->profiles.mutex);
+	if (!id && !mrc_default_await(dev, kind))
+		return NULL;
 	profile = id ? mrc_profile_find(dev, kind, id) : dev->profiles.chosen[kind];
 	if (!profile || profile->state != MRC_PROFILE_STATE_ONLINE)
 		return NULL;
@@ -89,6 +143,7 @@ int mrc_profiles_init(struct mrc_device *dev)
 	int kind;
 
 	mutex_init(&profiles->mutex);
+	init_waitqueue_head(&profiles->resumed);
 	for (kind = 0; kind < MRC_PROFILE_KINDS; kind++)
 		INIT_LIST_HEAD(&profiles->list[kind]);
 
