@@ -161,7 +161,7 @@ static void catch_up(struct net_device *const *netdevs, u32 count)
 }
 
 int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
-		 struct netlink_ext_ack *extack)
+		 u32 suspended_defaults, struct netlink_ext_ack *extack)
 {
 	char why[NETLINK_MAX_FMTMSG_LEN];
 	struct mrc_device *dev;
@@ -186,6 +186,7 @@ int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
 	if (!dev)
 		return -ENOMEM;
 	dev->ibdev.phys_port_cnt = count;
+	dev->profiles.suspended = suspended_defaults;
 	err = init_state(dev, netdevs) ?: init_ibdev(dev, netdevs) ?:
 	      ib_register_device(&dev->ibdev, name, NULL);
 	if (err)
@@ -210,7 +211,7 @@ static struct notifier_block netdev_notifier = {
 /* `rdma link add` has no way to pass a message on. */
 static int newlink(const char *name, struct net_device *netdev)
 {
-	return mrc_link_add(name, &netdev, 1, NULL);
+	return mrc_link_add(name, &netdev, 1, 0, NULL);
 }
 
 static struct rdma_link_ops link_ops = {

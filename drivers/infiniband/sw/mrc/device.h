@@ -132,7 +132,7 @@ int mrc_links_init(void);
 void mrc_links_exit(void);
 /* Says why it refuses in extack or, without one, in the log. */
 int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
-		 struct netlink_ext_ack *extack);
+		 u32 suspended_defaults, struct netlink_ext_ack *extack);
 
 /* From verbs/. */
 /* Takes an enum mrc_counter, or a port's. */

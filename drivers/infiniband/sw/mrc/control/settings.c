@@ -85,6 +85,7 @@ static int put_device_state(struct sk_buff *skb, struct mrc_device *dev, const v
 			    profiles->chosen[MRC_KIND_EV]->id) ?:
 	       nla_put_uint(skb, MRC_A_DEVICE_DEFAULT_CC_PROFILE,
 			    profiles->chosen[MRC_KIND_CC]->id) ?:
+	       nla_put_u32(skb, MRC_A_DEVICE_SUSPENDED_DEFAULTS, profiles->suspended) ?:
 	       nla_put_u32(skb, MRC_A_DEVICE_FREE_EVS, MRC_MAX_DEVICE_EVS - profiles->evs) ?:
 	       nla_put_u32(skb, MRC_A_DEVICE_EV_SEQUENCE, READ_ONCE(dev->ev_sequence)) ?:
 	       nla_put_u32(skb, MRC_A_DEVICE_CHANGE_SEQUENCE, READ_ONCE(dev->change_sequence));
@@ -233,6 +234,7 @@ int mrc_nl_device_set_doit(struct sk_buff *skb, struct genl_info *info)
 		return err;
 	mrc_profile_choose(dev, MRC_KIND_EV, defaults[MRC_KIND_EV]);
 	mrc_profile_choose(dev, MRC_KIND_CC, defaults[MRC_KIND_CC]);
+	mrc_defaults_suspend(dev, info);
 	mrc_notify_change(dev, MRC_OBJECT_DEVICE, 0, 1);
 	return 0;
 }

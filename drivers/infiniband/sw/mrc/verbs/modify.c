@@ -311,6 +311,8 @@ static int get_profile(struct mrc_device *dev, enum mrc_profile_kind kind, u64 i
 	*profile = mrc_profile_get(dev, kind, id);
 	if (*profile)
 		return 0;
+	if (!id)
+		return -EAGAIN;
 	mrc_log_refusal(&dev->ibdev, "a QP names %s profile %llu, which is not online\n",
 			kind == MRC_KIND_EV ? "EV" : "CC", id);
 	return -EINVAL;
