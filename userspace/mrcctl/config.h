@@ -33,11 +33,11 @@ struct EvConfig : control::EvProfile {
     // The slots of an explicit profile, and of a generated one once the kernel has made them.
     // Empty ones at the end are left out.
     std::vector<control::Ev> evs;
-    std::set<control::Ev> denied_evs;  // in every slot that holds them
-    std::set<uint32_t> denied_slots;   // for an EV that is denied in some of its slots only
-    bool denials_inherited = false;    // so it is no error if their EVs go
+    std::set<control::Ev> denied_evs;    // in every slot that holds them
+    std::set<uint32_t> denied_slots;     // for an EV that is denied in some of its slots only
+    bool denials_inherited = false;      // so it is no error if their EVs go
     std::set<control::Ev> kept_denials;  // those of denied_evs of which the same is true
-    bool lifts_denials = false;  // a file has given it an empty `denied`
+    bool lifts_denials = false;          // a file has given it an empty `denied`
 };
 
 void drop_empty_tail(std::vector<control::Ev>& evs);

@@ -35,9 +35,8 @@ void load_evs(control::Client& client, const std::string& device, EvConfig& prof
 
 DeviceConfig load_config(control::Client& client, const std::string& device, EvScope scope) try {
     const control::Device state = client.device(device);
-    DeviceConfig config{.name = device,
-                        .settings = state.settings,
-                        .suspended_defaults = state.suspended_defaults};
+    DeviceConfig config{
+        .name = device, .settings = state.settings, .suspended_defaults = state.suspended_defaults};
     for (const control::Port& port : client.ports(device)) {
         config.ports.push_back({netdev_name(port.ifindex), port.enabled});
     }

@@ -50,7 +50,7 @@ def test_applying_again_sends_no_request(sample):
 
 def test_a_dry_run_shows_what_the_real_one_does(sample):
     text = everything_changed()
-    planned = mrcctl("apply --dry-run -", text, UNPRIVILEGED)
+    planned = mrcctl("apply --prune --dry-run -", text, UNPRIVILEGED)
     for line in [
         "~ mrc0 port 2 enabled false -> true",
         "~ mrc0 format 1 widths 16 -> 8,8",
@@ -64,11 +64,11 @@ def test_a_dry_run_shows_what_the_real_one_does(sample):
         "~ mrc0 udp-port 4791 -> 4792",
     ]:
         assert line in planned.splitlines()
-    assert mrcctl("apply -", text) == planned
+    assert mrcctl("apply --prune -", text) == planned
     assert mrcctl("export") == mrcctl("check -", text)
 
     bare = "version: 1\ndevices: [{name: mrc0, ports: [d0, d1]}]\n"
-    mrcctl("apply -", bare)
+    mrcctl("apply --prune -", bare)
     assert mrcctl("export") == mrcctl("check -", bare)
 
 
@@ -77,7 +77,7 @@ def test_what_only_the_kernel_refuses_is_undone(sample, monitor):
     events = monitor()
     text = edited(*LATE_FAULT, everything_changed())
     text = edited("devices:\n", "devices:\n  - {name: mrc1, ports: [d2]}\n", text)
-    assert refusal("apply -", text) == (
+    assert refusal("apply --prune -", text) == (
         f"mrcctl: standard input:{line_with(LATE_FAULT[1], text)}: "
         "mrc0 ev-profile 3: the profile has no EV 0x0999:1@1\n"
     )
@@ -93,7 +93,7 @@ def test_what_only_the_kernel_refuses_is_undone(sample, monitor):
 def test_a_new_default_is_ready_before_the_old_one_goes(sample, monitor):
     events = monitor()
     text = edited("default-ev-profile: 1", "default-ev-profile: 9")
-    mrcctl("apply -", edited("id: 1\n        source", "id: 9\n        source", text))
+    mrcctl("apply --prune -", edited("id: 1\n        source", "id: 9\n        source", text))
     seen = [(event["id"], event["state"]) for event in events.up_to(id=1, state="deleted")]
     assert seen[-4:] == [(9, "online"), (None, "present"), (1, "offline"), (1, "deleted")]
 
@@ -109,6 +109,87 @@ def test_a_new_default_is_ready_before_the_old_one_goes_offline(sample, monitor,
     seen = [(event["id"], event["state"]) for event in events.up_to(id=1, state="offline")]
     assert seen[-3:] == [(9, "online"), (None, "present"), (1, "offline")]
     assert mrcctl("export") == mrcctl("check -", text)
+
+
+SHARED = """\
+version: 1
+devices:
+  - name: mrc0
+    ports: [d0, d1]
+    formats: [{id: 1, mode: udp}]
+    ev-profiles:
+      - {id: 1, format: 1, evs: [49152, 49153, 49154], denied: [49152]}
+      - {id: 2, format: 1, count: 4, fields: [{width: 16, init: 0xc000, mask: 3}]}
+"""
+
+
+@pytest.fixture
+def shared(no_device):
+    """A device from a file, on which a controller and an operator have been at work."""
+    mrcctl("apply -", SHARED)
+    for line in [
+        "format add mrc0 7 mode structured",
+        "ev-profile add mrc0 7 format 7 evs 0x1:1,0x2:2 denied 0x2:2",
+        "cc-profile add mrc0 7",
+        "device set mrc0 default-ev-profile 7 default-cc-profile 7",
+        "ev-profile deny mrc0 1 49153",
+        "port set mrc0 2 down",
+    ]:
+        mrcctl(line)
+    slot = data("ev-profile show mrc0 2")["ev-profiles"][0]["slots"][0]
+    mrcctl(f"ev-profile deny mrc0 2 {slot['ev']}")
+
+
+def denials():
+    return {one["id"]: one.get("denied") for one in data("export")["devices"][0]["ev-profiles"]}
+
+
+@pytest.mark.usefixtures("shared")
+def test_what_the_file_does_not_name_stays_until_it_is_pruned():
+    assert mrcctl("apply -", SHARED, UNPRIVILEGED) == "no changes\n"
+
+    planned = mrcctl("apply --prune --dry-run -", SHARED)
+    for line in [
+        "~ mrc0 port 2 enabled false -> true",
+        "- mrc0 ev-profile 7",
+        "- mrc0 ev-profile 1 denied 49153@1",
+        "~ mrc0 default-ev-profile 7 -> 0",
+    ]:
+        assert line in planned.splitlines()
+    assert mrcctl("apply --prune -", SHARED) == planned
+    assert mrcctl("export") == mrcctl("check -", SHARED)
+
+
+@pytest.mark.usefixtures("shared")
+def test_a_denial_outlasts_changes_of_its_profile_but_not_its_ev():
+    before = denials()
+    text = edited("49152, 49153, 49154", "49153, 49155, 49156, 49152", SHARED)
+    text = edited("count: 4", "count: 8", text)
+    mrcctl("apply -", text)
+    assert denials() == before
+
+    text = edited("0xc000", "0xd000", edited("49153, ", "49157, ", text))
+    mrcctl("apply -", text)
+    assert denials() == {1: ["49152@1"], 2: None, 7: before[7]}
+
+
+@pytest.mark.usefixtures("shared")
+def test_the_file_has_its_way_with_what_it_names():
+    text = edited("denied: [49152]", "denied: []", SHARED)
+    text = edited("d1]", "{netdev: d1, enabled: true}]", text)
+    text += "    settings: {default-cc-profile: 0}\n    cc-profiles: [{id: 7, max-cwnd: 9000}]\n"
+    assert mrcctl("apply -", text).splitlines() == [
+        "~ mrc0 port 2 enabled false -> true",
+        "- mrc0 ev-profile 1 denied 49152@1",
+        "- mrc0 ev-profile 1 denied 49153@1",
+        "~ mrc0 cc-profile 7 max-cwnd 0 -> 9000",
+        "~ mrc0 default-cc-profile 7 -> 0",
+    ]
+
+    text = edited("mode: udp}", "mode: udp}, {id: 7, mode: udp}", text)
+    assert ":5: mrc0 format 7: busy: it cannot change while it is used by ev-profile 7" in refusal(
+        "apply -", text
+    )
 
 
 def test_faults_that_depend_on_the_host_name_their_line(sample):
