@@ -63,7 +63,7 @@ protected:
                 std::future<Outcome> applying = std::async(std::launch::async, apply);
                 bool raced = false;
                 while (applying.wait_for(1ms) != std::future_status::ready && !HasFailure()) {
-                    raced = raced || default_profile() == 0;
+                    raced = raced || (!client.cc_profiles("mrc_a").empty() && !default_profile());
                     EXPECT_EQ(raced ? connect_and_check(connection) : 0, 0);
                 }
                 outcome = applying.get();
@@ -96,10 +96,8 @@ TEST_F(Apply, no_qp_gets_profile_0_while_a_failure_is_undone) {
 
 TEST_F(Apply, no_qp_gets_profile_0_while_the_first_default_is_built) {
     describe(MRC_MAX_PROFILE_EVS);
-    Connection connection({.connected = false});
-    const std::future<Outcome> applying = std::async(std::launch::async, apply);
-    await("apply to begin", [&] { return !client.cc_profiles("mrc_a").empty(); });
-    EXPECT_EQ(connect_and_check(connection), 0);
+    const Outcome outcome = race([&](int) { WithProfiles::TearDown(); });
+    EXPECT_TRUE(outcome.succeeded) << outcome.output;
 }
 
 TEST_F(Apply, after_a_kill_qps_fail_with_the_cause_until_it_is_run_again) {

@@ -50,40 +50,14 @@ static int read_flow(struct genl_info *info, const struct nlattr *nest, struct n
 	return 0;
 }
 
-static bool mrc_profile_adjusts(struct mrc_profile *base, u8 mode, const u8 *wire, u8 port)
-{
-	const struct mrc_ev_profile *profile = to_mrc_ev_profile(base);
-
-	return (profile->spare_port_bits || profile->label_only_ports) &&
-	       profile->config.mode == mode && mrc_ev_is_listed(profile, wire, port);
-}
-
-/* A probe of a profile's EV must take the path that its data takes. */
-static void mrc_request_follow_profile(struct mrc_endpoint_request *request, u8 mode,
-				       const u8 *wire)
-{
-	struct mrc_profiles *profiles = &request->flow.dev->profiles;
-	struct mrc_way *way = &request->way;
-	struct mrc_profile *profile, *found = NULL;
-
-	guard(mutex)(&profiles->mutex);
-	list_for_each_entry(profile, &profiles->list[MRC_KIND_EV], node)
-		if ((!found || profile == profiles->chosen[MRC_KIND_EV]) &&
-		    mrc_profile_adjusts(profile, mode, wire, way->port))
-			found = profile;
-	if (found)
-		way->entropy = mrc_ev_entropy(to_mrc_ev_profile(found), way,
-					      ipv6_addr_v4mapped(&request->flow.remote));
-}
-
 static int read_request(struct genl_info *info, struct mrc_device *dev, const struct nlattr *nest,
 			struct mrc_endpoint_batch *batch)
 {
 	struct mrc_endpoint_request *request = &batch->requests[batch->count];
 	struct nlattr *attrs[MRC_A_REQUEST_MAX + 1];
 	u8 value[MRC_EV_SIZE], mode;
-	int port, err;
 	u32 size;
+	int port;
 
 	port = nla_parse_nested(attrs, MRC_A_REQUEST_MAX, nest, mrc_request_nl_policy,
 				info->extack) ?:
@@ -106,10 +80,8 @@ static int read_request(struct genl_info *info, struct mrc_device *dev, const st
 	request->way.port = port;
 	request->port_mask = mrc_nl_u32(attrs[MRC_A_REQUEST_PORT_MASK], 0);
 	request->flow.dev = dev;
-	err = read_flow(info, nest, attrs, request);
-	if (!err && !request->way.srv6)
-		mrc_request_follow_profile(request, mode, value);
-	return err;
+	request->mode = mode;
+	return read_flow(info, nest, attrs, request);
 }
 
 static struct mrc_endpoint_batch *alloc_batch(struct genl_info *info)
@@ -146,6 +118,38 @@ static int put_answers(struct sk_buff *skb, struct mrc_device *dev, const void *
 	return 0;
 }
 
+static bool mrc_profile_adjusts(struct mrc_profile *base,
+				const struct mrc_endpoint_request *request)
+{
+	const struct mrc_ev_profile *profile = to_mrc_ev_profile(base);
+	u8 wire[MRC_EV_SIZE] = {};
+
+	if (request->mode == MRC_FORMAT_MODE_UDP)
+		put_unaligned_be16(request->way.entropy, wire);
+	else
+		put_unaligned_be32(request->way.entropy, wire);
+	return (profile->spare_port_bits || profile->label_only_ports) &&
+	       profile->config.mode == request->mode &&
+	       mrc_ev_is_listed(profile, wire, request->way.port);
+}
+
+/* A probe of a profile's EV must take the path that its data takes. The default's, if in doubt. */
+static void mrc_request_follow_profile(struct mrc_endpoint_request *request)
+{
+	struct mrc_profiles *profiles = &request->flow.dev->profiles;
+	struct mrc_profile *profile, *found = NULL;
+
+	cond_resched();
+	guard(mutex)(&profiles->mutex);
+	list_for_each_entry(profile, &profiles->list[MRC_KIND_EV], node)
+		if ((!found || profile == profiles->chosen[MRC_KIND_EV]) &&
+		    mrc_profile_adjusts(profile, request))
+			found = profile;
+	if (found)
+		request->way.entropy = mrc_ev_entropy(to_mrc_ev_profile(found), &request->way,
+						      ipv6_addr_v4mapped(&request->flow.remote));
+}
+
 static int mrc_exchange_reply(struct mrc_exchange *exchange)
 {
 	const struct mrc_endpoint_batch *batch = exchange->batch;
@@ -164,8 +168,11 @@ static void mrc_exchange_work(struct work_struct *work)
 	struct mrc_exchange *exchange = container_of(work, struct mrc_exchange, deferred.work.work);
 	struct mrc_endpoint_batch *batch = exchange->batch;
 	s64 left_us;
+	u32 i;
 
 	if (!exchange->deadline) {
+		for (i = 0; i < batch->count && !READ_ONCE(batch->cancelled); i++)
+			mrc_request_follow_profile(&batch->requests[i]);
 		mrc_endpoint_send(batch);
 		exchange->deadline = ktime_add_us(ktime_get(), exchange->timeout_us);
 	}

@@ -145,7 +145,7 @@ void mrc_endpoint_withdraw(struct mrc_device *dev, struct mrc_endpoint_batch *ba
 	mrc_endpoint_erase(&dev->endpoint, batch, batch->count);
 }
 
-/* The device has no QP left, and netlink cannot find it. */
+/* The device has no QP left, and so no verifier, and netlink cannot find it. */
 void mrc_endpoint_stop(struct mrc_device *dev)
 {
 	struct xarray *requests = &dev->endpoint.requests;
@@ -153,7 +153,7 @@ void mrc_endpoint_stop(struct mrc_device *dev)
 	unsigned long id;
 
 	xa_lock_bh(requests);
-	xa_for_each(requests, id, request) {
+	xa_for_each_range(requests, id, request, 0, MRC_FIRST_OWN_ID - 1) {
 		struct mrc_endpoint_batch *batch = request->batch;
 
 		if (!batch->cancelled) {

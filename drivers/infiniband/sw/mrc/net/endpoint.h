@@ -12,6 +12,7 @@ struct mrc_endpoint_request {
 	struct mrc_flow flow;
 	struct mrc_way way;
 	u32 port_mask;
+	u8 mode;		/* enum mrc_format_mode */
 	/* Results, if answered. */
 	bool answered;
 	u8 arrival_port;

@@ -126,15 +126,14 @@ static int mrc_ev_probe_enter(struct mrc_verifier *verifier, u32 slot, const str
 }
 
 /* Returns the number of probes that it has sent, or an error. */
-static int mrc_verifier_probe(struct mrc_verifier *verifier, u32 slot)
+static int mrc_verifier_probe(struct mrc_verifier *verifier, u32 slot, u32 avoided_ports)
 {
 	struct mrc_peer *peer = verifier->peer;
 	struct mrc_way way;
 	int id;
 
 	if (!READ_ONCE(peer->health[slot].unverified) ||
-	    !mrc_way_from_slot(&way, peer->profile, slot) ||
-	    mrc_peer_avoided_ports(peer) & BIT(way.port))
+	    !mrc_way_from_slot(&way, peer->profile, slot) || avoided_ports & BIT(way.port))
 		return 0;
 	id = mrc_ev_probe_enter(verifier, slot, &way);
 	if (id < 0)
@@ -147,6 +146,11 @@ static void mrc_verifier_round(struct mrc_verifier *verifier)
 {
 	u32 count = verifier->peer->paths.count;
 	int budget = PROBES_PER_ROUND;
+	u32 avoided_ports;
+
+	rcu_read_lock();
+	avoided_ports = mrc_peer_avoided_ports(verifier->peer);
+	rcu_read_unlock();
 
 	/* From another start each time, or a short queue would always drop the same probes. */
 	if (!verifier->left) {
@@ -154,7 +158,7 @@ static void mrc_verifier_round(struct mrc_verifier *verifier)
 		verifier->left = count;
 	}
 	for (; verifier->left && budget; verifier->left--) {
-		int sent = mrc_verifier_probe(verifier, verifier->position);
+		int sent = mrc_verifier_probe(verifier, verifier->position, avoided_ports);
 
 		if (sent < 0)
 			return;
@@ -311,6 +315,15 @@ void mrc_verifier_destroy(struct mrc_verifier *verifier)
 	kvfree_rcu(verifier, rcu);
 }
 
+/* A netdev that is being deleted waits for the device, and the device for this verb. */
+static bool mrc_verifier_is_futile(const struct mrc_verifier *verifier, u32 rounds, u32 passes)
+{
+	guard(rcu)();
+	return !mrc_device_netdev(verifier->peer->flow.dev) ||
+	       (READ_ONCE(verifier->rounds) - rounds > ROUNDS_TO_FAIL &&
+		READ_ONCE(verifier->passes) - passes >= PASSES_TO_FAIL);
+}
+
 static int mrc_verifier_wait(struct mrc_verifier *verifier)
 {
 	u32 rounds = READ_ONCE(verifier->rounds), passes = READ_ONCE(verifier->passes);
@@ -319,8 +332,7 @@ static int mrc_verifier_wait(struct mrc_verifier *verifier)
 	if (atomic_inc_return(&verifier->connecting) == 1)
 		mrc_verifier_kick(verifier);
 	left = wait_event_killable_timeout(verifier->wait, mrc_verified_evs(verifier) ||
-					   (READ_ONCE(verifier->rounds) - rounds > ROUNDS_TO_FAIL &&
-					    READ_ONCE(verifier->passes) - passes >= PASSES_TO_FAIL),
+					   mrc_verifier_is_futile(verifier, rounds, passes),
 					   LONGEST_WAIT);
 	atomic_dec(&verifier->connecting);
 	if (left < 0)

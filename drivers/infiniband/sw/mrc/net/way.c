@@ -99,7 +99,8 @@ bool mrc_way_to_peer(struct mrc_way *way, const struct mrc_peer *peer, const str
 
 	if (!way->srv6)
 		way->entropy = mrc_ev_entropy(profile, way, ipv6_addr_v4mapped(&peer->flow.remote));
-	else if (peer->verifier)
+	/* Answers to probes are no traffic, or two idle nodes could keep each other probing. */
+	else if (peer->verifier && out->packet.dest_qpn != MRC_ENDPOINT_QPN)
 		mrc_verifier_on_traffic(peer->verifier);
 	return allowed;
 }
