@@ -80,6 +80,7 @@ void decode(const Attributes& from, Device& device) {
     from.get(MRC_A_DEVICE_FREE_EVS, device.free_evs);
     from.get(MRC_A_DEVICE_EV_SEQUENCE, device.ev_sequence);
     from.get(MRC_A_DEVICE_CHANGE_SEQUENCE, device.change_sequence);
+    from.get(MRC_A_DEVICE_SUSPENDED_DEFAULTS, device.suspended_defaults);
 }
 
 void decode(const Attributes& from, Port& port) {
@@ -146,6 +147,7 @@ void decode(const Attributes& from, Path& path) {
 void decode(const Attributes& from, Qp& qp) {
     qp.connected = from.has(MRC_A_QP_REMOTE);
     qp.sending = from.has(MRC_A_QP_WINDOW);
+    qp.verifies_evs = from.has(MRC_A_QP_VERIFIES_EVS);
     from.get_bytes(MRC_A_QP_LOCAL, qp.local);
     from.get_bytes(MRC_A_QP_REMOTE, qp.remote);
     from.get(MRC_A_QP_QPN, qp.qpn);

@@ -85,8 +85,10 @@ definitions:
   -
     name: ev-status
     type: enum
-    doc: Only path-get reports skip.
-    entries: [good, skip, assumed-bad, denied]
+    doc: |
+      Only path-get reports skip and unverified. An unverified EV is an SRv6 one
+      of a default profile, on which the peer has answered no probe yet.
+    entries: [good, skip, assumed-bad, denied, unverified]
   -
     name: ev-event-mask
     type: flags
@@ -115,6 +117,11 @@ definitions:
       just proved good; walks a fixed set and passes over the congested; sprays
       without regard to congestion; or keeps to one until that fails.
     entries: [recycle, skip, oblivious, single]
+  -
+    name: default-mask
+    type: flags
+    doc: The kinds of profile of which a device has a default.
+    entries: [ev-profile, cc-profile]
 
 attribute-sets:
   -
@@ -272,6 +279,14 @@ attribute-sets:
         name: change-sequence
         type: u32
         doc: The sequence number of the latest change-ntf.
+      -
+        name: suspended-defaults
+        type: u32
+        enum: default-mask
+        doc: |
+          The defaults that are being replaced. A QP that needs one waits at RTR
+          for up to 5 s, and then fails with EAGAIN. A request without this
+          attribute resumes each default that it sets.
   -
     name: port
     attributes:
@@ -744,6 +759,12 @@ attribute-sets:
       -
         name: resends
         type: uint
+      -
+        name: verifies-evs
+        type: flag
+        doc: |
+          Present from RTR on if it has an SRv6 profile by default. It then
+          shares its paths only with QPs of which the same is true.
   -
     name: counter
     attributes:
@@ -926,6 +947,7 @@ operations:
             - free-evs
             - ev-sequence
             - change-sequence
+            - suspended-defaults
       dump:
         reply: *device-reply
     -
@@ -958,6 +980,7 @@ operations:
             - chaos-nack-reason
             - default-ev-profile
             - default-cc-profile
+            - suspended-defaults
     -
       name: link-add
       doc: Add a device with 1 to max-ports ports.
@@ -968,9 +991,12 @@ operations:
           attributes:
             - name
             - port-ifindex
+            - suspended-defaults
     -
       name: link-del
-      doc: Delete a device, with its profiles.
+      doc: |
+        Delete a device, with its profiles. It is gone once the request is
+        acknowledged; later requests on the same socket do not wait for that.
       attribute-set: device
       flags: [admin-perm]
       do:
@@ -1236,6 +1262,7 @@ operations:
             - base-rtt-ns
             - packets
             - resends
+            - verifies-evs
     -
       name: path-get
       doc: |
@@ -1276,7 +1303,8 @@ operations:
       name: endpoint-send
       doc: |
         Send endpoint requests, once each, and wait until all are answered or
-        the time is up. Neither is an error.
+        the time is up. Neither is an error, but the deletion of the device is.
+        Later requests on the same socket do not wait for this one.
       attribute-set: endpoint
       flags: [admin-perm]
       do:

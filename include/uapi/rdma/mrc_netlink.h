@@ -54,13 +54,16 @@ enum mrc_ev_source {
 };
 
 /**
- * enum mrc_ev_status - Only path-get reports skip.
+ * enum mrc_ev_status - Only path-get reports skip and unverified. An
+ *   unverified EV is an SRv6 one of a default profile, on which the peer has
+ *   answered no probe yet.
  */
 enum mrc_ev_status {
 	MRC_EV_STATUS_GOOD,
 	MRC_EV_STATUS_SKIP,
 	MRC_EV_STATUS_ASSUMED_BAD,
 	MRC_EV_STATUS_DENIED,
+	MRC_EV_STATUS_UNVERIFIED,
 };
 
 /**
@@ -111,6 +114,15 @@ enum mrc_path_policy {
 	MRC_PATH_POLICY_SINGLE,
 };
 
+/**
+ * enum mrc_default_mask - The kinds of profile of which a device has a
+ *   default.
+ */
+enum mrc_default_mask {
+	MRC_DEFAULT_MASK_EV_PROFILE = 1,
+	MRC_DEFAULT_MASK_CC_PROFILE = 2,
+};
+
 enum {
 	MRC_A_DEVICE_NAME = 1,
 	MRC_A_DEVICE_IFINDEX,
@@ -140,6 +152,7 @@ enum {
 	MRC_A_DEVICE_FREE_EVS,
 	MRC_A_DEVICE_EV_SEQUENCE,
 	MRC_A_DEVICE_CHANGE_SEQUENCE,
+	MRC_A_DEVICE_SUSPENDED_DEFAULTS,
 
 	__MRC_A_DEVICE_MAX,
 	MRC_A_DEVICE_MAX = (__MRC_A_DEVICE_MAX - 1)
@@ -281,6 +294,7 @@ enum {
 	MRC_A_QP_BASE_RTT_NS,
 	MRC_A_QP_PACKETS,
 	MRC_A_QP_RESENDS,
+	MRC_A_QP_VERIFIES_EVS,
 
 	__MRC_A_QP_MAX,
 	MRC_A_QP_MAX = (__MRC_A_QP_MAX - 1)

@@ -5,29 +5,25 @@ ccflags-y += -I$(src) -I$(obj)
 
 rdma_mrc-y := device.o main.o refusal.o
 
-rdma_mrc-y += control/cc_profile.o control/endpoint.o control/ev.o \
-	control/ev_profile.o control/ev_table.o control/events.o control/format.o \
-	control/inspect.o control/link.o control/netlink.o control/netlink_gen.o \
-	control/profile.o control/settings.o
+rdma_mrc-y += control/cc_profile.o control/deferred.o control/endpoint.o \
+	control/ev.o control/ev_profile.o control/ev_table.o control/events.o \
+	control/format.o control/inspect.o control/link.o control/netlink.o \
+	control/netlink_gen.o control/profile.o control/settings.o
 
-rdma_mrc-y += proto/backlog.o proto/timewait.o
-rdma_mrc-y += proto/blocks.o proto/congestion.o proto/expand.o proto/feedback.o \
-	proto/flight.o proto/loss.o proto/nscc.o proto/path.o proto/paths.o \
-	proto/policy.o proto/policy_recycle.o proto/policy_single.o \
-	proto/policy_skip.o proto/range.o proto/receiver.o proto/reply.o \
-	proto/sender.o proto/timer.o proto/tracker.o proto/wire.o
+rdma_mrc-y += proto/backlog.o proto/blocks.o proto/congestion.o proto/expand.o \
+	proto/feedback.o proto/flight.o proto/loss.o proto/nscc.o proto/path.o \
+	proto/paths.o proto/policy.o proto/policy_recycle.o proto/policy_single.o \
+	proto/policy_skip.o proto/range.o proto/receiver.o proto/reply.o proto/sender.o \
+	proto/timer.o proto/timewait.o proto/tracker.o proto/wire.o
 
-rdma_mrc-y += net/address.o net/chaos.o net/endpoint.o net/frame.o net/health.o \
-	net/hook.o net/icrc.o net/peer.o net/place.o net/port.o net/pump.o \
-	net/receive.o net/records.o net/reorder.o net/route.o net/trace.o \
-	net/transmit.o net/way.o net/worker.o
-rdma_mrc-y += net/decap.o net/port_status.o net/socket.o net/untrack.o
-
-rdma_mrc-y += net/held.o net/respond.o
+rdma_mrc-y += net/address.o net/chaos.o net/decap.o net/endpoint.o net/frame.o \
+	net/health.o net/held.o net/hook.o net/icrc.o net/peer.o net/place.o net/port.o \
+	net/port_status.o net/pump.o net/receive.o net/records.o net/reorder.o \
+	net/respond.o net/route.o net/socket.o net/trace.o net/transmit.o net/untrack.o \
+	net/verify.o net/way.o net/worker.o
 
 rdma_mrc-y += verbs/arena.o verbs/av.o verbs/context.o verbs/cq.o verbs/device.o \
-	verbs/modify.o verbs/mr.o verbs/qp.o verbs/queues.o \
-	verbs/stats.o
+	verbs/modify.o verbs/mr.o verbs/qp.o verbs/queues.o verbs/stats.o
 
 # probed.h tells compat.h which parts of probes.c compile. The file is then compiled with none of
 # them, so that a fault in what they share is not taken for the lack of everything.

@@ -46,6 +46,7 @@ static void dealloc_driver(struct ib_device *ibdev)
 	/* Only a device that has been announced. */
 	if (dev->change_sequence)
 		mrc_notify_change(dev, MRC_OBJECT_DEVICE, 0, 0);
+	mrc_endpoint_stop(dev);
 	/* A packet may have found the device just before its address went. */
 	synchronize_net();
 	mrc_chaos_stop(dev);
@@ -181,7 +182,7 @@ static void catch_up(struct net_device *const *netdevs, u32 count)
 }
 
 static int mrc_link_register(const char *name, struct net_device *const *netdevs, u32 count,
-			     u16 udp_port)
+			     u32 suspended_defaults, u16 udp_port)
 {
 	struct mrc_device *dev = ib_alloc_device(mrc_device, ibdev);
 	int err;
@@ -190,6 +191,7 @@ static int mrc_link_register(const char *name, struct net_device *const *netdevs
 		return -ENOMEM;
 	dev->ibdev.phys_port_cnt = count;
 	dev->udp_port = udp_port;
+	dev->profiles.suspended = suspended_defaults;
 	err = init_state(dev, netdevs) ?: init_ibdev(dev, netdevs) ?:
 	      ib_register_device(&dev->ibdev, name, NULL);
 	if (err)
@@ -201,7 +203,7 @@ static int mrc_link_register(const char *name, struct net_device *const *netdevs
 
 /* Holds the UDP port until the device's addresses do, as those cannot refuse. */
 static int mrc_link_create(const char *name, struct net_device *const *netdevs, u32 count,
-			   char *why, size_t size)
+			   u32 suspended_defaults, char *why, size_t size)
 {
 	u16 udp_port = READ_ONCE(first_udp_port);
 	struct mrc_socket *socket;
@@ -217,7 +219,7 @@ static int mrc_link_create(const char *name, struct net_device *const *netdevs, 
 	socket = mrc_socket_get(net, udp_port);
 	err = PTR_ERR_OR_ZERO(socket);
 	if (!err) {
-		err = mrc_link_register(name, netdevs, count, udp_port);
+		err = mrc_link_register(name, netdevs, count, suspended_defaults, udp_port);
 		mrc_socket_put(socket);
 	} else if (err == -EADDRINUSE) {
 		snprintf(why, size,
@@ -229,7 +231,7 @@ static int mrc_link_create(const char *name, struct net_device *const *netdevs, 
 }
 
 int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
-		 struct netlink_ext_ack *extack)
+		 u32 suspended_defaults, struct netlink_ext_ack *extack)
 {
 	char why[NETLINK_MAX_FMTMSG_LEN] = "";
 	int err = 0;
@@ -240,7 +242,7 @@ int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
 		return -EAGAIN;
 	for (i = 0; i < count; i++)
 		err = err ?: check_netdev(netdevs[i], why, sizeof(why));
-	err = err ?: mrc_link_create(name, netdevs, count, why, sizeof(why));
+	err = err ?: mrc_link_create(name, netdevs, count, suspended_defaults, why, sizeof(why));
 
 	if (*why && extack)
 		NL_SET_ERR_MSG_FMT(extack, "%s", why);
@@ -264,7 +266,7 @@ static struct notifier_block netdev_notifier = {
 /* `rdma link add` has no way to pass a message on. */
 static int newlink(const char *name, struct net_device *netdev)
 {
-	return mrc_link_add(name, &netdev, 1, NULL);
+	return mrc_link_add(name, &netdev, 1, 0, NULL);
 }
 
 static struct rdma_link_ops link_ops = {

@@ -66,6 +66,8 @@ struct mrc_ports {
 struct mrc_endpoint_state {
 	struct xarray requests;	/* awaiting an answer; used under its lock alone */
 	u32 next_id;
+	u32 next_probe_id;
+	u32 probes;		/* of verifiers, among the requests */
 	/* The requests answered in one period. Races only blur it. */
 	unsigned long period;
 	atomic_t answers;
@@ -132,7 +134,7 @@ int mrc_links_init(void);
 void mrc_links_exit(void);
 /* Says why it refuses in extack or, without one, in the log. */
 int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
-		 struct netlink_ext_ack *extack);
+		 u32 suspended_defaults, struct netlink_ext_ack *extack);
 
 /* From verbs/. */
 /* Takes an enum mrc_counter, or a port's. */

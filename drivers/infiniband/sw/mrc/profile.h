@@ -7,7 +7,8 @@
  * that state waits for a grace period before anything else changes.
  *
  * Lock order: mrc_user_qp.mutex, mrc_profiles.mutex, mrc_qp.lock,
- * mrc_ev_profile.lock, mrc_device.event_lock.
+ * mrc_ev_profile.lock, mrc_device.event_lock. The lock of a device's endpoint
+ * requests also comes before mrc_ev_profile.lock.
  */
 #ifndef MRC_PROFILE_H
 #define MRC_PROFILE_H
@@ -15,6 +16,7 @@
 #include <linux/in6.h>
 #include <linux/mutex.h>
 #include <linux/seqlock.h>
+#include <linux/wait.h>
 #include <uapi/rdma/mrc_netlink.h>
 
 #include "proto/congestion.h"
@@ -39,6 +41,8 @@ struct mrc_profiles {
 	u32 count[MRC_PROFILE_KINDS];			/* without the built-in one */
 	struct mrc_profile *chosen[MRC_PROFILE_KINDS];	/* the default; one of its users */
 	u32 evs;
+	u32 suspended;		/* enum mrc_default_mask: defaults that no QP may take just now */
+	wait_queue_head_t resumed;
 };
 
 struct mrc_profile {
@@ -91,6 +95,9 @@ struct mrc_ev_profile {
 	seqcount_spinlock_t sequence;	/* lets packets read a slot unlocked */
 	struct mrc_ev_table table;
 	struct list_head peers;
+	/* What mrc_ev_entropy() needs. Written under the profiles' mutex, and read unlocked. */
+	u32 label_only_ports;	/* bit N: the EVs of port N differ in their flow labels alone */
+	u16 spare_port_bits;	/* those of the source port that are in no field */
 };
 
 /* Never changed once published. */
@@ -128,7 +135,10 @@ static inline struct mrc_cc_profile *to_mrc_cc_profile(struct mrc_profile *profi
 /* control/profile.c */
 int mrc_profiles_init(struct mrc_device *dev);
 void mrc_profiles_free(struct mrc_device *dev);
-/* Adds a user to an online profile, or to the default if id is 0. Else NULL. */
+/*
+ * Adds a user to an online profile, or to the default if id is 0. Else NULL.
+ * It waits a while for a default that is suspended, and logs if that is in vain.
+ */
 struct mrc_profile *mrc_profile_get(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id);
 void mrc_profile_put(struct mrc_device *dev, struct mrc_profile *profile);
 
@@ -139,7 +149,9 @@ void mrc_notify_change(struct mrc_device *dev, enum mrc_object object, u64 id, u
 void mrc_notify_removal(struct mrc_device *dev, struct net *net);
 
 /* net/health.c. The profile's lock must be held. */
-void mrc_health_forget(struct mrc_ev_profile *profile, u32 slot, bool with_counts);
+void mrc_health_forget(struct mrc_ev_profile *profile, u32 slot, bool is_new);
 void mrc_health_spread_policy(struct mrc_ev_profile *profile);
+/* This one takes the lock. Has the peers that verify their EVs probe those that have changed. */
+void mrc_health_rescan(struct mrc_ev_profile *profile);
 
 #endif /* MRC_PROFILE_H */

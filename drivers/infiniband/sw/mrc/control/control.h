@@ -64,6 +64,31 @@ int mrc_nl_ev_value(const struct genl_info *info, const struct nlattr *attr, u8 
 int mrc_nl_port(const struct genl_info *info, const struct mrc_device *dev,
 		const struct nlattr *attr);
 
+/* deferred.c */
+
+/* For a handler that has deferred its request: netlink then sends no acknowledgment. */
+#define MRC_NL_DEFERRED (-EINTR)
+
+struct mrc_nl_deferred {
+	struct delayed_work work;
+	struct sk_buff *skb;
+	struct genl_info info;	/* without attributes */
+	struct netlink_ext_ack extack;
+};
+
+int mrc_nl_init(void);
+void mrc_nl_exit(void);
+/* Takes a zeroed one, and holds the request, its socket and its namespace. */
+void mrc_nl_defer(struct mrc_nl_deferred *deferred, struct sk_buff *skb,
+		  const struct genl_info *info, work_func_t finish);
+void mrc_nl_run_now(struct mrc_nl_deferred *deferred);
+/* Does not put off a run that is already due. */
+void mrc_nl_run_after(struct mrc_nl_deferred *deferred, unsigned long delay);
+/* Whether its sender has closed the socket. */
+bool mrc_nl_is_abandoned(const struct mrc_nl_deferred *deferred);
+/* Acknowledges it and lets go. Called by its work, once nobody can make that run again. */
+void mrc_nl_complete(struct mrc_nl_deferred *deferred, int err);
+
 /* profile.c */
 
 struct mrc_profile_ops {
@@ -85,10 +110,12 @@ struct mrc_profile_ops {
 
 extern const struct mrc_profile_ops mrc_format_ops, mrc_ev_profile_ops, mrc_cc_profile_ops;
 
-/* These two need the profiles' mutex. */
+/* These three need the profiles' mutex. */
 struct mrc_profile *mrc_profile_find(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id);
 void mrc_profile_choose(struct mrc_device *dev, enum mrc_profile_kind kind,
 			struct mrc_profile *profile);
+/* Suspends and resumes the defaults as a device-set request says. */
+void mrc_defaults_suspend(struct mrc_device *dev, const struct genl_info *info);
 
 /* format.c */
 
@@ -121,6 +148,10 @@ void mrc_ev_table_inherit(struct mrc_ev_table *table, const struct mrc_ev_table 
 /* These two are safe under traffic. */
 void mrc_ev_store(struct mrc_ev_profile *profile, u32 slot, const u8 *value, u8 port, bool denied);
 void mrc_ev_set_denied(struct mrc_ev_profile *profile, u32 slot, bool denied);
+/* Works out what mrc_ev_entropy() needs, after the EVs or the layout have changed. */
+void mrc_ev_survey(struct mrc_ev_profile *profile);
+/* Whether some slot sends this value on this port. */
+bool mrc_ev_is_listed(const struct mrc_ev_profile *profile, const u8 *wire, u8 port);
 /* Whether it has no bit that the format would drop. */
 bool mrc_ev_fits(const struct mrc_ev_config *config, const u8 *value);
 

@@ -4,14 +4,14 @@
 #include <linux/delay.h>
 #include <linux/moduleparam.h>
 #include <linux/random.h>
+#include <linux/wait_bit.h>
 
-#include "net/net.h"
+#include "net/endpoint.h"
+#include "net/verify.h"
 
 #define PERIODS_PER_SECOND 10
 /* Which keeps our own requests below a peer's default answer_rate. */
 #define REQUESTS_PER_MS 64
-/* Requests with this bit in their id are the device's own, and nobody awaits them. */
-#define ANNOUNCEMENT_ID 0x8000
 
 /* Anyone may ask, so the answers are bounded. */
 static unsigned int answer_rate __read_mostly = 100000;
@@ -46,7 +46,8 @@ static void send_to_peer(struct mrc_peer *peer, struct mrc_output *out, u8 port)
 
 void mrc_endpoint_send_on_port(struct mrc_peer *peer, u8 op, u16 id, u8 port, u32 port_mask)
 {
-	struct mrc_output out = endpoint_packet(MRC_OP_ENDPOINT_REQUEST, op, ANNOUNCEMENT_ID | id);
+	struct mrc_output out = endpoint_packet(MRC_OP_ENDPOINT_REQUEST, op,
+						MRC_FIRST_PORT_STATUS_ID | id);
 	const struct mrc_connection connection = { .peer = peer };
 	struct mrc_path path;
 
@@ -57,6 +58,22 @@ void mrc_endpoint_send_on_port(struct mrc_peer *peer, u8 op, u16 id, u8 port, u3
 	out.packet.endpoint.port_mask = port_mask;
 	mrc_device_count(peer->flow.dev, MRC_CNT_TX_ENDPOINT_REQUESTS);
 	mrc_transmit(NULL, &connection, &out);
+}
+
+void mrc_endpoint_probe(struct mrc_peer *peer, const struct mrc_way *way, u8 dscp, u16 id)
+{
+	struct mrc_output out = endpoint_packet(MRC_OP_ENDPOINT_REQUEST, MRC_ENDPOINT_EV_PROBE, id);
+
+	out.traffic = MRC_CLASS_PROBE;
+	local_bh_disable();
+	rcu_read_lock();
+	/* Else the namespace may be gone. */
+	if (!READ_ONCE(peer->cache.closed)) {
+		mrc_device_count(peer->flow.dev, MRC_CNT_TX_ENDPOINT_REQUESTS);
+		mrc_transmit_once(&peer->flow, way, dscp, &out);
+	}
+	rcu_read_unlock();
+	local_bh_enable();
 }
 
 static void ask(struct mrc_endpoint_request *request)
@@ -78,39 +95,72 @@ static void ask(struct mrc_endpoint_request *request)
 	local_bh_enable();
 }
 
-int mrc_endpoint_exchange(struct mrc_device *dev, struct mrc_endpoint_batch *batch, u32 timeout_us)
+static void mrc_endpoint_erase(struct mrc_endpoint_state *state,
+			       const struct mrc_endpoint_batch *batch, u32 count)
+{
+	while (count--)
+		xa_erase_bh(&state->requests, batch->requests[count].id);
+	/* Pairs with the barrier in wait_var_event(). */
+	smp_mb();
+	wake_up_var(&state->requests);
+}
+
+int mrc_endpoint_enter(struct mrc_device *dev, struct mrc_endpoint_batch *batch)
 {
 	struct mrc_endpoint_state *state = &dev->endpoint;
-	u32 entered, i;
-	int err = 0;
+	u32 i;
 
-	init_waitqueue_head(&batch->wait);
 	/* Ids go round, so that a late answer is not taken for another's. */
-	for (entered = 0; entered < batch->count; entered++) {
-		struct mrc_endpoint_request *request = &batch->requests[entered];
+	for (i = 0; i < batch->count; i++) {
+		struct mrc_endpoint_request *request = &batch->requests[i];
+		int err;
 
 		request->batch = batch;
 		err = xa_alloc_cyclic_bh(&state->requests, &request->id, request,
-					 XA_LIMIT(0, ANNOUNCEMENT_ID - 1), &state->next_id,
+					 XA_LIMIT(0, MRC_FIRST_VERIFIER_ID - 1), &state->next_id,
 					 GFP_KERNEL);
-		if (err < 0)
-			goto withdraw;
+		if (err < 0) {
+			mrc_endpoint_erase(state, batch, i);
+			return err;
+		}
 	}
+	return 0;
+}
 
-	for (i = 0; i < batch->count; i++) {
+void mrc_endpoint_send(struct mrc_endpoint_batch *batch)
+{
+	u32 i;
+
+	for (i = 0; i < batch->count && !READ_ONCE(batch->cancelled); i++) {
 		if (i && !(i % REQUESTS_PER_MS))
 			fsleep(USEC_PER_MSEC);
 		ask(&batch->requests[i]);
 	}
-	/* A restart would send all again, so only a fatal signal ends the wait. */
-	err = __wait_event_hrtimeout(batch->wait, READ_ONCE(batch->answered) == batch->count,
-				     ns_to_ktime((u64)timeout_us * NSEC_PER_USEC), TASK_KILLABLE);
-withdraw:
-	for (i = 0; i < entered; i++)
-		xa_erase_bh(&state->requests, batch->requests[i].id);
-	if (err == -ERESTARTSYS)
-		return -EINTR;
-	return err == -ETIME ? 0 : err;
+}
+
+void mrc_endpoint_withdraw(struct mrc_device *dev, struct mrc_endpoint_batch *batch)
+{
+	mrc_endpoint_erase(&dev->endpoint, batch, batch->count);
+}
+
+/* The device has no QP left, and so no verifier, and netlink cannot find it. */
+void mrc_endpoint_stop(struct mrc_device *dev)
+{
+	struct xarray *requests = &dev->endpoint.requests;
+	struct mrc_endpoint_request *request;
+	unsigned long id;
+
+	xa_lock_bh(requests);
+	xa_for_each_range(requests, id, request, 0, MRC_FIRST_VERIFIER_ID - 1) {
+		struct mrc_endpoint_batch *batch = request->batch;
+
+		if (!batch->cancelled) {
+			WRITE_ONCE(batch->cancelled, true);
+			batch->wake(batch);
+		}
+	}
+	xa_unlock_bh(requests);
+	wait_var_event(requests, xa_empty(requests));
 }
 
 static bool enter_answer(struct mrc_endpoint_request *request, const struct mrc_rx *rx,
@@ -134,7 +184,7 @@ static bool enter_answer(struct mrc_endpoint_request *request, const struct mrc_
 	batch->arrivals[batch->answered] = request - batch->requests;
 	WRITE_ONCE(batch->answered, batch->answered + 1);
 	if (batch->answered == batch->count)
-		wake_up(&batch->wait);
+		batch->wake(batch);
 	return true;
 }
 
@@ -145,15 +195,18 @@ static void take_response(const struct mrc_rx *rx, const struct mrc_flow *flow, 
 	u16 id = rx->packet.psn;
 	bool expected;
 
-	xa_lock(requests);
-	request = xa_load(requests, id);
-	if (request)
-		expected = enter_answer(request, rx, flow, arrived_ns);
-	else
-		expected = id & ANNOUNCEMENT_ID && mrc_device_has_planes(rx->dev);
-	xa_unlock(requests);
-	if (id & ANNOUNCEMENT_ID)
+	if (id < MRC_FIRST_VERIFIER_ID) {
+		xa_lock(requests);
+		request = xa_load(requests, id);
+		expected = request && enter_answer(request, rx, flow, arrived_ns);
+		xa_unlock(requests);
+	} else if (id < MRC_FIRST_PORT_STATUS_ID) {
+		expected = rx->packet.endpoint.op == MRC_ENDPOINT_EV_PROBE &&
+			   mrc_verifier_on_response(flow, id);
+	} else {
 		mrc_peers_take_answer(flow, rx->packet.endpoint.op, id);
+		expected = mrc_device_has_planes(rx->dev);
+	}
 	mrc_device_count(rx->dev,
 			 expected ? MRC_CNT_RX_ENDPOINT_RESPONSES : MRC_CNT_RX_GHOST_REPLIES);
 }
@@ -169,6 +222,21 @@ static bool may_answer(struct mrc_endpoint_state *state)
 	return atomic_inc_return(&state->answers) <= READ_ONCE(answer_rate) / PERIODS_PER_SECOND;
 }
 
+/*
+ * Two nodes that connect to each other at once have no verified EV to answer on.
+ * The fabric may carry only SRv6, or our EVs may lead elsewhere: so try either.
+ */
+static void mrc_endpoint_answer_unverified(struct mrc_peer *peer, const struct mrc_way *plain,
+					   const struct mrc_output *out)
+{
+	struct mrc_way way;
+
+	if (get_random_u32_below(2) ||
+	    !mrc_way_from_slot(&way, peer->profile, get_random_u32_below(peer->paths.count)))
+		way = *plain;
+	mrc_transmit_once(&peer->flow, &way, 0, out);
+}
+
 /* In the EV format of a connection to that address, or else as plain UDP (spec 7.4.7). */
 static void answer(const struct mrc_rx *rx, const struct mrc_flow *flow, u64 arrived_ns)
 {
@@ -181,7 +249,9 @@ static void answer(const struct mrc_rx *rx, const struct mrc_flow *flow, u64 arr
 	out.packet.timestamp.value =
 		mrc_wire_reply_timestamp(&request->timestamp, ktime_get_ns() - arrived_ns);
 	mrc_device_count(rx->dev, MRC_CNT_TX_ENDPOINT_RESPONSES);
-	if (peer && peer->profile->config.source != MRC_EV_SOURCE_AUTO)
+	if (peer && peer->verifier && !READ_ONCE(peer->paths.verified_count))
+		mrc_endpoint_answer_unverified(peer, &way, &out);
+	else if (peer && peer->profile->config.source != MRC_EV_SOURCE_AUTO)
 		send_to_peer(peer, &out, rx->port);
 	else
 		mrc_transmit_once(flow, &way, 0, &out);

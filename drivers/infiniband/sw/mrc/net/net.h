@@ -30,32 +30,6 @@ struct mrc_rx {
 	u8 copy[MRC_MAX_FRAME + MRC_MAX_HEADERS];
 };
 
-struct mrc_endpoint_request {
-	struct mrc_flow flow;
-	struct mrc_way way;
-	u32 port_mask;
-	/* Results, if answered. */
-	bool answered;
-	u8 arrival_port;
-	u32 service_ns;
-	u64 rtt_ns;
-	/* The exchange's own. */
-	struct mrc_endpoint_batch *batch;
-	u64 sent_ns;
-	u32 id;
-};
-
-/* Zeroed by the caller. */
-struct mrc_endpoint_batch {
-	u8 op;			/* enum mrc_endpoint_op */
-	u8 dscp;
-	u32 count;
-	u32 answered;
-	u16 arrivals[MRC_MAX_ENDPOINT_REQUESTS];	/* indices, in that order */
-	wait_queue_head_t wait;
-	struct mrc_endpoint_request requests[];
-};
-
 /* address.c: which device a local address belongs to. */
 int mrc_addresses_init(void);
 void mrc_addresses_exit(void);
@@ -158,8 +132,8 @@ void mrc_reorder_free(struct mrc_device *dev);
 
 /* endpoint.c */
 void mrc_endpoint_receive(const struct mrc_rx *rx, u64 arrived_ns);
-/* Sends the requests and waits until all are answered or the time is up. */
-int mrc_endpoint_exchange(struct mrc_device *dev, struct mrc_endpoint_batch *batch, u32 timeout_us);
+/* Cancels the requests that await an answer, and waits until they are withdrawn. */
+void mrc_endpoint_stop(struct mrc_device *dev);
 /* Sends a request that nobody awaits, unless the peer's profile has no EV on the port. */
 void mrc_endpoint_send_on_port(struct mrc_peer *peer, u8 op, u16 id, u8 port, u32 port_mask);
 
@@ -192,9 +166,13 @@ u8 mrc_port_of(const struct mrc_device *dev, const struct net *net, int ifindex)
 /* Sets all but the port. wire has MRC_EV_SIZE bytes, of which the format uses size. */
 void mrc_way_from_ev(struct mrc_way *way, enum mrc_format_mode mode, const u8 *wire, u32 size,
 		     u32 slot);
-/* Returns false if the packet's slot is denied. */
-bool mrc_way_from_profile(struct mrc_way *way, const struct mrc_ev_profile *profile,
-			  const struct mrc_output *out);
+/* What goes into the headers for an EV of a profile that is neither auto nor SRv6. */
+u32 mrc_ev_entropy(const struct mrc_ev_profile *profile, const struct mrc_way *way, bool ipv4);
+/* For a profile that is not auto. Returns false if the slot is denied. */
+bool mrc_way_from_slot(struct mrc_way *way, const struct mrc_ev_profile *profile, u32 slot);
+/* Returns false if the packet's slot is denied, or not yet known to lead to the peer. */
+bool mrc_way_to_peer(struct mrc_way *way, const struct mrc_peer *peer,
+		     const struct mrc_output *out);
 
 /* transmit.c */
 /* Sends a packet that has no payload, with no connection and no cached route. */

@@ -51,6 +51,7 @@ struct mrc_peer {
 	/* flow.net is not counted: it is valid under RCU until the cache is closed. */
 	struct mrc_flow flow;
 	struct mrc_ev_profile *profile;
+	struct mrc_verifier *verifier;	/* if its QPs have an SRv6 profile by default */
 	struct mrc_route_cache cache;
 	u32 off_link_ports;
 	struct mrc_port_status status;
@@ -95,5 +96,7 @@ u32 mrc_peer_avoided_ports(const struct mrc_peer *peer);
 /* health.c */
 void mrc_health_join(struct mrc_peer *peer);
 void mrc_health_leave(struct mrc_peer *peer);
+/* Needs the profile's lock. */
+void mrc_health_reset(struct mrc_peer *peer, u32 slot);
 
 #endif /* MRC_NET_PEER_H */

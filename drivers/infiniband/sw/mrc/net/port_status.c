@@ -22,7 +22,7 @@
 
 /* A request's id. The sequence number tells which update or round of probes it belongs to. */
 #define ID_PORT GENMASK(3, 0)
-#define ID_SEQUENCE GENMASK(14, 4)
+#define ID_SEQUENCE GENMASK(11, 4)
 
 static u16 mrc_port_status_id(u16 sequence, u8 port)
 {

@@ -293,7 +293,8 @@ static int advance(struct mrc_qp *qp, struct transition *move, const struct ib_q
 	int err;
 
 	if (move->to == IB_QPS_RTR) {
-		err = mrc_connect(to_mrc_ev_profile(move->profiles.ev), &attr->ah_attr,
+		err = mrc_connect(to_mrc_ev_profile(move->profiles.ev),
+				  !move->attributes.mrc.ev_profile, &attr->ah_attr,
 				  &move->connection);
 		if (err)
 			return err;
@@ -315,6 +316,8 @@ static int get_profile(struct mrc_device *dev, enum mrc_profile_kind kind, u64 i
 	*profile = mrc_profile_get(dev, kind, id);
 	if (*profile)
 		return 0;
+	if (!id)
+		return -EAGAIN;
 	mrc_log_refusal(&dev->ibdev, "a QP names %s profile %llu, which is not online\n",
 			kind == MRC_KIND_EV ? "EV" : "CC", id);
 	return -EINVAL;
