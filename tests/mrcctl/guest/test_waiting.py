@@ -12,7 +12,7 @@ from tool import MRCCTL, data, mrcctl, shell, until
 def test_another_family_comes_and_goes_while_a_probe_waits():
     mrcctl("link add mrc0 d0")
     shell("modprobe drop_monitor")
-    command = [MRCCTL, *"probe fd00:d::2 --spread 1 --tries 1 --timeout 5".split()]
+    command = [MRCCTL, "probe", "fd00:d::2", "--spread=1", "--tries=1", "--timeout=5"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as probe:
         until(lambda: data("stats")["devices"][0]["counters"]["tx_endpoint_requests"])
         shell("rmmod drop_monitor")

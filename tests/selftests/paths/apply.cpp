@@ -95,7 +95,12 @@ TEST_F(Apply, no_qp_gets_profile_0_while_a_failure_is_undone) {
 }
 
 TEST_F(Apply, no_qp_gets_profile_0_while_the_first_default_is_built) {
-    describe(MRC_MAX_PROFILE_EVS);
+    describe(4096);
+    // The default is set after all of these.
+    for (int id = 2; id < 512; id++) {
+        std::ofstream(kFile, std::ios::app)
+            << "  - {id: " << id << ", source: auto, state: offline}\n";
+    }
     const Outcome outcome = race([&](int) { WithProfiles::TearDown(); });
     EXPECT_TRUE(outcome.succeeded) << outcome.output;
 }

@@ -277,10 +277,10 @@ TEST_F(Srv6ByDefault, paths_to_another_host_fail_the_connection_with_the_cause) 
 
 TEST_F(Srv6ByDefault, neither_data_nor_resends_take_the_evs_of_another_host) {
     steer({usids(astray(1)), usids(over(2)), usids(astray(3)), usids(over(4))});
-    fabric::shape("impair all --loss 10");
     const Capture capture("a0");
     Connection connection;
     await_verified(2);
+    fabric::shape("impair all --loss 10");
     connection.stream(16, 64 * kKiB);
     EXPECT_TRUE(connection.intact());
     EXPECT_GE(connection.a.counters["tx_resends"], 1U);
@@ -384,8 +384,7 @@ TEST_F(Srv6ByDefault, a_qp_that_only_responds_replies_on_verified_evs) {
     connection.write({.length = 256 * kKiB});
     EXPECT_TRUE(connection.intact());
     std::vector<Captured> replies = capture.packets();
-    std::erase_if(replies,
-                  [](const Captured& packet) { return packet.opcode == kEvProbe; });
+    std::erase_if(replies, [](const Captured& packet) { return packet.opcode == kEvProbe; });
     EXPECT_EQ(outers_of(replies), Outers{back});
 }
 

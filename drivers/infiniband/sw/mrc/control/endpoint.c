@@ -8,7 +8,7 @@
 
 #define ANSWER_SIZE 40
 /* How soon a request whose sender has gone lets go of its namespace. */
-#define ABANDONMENT_CHECK (HZ / 10)
+#define ABANDONMENT_CHECK_US (100 * USEC_PER_MSEC)
 
 /*
  * It holds the device's memory but not its registration, so removal does not
@@ -180,7 +180,7 @@ static void mrc_exchange_work(struct work_struct *work)
 	if (left_us > 0 && READ_ONCE(batch->answered) < batch->count &&
 	    !READ_ONCE(batch->cancelled) && !mrc_nl_is_abandoned(&exchange->deferred)) {
 		mrc_nl_run_after(&exchange->deferred,
-				 min_t(unsigned long, usecs_to_jiffies(left_us), ABANDONMENT_CHECK));
+				 usecs_to_jiffies(min_t(s64, left_us, ABANDONMENT_CHECK_US)));
 		return;
 	}
 

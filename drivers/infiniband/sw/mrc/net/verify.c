@@ -8,9 +8,10 @@
  * no payload, and needs no QP at the other end.
  *
  * The work sends probes in rounds, as part of a pass over the unverified EVs.
- * It goes from round to round by itself while a QP waits to connect, and for one
- * pass after that or after a change of the profile. Other rounds are set off by
- * traffic, so a repaired path is found, and an idle QP sends nothing.
+ * It goes from round to round by itself while a QP waits to connect, and until
+ * it has been once over a new or changed profile or has found ample EVs. Other
+ * rounds are set off by traffic, so a repaired path is found, and an idle QP
+ * sends nothing.
  */
 
 #include <linux/random.h>
