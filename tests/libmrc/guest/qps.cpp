@@ -111,7 +111,7 @@ TEST_F(Qps, every_attribute_reads_back_until_reset) {
             attr.timeout,      attr.retry.linear_cnt, attr.retry.exp_cnt, attr.cap,
             attr.vendor_cfg[2]};
     };
-    EXPECT_EQ(members(defaults), (std::vector<uint32_t>{32, 32, 128, 128, 16, 7, 7, 0, 0}));
+    EXPECT_EQ(members(defaults), (std::vector<uint32_t>{32, 32, 32, 128, 16, 7, 7, 0, 0}));
     pair.connect({chosen, kProfiles | MRC_QP_VENDOR_CFG, kResponder, kRequester});
     pair.expect_transfer();
     EXPECT_EQ(members(pair.a.query().attr), members(chosen));

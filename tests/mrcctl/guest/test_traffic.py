@@ -108,7 +108,6 @@ def steer_the_transfer(events):
 
 
 def test_a_stateful_firewall_sees_the_inner_packet_as_untracked():
-    """Here and not among the selftests, as the checking kernels track no connections."""
     shell("""nft 'add table ip6 inner { chain input { type filter hook input priority 0;
         ip6 saddr fd00:a::2 udp dport 4971 ct state != untracked drop; }; }'""")
     try:

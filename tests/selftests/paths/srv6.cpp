@@ -388,7 +388,7 @@ TEST_F(Srv6ByDefault, a_qp_that_only_responds_replies_on_verified_evs) {
     EXPECT_EQ(outers_of(replies), Outers{back});
 }
 
-TEST_F(Srv6ByDefault, two_ends_that_connect_at_once_need_no_plain_route) {
+TEST_F(Srv6ByDefault, two_ends_need_no_plain_route_whether_they_connect_at_once_or_in_turn) {
     steer({usids(over(1))});
     add_format("mrc_b", control::FormatMode::srv6, {32, 32, 32, 32});
     install("mrc_b", {.format = kId}, {usids("fc00:0:b00:103:a00:a01::")});
@@ -401,6 +401,10 @@ TEST_F(Srv6ByDefault, two_ends_that_connect_at_once_need_no_plain_route) {
     });
     connection.a.endpoint.connect(connection.b.endpoint.address());
     other.get();
+    connection.write({.length = 32 * kKiB});
+
+    connection.reset();
+    connection.connect({.first_psn = 1 << 20});
     connection.write({.length = 64 * kKiB});
     EXPECT_TRUE(connection.intact());
 }

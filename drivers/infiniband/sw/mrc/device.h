@@ -113,6 +113,13 @@ static inline const struct mrc_settings *mrc_device_settings(const struct mrc_de
 	return rcu_dereference(dev->settings);
 }
 
+/* Needs RCU, which a profile that leaves the online state waits for. */
+static inline const struct mrc_ev_profile *mrc_default_ev_profile(const struct mrc_device *dev)
+{
+	/* Pairs with the store in mrc_profile_choose(). */
+	return to_mrc_ev_profile(smp_load_acquire(&dev->profiles.chosen[MRC_KIND_EV]));
+}
+
 static inline bool mrc_device_has_planes(const struct mrc_device *dev)
 {
 	return dev->ibdev.phys_port_cnt > 1;

@@ -113,7 +113,8 @@ void mrc_profile_choose(struct mrc_device *dev, enum mrc_profile_kind kind,
 	if (*chosen)
 		(*chosen)->users--;
 	profile->users++;
-	*chosen = profile;
+	/* Pairs with the load in mrc_default_ev_profile(). */
+	smp_store_release(chosen, profile);
 }
 
 static void free_profile(struct mrc_device *dev, enum mrc_profile_kind kind,

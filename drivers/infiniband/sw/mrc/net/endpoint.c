@@ -223,18 +223,20 @@ static bool may_answer(struct mrc_endpoint_state *state)
 }
 
 /*
- * Two nodes that connect to each other at once have no verified EV to answer on.
- * The fabric may carry only SRv6, or our EVs may lead elsewhere: so try either.
+ * A node that connects to us asks before we have a verified EV to answer on. The
+ * fabric may carry only SRv6, or our EVs may lead elsewhere: so answer both ways.
  */
-static void mrc_endpoint_answer_unverified(struct mrc_peer *peer, const struct mrc_way *plain,
+static void mrc_endpoint_answer_unverified(const struct mrc_flow *flow,
+					   const struct mrc_ev_profile *profile,
+					   const struct mrc_way *plain,
 					   const struct mrc_output *out)
 {
 	struct mrc_way way;
 
-	if (get_random_u32_below(2) ||
-	    !mrc_way_from_slot(&way, peer->profile, get_random_u32_below(peer->paths.count)))
-		way = *plain;
-	mrc_transmit_once(&peer->flow, &way, 0, out);
+	mrc_transmit_once(flow, plain, 0, out);
+	if (mrc_needs_verifying(profile, true) && !ipv6_addr_v4mapped(&flow->remote) &&
+	    mrc_way_from_slot(&way, profile, get_random_u32_below(profile->table.count)))
+		mrc_transmit_once(flow, &way, 0, out);
 }
 
 /* In the EV format of a connection to that address, or else as plain UDP (spec 7.4.7). */
@@ -249,9 +251,11 @@ static void answer(const struct mrc_rx *rx, const struct mrc_flow *flow, u64 arr
 	out.packet.timestamp.value =
 		mrc_wire_reply_timestamp(&request->timestamp, ktime_get_ns() - arrived_ns);
 	mrc_device_count(rx->dev, MRC_CNT_TX_ENDPOINT_RESPONSES);
-	if (peer && peer->verifier && !READ_ONCE(peer->paths.verified_count))
-		mrc_endpoint_answer_unverified(peer, &way, &out);
-	else if (peer && peer->profile->config.source != MRC_EV_SOURCE_AUTO)
+	if (!peer)
+		mrc_endpoint_answer_unverified(flow, mrc_default_ev_profile(rx->dev), &way, &out);
+	else if (peer->verifier && !READ_ONCE(peer->paths.verified_count))
+		mrc_endpoint_answer_unverified(flow, peer->profile, &way, &out);
+	else if (peer->profile->config.source != MRC_EV_SOURCE_AUTO)
 		send_to_peer(peer, &out, rx->port);
 	else
 		mrc_transmit_once(flow, &way, 0, &out);
