@@ -48,6 +48,15 @@ ibv_ah_attr from_kernel(const ib_uverbs_qp_dest& dest) {
     return path;
 }
 
+// The RDMA core would fail the connection unless one next hop on the QP's own port answered at the
+// first try, although any path will do. A link-local peer, however, is on that port's link alone.
+bool bypasses_core_resolution(const ibv_qp_attr& attr, int mask) {
+    in6_addr peer{};
+    std::memcpy(&peer, attr.ah_attr.grh.dgid.raw, sizeof(peer));
+    return (mask & IBV_QP_AV) && (mask & IBV_QP_STATE) && attr.qp_state == IBV_QPS_RTR &&
+           !IN6_IS_ADDR_LINKLOCAL(&peer);
+}
+
 }  // namespace
 
 struct QueuePair::Created {
@@ -88,22 +97,10 @@ QueuePair::QueuePair(Device& device, const QpOptions& options)
 
 QueuePair::QueuePair(Device& device, const Created& created)
     : object_(device.fd(), created.handle),
-      device_(device),
       number_(created.number),
       cap_(created.cap),
       sends_(Ring(device.arenas(), created.driver.send), device.fd(), created.handle, cap_),
       receives_(Ring(device.arenas(), created.driver.recv), device.fd(), created.handle, cap_) {}
-
-// The RDMA core would insist that the QP's own port can reach the peer, although any plane will do.
-// A link-local peer, however, is on that port's plane alone.
-bool QueuePair::bypasses_core_resolution(const ibv_qp_attr& attr, int mask) const {
-    if (!(mask & IBV_QP_AV) || !(mask & IBV_QP_STATE) || attr.qp_state != IBV_QPS_RTR) {
-        return false;
-    }
-    in6_addr peer{};
-    std::memcpy(&peer, attr.ah_attr.grh.dgid.raw, sizeof(peer));
-    return !IN6_IS_ADDR_LINKLOCAL(&peer) && device_.query().phys_port_cnt > 1;
-}
 
 void QueuePair::modify(const ibv_qp_attr& attr, int mask, const mrc_uapi_qp_attr* mrc_attr) {
     ib_uverbs_ex_modify_qp request{.rate_limit = (mask & IBV_QP_RATE_LIMIT) ? attr.rate_limit : 0};

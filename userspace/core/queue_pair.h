@@ -45,14 +45,12 @@ private:
     struct Created;
     static Created create(int fd, const QpOptions& options);
     QueuePair(Device& device, const Created& created);
-    bool bypasses_core_resolution(const ibv_qp_attr& attr, int mask) const;
 
     static constexpr DestroyMethod kDestroy{UVERBS_OBJECT_QP, UVERBS_METHOD_QP_DESTROY,
                                             UVERBS_ATTR_DESTROY_QP_HANDLE,
                                             UVERBS_ATTR_DESTROY_QP_RESP};
 
     KernelObject<kDestroy, ib_uverbs_destroy_qp_resp> object_;
-    const Device& device_;
     uint32_t number_;
     ibv_qp_cap cap_;
     SendRing sends_;

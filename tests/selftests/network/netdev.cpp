@@ -80,15 +80,11 @@ TEST_F(OwnNetdev, replies_may_come_by_one_that_has_no_device) {
 }
 
 TEST_F(OwnNetdev, two_devices_on_one_host_meet_by_loopback) {
-    ip("here", "link add d1 up type dummy\n" + addresses("d1", 1) + addresses("h2", 2));
-    add_device("here", "mrc_h1", "d1");
+    ip("here", addresses("h1", 1) + addresses("h2", 2));
+    add_device("here", "mrc_h1", "h1");
     add_device("here", "mrc_h2", "h2");
-    expect_transfer({.a = {"mrc_h2", "fd00:1::2"}, .b = {"mrc_h1", "fd00:1::1"}});
-    // Over IPv4 the RDMA core would ask the wire for this host's address, so take two dummies.
-    ip("here", "link add d3 up type dummy\n" + addresses("d3", 3));
-    add_device("here", "mrc_h3", "d3");
-    expect_transfer({.a = {"mrc_h3", "192.0.2.3"}, .b = {"mrc_h1", "192.0.2.1"}});
     for (const Family& family : kFamilies) {
+        expect_transfer({.a = {"mrc_h2", family.second}, .b = {"mrc_h1", family.first}});
         expect_transfer({.a = {"mrc_h1", family.first}, .b = {"mrc_h1", family.first}});
         expect_transfer({.a = {"mrc_h2", family.second}, .b = {"mrc_h2", family.second}});
     }
@@ -159,11 +155,12 @@ TEST_F(Vrf, traffic_ignores_the_main_table) {
 TEST_F(Vrf, a_dummy_and_the_vrf_itself_may_hold_the_address) {
     ip("here",
        addresses("h2", 2) +
-           "link add d0 up master red type dummy\n"
+           "link add d0 up master red type dummy\naddress add 198.51.100.1/32 dev d0\n"
            "address add fd00:2::1/128 dev d0 nodad\naddress add fd00:2::2/128 dev red nodad");
-    ip("there", "route add fd00:2::/64 via fd00:1::2");
+    ip("there", "route add fd00:2::/64 via fd00:1::2\nroute add 198.51.100.1 via 192.0.2.2");
     add_device("here", "mrc_d", "d0");
     expect_all_traffic({"mrc_d", "fd00:2::1"}, {"mrc_t", "fd00:1::9"});
+    expect_all_traffic({"mrc_d", "198.51.100.1"}, {"mrc_t", "192.0.2.9"});
     run("rdma link delete mrc_d");
     add_device("here", "mrc_h", "h2");
     expect_all_traffic({"mrc_h", "fd00:2::2"}, {"mrc_t", "fd00:1::9"});

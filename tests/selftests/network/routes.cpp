@@ -51,6 +51,15 @@ TEST_F(Routes, a_repaired_next_hop_is_used_again) {
     EXPECT_TRUE(connection.intact());
 }
 
+TEST_F(Routes, a_next_hop_that_does_not_answer_stops_no_connection) {
+    ip("here",
+       "route add fd00:1::9 nexthop via fd00:1::11 dev h1 nexthop via fd00:1::99 dev h1 "
+       "weight 4");
+    for (int round = 0; round < 4; round++) {
+        expect_transfer({.a = {"mrc_h", "fd00:1::1"}, .b = {"mrc_t", "fd00:1::9"}, .bytes = kKiB});
+    }
+}
+
 TEST_F(Routes, each_class_follows_the_rule_for_its_dscp) {
     on("here", "mrcctl device set mrc_h dscp-no-trim 2 dscp-control 4 dscp-resend 6");
     std::string rules;

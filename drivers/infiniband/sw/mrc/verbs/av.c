@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The address of a connection on a device with several planes.
+ * The address of a connection.
  *
- * A QP sprays over all ports, but names one, and with MRC's API always the
- * first. Given IB_QP_AV, the RDMA core resolves the next hop on that port's
- * netdev, and fails if its plane is dead. We have no use for the result, as
- * the IP stack resolves each packet's own next hop. So the libraries pass the
- * address in the driver's data, and what is left to do is to find the source.
+ * Given IB_QP_AV, the RDMA core resolves one next hop on the netdev of the port
+ * that the QP names, and gives it one try. That fails if this plane or next hop
+ * is dead while others live, and for a dummy netdev in a VRF. We have no use for
+ * the result, as the IP stack resolves each packet's own next hop. So the
+ * libraries pass the address in the driver's data, and what is left to do is to
+ * find the source.
  */
 
 #include <rdma/ib_addr.h>
