@@ -35,7 +35,6 @@ struct Sack {
     u16 unshown = 0;  // arrivals beyond the bitmap
     u16 timestamp = 0;
     u8 mark = MRC_MARK_NONE;
-    u8 penalty = 0;
 };
 
 class Sender : public testing::Test {
@@ -98,7 +97,6 @@ protected:
             .mpr = given.mpr,
             .mark = given.mark,
             .probe_reply = given.probe};
-        packet.sack.penalty = given.penalty;
         mrc_sender_on_reply(&sender, host.env(), &packet);
     }
 
@@ -323,19 +321,6 @@ TEST_F(Sender, resends_on_the_same_evidence_only_once) {
         EXPECT_EQ(drain(), Indices{});
     }
     EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);
-}
-
-TEST_F(Sender, resend_after_a_timeout_waits_for_the_window) {
-    post(16 * mtu);
-    ASSERT_EQ(drain().size(), 16U);
-    host.now += rtt;
-    sack({.cack = 7, .rcvd_bytes = 8 * nominal / 256, .penalty = 127});
-    await_timeouts(2);
-    EXPECT_EQ(host.counters[MRC_CNT_TX_RESENDS], 0U);
-
-    host.now += rtt;
-    sack({.cack = 7, .probe = true, .rcvd_bytes = 8 * nominal / 256, .penalty = 127});
-    EXPECT_EQ(drain().at(0), 8);
 }
 
 TEST_F(Sender, early_timer_repairs_a_lost_resend) {

@@ -188,16 +188,15 @@ def lost_resend_is_repeated_once_a_later_packet_has_arrived(peer):
 
 
 @case("REQ-10", "CC-3")
-def resend_after_a_timeout_waits_for_the_window(peer):
+def only_a_timeout_sends_past_a_shut_window(peer):
     conn, writes = in_flight(peer, 12, timeout=19)
     conn.arrive(*writes[:8])
     peer.link.send(conn.sack(writes[7], rcv_cwnd_pen=127))
     conn.drain()
-    time.sleep(1.25 * seconds(19))
-    conn.expect_silence()
-    # The answer to a probe shows that the other three are not in flight either.
-    peer.link.send(conn.sack(conn.probes[-1]))
-    expect_copy(answer_probes_until_a_resend(conn)[0], writes[8])
+    peer.link.send(conn.nack(writes[10]))
+    # The packet that was NACKed stays behind, and each timeout lets the oldest through.
+    for _ in range(2):
+        expect_copy(*conn.await_writes(1), writes[8])
 
 
 NAKS = {

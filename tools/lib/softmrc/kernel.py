@@ -57,7 +57,7 @@ def find(name: str) -> Kernel:
     elif not os.access(f"/boot/vmlinuz-{name}", os.R_OK):
         cached = _GUEST_KERNEL / f"boot/vmlinuz-{name}"
         if not cached.exists():
-            raise ToolError(f"{name} is no image or built tree, nor a release with a readable image")
+            raise ToolError(f"{name} is not an image, a built tree or a readable kernel's release")
         name = str(cached)
 
     virtmods.MODALIASES = _BOOT_MODULES

@@ -21,6 +21,7 @@ static void note_progress(struct mrc_sender *snd, u64 now)
 	snd->backoffs = 0;
 	snd->refused = false;
 	snd->ack_overdue = false;
+	snd->force_resend = false;
 	snd->oldest_written_off = false;
 	mrc_sender_restart_timeout(snd, now);
 }

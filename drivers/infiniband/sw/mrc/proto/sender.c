@@ -289,15 +289,16 @@ static bool next_resend(struct mrc_sender *snd, const struct mrc_env *env, struc
 		return wait_for(snd, MRC_WAIT_FOR_TIMER);
 	if (!within_range(snd, psn) || (snd->closing && !snd->sacked_ns))
 		return wait_for(snd, MRC_WAIT_FOR_PEER);
-	if (!window_open(snd))
+	if (!snd->force_resend && !window_open(snd))
 		return wait_for_window(snd);
 
-	if (snd->oldest_written_off)
+	if (snd->oldest_written_off && !snd->force_resend)
 		mrc_sender_restart_timeout(snd, env->now);
 	snd->oldest_written_off = false;
 	/* A peer that has never answered may not be connected yet, and then expects no resend. */
 	if (!snd->sacked_ns)
 		snd->unknown_ns = env->now;
+	snd->force_resend = false;
 	pick = pick_for_resend(snd, env, record);
 	mrc_flight_resend(&snd->flight, env->now, pick, psn);
 	build_resend(snd, env, pick, snd->completed + (u16)(record->message - snd->completed), psn,
@@ -321,7 +322,7 @@ static inline bool next_new(struct mrc_sender *snd, const struct mrc_env *env,
 	return build_new(snd, env, out);
 }
 
-/* A duplicate always brings an ACK. Its packet has arrived, so it is not in flight. */
+/* A duplicate always brings an ACK. It is not counted, so it takes no window. */
 static bool next_ack_reminder(struct mrc_sender *snd, const struct mrc_env *env,
 			      struct mrc_output *out)
 {
@@ -361,7 +362,7 @@ static noinline bool next_in_recovery(struct mrc_sender *snd, const struct mrc_e
 {
 	if (snd->failure)
 		return wait_for(snd, MRC_WAIT_FOR_PEER);
-	if (snd->ack_overdue && window_open(snd) && next_ack_reminder(snd, env, out))
+	if (snd->ack_overdue && next_ack_reminder(snd, env, out))
 		return true;
 	if (READ_ONCE(snd->config.paths->bad) && mrc_sender_awaits_ack(snd) &&
 	    next_probe_of_bad_slot(snd, env, out))

@@ -125,6 +125,7 @@ struct mrc_sender {
 	bool probe_due;
 	bool ack_overdue;	/* all has arrived, so resend to get an ACK */
 	bool oldest_written_off;	/* its resend is to restart the timeout */
+	bool force_resend;	/* a retry is made whatever the window says */
 };
 
 void mrc_sender_init(struct mrc_sender *snd, const struct mrc_env *env,

@@ -136,10 +136,7 @@ static void prod(struct mrc_sender *snd, const struct mrc_env *env)
 	snd->quiet_since_ns = env->now;
 }
 
-/*
- * Resends the oldest packet, not the window. The probe asks after the rest,
- * and its answer opens the window if the resend must wait for that (spec 7.4.4).
- */
+/* Resends the oldest packet, not the window. The probe asks after the rest. */
 static void time_out(struct mrc_sender *snd, const struct mrc_env *env)
 {
 	struct mrc_flight *flight = &snd->flight;
@@ -159,7 +156,6 @@ static void time_out(struct mrc_sender *snd, const struct mrc_env *env)
 	/* The oldest can be SACKed and still not executed, as when it fails. */
 	if (mrc_flight_has_arrived(flight, oldest) || mrc_flight_all_arrived(flight)) {
 		snd->ack_overdue = true;
-		snd->probe_due |= !mrc_congestion_open(&snd->congestion, mrc_sender_inflight(snd));
 		return;
 	}
 
@@ -171,8 +167,7 @@ static void time_out(struct mrc_sender *snd, const struct mrc_env *env)
 				       record->pick.trial ? record->size : 0);
 		mrc_flight_report(flight, record, MRC_PATH_TIMED_OUT);
 	}
-	/* This resend must not undo the backoff. */
-	snd->oldest_written_off = false;
+	snd->force_resend = true;
 	snd->probe_due = true;
 }
 
