@@ -239,6 +239,22 @@ TEST(Reconnection, waits_for_nothing_after_a_connection_that_lost_nothing) {
     EXPECT_EQ(connection.responder.counters[MRC_CNT_RX_TIME_WAIT], 0U);
 }
 
+TEST(Reconnection, repairs_a_loss_at_once_long_after_the_last_connection) {
+    Connection connection({.paths = {Path{}}});
+    connection.post(1, {100});
+    connection.run_until_complete(second);
+    connection.reconnect(0, 3 * MRC_PACKET_LIFETIME_NS);
+
+    connection.scenario.paths[0].loss = 1;
+    connection.post(1, {100});
+    connection.run_for(ms);
+    connection.scenario.paths[0].loss = 0;
+    connection.run_for(second);
+    connection.expect_all_delivered();
+    EXPECT_EQ(connection.requester.counters[MRC_CNT_TX_RESENDS], 1U);
+    EXPECT_EQ(connection.responder.counters[MRC_CNT_RX_TIME_WAIT], 0U);
+}
+
 TEST(Reconnection, waits_once_after_a_resend_and_only_for_the_same_psns) {
     for (const u32 next_psn : {0, 1 << 20}) {
         Connection connection({.paths = {Path{.loss = 1}}});

@@ -584,33 +584,36 @@ TEST_F(Sender, closing_repairs_only_for_a_peer_that_has_answered_and_sends_nothi
     EXPECT_EQ(mrc_sender_landed_ns(&sender), 0U);
 }
 
-TEST_F(Sender, believes_an_ack_after_a_reconnection_only_as_far_as_a_new_probe_shows) {
+TEST_F(Sender, believes_an_ack_after_a_reconnection_only_as_far_as_a_tagged_sack_shows) {
     mrc_timewait timewait{};
     config.timewait = &timewait;
-    start();
-    post(8, false, 3);
-    drain();
-    fire_timer();
-    const u16 old_probe = probe_id;
-    ack(2);
-    mrc_timewait_close_sender(&timewait, &sender, host.now);
-    mrc_sender_release(&sender, host.env());
+    std::vector<mrc_timestamp> tags;
+    for (int connection = 0; connection < 3; connection++) {
+        mrc_timewait_close_sender(&timewait, &sender, host.now);
+        mrc_sender_release(&sender, host.env());
+        start();
+        post(8, false, 4);
+        ASSERT_EQ(drain(), (Indices{0, 1, 2, 3}));
+        tags.push_back(writes.front().packet.timestamp);
+        ack(connection < 2 ? 3 : 1);
+        if (connection < 2) {
+            sack({.cack = 3, .timestamp = tags.back().value});
+            EXPECT_EQ(completions(), 4U);
+        }
+    }
+    EXPECT_FALSE(tags[0].present);
+    EXPECT_TRUE(tags[2].present && tags[2].opaque);
 
-    start();
-    post(8, false, 3);
-    EXPECT_EQ(drain(), (Indices{0, 1, 2}));
-    ack(1);
-    drain();
-    const u16 new_probe = std::exchange(probe_id, old_probe);
-    sack({.cack = 1, .probe = true});
+    sack({.cack = 1});
+    sack({.cack = 1, .timestamp = tags[1].value});
     EXPECT_EQ(completions(), 0U);
-    probe_id = new_probe;
-    sack({.cack = 0, .probe = true});
+    sack({.cack = 0, .timestamp = tags[2].value});
     EXPECT_EQ(completions(), 1U);
+    EXPECT_EQ(host.counters[MRC_CNT_TX_PROBES], 0U) << "the responder may be gone by now";
 
     host.now += 2 * MRC_PACKET_LIFETIME_NS;
-    ack(2);
-    EXPECT_EQ(completions(), 2U);
+    ack(3);
+    EXPECT_EQ(completions(), 3U);
 }
 
 TEST_F(Sender, a_nak_completes_only_the_messages_that_it_counts) {

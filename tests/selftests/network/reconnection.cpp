@@ -80,7 +80,45 @@ TEST_F(Reconnection, takes_no_ack_that_a_later_one_has_overtaken) {
         }
         connection.reset();
     }
-    EXPECT_GE(connection.a.counters["tx_probes"], 39U);
+    EXPECT_GE(connection.a.counters["rx_ghost_replies"] + connection.a.counters["rx_bad_state"],
+              1U);
+}
+
+TEST_F(Reconnection, write_completes_although_its_responder_leaves_at_once) {
+    fabric::shape("impair all --delay 5ms");
+    Connection connection({.connected = false});
+    for (uint32_t round = 0; round < 5; round++) {
+        connection.connect({.timeout = 18, .first_psn = 0});
+        connection.b.post_receives(1);
+        connection.post({.length = 64, .immediate = round});
+        connection.b.await_receive();
+        connection.b.endpoint.modify(to_state(IBV_QPS_RESET));
+        connection.complete();
+        connection.reset();
+    }
+    EXPECT_TRUE(connection.intact());
+    EXPECT_EQ(connection.b.counters["rx_immediates"], 5U);
+}
+
+// A fails as a responder, which flushes its own write while that is still on its way.
+TEST_F(Reconnection, takes_no_write_of_a_peer_that_has_failed) {
+    Connection connection({.path = {.timeout = 18, .first_psn = 0}});
+    fabric::alter(
+        "tc qdisc replace dev a0 root handle 1: prio bands 2 priomap 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 "
+        "0;"
+        "tc qdisc add dev a0 parent 1:2 netem delay 200ms;"
+        "tc filter add dev a0 parent 1: protocol ipv6 u32 match u8 0xca 0xff at 48 flowid 1:2");
+    connection.post_edited({.offset = 1000, .length = 64});
+    connection.b.endpoint.post_write(0, connection.b.buffer.sge(0, 1), {});
+    ASSERT_EQ(await_completion(connection.b.endpoint.send_cq.get()).status, IBV_WC_REM_ACCESS_ERR);
+    connection.b.endpoint.modify(to_state(IBV_QPS_RESET));
+    connection.b.endpoint.connect(connection.a.endpoint.address(), kFromZero);
+
+    await("the old write", [&] {
+        return connection.b.counters["rx_time_wait"] + connection.b.counters["rx_bad_state"] +
+               connection.b.counters["rx_data_packets"];
+    });
+    EXPECT_EQ(connection.b.counters["rx_data_packets"], 0U);
 }
 
 using CleanReconnection = OnDirectLink;

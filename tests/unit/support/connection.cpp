@@ -109,7 +109,7 @@ void Connection::stop() {
     EXPECT_EQ(responder.blocks.used, 0);
 }
 
-void Connection::reconnect(u32 first_psn) {
+void Connection::reconnect(u32 first_psn, u64 pause) {
     source_ = nullptr;
     mrc_sender_close(&sender);
     pump();
@@ -118,8 +118,9 @@ void Connection::reconnect(u32 first_psn) {
         step();
     }
     mrc_timewait_close_sender(&timewait_.front(), &sender, requester.now);
-    mrc_timewait_close_receiver(&timewait_.back(), &receiver, responder.now);
+    mrc_timewait_close_receiver(&timewait_.back(), &receiver, responder.now, false);
     stop();
+    requester.now = responder.now += pause;
 
     generation_++;
     bytes_before_ = responder.counters[MRC_CNT_RX_DATA_BYTES];
@@ -171,7 +172,7 @@ void Connection::keep_busy() {
 
 void Connection::step() {
     auto event = events_.extract(events_.begin());
-    requester.now = responder.now = event.key();
+    requester.now = responder.now = std::max(event.key(), requester.now);
     event.mapped()();
 }
 

@@ -71,7 +71,7 @@ public:
     void run_until_complete(u64 limit);
     void expect_all_delivered() const;
     // Stops both ends as the driver does, and starts them again. The fabric keeps its packets.
-    void reconnect(u32 first_psn);
+    void reconnect(u32 first_psn, u64 pause = 0);
 
     u32 window() const { return mrc_congestion_window(&sender.congestion); }
 

@@ -263,6 +263,33 @@ static struct notifier_block netdev_notifier = {
 	.notifier_call = netdev_event,
 };
 
+static int mrc_client_add(struct ib_device *ibdev)
+{
+	if (ibdev->ops.driver_id != MRC_DRIVER_ID)
+		return -EOPNOTSUPP;
+	WRITE_ONCE(to_mrc_device(ibdev)->leaving, false);
+	return 0;
+}
+
+static void mrc_client_remove(struct ib_device *ibdev, void *data)
+{
+	struct mrc_device *dev = to_mrc_device(ibdev);
+
+	WRITE_ONCE(dev->leaving, true);
+	wake_up_all(&dev->profiles.resumed);
+}
+
+/*
+ * The core tells a driver of a removal only once uverbs has stopped every QP. But
+ * it removes its clients last first, and this one is registered after uverbs.
+ */
+static struct ib_client mrc_client = {
+	.name = "mrc",
+	.add = mrc_client_add,
+	.remove = mrc_client_remove,
+	.no_kverbs_req = true,
+};
+
 /* `rdma link add` has no way to pass a message on. */
 static int newlink(const char *name, struct net_device *netdev)
 {
@@ -282,10 +309,15 @@ static void set_accepting(bool value)
 
 int mrc_links_init(void)
 {
-	int err = register_netdevice_notifier(&netdev_notifier);
+	int err = ib_register_client(&mrc_client);
 
 	if (err)
 		return err;
+	err = register_netdevice_notifier(&netdev_notifier);
+	if (err) {
+		ib_unregister_client(&mrc_client);
+		return err;
+	}
 	set_accepting(true);
 	rdma_link_register(&link_ops);
 	return 0;
@@ -297,4 +329,5 @@ void mrc_links_exit(void)
 	set_accepting(false);
 	ib_unregister_driver(MRC_DRIVER_ID);
 	unregister_netdevice_notifier(&netdev_notifier);
+	ib_unregister_client(&mrc_client);
 }

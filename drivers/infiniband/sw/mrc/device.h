@@ -77,6 +77,7 @@ struct mrc_endpoint_state {
 struct mrc_device {
 	struct ib_device ibdev;
 	struct platform_device *parent;
+	bool leaving;			/* removal waits for the verbs, so they must not wait */
 	struct mrc_settings __rcu *settings;
 	u16 udp_port;			/* the one that its addresses hold; under their mutex */
 	struct mrc_counters __percpu *counters;

@@ -90,7 +90,9 @@ def _ordered(up: str, loss: int, percent: float) -> Case:
 
 
 _ORDERED = [
-    _ordered(up, loss, percent) for up in ("spray4", "skew4") for loss, percent in ((0, 90), (1, 85))
+    _ordered(up, loss, percent)
+    for up in ("spray4", "skew4")
+    for loss, percent in ((0, 90), (1, 85))
 ]
 
 

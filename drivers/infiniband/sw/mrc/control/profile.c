@@ -12,7 +12,7 @@ static const struct mrc_profile_ops *const kinds[] = {
 	[MRC_KIND_CC] = &mrc_cc_profile_ops,
 };
 
-/* Ample for a tool to rebuild a profile. The removal of the device waits as long. */
+/* Ample for a tool to rebuild a profile. */
 #define SUSPENSION_WAIT (5 * HZ)
 
 static const struct {
@@ -52,10 +52,11 @@ static bool mrc_default_await(struct mrc_device *dev, enum mrc_profile_kind kind
 	struct mrc_profiles *profiles = &dev->profiles;
 	long left = SUSPENSION_WAIT;
 
-	while (mrc_default_is_suspended(dev, kind) && left > 0) {
+	while (mrc_default_is_suspended(dev, kind) && left > 0 && !READ_ONCE(dev->leaving)) {
 		mutex_unlock(&profiles->mutex);
 		left = wait_event_killable_timeout(profiles->resumed,
-						   !mrc_default_is_suspended(dev, kind), left);
+						   !mrc_default_is_suspended(dev, kind) ||
+						   READ_ONCE(dev->leaving), left);
 		mutex_lock(&profiles->mutex);
 	}
 	if (!mrc_default_is_suspended(dev, kind))

@@ -91,6 +91,8 @@ void mrc_port_status_hear(struct mrc_peer *peer, u32 reachable);
 void mrc_port_status_take_answer(struct mrc_peer *peer, u8 op, u16 id);
 void mrc_port_status_work(struct work_struct *work);
 u32 mrc_peer_down_ports(const struct mrc_peer *peer);
+/* Those that cannot reach it from this end, and then with those that it has reported down. */
+u32 mrc_peer_closed_ports(const struct mrc_peer *peer);
 u32 mrc_peer_avoided_ports(const struct mrc_peer *peer);
 
 /* health.c */

@@ -85,9 +85,14 @@ u32 mrc_peer_down_ports(const struct mrc_peer *peer)
 	return READ_ONCE(peer->status.down);
 }
 
+u32 mrc_peer_closed_ports(const struct mrc_peer *peer)
+{
+	return ~READ_ONCE(peer->flow.dev->ports.open) | peer->off_link_ports;
+}
+
 u32 mrc_peer_avoided_ports(const struct mrc_peer *peer)
 {
-	u32 here = ~READ_ONCE(peer->flow.dev->ports.open) | peer->off_link_ports;
+	u32 here = mrc_peer_closed_ports(peer);
 	u32 either = here | mrc_peer_down_ports(peer);
 
 	/* If the report leaves nothing, the peer numbers its planes otherwise. */

@@ -148,11 +148,8 @@ static void mrc_verifier_round(struct mrc_verifier *verifier)
 {
 	u32 count = verifier->peer->paths.count;
 	int budget = PROBES_PER_ROUND;
-	u32 avoided_ports;
-
-	rcu_read_lock();
-	avoided_ports = mrc_peer_avoided_ports(verifier->peer);
-	rcu_read_unlock();
+	/* Not those that the peer has reported down, as only a verified EV can test the report. */
+	u32 avoided_ports = mrc_peer_closed_ports(verifier->peer);
 
 	/* From another start each time, or a short queue would always drop the same probes. */
 	if (!verifier->left) {
@@ -318,11 +315,9 @@ void mrc_verifier_destroy(struct mrc_verifier *verifier)
 	kvfree_rcu(verifier, rcu);
 }
 
-/* A netdev that is being deleted waits for the device, and the device for this verb. */
 static bool mrc_verifier_is_futile(const struct mrc_verifier *verifier, u32 rounds, u32 passes)
 {
-	guard(rcu)();
-	return !mrc_device_netdev(verifier->peer->flow.dev) ||
+	return READ_ONCE(verifier->peer->flow.dev->leaving) ||
 	       (READ_ONCE(verifier->rounds) - rounds > ROUNDS_TO_FAIL &&
 		READ_ONCE(verifier->passes) - passes >= PASSES_TO_FAIL);
 }

@@ -87,6 +87,8 @@ static u64 less_service_time(const struct mrc_sender *snd, const struct mrc_pack
 	u16 stamp = snd->config.timestamps ? (u16)(sent_ns >> MRC_TIMESTAMP_SHIFT) : 0;
 	u64 service = (u64)(u16)(packet->timestamp.value - stamp) << MRC_TIMESTAMP_SHIFT;
 
+	if (snd->tag && packet->timestamp.value == snd->tag)
+		return rtt;
 	return snd->config.peer_service_time && service < rtt ? rtt - service : rtt;
 }
 
@@ -232,31 +234,14 @@ static void mrc_sender_execute(struct mrc_sender *snd, const struct mrc_env *env
 		enter_arrivals(snd, env, psn, psn, 0, psn);
 }
 
-static bool mrc_sender_doubts(const struct mrc_sender *snd, u64 now, u32 psn)
+/* An ACK that may be an earlier connection's holds as far as SACKs show that all has arrived. */
+static void mrc_sender_confirm_acks(struct mrc_sender *snd, const struct mrc_env *env)
 {
-	return snd->config.timewait &&
-	       mrc_quarantine_covers(&snd->config.timewait->replies, now, psn);
-}
+	const struct mrc_flight *flight = &snd->flight;
+	bool whole = flight->cack + flight->arrived + 1 == flight->next;
 
-/*
- * Whether a SACK shows that it answers an earlier connection. One to a write may
- * get by, which costs only time, as a SACK completes nothing.
- */
-static bool mrc_sack_is_stale(const struct mrc_sender *snd, u64 now, const struct mrc_sack *sack,
-			      u32 trigger)
-{
-	const struct mrc_timewait *timewait = snd->config.timewait;
-	const struct mrc_record *record;
-
-	if (!timewait || now >= timewait->replies.until_ns)
-		return false;
-	if (sack->probe_reply)
-		return (u16)(snd->probe_id - sack->trigger_offset) >=
-		       (u16)(snd->probe_id - timewait->probe_id);
-
-	record = mrc_flight_record(&snd->flight, trigger);
-	return record && !record->resends && snd->config.paths->hashed &&
-	       mrc_entropy_port(record->pick.entropy) != mrc_entropy_port(sack->entropy);
+	mrc_sender_execute(snd, env, whole || mrc_psn_before(snd->acked, flight->cack) ?
+				     snd->acked : flight->cack);
 }
 
 static void on_sack(struct mrc_sender *snd, const struct mrc_env *env,
@@ -279,7 +264,7 @@ static void on_sack(struct mrc_sender *snd, const struct mrc_env *env,
 
 	if (names_unsent(snd, cack, evidence.bitmap_base, sack->bitmap, trigger) ||
 	    mrc_psn_diff(flight->cack, cack) > snd->config.mpr * MRC_MPR_UNIT ||
-	    mrc_sack_is_stale(snd, env->now, sack, trigger)) {
+	    (mrc_sender_is_tagging(snd, env->now) && packet->timestamp.value != snd->tag)) {
 		mrc_count(env, MRC_CNT_RX_GHOST_REPLIES);
 		return;
 	}
@@ -300,9 +285,8 @@ static void on_sack(struct mrc_sender *snd, const struct mrc_env *env,
 	feedback.inflight = mrc_sender_inflight(snd);
 	mrc_congestion_on_sack(&snd->congestion, env, &feedback);
 	detect_loss(snd, env, &evidence);
-	/* It bears out the ACKs that were in doubt. */
-	if (sack->probe_reply)
-		mrc_sender_execute(snd, env, mrc_psn_before(cack, snd->acked) ? cack : snd->acked);
+	if (snd->acked != snd->executed)
+		mrc_sender_confirm_acks(snd, env);
 }
 
 /*
@@ -400,10 +384,10 @@ static void on_ack(struct mrc_sender *snd, const struct mrc_env *env, u32 psn)
 {
 	mrc_count(env, MRC_CNT_RX_ACKS);
 	snd->acked = mrc_psn_later(snd->acked, psn);
-	if (!mrc_sender_doubts(snd, env->now, psn))
+	if (mrc_sender_is_tagging(snd, env->now))
+		mrc_sender_confirm_acks(snd, env);
+	else
 		mrc_sender_execute(snd, env, psn);
-	else if (mrc_psn_after(psn, snd->executed))
-		snd->probe_due = true;
 }
 
 /*

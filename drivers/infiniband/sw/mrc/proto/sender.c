@@ -22,8 +22,9 @@ void mrc_sender_init(struct mrc_sender *snd, const struct mrc_env *env,
 		.executed = first_psn - 1,
 		.acked = first_psn - 1,
 		.last_ack_request = first_psn - 1,
-		.probe_id = config->timewait ? config->timewait->probe_id : 0,
 	};
+	if (config->timewait && env->now < config->timewait->replies_until_ns)
+		snd->tag = config->timewait->tag;
 	mrc_range_init(&snd->range, config->mpr);
 	mrc_flight_init(&snd->flight, &snd->path, first_psn, snd->range.granted);
 	mrc_loss_init(&snd->loss, first_psn);
@@ -83,6 +84,12 @@ static inline void begin_request(struct mrc_sender *snd, u64 now, struct mrc_pic
 	mrc_output_begin(out, opcode, snd->config.peer_qpn, MRC_CLASS_DATA);
 	out->packet.timestamp.present = snd->config.timestamps;
 	out->packet.timestamp.value = (u16)(now >> MRC_TIMESTAMP_SHIFT);
+	if (mrc_sender_is_tagging(snd, now))
+		out->packet.timestamp = (struct mrc_timestamp){
+			.value = snd->tag,
+			.present = true,
+			.opaque = true,
+		};
 	out->slot = pick.slot;
 	out->entropy = pick.entropy;
 	atomic64_inc(&snd->config.paths->health[pick.slot].packets);
@@ -287,7 +294,7 @@ static bool next_resend(struct mrc_sender *snd, const struct mrc_env *env, struc
 
 	if (snd->refused && env->now < snd->resume_ns)
 		return wait_for(snd, MRC_WAIT_FOR_TIMER);
-	if (!within_range(snd, psn) || (snd->closing && !snd->sacked_ns))
+	if (!within_range(snd, psn) || (snd->closing && mrc_sender_has_lost_touch(snd, env->now)))
 		return wait_for(snd, MRC_WAIT_FOR_PEER);
 	if (!snd->force_resend && !window_open(snd))
 		return wait_for_window(snd);
@@ -295,8 +302,7 @@ static bool next_resend(struct mrc_sender *snd, const struct mrc_env *env, struc
 	if (snd->oldest_written_off && !snd->force_resend)
 		mrc_sender_restart_timeout(snd, env->now);
 	snd->oldest_written_off = false;
-	/* A peer that has never answered may not be connected yet, and then expects no resend. */
-	if (!snd->sacked_ns)
+	if (mrc_sender_has_lost_touch(snd, env->now))
 		snd->unknown_ns = env->now;
 	snd->force_resend = false;
 	pick = pick_for_resend(snd, env, record);

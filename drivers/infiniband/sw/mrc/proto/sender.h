@@ -112,6 +112,7 @@ struct mrc_sender {
 	struct mrc_pick probe_pick[MRC_PROBES_TRACKED];
 	struct mrc_pick answered;	/* a probe's way, in or since a timeout */
 	u16 probe_id;		/* of the latest */
+	u16 tag;		/* if not 0, an earlier connection's replies may come at first */
 	u8 trust;		/* prods until answered is forgotten */
 	u8 timeouts;		/* since the last progress */
 	u8 prods;		/* early probes and resends since the last arrival */
@@ -188,16 +189,30 @@ static inline bool mrc_sender_awaits_ack(const struct mrc_sender *snd)
 	return snd->executed + 1 != snd->flight.next;
 }
 
-/*
- * By when every packet has arrived or died that the peer may know nothing of; 0 if
- * there is none. A SACK is no proof here, as it may be an earlier connection's.
- */
+/* By when every packet has arrived or died that the peer may know nothing of, or 0. */
 static inline u64 mrc_sender_landed_ns(const struct mrc_sender *snd)
 {
 	return mrc_sender_awaits_ack(snd) ? snd->unknown_ns + MRC_PACKET_LIFETIME_NS : 0;
 }
 
+/* Whether the peer has ended the connection. */
+static inline bool mrc_sender_peer_failed(const struct mrc_sender *snd)
+{
+	return snd->failure > MRC_SENDER_RETRY_EXCEEDED;
+}
+
 /* Within the engine. */
+
+static inline bool mrc_sender_is_tagging(const struct mrc_sender *snd, u64 now)
+{
+	return snd->tag && now < snd->config.timewait->replies_until_ns;
+}
+
+/* A peer that has stopped expects resends only for so long after its last answer. */
+static inline bool mrc_sender_has_lost_touch(const struct mrc_sender *snd, u64 now)
+{
+	return !snd->sacked_ns || now - snd->sacked_ns > MRC_PACKET_LIFETIME_NS;
+}
 
 /* The PSN after the last of a message that has begun. */
 u32 mrc_sender_message_end(const struct mrc_sender *snd, u32 index);

@@ -4,6 +4,8 @@
 #include "proto/sender.h"
 
 #define LIFETIME MRC_PACKET_LIFETIME_NS
+/* Keeps tags apart from the service times that replies have without one. */
+#define TAG_BIT 0x8000
 
 /* A peer may have used any PSN up to a range beyond those that are known to be used. */
 static struct mrc_quarantine mrc_quarantine_of(u32 first_psn, u64 packets, u8 mpr, u64 until_ns)
@@ -49,20 +51,18 @@ void mrc_timewait_close_sender(struct mrc_timewait *timewait, const struct mrc_s
 	if (!snd->packets)
 		return;
 
-	/* A responder that has sent a NAK knows that more may come. */
-	if (snd->failure <= MRC_SENDER_RETRY_EXCEEDED)
-		timewait->landed_ns = mrc_sender_landed_ns(snd);
-	timewait->probe_id = snd->probe_id;
-
+	timewait->tag = (timewait->tag + 1) | TAG_BIT;
 	/* The last request may take a lifetime, and its reply another. */
-	used.until_ns = snd->quiet_since_ns + 2 * LIFETIME;
-	mrc_quarantine_add(&timewait->replies, now, used);
+	timewait->replies_until_ns = snd->quiet_since_ns + 2 * LIFETIME;
 
-	/*
-	 * The responder counts from the arrival of a resend, which may have been refused
-	 * for a lifetime first. A guess that falls short costs time and no safety.
-	 */
-	if (mrc_sender_awaits_ack(snd))
+	/* A responder that has sent a NAK knows that more may come. */
+	if (!mrc_sender_peer_failed(snd))
+		timewait->landed_ns = mrc_sender_landed_ns(snd);
+
+	/* To outlast the responder's refusals. A guess that falls short costs time and no safety. */
+	if (mrc_sender_peer_failed(snd))
+		used.until_ns = now + 2 * LIFETIME;
+	else if (mrc_sender_awaits_ack(snd))
 		used.until_ns = min_t(u64, now, snd->quiet_since_ns + LIFETIME) + LIFETIME;
 	else if (snd->repaired_ns)
 		used.until_ns = min_t(u64, now, snd->repaired_ns + 2 * LIFETIME) + LIFETIME;
@@ -72,21 +72,27 @@ void mrc_timewait_close_sender(struct mrc_timewait *timewait, const struct mrc_s
 }
 
 void mrc_timewait_close_receiver(struct mrc_timewait *timewait, const struct mrc_receiver *rcv,
-				 u64 now)
+				 u64 now, bool peer_failed)
 {
 	struct mrc_quarantine used = mrc_quarantine_of(rcv->config.first_psn, rcv->packets,
-						       rcv->config.mpr, MRC_NEVER);
+						       rcv->config.mpr, 0);
 
-	/* The peer may go on resending until just before the next connection. */
+	/* Our last SACK travels, the peer resends for a lifetime after it, and that travels. */
+	used.until_ns = now + 3 * LIFETIME;
 	mrc_quarantine_add(&timewait->resends, now, used);
 
-	used.until_ns = rcv->tracker.held || rcv->fault_syndrome ? now + LIFETIME :
-								   rcv->originals_until_ns;
+	/* The peer goes on sending until our NAK arrives. */
+	if (rcv->fault_syndrome)
+		used.until_ns = now + 2 * LIFETIME;
+	else if (rcv->tracker.held || peer_failed)
+		used.until_ns = now + LIFETIME;
+	else
+		used.until_ns = rcv->originals_until_ns;
 	mrc_quarantine_add(&timewait->originals, now, used);
 }
 
+/* By now the old requester has stopped. */
 void mrc_timewait_open_receiver(struct mrc_timewait *timewait, u64 now)
 {
-	if (timewait->resends.until_ns == MRC_NEVER)
-		timewait->resends.until_ns = now + LIFETIME;
+	timewait->resends.until_ns = min_t(u64, timewait->resends.until_ns, now + LIFETIME);
 }

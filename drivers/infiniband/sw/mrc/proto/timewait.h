@@ -10,16 +10,18 @@
  *
  *  - A first transmission that has not arrived is known only to the requester.
  *    It lets those land before its QP stops, and resends too if the peer has
- *    never answered.
+ *    not answered for a lifetime.
  *  - A first transmission whose resend has arrived in its place is known to the
  *    responder, which refuses first transmissions for a lifetime. The requester
  *    waits that long too, or its resends would begin the next such wait.
  *  - A needless resend is unknown to the responder, but has the rtx bit. It
- *    refuses those for the first lifetime of the next connection.
- *  - An ACK that a later one has overtaken is known to neither. The requester
- *    believes an ACK only as far as the answer to a new probe bears it out.
+ *    refuses those for as long as one may come.
+ *  - A reply that a later one has overtaken is known to neither. The requester
+ *    puts a tag in its requests, as an opaque timestamp, and takes only the SACKs
+ *    that echo it (spec 7.5.5.8). An ACK echoes nothing, so it is believed only as
+ *    far as those SACKs bear it out.
  *
- * Each rule holds only for PSNs that the earlier connection may have used.
+ * The waits hold only for PSNs that the earlier connection may have used.
  */
 #ifndef MRC_PROTO_TIMEWAIT_H
 #define MRC_PROTO_TIMEWAIT_H
@@ -44,9 +46,9 @@ struct mrc_timewait {
 	struct mrc_quarantine originals;	/* that the responder refuses */
 	struct mrc_quarantine resends;		/* likewise */
 	struct mrc_quarantine sends;		/* that the requester puts off */
-	struct mrc_quarantine replies;		/* that it does not believe */
+	u64 replies_until_ns;	/* an old reply may come until then */
 	u64 landed_ns;		/* the QP should not be seen to stop before this */
-	u16 probe_id;		/* of the last probe of earlier connections */
+	u16 tag;		/* for the next connection, or 0 before the first has sent */
 };
 
 static inline bool mrc_quarantine_covers(const struct mrc_quarantine *quarantine, u64 now, u32 psn)
@@ -55,11 +57,11 @@ static inline bool mrc_quarantine_covers(const struct mrc_quarantine *quarantine
 	       ((psn - quarantine->first) & MRC_PSN_MASK) <= quarantine->span;
 }
 
-/* Each is called once, as that half of a connection ends. */
+/* Each is called once, as that half ends. A peer that has failed has stopped without waiting. */
 void mrc_timewait_close_sender(struct mrc_timewait *timewait, const struct mrc_sender *snd,
 			       u64 now);
 void mrc_timewait_close_receiver(struct mrc_timewait *timewait, const struct mrc_receiver *rcv,
-				 u64 now);
+				 u64 now, bool peer_failed);
 /* A responder begins to take packets. */
 void mrc_timewait_open_receiver(struct mrc_timewait *timewait, u64 now);
 

@@ -218,7 +218,6 @@ static u64 mrc_qp_time_to_land(struct mrc_qp *qp)
  */
 static void mrc_qp_let_packets_land(struct mrc_qp *qp)
 {
-	struct ib_device *ibdev = &qp->dev->ibdev;
 	u64 wait_ns;
 
 	spin_lock_bh(&qp->lock);
@@ -228,9 +227,8 @@ static void mrc_qp_let_packets_land(struct mrc_qp *qp)
 
 	wait_ns = mrc_qp_time_to_land(qp);
 	/* A device that is being removed has any number of QPs to stop, one by one. */
-	if (!wait_ns || !ib_device_try_get(ibdev))
+	if (!wait_ns || READ_ONCE(qp->dev->leaving))
 		return;
-	ib_device_put(ibdev);
 	wait_var_event_timeout(qp, !mrc_qp_time_to_land(qp), nsecs_to_jiffies(wait_ns) + 1);
 }
 

@@ -362,7 +362,8 @@ static void forget_transport(struct mrc_qp *qp, const struct mrc_env *env)
 	if (qp->sender.config.paths)
 		mrc_timewait_close_sender(&qp->timewait, &qp->sender, env->now);
 	if (qp->receiver.config.paths)
-		mrc_timewait_close_receiver(&qp->timewait, &qp->receiver, env->now);
+		mrc_timewait_close_receiver(&qp->timewait, &qp->receiver, env->now,
+					    mrc_sender_peer_failed(&qp->sender));
 
 	mrc_qp_drop_held(qp);
 	mrc_sender_release(&qp->sender, env);
