@@ -275,6 +275,16 @@ TEST_F(Srv6ByDefault, paths_to_another_host_fail_the_connection_with_the_cause) 
     EXPECT_TRUE(connection.intact());
 }
 
+TEST_F(Srv6ByDefault, deleting_the_device_ends_the_wait_for_an_answer) {
+    steer({usids(astray(1))});
+    Connection connection({.connected = false});
+    fabric::alter("true");
+    auto rtr = std::async(std::launch::async, [&] { return try_rtr(connection.a, connection.b); });
+    connection.a.counters.await_rise("tx_endpoint_requests");
+    control::Client().delete_link("mrc_a");
+    EXPECT_EQ(rtr.get(), ENODEV);
+}
+
 TEST_F(Srv6ByDefault, neither_data_nor_resends_take_the_evs_of_another_host) {
     steer({usids(astray(1)), usids(over(2)), usids(astray(3)), usids(over(4))});
     const Capture capture("a0");

@@ -335,6 +335,8 @@ static int mrc_verifier_wait(struct mrc_verifier *verifier)
 	atomic_dec(&verifier->connecting);
 	if (left < 0)
 		return -EINTR;
+	if (READ_ONCE(verifier->peer->flow.dev->leaving))
+		return -ENODEV;
 	return mrc_verified_evs(verifier) ? 0 : -EHOSTUNREACH;
 }
 
