@@ -67,7 +67,9 @@ TEST_F(OwnNetdev, without_a_route_nothing_takes_another) {
 }
 
 TEST_F(OwnNetdev, replies_may_come_by_one_that_has_no_device) {
-    ip("here", addresses("h1", 1) + addresses("h2", 2));
+    // The peer's neighbour advertisements would take the detour too.
+    ip("here", addresses("h1", 1) + addresses("h2", 2) +
+                   "neighbour add fd00:1::9 lladdr 02:00:00:00:00:09 dev h2");
     ip("there",
        "neighbour add fd00:1::2 lladdr 02:00:00:00:00:01 dev lan\n"
        "neighbour add 192.0.2.2 lladdr 02:00:00:00:00:01 dev lan");

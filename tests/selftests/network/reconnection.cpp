@@ -65,7 +65,8 @@ TEST_F(Reconnection, takes_no_write_that_was_abandoned_on_its_way) {
 // A stale ACK would complete a write that is lost or still on its way.
 TEST_F(Reconnection, takes_no_ack_that_a_later_one_has_overtaken) {
     constexpr size_t kWrites = 8;
-    fabric::shape("impair 4 --delay 10ms --direction reverse");
+    fabric::shape("impair all --delay 25ms --direction forward");
+    fabric::shape("impair 4 --delay 15ms --direction reverse");
     Connection connection({.connected = false});
     for (uint32_t round = 0; round < 40; round++) {
         connection.connect(kFromZero);
