@@ -500,21 +500,16 @@ TEST_F(Sender, no_bitmap_shortens_the_range_and_spends_no_retry) {
 }
 
 TEST_F(Sender, want_of_buffers_shortens_the_range_to_one_packet) {
-    post(0, false, 8);
+    post(0, false, 2);
     drain();
-    for (const s32 index : {7, 6, 5}) {
+    for (const u16 limit : {64, 32, 16, 8, 4, 2, 1}) {
         host.now += rtt;
-        nack(index, MRC_NACK_NO_PKT_BUFFER);
+        nack(1, MRC_NACK_NO_PKT_BUFFER, limit < 64);
+        EXPECT_EQ(sender.range.limit, limit);
+        EXPECT_EQ(drain(), limit > 1 ? Indices{1} : Indices{});
     }
-    EXPECT_EQ(sender.range.limit, 4) << "once for each round trip";
-    for (const s32 index : {3, 1}) {
-        nack(index, MRC_NACK_NO_PKT_BUFFER);
-        EXPECT_EQ(drain(), Indices{index});
-        host.now += rtt;
-        nack(index, MRC_NACK_NO_PKT_BUFFER, true);
-    }
-    EXPECT_EQ(sender.range.limit, 1);
-    EXPECT_EQ(drain(), Indices{});
+    sack({.cack = 0});
+    EXPECT_EQ(drain(), Indices{1});
 }
 
 TEST_F(Sender, backs_off_while_the_peer_is_short_of_memory_and_gives_up_after_17_seconds) {

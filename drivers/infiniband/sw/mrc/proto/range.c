@@ -32,6 +32,8 @@ void mrc_range_on_refusal(struct mrc_range *range, u64 now, u64 sent_ns, u32 out
 	if (sent_ns < range->halved_ns)
 		return;
 	range->halved_ns = now;
+	/* A short flight says little, so from there on the range only halves itself. */
+	floor = max_t(u32, floor, min_t(u32, MRC_MIN_RANGE, range->usable / 2));
 	floor = min_t(u32, floor, range->usable);
 	set_usable(range, max_t(u32, min_t(u32, range->limit, outstanding) / 2, floor));
 }
