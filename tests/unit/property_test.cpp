@@ -188,7 +188,7 @@ TEST(Property, keeps_order_while_few_packets_or_none_can_be_held) {
     const Counters total = run_seeds([](Scenario& scenario) {
         on_every_path(make_hostile, scenario.seed % 2 * ms)(scenario);
         scenario.ordered = true;
-        scenario.held_limit = scenario.seed % 5 * 2;
+        scenario.held_limit = scenario.seed % 5 * size_t{2};
     });
     EXPECT_GT(total[MRC_CNT_RX_HELD], 0U);
     EXPECT_GT(total[MRC_CNT_RX_NO_BUFFER], 0U);

@@ -167,9 +167,9 @@ TEST_F(Order, held_packets_go_with_their_qp_and_never_reach_a_region_that_is_gon
     lose_psn(100);
     Connection reset({.path = {.first_psn = 100}});
     Connection orphaned({.path = {.first_psn = 100}});
-    reset.post_edited({.length = 4 * 4096});
+    reset.post_edited({.length = 16 * kKiB});
     orphaned.post_edited({});
-    orphaned.post_edited({.length = 4 * 4096});
+    orphaned.post_edited({.length = 16 * kKiB});
     reset.b.counters.await_rise("rx_held", 7);
     reset.reset();
     orphaned.b.buffer.mr.reset();

@@ -129,7 +129,7 @@ TEST_F(CleanReconnection, refuses_nothing_whatever_the_psns_and_lengths) {
     for (uint32_t round = 0; round < 100; round++) {
         // So long that no stall of the guest brings a resend.
         connection.connect({.timeout = 20, .first_psn = round % 2 * round});
-        fill_pattern(connection.a.buffer.bytes.first(round * 300), round);
+        fill_pattern(connection.a.buffer.bytes.first(size_t{round} * 300), round);
         connection.write({.length = size_t{round} * 300});
         ASSERT_TRUE(connection.intact());
         connection.reset();

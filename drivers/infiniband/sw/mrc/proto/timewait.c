@@ -59,7 +59,7 @@ void mrc_timewait_close_sender(struct mrc_timewait *timewait, const struct mrc_s
 	if (!mrc_sender_peer_failed(snd))
 		timewait->landed_ns = mrc_sender_landed_ns(snd);
 
-	/* To outlast the responder's refusals. A guess that falls short costs time and no safety. */
+	/* To outlast the responder's refusals. A guess that falls short costs only time. */
 	if (mrc_sender_peer_failed(snd))
 		used.until_ns = now + 2 * LIFETIME;
 	else if (mrc_sender_awaits_ack(snd))
