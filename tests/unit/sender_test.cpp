@@ -534,6 +534,18 @@ TEST_F(Sender, backs_off_while_the_peer_is_short_of_memory_and_gives_up_after_17
     EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);
 }
 
+TEST_F(Sender, leaves_no_timer_overdue_when_a_backoff_ends_late) {
+    post(8);
+    drain();
+    nack(0, MRC_NACK_NO_RESOURCE);
+    drain();
+    host.now += second;
+    mrc_sender_on_timer(&sender, host.env());
+    EXPECT_GT(mrc_sender_wake_ns(&sender), host.now);
+    EXPECT_EQ(drain(), Indices{0});
+    EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);
+}
+
 TEST_F(Sender, backs_off_while_it_has_no_memory_for_records) {
     host.out_of_memory = [] { return true; };
     post(8);

@@ -178,8 +178,14 @@ void mrc_sender_on_timer(struct mrc_sender *snd, const struct mrc_env *env)
 	/* The host's next call of mrc_sender_next() is the new attempt. */
 	if (snd->wait == MRC_WAIT_FOR_TIMER)
 		snd->wait = MRC_WAIT_FOR_PEER;
-	if (snd->failure || paused)
+	if (snd->failure)
 		return;
+	/* The silence begins only now. */
+	if (paused) {
+		snd->quiet_since_ns = env->now;
+		mrc_sender_restart_timeout(snd, env->now);
+		return;
+	}
 
 	if (!mrc_sender_awaits_ack(snd)) {
 		if (env->now >= snd->quiet_since_ns + LINGER_NS)
