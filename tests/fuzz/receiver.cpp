@@ -16,9 +16,9 @@ constexpr u32 most_claims = 8;
 
 class Responder {
 public:
-    Responder(Choices& choices, Host& host, const mrc_receiver_policy& policy)
+    Responder(Choices& choices, Host& host, const mrc_responder_policy& policy)
         : choices_(choices), host_(host), policy_(policy) {
-        const mrc_receiver_config config{
+        const mrc_responder_config config{
             .paths = &host.paths,
             .first_psn = choices.psn_near(MRC_PSN_MASK - 100),
             .path_mtu = static_cast<u16>(256 << choices.between(0, 4)),
@@ -27,18 +27,18 @@ public:
             .dynamic_mpr = choices.flag(),
             .flow_control = choices.flag(),
         };
-        mrc_receiver_init(&receiver_, &config);
+        mrc_responder_init(&receiver_, &config);
         whole_ = last_ = receiver_.tracker.cack;
     }
     Responder(const Responder&) = delete;
 
     ~Responder() {
         for (Arrival& arrival : copying_) {
-            mrc_receiver_abandon(&receiver_, host_.env(), &arrival.request);
+            mrc_responder_abandon(&receiver_, host_.env(), &arrival.request);
         }
         while (mrc_backlog_take(&receiver_.backlog) != nullptr) {
         }
-        mrc_receiver_release(&receiver_, host_.env());
+        mrc_responder_release(&receiver_, host_.env());
     }
 
     // Runs reach the tracker's deeper levels with few bytes of input.
@@ -49,7 +49,7 @@ public:
         const bool ordered = choices_.flag();
         for (u32 left = 1 + choices_.of_bits(7); left > 0 && !failed_; left--) {
             const bool claimed = receive(packet);
-            if (claimed && ordered && mrc_receiver_is_early(&receiver_, &copying_.back().request)) {
+            if (claimed && ordered && mrc_responder_is_early(&receiver_, &copying_.back().request)) {
                 hold(copying_.back().request);
                 copying_.pop_back();
             } else if (claimed && (!interleaves || copying_.size() > most_claims)) {
@@ -107,7 +107,7 @@ private:
         if (packet.resent && choices_.rarely()) {
             arrival.request.refusal = choices_.flag() ? MRC_NACK_TRIMMED : MRC_NACK_NO_PKT_BUFFER;
         }
-        if (mrc_receiver_claim(&receiver_, host_.env(), &arrival.request)) {
+        if (mrc_responder_claim(&receiver_, host_.env(), &arrival.request)) {
             const u32 ahead = arrival.request.psn - receiver_.tracker.cack;
             require(ahead >= 1 && ahead <= u32{receiver_.config.mpr} * MRC_MPR_UNIT,
                     "a claim is within the range");
@@ -124,7 +124,7 @@ private:
 
     void hold(mrc_request& request) {
         mrc_held* held = choices_.rarely() ? nullptr : &held_[request.psn];
-        mrc_receiver_hold(&receiver_, host_.env(), &request, held);
+        mrc_responder_hold(&receiver_, host_.env(), &request, held);
         reply(request);
     }
 
@@ -134,7 +134,7 @@ private:
             const mrc_fault fault = choices_.rarely() ? MRC_FAULT_RKEY : MRC_FAULT_NONE;
             require(resuming_->psn == whole_ + 1, "a held packet is placed in its turn");
             place(resuming_->psn, resuming_->opcode, fault);
-            mrc_receiver_resumed(&receiver_, host_.env(), &request,
+            mrc_responder_resumed(&receiver_, host_.env(), &request,
                                  std::exchange(resuming_, nullptr), fault);
             deliver(request);
         }
@@ -143,7 +143,7 @@ private:
     void commit(std::list<Arrival>::iterator arrival, mrc_fault fault) {
         mrc_request& request = arrival->request;
         place(request.psn, arrival->packet.opcode, fault);
-        mrc_receiver_commit(&receiver_, host_.env(), &request, fault);
+        mrc_responder_commit(&receiver_, host_.env(), &request, fault);
         deliver(request);
         resume(request);
         reply(request);
@@ -164,29 +164,29 @@ private:
     }
 
     void deliver(mrc_request& request) {
-        while (const mrc_immediate* immediate = mrc_receiver_due(&receiver_)) {
+        while (const mrc_immediate* immediate = mrc_responder_due(&receiver_)) {
             require(!due_.empty() && immediate->psn == due_.front(),
                     "immediates come in order, after all earlier data");
             due_.pop_front();
-            mrc_receiver_delivered(&receiver_, host_.env(), &request,
+            mrc_responder_delivered(&receiver_, host_.env(), &request,
                                    choices_.rarely() ? MRC_FAULT_NO_RECEIVE : MRC_FAULT_NONE);
         }
         require(receiver_.fault_syndrome != 0 ||
                     (receiver_.tracker.cack == whole_ && receiver_.messages == messages_),
                 "no placed packet is forgotten");
-        if (mrc_receiver_can_resume(&receiver_)) {
+        if (mrc_responder_can_resume(&receiver_)) {
             require(resuming_ == nullptr, "held packets are placed one at a time");
-            resuming_ = mrc_receiver_resume(&receiver_);
+            resuming_ = mrc_responder_resume(&receiver_);
         }
     }
 
     void reply(const mrc_request& request) {
         mrc_replies replies;
-        mrc_receiver_reply(&receiver_, host_.env(), &request, &replies);
+        mrc_responder_reply(&receiver_, host_.env(), &request, &replies);
         failed_ = replies.failure != 0;
         require(!mrc_psn_after(receiver_.tracker.cack, whole_), "no hole is acknowledged");
         for (u32 i = 0; i < replies.count; i++) {
-            require(replies.output[i].slot < host_.paths.count, "a reply takes a slot that exists");
+            require(replies.output[i].ev_index < host_.paths.count, "a reply takes a slot that exists");
             if (replies.output[i].packet.opcode == MRC_OP_SACK) {
                 check(replies.output[i].packet.sack);
             }
@@ -204,8 +204,8 @@ private:
 
     Choices& choices_;
     Host& host_;
-    const mrc_receiver_policy& policy_;
-    mrc_receiver receiver_{};
+    const mrc_responder_policy& policy_;
+    mrc_responder receiver_{};
     std::list<Arrival> copying_;
     std::map<u32, u8> placed_;  // the opcode of each PSN
     std::map<u32, mrc_held> held_;
@@ -219,7 +219,7 @@ private:
 
 void run(Choices& choices, Host& host) {
     host.blocks.resize(choices.any<u8>());
-    mrc_receiver_policy policy{.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD, .trim_nacks = true};
+    mrc_responder_policy policy{.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD, .trim_nacks = true};
     std::array<Responder, 2> responders{{{choices, host, policy}, {choices, host, policy}}};
     while (choices.remaining_bytes() > 0) {
         Responder& responder = responders[choices.flag()];

@@ -14,7 +14,7 @@ public:
     Requester(Choices& choices, Host& host) : choices_(choices), host_(host) {
         host.paths.resize(choices.between(1, 20));
         host.paths.hashed = host.paths.count <= 8 && choices.flag();
-        const mrc_sender_config config{
+        const mrc_requester_config config{
             .messages = ring_.data(),
             .message_mask = queue_depth - 1,
             .paths = &host.paths,
@@ -32,12 +32,12 @@ public:
             .timestamps = choices.flag(),
             .peer_service_time = choices.flag(),
         };
-        mrc_sender_init(&sender_, host.env(), &config);
+        mrc_requester_init(&sender_, host.env(), &config);
     }
     Requester(const Requester&) = delete;
-    ~Requester() { mrc_sender_release(&sender_, host_.env()); }
+    ~Requester() { mrc_requester_release(&sender_, host_.env()); }
 
-    bool has_failed() const { return sender_.failure != MRC_SENDER_OK; }
+    bool has_failed() const { return sender_.failure != MRC_REQUESTER_OK; }
 
     void step() {
         switch (choices_.between(0, 9)) {
@@ -70,8 +70,8 @@ public:
 
 private:
     void complete() {
-        while (mrc_sender_complete(&sender_)) {
-            require(!mrc_psn_after(mrc_sender_message_end(&sender_, sender_.completed - 1),
+        while (mrc_requester_complete(&sender_)) {
+            require(!mrc_psn_after(mrc_requester_message_end(&sender_, sender_.completed - 1),
                                    sender_.flight.next),
                     "no message completes before it is sent");
             require(sender_.completed <= oldest_being_copied_, "none completes during its copy");
@@ -82,23 +82,23 @@ private:
         const mrc_message message{.length = static_cast<u32>(choices_.of_bits(31)),
                                   .has_immediate = choices_.flag()};
         if (sender_.posted - sender_.completed < queue_depth) {
-            mrc_sender_post(&sender_, &message);
+            mrc_requester_post(&sender_, &message);
         }
     }
 
     void send() {
-        mrc_sender_unpin(&sender_);
+        mrc_requester_unpin(&sender_);
         oldest_being_copied_ = UINT32_MAX;
         complete();
         mrc_output output;
         for (u32 left = 64; left > 0; left--) {
-            if (!mrc_sender_next(&sender_, host_.env(), &output)) {
+            if (!mrc_requester_next(&sender_, host_.env(), &output)) {
                 require(has_failed() || sender_.wait == MRC_WAIT_FOR_POST ||
-                            mrc_sender_wake_ns(&sender_) != MRC_NEVER,
+                            mrc_requester_wake_ns(&sender_) != MRC_NEVER,
                         "a sender that waits has a timer");
                 return;
             }
-            require(output.slot < host_.paths.count, "a packet takes a slot that exists");
+            require(output.ev_index < host_.paths.count, "a packet takes a slot that exists");
             if (mrc_opcode_is_write(output.packet.opcode)) {
                 check_write(output);
             }
@@ -120,12 +120,12 @@ private:
     }
 
     void expire() {
-        const u64 wake = mrc_sender_wake_ns(&sender_);
+        const u64 wake = mrc_requester_wake_ns(&sender_);
         if (wake != MRC_NEVER) {
             host_.now = std::max(host_.now, wake);
         }
-        mrc_sender_on_timer(&sender_, host_.env());
-        require(has_failed() || mrc_sender_wake_ns(&sender_) > host_.now,
+        mrc_requester_on_timer(&sender_, host_.env());
+        require(has_failed() || mrc_requester_wake_ns(&sender_) > host_.now,
                 "the timer does not spin");
     }
 
@@ -141,7 +141,7 @@ private:
         packet.timestamp.value = choices_.of_bits(16);
         host_.now += choices_.of_bits(22);
         packet = through_the_wire(packet);
-        mrc_sender_on_reply(&sender_, host_.env(), &packet);
+        mrc_requester_on_reply(&sender_, host_.env(), &packet);
     }
 
     u32 psn_in_flight() {
@@ -192,7 +192,7 @@ private:
     Choices& choices_;
     Host& host_;
     std::array<mrc_message, queue_depth> ring_{};
-    mrc_sender sender_{};
+    mrc_requester sender_{};
     u32 oldest_being_copied_ = UINT32_MAX;
 };
 

@@ -23,8 +23,8 @@ add_executable(engine_tests
     path_test.cpp
     policy_test.cpp
     property_test.cpp
-    receiver_test.cpp
-    sender_test.cpp
+    responder_test.cpp
+    requester_test.cpp
     tracker_test.cpp
     wire_test.cpp
     support/connection.cpp)

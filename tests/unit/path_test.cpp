@@ -16,10 +16,10 @@ class Walk : public testing::Test {
 protected:
     void start(u32 slots, u32 sharers = 0, u32 seed = 1) {
         paths.resize(slots);
-        mrc_path_init(&path, &paths, seed, sharers);
+        mrc_ev_cursor_init(&path, &paths, seed, sharers);
     }
 
-    u32 pick(u32 failed = MRC_NO_SLOT) { return mrc_path_draw(&path, avoided, failed, true).slot; }
+    u32 pick(u32 failed = MRC_NO_EV) { return mrc_ev_cursor_draw(&path, avoided, failed, true).ev_index; }
 
     Counts tally(u32 packets) {
         Counts counts(paths.count);
@@ -29,14 +29,14 @@ protected:
         return counts;
     }
 
-    void report(u32 slot, mrc_path_report fate, u32 times = 1) {
+    void report(u32 slot, mrc_ev_fate fate, u32 times = 1) {
         while (times-- > 0) {
-            mrc_paths_report(&paths, slot, fate, ++sent_ns);
+            mrc_ev_report(&paths, slot, fate, ++sent_ns);
         }
     }
 
     Paths paths;
-    mrc_path path{};
+    mrc_ev_cursor path{};
     u32 avoided = 0;
     u64 sent_ns = 0;
 };
@@ -62,7 +62,7 @@ TEST_F(Walk, spreads_evenly_over_a_few_verified_slots_among_many) {
     paths.verified_count = 1;
     paths.records[65535].unverified = true;
     EXPECT_EQ(tally(10)[7], 10U);
-    EXPECT_EQ(mrc_paths_standing(&paths, 65535, 0), MRC_STANDING_DENIED);
+    EXPECT_EQ(mrc_ev_rank(&paths, 65535, 0), MRC_RANK_DENIED);
 }
 
 TEST_F(Walk, changes_its_order_from_lap_to_lap) {
@@ -104,23 +104,23 @@ TEST_F(Walk, moves_its_share_off_slots_that_are_all_denied) {
 
 TEST_F(Walk, takes_a_bad_slot_before_a_denied_one) {
     start(2);
-    report(0, MRC_PATH_SHUNNED);
+    report(0, MRC_FATE_ALWAYS_SKIP);
     paths.orders[1].denied = true;
     EXPECT_EQ(tally(10), (Counts{10, 0}));
 }
 
 TEST_F(Walk, passes_over_a_marked_or_trimmed_slot_once) {
     start(4);
-    report(1, MRC_PATH_MARKED);
-    report(2, MRC_PATH_TRIMMED);
-    report(3, MRC_PATH_TRIMMED_LAST);
+    report(1, MRC_FATE_MARKED);
+    report(2, MRC_FATE_TRIMMED);
+    report(3, MRC_FATE_TRIMMED_LAST);
     EXPECT_EQ(tally(6), (Counts{2, 1, 1, 2}));
     EXPECT_EQ(paths.records[3].marks, 1U);
 }
 
 TEST_F(Walk, passes_over_a_slot_whose_port_is_full_without_blaming_it) {
     start(2);
-    report(0, MRC_PATH_PORT_FULL, 5);
+    report(0, MRC_FATE_PORT_FULL, 5);
     EXPECT_EQ(tally(5), (Counts{2, 3}));
     EXPECT_FALSE(paths.records[0].bad);
 }
@@ -134,8 +134,8 @@ TEST_F(Walk, resends_on_another_slot) {
 
 TEST_F(Walk, replies_on_the_port_of_the_request_unless_it_is_down) {
     start(4);
-    EXPECT_EQ(mrc_path_for_reply(&path, 0, 3), 2U);
-    EXPECT_NE(mrc_path_for_reply(&path, 1 << 3, 3), 2U);
+    EXPECT_EQ(mrc_ev_cursor_for_reply(&path, 0, 3), 2U);
+    EXPECT_NE(mrc_ev_cursor_for_reply(&path, 1 << 3, 3), 2U);
 }
 
 TEST_F(Walk, gives_each_of_several_qps_a_share_of_a_large_set) {
@@ -146,32 +146,32 @@ TEST_F(Walk, gives_each_of_several_qps_a_share_of_a_large_set) {
 
 TEST_F(Walk, takes_three_losses_in_a_row_for_a_bad_path) {
     start(4);
-    report(1, MRC_PATH_LOST, 2);
-    report(1, MRC_PATH_DELIVERED);
-    report(1, MRC_PATH_LOST, 2);
-    report(1, MRC_PATH_TIMED_OUT, 5);
+    report(1, MRC_FATE_LOST, 2);
+    report(1, MRC_FATE_DELIVERED);
+    report(1, MRC_FATE_LOST, 2);
+    report(1, MRC_FATE_TIMED_OUT, 5);
     EXPECT_FALSE(paths.records[1].bad);
-    report(1, MRC_PATH_LOST);
+    report(1, MRC_FATE_LOST);
     EXPECT_EQ(tally(30), (Counts{10, 0, 10, 10}));
     EXPECT_EQ(paths.records[1].losses, 10U);
 }
 
 TEST_F(Walk, ignores_losses_older_than_a_delivery) {
     start(4);
-    mrc_paths_report(&paths, 1, MRC_PATH_DELIVERED, second);
-    report(1, MRC_PATH_LOST, 10);
+    mrc_ev_report(&paths, 1, MRC_FATE_DELIVERED, second);
+    report(1, MRC_FATE_LOST, 10);
     EXPECT_FALSE(paths.records[1].bad);
 }
 
 TEST_F(Walk, probes_bad_slots_in_turn_and_not_too_often) {
     start(8);
-    EXPECT_EQ(mrc_paths_probe_due(&paths, 0, second, ms), MRC_NO_SLOT);
-    report(2, MRC_PATH_SHUNNED);
-    report(5, MRC_PATH_SHUNNED);
-    EXPECT_EQ(mrc_paths_probe_due(&paths, 0, second, ms), 2U);
-    EXPECT_EQ(mrc_paths_probe_due(&paths, 0, second + ms / 4, ms), MRC_NO_SLOT);
-    EXPECT_EQ(mrc_paths_probe_due(&paths, 0, second + ms / 2, ms), 5U);
-    report(5, MRC_PATH_MARKED);
+    EXPECT_EQ(mrc_ev_probe_due(&paths, 0, second, ms), MRC_NO_EV);
+    report(2, MRC_FATE_ALWAYS_SKIP);
+    report(5, MRC_FATE_ALWAYS_SKIP);
+    EXPECT_EQ(mrc_ev_probe_due(&paths, 0, second, ms), 2U);
+    EXPECT_EQ(mrc_ev_probe_due(&paths, 0, second + ms / 4, ms), MRC_NO_EV);
+    EXPECT_EQ(mrc_ev_probe_due(&paths, 0, second + ms / 2, ms), 5U);
+    report(5, MRC_FATE_MARKED);
     EXPECT_FALSE(paths.records[5].bad);
     EXPECT_TRUE(paths.records[5].skip);
 }

@@ -17,8 +17,8 @@
 
 extern "C" {
 #include "proto/random.h"
-#include "proto/receiver.h"
-#include "proto/sender.h"
+#include "proto/responder.h"
+#include "proto/requester.h"
 }
 
 namespace {
@@ -104,7 +104,7 @@ struct Slots {
         paths.allowed_ports = &allowed_ports;
         paths.count = evs.size();
         paths.hashed = listed == 0;
-        paths.judge = [](mrc_paths*, u32, bool) {};
+        paths.judge = [](mrc_ev_set*, u32, bool) {};
     }
     Slots(const Slots&) = delete;
     Slots& operator=(const Slots&) = delete;
@@ -112,7 +112,7 @@ struct Slots {
     const u32 allowed_ports = 1 << 1;
     std::vector<mrc_ev> evs;
     std::vector<mrc_ev_health> health;
-    mrc_paths paths{};
+    mrc_ev_set paths{};
 };
 
 // Requests queue for the link, and replies take the whole of the RTT.
@@ -125,7 +125,7 @@ public:
           reverse_slots_(variant.listed_evs),
           forward_(std::min(variant.mpr * u32{MRC_MPR_UNIT}, 4 * variant.rtt_packets + 128) + 64),
           reverse_(2 * variant.rtt_packets + 64) {
-        const mrc_sender_config sending{
+        const mrc_requester_config sending{
             .messages = messages_.data(),
             .message_mask = variant.queue_depth - 1,
             .paths = &forward_slots_.paths,
@@ -136,7 +136,7 @@ public:
             .mpr = variant.mpr,
             .peer_service_time = true,
         };
-        const mrc_receiver_config receiving{
+        const mrc_responder_config receiving{
             .paths = &reverse_slots_.paths,
             .seed = 2,
             .path_mtu = kMtu,
@@ -144,16 +144,16 @@ public:
             .flow_control = true,
         };
         mrc_block_pool_init(&block_pool_, blocks_.data(), blocks_.size());
-        mrc_sender_init(&sender_, &env_, &sending);
-        mrc_receiver_init(&receiver_, &receiving);
+        mrc_requester_init(&sender_, &env_, &sending);
+        mrc_responder_init(&receiver_, &receiving);
         pump();
     }
     Connection(const Connection&) = delete;
     Connection& operator=(const Connection&) = delete;
 
     ~Connection() {
-        mrc_sender_release(&sender_, &env_);
-        mrc_receiver_release(&receiver_, &env_);
+        mrc_requester_release(&sender_, &env_);
+        mrc_responder_release(&receiver_, &env_);
     }
 
     void carry_one_packet() {
@@ -187,12 +187,12 @@ private:
         while (!reverse_.empty() &&
                reverse_.front().sent_ns + variant_.rtt_packets * kPacketNs <= env_.now) {
             const mrc_packet reply = reverse_.pop().parse();
-            mrc_sender_on_reply(&sender_, &env_, &reply);
+            mrc_requester_on_reply(&sender_, &env_, &reply);
             pump();
         }
         if (timer_ns_ <= env_.now) {
             timer_ns_ = MRC_NEVER;
-            mrc_sender_on_timer(&sender_, &env_);
+            mrc_requester_on_timer(&sender_, &env_);
             pump();
         }
         return !forward_.empty() &&
@@ -207,15 +207,15 @@ private:
                             .entropy = datagram.entropy,
                             .udp_length = datagram.udp_length,
                             .port = 1};
-        const bool placed = mrc_receiver_claim(&receiver_, &env_, &request);
+        const bool placed = mrc_responder_claim(&receiver_, &env_, &request);
         if (placed) {
             address_sum_ += packet.write.va;
-            mrc_receiver_commit(&receiver_, &env_, &request, MRC_FAULT_NONE);
-            require(!mrc_receiver_due(&receiver_), "an immediate came that was not sent");
+            mrc_responder_commit(&receiver_, &env_, &request, MRC_FAULT_NONE);
+            require(!mrc_responder_due(&receiver_), "an immediate came that was not sent");
         }
 
         mrc_replies replies;
-        mrc_receiver_reply(&receiver_, &env_, &request, &replies);
+        mrc_responder_reply(&receiver_, &env_, &request, &replies);
         for (u32 index = 0; index < replies.count; index++) {
             reverse_.push(replies.output[index], env_.now);
         }
@@ -227,32 +227,32 @@ private:
                sender_.posted - sender_.completed < variant_.queue_depth) {
             const mrc_message message{.va = u64{sender_.posted} * variant_.message_bytes,
                                       .length = variant_.message_bytes};
-            mrc_sender_post(&sender_, &message);
+            mrc_requester_post(&sender_, &message);
         }
     }
 
     bool send_batch() {
         mrc_output output;
         u32 count = 0;
-        for (; count < kBatch && mrc_sender_next(&sender_, &env_, &output); count++) {
+        for (; count < kBatch && mrc_requester_next(&sender_, &env_, &output); count++) {
             forward_.push(output, env_.now);
         }
-        mrc_sender_unpin(&sender_);
+        mrc_requester_unpin(&sender_);
         return count > 0;
     }
 
     void pump() {
         do {
-            while (mrc_sender_complete(&sender_)) {
+            while (mrc_requester_complete(&sender_)) {
             }
             post();
         } while (send_batch());
         require(!sender_.failure, "the sender has failed");
-        timer_ns_ = std::min(timer_ns_, mrc_sender_wake_ns(&sender_));
+        timer_ns_ = std::min(timer_ns_, mrc_requester_wake_ns(&sender_));
     }
 
     const Variant variant_;
-    const mrc_receiver_policy policy_{.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD};
+    const mrc_responder_policy policy_{.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD};
     mrc_pool pool_{.take = [](mrc_pool*, size_t size) { return std::malloc(size); },
                    .give = [](mrc_pool*, void* memory, size_t) { std::free(memory); }};
     std::vector<union mrc_block> blocks_ = std::vector<union mrc_block>(MRC_DEFAULT_BLOCKS);
@@ -264,8 +264,8 @@ private:
     Slots reverse_slots_;
     Link forward_;
     Link reverse_;
-    mrc_sender sender_;
-    mrc_receiver receiver_;
+    mrc_requester sender_;
+    mrc_responder receiver_;
     u64 timer_ns_ = MRC_NEVER;
     u64 address_sum_ = 0;
     bool posting_ = true;

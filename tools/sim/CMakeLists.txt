@@ -5,18 +5,10 @@ find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-set(counters_header ${PROJECT_SOURCE_DIR}/drivers/infiniband/sw/mrc/proto/counters.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${counters_header})
-file(STRINGS ${counters_header} counters REGEX "^\tMRC_CNT_[A-Z0-9_]+,")
-list(TRANSFORM counters REPLACE "^\tMRC_CNT_([A-Z0-9_]+),.*" "\"\\1\",")
-list(TRANSFORM counters TOLOWER)
-list(JOIN counters "\n" counters)
-file(CONFIGURE OUTPUT counter_names.inc CONTENT "${counters}\n")
-
 add_library(mrc_sim STATIC
     flow.cpp link.cpp mrc_qp.cpp network.cpp rival_qp.cpp scenario.cpp simulation.cpp workload.cpp)
 # Public for clang-tidy, which borrows the flags of a file outside the unity build.
-target_include_directories(mrc_sim PUBLIC . ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(mrc_sim PUBLIC .)
 target_link_libraries(mrc_sim PUBLIC mrc_engine fmt::fmt)
 # A fused multiply-add would round differently on some machines.
 target_compile_options(mrc_sim PRIVATE -O2 -g1 -ffp-contract=off -fno-semantic-interposition)

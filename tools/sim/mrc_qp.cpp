@@ -9,16 +9,13 @@
 namespace mrc::sim {
 namespace {
 
-// Indexed by enum mrc_counter. The build takes the names from proto/counters.h.
-constexpr const char* counter_names[] = {
-#include "counter_names.inc"
-};
-static_assert(std::size(counter_names) == MRC_COUNTERS);
+#define COUNTER_NAME(id, text) text,
+constexpr const char* counter_names[] = {MRC_ALL_COUNTERS(COUNTER_NAME)};
 
 // What one host knows of its paths to another. Slot N is on plane N % planes.
-class Peer : public mrc_paths {
+class Peer : public mrc_ev_set {
 public:
-    Peer(const World& world, HostPair hosts, u64* counters) : mrc_paths{}, counters_(counters) {
+    Peer(const World& world, HostPair hosts, u64* counters) : mrc_ev_set{}, counters_(counters) {
         const Fabric& fabric = world.scenario.fabric;
         const Transport& transport = world.scenario.transport;
         planes_ = fabric.planes;
@@ -49,7 +46,7 @@ public:
         if (listed_ == 0) {
             return output.entropy;
         }
-        return is_routed_ ? output.slot / planes_ : salt_ + output.slot;
+        return is_routed_ ? output.ev_index / planes_ : salt_ + output.ev_index;
     }
 
 private:
@@ -57,7 +54,7 @@ private:
     static constexpr u8 policies[] = {MRC_POLICY_RECYCLE, MRC_POLICY_SKIP, MRC_POLICY_OBLIVIOUS,
                                       MRC_POLICY_SINGLE};
 
-    static void keep_one_slot(mrc_paths* paths, u32 slot, bool bad) {
+    static void keep_one_slot(mrc_ev_set* paths, u32 slot, bool bad) {
         if (!bad || paths->bad + 1 < paths->count) {
             paths->health[slot].bad = bad;
             paths->bad += bad ? 1 : -1;
@@ -79,7 +76,7 @@ private:
 struct Device {
     mrc_pool pool{.take = [](mrc_pool*, size_t size) { return std::malloc(size); },
                   .give = [](mrc_pool*, void* memory, size_t) { std::free(memory); }};
-    mrc_receiver_policy policy{};
+    mrc_responder_policy policy{};
     std::vector<union mrc_block> block_memory;
     mrc_block_pool blocks{};
     std::map<u32, Peer> peers;
@@ -144,8 +141,8 @@ private:
     const u32 first_psn_;
     uint64_t posted_ = 0;
     std::vector<mrc_message> ring_;
-    mrc_sender sender_{};
-    mrc_receiver receiver_{};
+    mrc_requester sender_{};
+    mrc_responder receiver_{};
     std::unique_ptr<Tap> tap_;
 };
 
@@ -208,7 +205,7 @@ MrcQp::MrcQp(MrcStack& stack, Flow& flow, uint64_t bytes_per_step)
       homeward_(stack.peer(flow.plan.hosts.destination, flow.plan.hosts.source)),
       first_psn_(network_.random.word() & MRC_PSN_MASK) {
     const Transport& transport = flow.world.scenario.transport;
-    const mrc_receiver_config config{
+    const mrc_responder_config config{
         .paths = &homeward_,
         .first_psn = first_psn_,
         .seed = network_.random.word(),
@@ -217,7 +214,7 @@ MrcQp::MrcQp(MrcStack& stack, Flow& flow, uint64_t bytes_per_step)
         .dynamic_mpr = transport.dynamic_mpr,
         .flow_control = true,
     };
-    mrc_receiver_init(&receiver_, &config);
+    mrc_responder_init(&receiver_, &config);
     if (transport.tap) {
         tap_ = transport.tap(flow, *this, mrc_psn_first(first_psn_));
     }
@@ -226,14 +223,14 @@ MrcQp::MrcQp(MrcStack& stack, Flow& flow, uint64_t bytes_per_step)
 MrcQp::~MrcQp() {
     const mrc_env sending = env_at(requester_);
     const mrc_env receiving = env_at(responder_);
-    mrc_sender_release(&sender_, &sending);
-    mrc_receiver_release(&receiver_, &receiving);
+    mrc_requester_release(&sender_, &sending);
+    mrc_responder_release(&receiver_, &receiving);
 }
 
 void MrcQp::start_sender(const mrc_env& env) {
     const Transport& transport = flow_.world.scenario.transport;
     ring_.resize(std::bit_ceil(flow_.world.scenario.workload.queue_depth));
-    const mrc_sender_config config{
+    const mrc_requester_config config{
         .messages = ring_.data(),
         .message_mask = static_cast<u32>(ring_.size() - 1),
         .paths = &outward_,
@@ -251,12 +248,12 @@ void MrcQp::start_sender(const mrc_env& env) {
         .timestamps = transport.timestamps,
         .peer_service_time = true,
     };
-    mrc_sender_init(&sender_, &env, &config);
+    mrc_requester_init(&sender_, &env, &config);
 }
 
 Packet* MrcQp::wrap(const mrc_output& output, bool reply) {
     const Peer& peer = reply ? homeward_ : outward_;
-    Packet* packet = make_packet(reply, peer.plane_of(output.slot), peer.entropy_of(output),
+    Packet* packet = make_packet(reply, peer.plane_of(output.ev_index), peer.entropy_of(output),
                                  mrc_wire_udp_length(&output.packet));
     packet->trimmable = mrc_opcode_is_write(output.packet.opcode);
     mrc_wire_build(&output.packet, packet->headers.data());
@@ -270,7 +267,7 @@ Packet* MrcQp::pull() {
     }
     for (; may_post(posted_); posted_++) {
         const mrc_message message{.length = length_of(posted_)};
-        mrc_sender_post(&sender_, &message);
+        mrc_requester_post(&sender_, &message);
     }
 
     if (tap_) {
@@ -278,32 +275,32 @@ Packet* MrcQp::pull() {
     }
     mrc_output output;
     Packet* packet = nullptr;
-    if (mrc_sender_next(&sender_, &env, &output)) {
+    if (mrc_requester_next(&sender_, &env, &output)) {
         packet = wrap(output, false);
-        mrc_sender_unpin(&sender_);
+        mrc_requester_unpin(&sender_);
         if (mrc_opcode_is_write(output.packet.opcode)) {
             (output.packet.resent ? flow_.counts.resends : flow_.counts.packets)++;
         }
     }
-    arm_timer(from_engine_time(mrc_sender_wake_ns(&sender_)));
+    arm_timer(from_engine_time(mrc_requester_wake_ns(&sender_)));
     return packet;
 }
 
 void MrcQp::settle() {
-    while (mrc_sender_complete(&sender_)) {
+    while (mrc_requester_complete(&sender_)) {
         message_completed();
     }
-    if (sender_.failure != MRC_SENDER_OK) {
+    if (sender_.failure != MRC_REQUESTER_OK) {
         fail();
         return;
     }
     wake();
-    arm_timer(from_engine_time(mrc_sender_wake_ns(&sender_)));
+    arm_timer(from_engine_time(mrc_requester_wake_ns(&sender_)));
 }
 
 void MrcQp::on_timer() {
     const mrc_env env = env_at(requester_);
-    mrc_sender_on_timer(&sender_, &env);
+    mrc_requester_on_timer(&sender_, &env);
     settle();
 }
 
@@ -313,7 +310,7 @@ void MrcQp::on_reply(const Packet& packet) {
     }
     const mrc_env env = env_at(requester_);
     const mrc_packet reply = unwrap(packet);
-    mrc_sender_on_reply(&sender_, &env, &reply);
+    mrc_requester_on_reply(&sender_, &env, &reply);
     settle();
 }
 
@@ -335,9 +332,9 @@ void MrcQp::on_request(const Packet& packet) {
                         .refusal = refusals[static_cast<int>(packet.trim)]};
 
     const u64 duplicates = env.counters[MRC_CNT_RX_DUPLICATES];
-    const bool placed = mrc_receiver_claim(&receiver_, &env, &request);
+    const bool placed = mrc_responder_claim(&receiver_, &env, &request);
     if (placed) {
-        mrc_receiver_commit(&receiver_, &env, &request, MRC_FAULT_NONE);
+        mrc_responder_commit(&receiver_, &env, &request, MRC_FAULT_NONE);
         flow_.placed(parsed.payload_length);
     }
     if (tap_) {
@@ -346,7 +343,7 @@ void MrcQp::on_request(const Packet& packet) {
     flow_.counts.needless_resends += env.counters[MRC_CNT_RX_DUPLICATES] - duplicates;
 
     mrc_replies replies;
-    mrc_receiver_reply(&receiver_, &env, &request, &replies);
+    mrc_responder_reply(&receiver_, &env, &request, &replies);
     for (u32 i = 0; i < replies.count; i++) {
         network_.nic(packet.destination).send(wrap(replies.output[i], true));
     }

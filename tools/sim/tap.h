@@ -15,11 +15,11 @@ public:
     virtual ~Tap() = default;
 
     // If not, the write is dropped without a word.
-    virtual bool admits(const mrc_receiver& /*receiver*/, u32 /*psn*/) { return true; }
+    virtual bool admits(const mrc_responder& /*receiver*/, u32 /*psn*/) { return true; }
     // After any commit, and before the replies are made.
-    virtual void on_request(const mrc_receiver& /*receiver*/, const mrc_env& /*env*/,
+    virtual void on_request(const mrc_responder& /*receiver*/, const mrc_env& /*env*/,
                             mrc_request& /*request*/, bool /*placed*/) {}
-    virtual void before_sending(mrc_sender& /*sender*/) {}
+    virtual void before_sending(mrc_requester& /*sender*/) {}
 };
 
 }  // namespace mrc::sim

@@ -131,7 +131,7 @@ private:
                       .replacement = maybe(ev(), 3),
                       .status = dice_.pick({EvStatus::good, EvStatus::denied, one_of<EvStatus>(1)}),
                       .all_copies = dice_.one_in(2),
-                      .slot = maybe(one_of<uint32_t>(3))};
+                      .ev_index = maybe(one_of<uint32_t>(3))};
         }
         client_.change_evs(device_, id(), changes);
     }

@@ -59,7 +59,7 @@ Connection::Connection(const Scenario& given)
 }
 
 void Connection::start() {
-    const mrc_sender_config sending{
+    const mrc_requester_config sending{
         .messages = ring_.data(),
         .message_mask = scenario.queue_depth - 1,
         .paths = &requester.paths,
@@ -75,7 +75,7 @@ void Connection::start() {
         .timestamps = scenario.timestamps,
         .peer_service_time = true,
     };
-    const mrc_receiver_config receiving{
+    const mrc_responder_config receiving{
         .paths = &responder.paths,
         .timewait = &timewait_.back(),
         .first_psn = scenario.first_psn,
@@ -86,9 +86,9 @@ void Connection::start() {
         .dynamic_mpr = scenario.dynamic_mpr,
         .flow_control = true,
     };
-    mrc_sender_init(&sender, requester.env(), &sending);
-    mrc_timewait_open_receiver(&timewait_.back(), responder.now);
-    mrc_receiver_init(&receiver, &receiving);
+    mrc_requester_init(&sender, requester.env(), &sending);
+    mrc_timewait_open_responder(&timewait_.back(), responder.now);
+    mrc_responder_init(&receiver, &receiving);
 }
 
 Connection::~Connection() {
@@ -100,10 +100,10 @@ void Connection::stop() {
     }
     held_.clear();
     while (receiver.claims != nullptr) {
-        mrc_receiver_abandon(&receiver, responder.env(), receiver.claims);
+        mrc_responder_abandon(&receiver, responder.env(), receiver.claims);
     }
-    mrc_sender_release(&sender, requester.env());
-    mrc_receiver_release(&receiver, responder.env());
+    mrc_requester_release(&sender, requester.env());
+    mrc_responder_release(&receiver, responder.env());
     EXPECT_EQ(requester.bytes_taken, 0U);
     EXPECT_EQ(responder.bytes_taken, 0U);
     EXPECT_EQ(responder.blocks.used, 0);
@@ -111,14 +111,14 @@ void Connection::stop() {
 
 void Connection::reconnect(u32 first_psn, u64 pause) {
     source_ = nullptr;
-    mrc_sender_close(&sender);
+    mrc_requester_close(&sender);
     pump();
-    while (requester.now < mrc_sender_landed_ns(&sender) || transmitting_ ||
+    while (requester.now < mrc_requester_landed_ns(&sender) || transmitting_ ||
            receiver.claims != nullptr || receiver.resuming) {
         step();
     }
-    mrc_timewait_close_sender(&timewait_.front(), &sender, requester.now);
-    mrc_timewait_close_receiver(&timewait_.back(), &receiver, responder.now, false);
+    mrc_timewait_close_requester(&timewait_.front(), &sender, requester.now);
+    mrc_timewait_close_responder(&timewait_.back(), &receiver, responder.now, false);
     stop();
     requester.now = responder.now += pause;
 
@@ -210,12 +210,12 @@ void Connection::refill() {
         if (scenario.check_bytes) {
             memory_.resize(next_va_ + guard);
         }
-        mrc_sender_post(&sender, &posted);
+        mrc_requester_post(&sender, &posted);
     }
 }
 
 void Connection::collect_completions() {
-    while (mrc_sender_complete(&sender)) {
+    while (mrc_requester_complete(&sender)) {
         const u32 index = sender.completed - 1;
         EXPECT_LT(index, whole_messages_) << "completed before all of it was in place";
         EXPECT_TRUE(!posted_[index].message.immediate || index < next_immediate_)
@@ -225,7 +225,7 @@ void Connection::collect_completions() {
 }
 
 void Connection::arm_timer() {
-    const u64 wake = mrc_sender_wake_ns(&sender);
+    const u64 wake = mrc_requester_wake_ns(&sender);
     if (wake >= timer_) {
         return;
     }
@@ -233,7 +233,7 @@ void Connection::arm_timer() {
     at(wake, [this, wake] {
         if (timer_ == wake) {
             timer_ = MRC_NEVER;
-            mrc_sender_on_timer(&sender, requester.env());
+            mrc_requester_on_timer(&sender, requester.env());
             pump();
         }
     });
@@ -243,7 +243,7 @@ void Connection::pump() {
     collect_completions();
     refill();
     mrc_output output;
-    if (!transmitting_ && mrc_sender_next(&sender, requester.env(), &output)) {
+    if (!transmitting_ && mrc_requester_next(&sender, requester.env(), &output)) {
         transmitting_ = true;
         at(requester.now + up_to(scenario.copy_time), [this, output] {
             if (mrc_opcode_is_write(output.packet.opcode)) {
@@ -253,7 +253,7 @@ void Connection::pump() {
                     << "sent past its fence";
             }
             transmit(output, true);
-            mrc_sender_unpin(&sender);
+            mrc_requester_unpin(&sender);
             transmitting_ = false;
             pump();
         });
@@ -263,7 +263,7 @@ void Connection::pump() {
 
 void Connection::transmit(const mrc_output& output, bool forward) {
     const size_t index = scenario.listed_paths
-                             ? output.slot
+                             ? output.ev_index
                              : (output.entropy * 0x9e3779b1U >> 16) % scenario.paths.size();
     const Path& path = scenario.paths[index];
     const bool data = mrc_opcode_is_write(output.packet.opcode);
@@ -305,7 +305,7 @@ void Connection::receive_reply(const Datagram& datagram) {
     mrc_packet packet;
     ASSERT_EQ(mrc_wire_parse(&packet, datagram.headers.data(), datagram.length - MRC_UDP_SIZE),
               MRC_PARSED);
-    mrc_sender_on_reply(&sender, requester.env(), &packet);
+    mrc_requester_on_reply(&sender, requester.env(), &packet);
     pump();
 }
 
@@ -322,12 +322,12 @@ void Connection::receive_request(const Datagram& datagram) {
                         .marked = datagram.marked,
                         .refusal = static_cast<u8>(datagram.trimmed ? MRC_NACK_TRIMMED : 0)};
 
-    if (!mrc_receiver_claim(&receiver, responder.env(), &arrival->request)) {
+    if (!mrc_responder_claim(&receiver, responder.env(), &arrival->request)) {
         reply(arrival->request);
     } else if (datagram.generation != generation_) {
-        mrc_receiver_abandon(&receiver, responder.env(), &arrival->request);
+        mrc_responder_abandon(&receiver, responder.env(), &arrival->request);
         ADD_FAILURE() << "a packet of an earlier connection was taken";
-    } else if (is_ordered(datagram) && mrc_receiver_is_early(&receiver, &arrival->request)) {
+    } else if (is_ordered(datagram) && mrc_responder_is_early(&receiver, &arrival->request)) {
         hold(arrival);
     } else {
         at(responder.now + up_to(scenario.copy_time), [this, arrival] { commit(arrival); });
@@ -345,17 +345,17 @@ void Connection::hold(const std::shared_ptr<Arrival>& arrival) {
         record = held.get();
         held_.emplace(record, std::move(held));
     }
-    mrc_receiver_hold(&receiver, responder.env(), &arrival->request, record);
+    mrc_responder_hold(&receiver, responder.env(), &arrival->request, record);
     resume(arrival, resume_budget);
 }
 
 // What is left after the budget goes on without an arrival, as by the driver's worker.
 void Connection::resume(const std::shared_ptr<Arrival>& arrival, u32 budget) {
-    const mrc_held* held = budget > 0 ? mrc_receiver_resume(&receiver) : nullptr;
+    const mrc_held* held = budget > 0 ? mrc_responder_resume(&receiver) : nullptr;
     if (held != nullptr) {
         at(responder.now + up_to(scenario.copy_time), [=, this] {
             place(*held_.at(held)->arrival);
-            mrc_receiver_resumed(&receiver, responder.env(), &arrival->request, held,
+            mrc_responder_resumed(&receiver, responder.env(), &arrival->request, held,
                                  MRC_FAULT_NONE);
             held_.erase(held);
             deliver(arrival->request);
@@ -363,7 +363,7 @@ void Connection::resume(const std::shared_ptr<Arrival>& arrival, u32 budget) {
         });
         return;
     }
-    if (mrc_receiver_can_resume(&receiver)) {
+    if (mrc_responder_can_resume(&receiver)) {
         at(responder.now + up_to(scenario.copy_time),
            [this] { resume(std::make_shared<Arrival>(), resume_budget); });
     }
@@ -395,26 +395,26 @@ void Connection::place(const Arrival& arrival) {
 
 void Connection::commit(const std::shared_ptr<Arrival>& arrival) {
     place(*arrival);
-    mrc_receiver_commit(&receiver, responder.env(), &arrival->request, MRC_FAULT_NONE);
+    mrc_responder_commit(&receiver, responder.env(), &arrival->request, MRC_FAULT_NONE);
     deliver(arrival->request);
     resume(arrival, resume_budget);
 }
 
 void Connection::deliver(mrc_request& request) {
-    while (const mrc_immediate* immediate = mrc_receiver_due(&receiver)) {
+    while (const mrc_immediate* immediate = mrc_responder_due(&receiver)) {
         while (!posted_.at(next_immediate_).message.immediate) {
             next_immediate_++;
         }
         EXPECT_EQ(immediate->value, next_immediate_) << "an immediate came out of turn";
         EXPECT_EQ(immediate->length, posted_[next_immediate_].message.length);
         EXPECT_LT(next_immediate_++, whole_messages_) << "an immediate came before data";
-        mrc_receiver_delivered(&receiver, responder.env(), &request, MRC_FAULT_NONE);
+        mrc_responder_delivered(&receiver, responder.env(), &request, MRC_FAULT_NONE);
     }
 }
 
 void Connection::reply(const mrc_request& request) {
     mrc_replies replies;
-    mrc_receiver_reply(&receiver, responder.env(), &request, &replies);
+    mrc_responder_reply(&receiver, responder.env(), &request, &replies);
     EXPECT_EQ(replies.failure, 0);
     for (u32 i = 0; i < replies.count; i++) {
         transmit(replies.output[i], false);
@@ -422,7 +422,7 @@ void Connection::reply(const mrc_request& request) {
 }
 
 void Connection::expect_all_delivered() const {
-    EXPECT_EQ(sender.failure, MRC_SENDER_OK);
+    EXPECT_EQ(sender.failure, MRC_REQUESTER_OK);
     EXPECT_FALSE(source_) << "messages were left to post";
     EXPECT_EQ(sender.completed, posted_.size());
     EXPECT_EQ(receiver.messages, posted_.size());

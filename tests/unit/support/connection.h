@@ -73,14 +73,14 @@ public:
     // Stops both ends as the driver does, and starts them again. The fabric keeps its packets.
     void reconnect(u32 first_psn, u64 pause = 0);
 
-    u32 window() const { return mrc_congestion_window(&sender.congestion); }
+    u32 window() const { return mrc_cc_window(&sender.congestion); }
 
     Scenario scenario;
     Host requester;
     Host responder;
-    mrc_sender sender{};
-    mrc_receiver receiver{};
-    mrc_receiver_policy policy{.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD, .trim_nacks = true};
+    mrc_requester sender{};
+    mrc_responder receiver{};
+    mrc_responder_policy policy{.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD, .trim_nacks = true};
     u64 completed_bytes = 0;
     u64 data_packets_lost = 0;
     std::vector<u64> packets_per_path;

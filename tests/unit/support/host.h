@@ -12,8 +12,8 @@
 extern "C" {
 #include "net/frame.h"
 #include "proto/expand.h"
-#include "proto/receiver.h"
-#include "proto/sender.h"
+#include "proto/responder.h"
+#include "proto/requester.h"
 }
 
 namespace mrc::test {
@@ -23,9 +23,9 @@ constexpr u64 ms = 1000 * us;
 constexpr u64 second = 1000 * ms;
 
 // The slots towards a peer, each on a port of its own as far as there are ports.
-class Paths : public mrc_paths {
+class Paths : public mrc_ev_set {
 public:
-    explicit Paths(u32 slots = 1) : mrc_paths{.allowed_ports = &all_ports, .judge = accept} {
+    explicit Paths(u32 slots = 1) : mrc_ev_set{.allowed_ports = &all_ports, .judge = accept} {
         resize(slots);
         hashed = slots == 1;
     }
@@ -52,7 +52,7 @@ private:
     static constexpr u32 all_ports = ~0U;
 
     // As the driver does, it keeps one slot in use.
-    static void accept(mrc_paths* paths, u32 slot, bool bad) {
+    static void accept(mrc_ev_set* paths, u32 slot, bool bad) {
         if (!bad || paths->bad + 1 < paths->count) {
             paths->health[slot].bad = bad;
             paths->bad += bad ? 1 : -1;

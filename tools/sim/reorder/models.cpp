@@ -10,12 +10,12 @@ constexpr u32 record_words = 32;
 
 }  // namespace
 
-void PoolGauge::on_request(const mrc_receiver& /*receiver*/, const mrc_env& env,
+void PoolGauge::on_request(const mrc_responder& /*receiver*/, const mrc_env& env,
                            mrc_request& /*request*/, bool /*placed*/) {
     usage_.peak_blocks = env.blocks->peak;
 }
 
-void FlatBitmap::on_request(const mrc_receiver& receiver, const mrc_env& /*env*/,
+void FlatBitmap::on_request(const mrc_responder& receiver, const mrc_env& /*env*/,
                             mrc_request& request, bool placed) {
     const mrc_tracker& tracker = receiver.tracker;
     if (placed && request.ack_request && mrc_psn_after(request.psn, tracker.cack)) {
@@ -48,7 +48,7 @@ u32 RunLength::words(u32 cack) const {
     return count;
 }
 
-void RunLength::on_request(const mrc_receiver& receiver, const mrc_env& env, mrc_request& request,
+void RunLength::on_request(const mrc_responder& receiver, const mrc_env& env, mrc_request& request,
                            bool placed) {
     FlatBitmap::on_request(receiver, env, request, placed);
     if (!placed) {
@@ -66,7 +66,7 @@ void RunLength::on_request(const mrc_receiver& receiver, const mrc_env& env, mrc
     usage_.peak_overflowed = std::max(usage_.peak_overflowed, usage_.overflowed);
 }
 
-bool BoundedBitmap::admits(const mrc_receiver& receiver, u32 psn) {
+bool BoundedBitmap::admits(const mrc_responder& receiver, u32 psn) {
     const bool fits = !mrc_psn_after(psn, receiver.tracker.cack + bits_);
     usage_.dropped += !fits;
     return fits;
@@ -79,7 +79,7 @@ ClearToSend::ClearToSend(Usage& usage, Flow& flow, Qp& qp, u32 first_psn, u32 ch
       first_psn_(first_psn),
       last_granted_(first_psn - 1 + chunks * chunk_packets) {}
 
-void ClearToSend::on_request(const mrc_receiver& receiver, const mrc_env& env, mrc_request& request,
+void ClearToSend::on_request(const mrc_responder& receiver, const mrc_env& env, mrc_request& request,
                              bool placed) {
     FlatBitmap::on_request(receiver, env, request, placed);
     const u32 chunk = (request.psn - first_psn_) / chunk_packets;
@@ -95,7 +95,7 @@ void ClearToSend::fire(Packet*) {
     flow_.world.network.nic(flow_.plan.hosts.source).wake(qp_);
 }
 
-void ClearToSend::before_sending(mrc_sender& sender) {
+void ClearToSend::before_sending(mrc_requester& sender) {
     sender.range.limit = std::min<u32>(sender.range.granted, last_granted_ - sender.flight.cack);
 }
 

@@ -28,7 +28,7 @@ struct Usage {
 class PoolGauge : public Tap {
 public:
     explicit PoolGauge(Usage& usage) : usage_(usage) {}
-    void on_request(const mrc_receiver& receiver, const mrc_env& env, mrc_request& request,
+    void on_request(const mrc_responder& receiver, const mrc_env& env, mrc_request& request,
                     bool placed) override;
 
 private:
@@ -39,7 +39,7 @@ private:
 class FlatBitmap : public Tap {
 public:
     explicit FlatBitmap(Usage& usage) : usage_(usage) {}
-    void on_request(const mrc_receiver& receiver, const mrc_env& env, mrc_request& request,
+    void on_request(const mrc_responder& receiver, const mrc_env& env, mrc_request& request,
                     bool placed) override;
 
 protected:
@@ -59,7 +59,7 @@ private:
 class RunLength final : public FlatBitmap {
 public:
     RunLength(Usage& usage, u32 first_psn) : FlatBitmap(usage), start_(first_psn & ~15U) {}
-    void on_request(const mrc_receiver& receiver, const mrc_env& env, mrc_request& request,
+    void on_request(const mrc_responder& receiver, const mrc_env& env, mrc_request& request,
                     bool placed) override;
 
 private:
@@ -74,7 +74,7 @@ private:
 class BoundedBitmap final : public FlatBitmap {
 public:
     BoundedBitmap(Usage& usage, u32 bits) : FlatBitmap(usage), bits_(bits) {}
-    bool admits(const mrc_receiver& receiver, u32 psn) override;
+    bool admits(const mrc_responder& receiver, u32 psn) override;
 
 private:
     u32 bits_;
@@ -85,9 +85,9 @@ private:
 class ClearToSend final : public FlatBitmap, private Actor {
 public:
     ClearToSend(Usage& usage, Flow& flow, Qp& qp, u32 first_psn, u32 chunks);
-    void on_request(const mrc_receiver& receiver, const mrc_env& env, mrc_request& request,
+    void on_request(const mrc_responder& receiver, const mrc_env& env, mrc_request& request,
                     bool placed) override;
-    void before_sending(mrc_sender& sender) override;
+    void before_sending(mrc_requester& sender) override;
 
 private:
     void fire(Packet*) override;

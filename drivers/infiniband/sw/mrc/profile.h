@@ -19,9 +19,9 @@
 #include <linux/wait.h>
 #include <uapi/rdma/mrc_netlink.h>
 
-#include "proto/congestion.h"
+#include "proto/cc.h"
 #include "proto/expand.h"
-#include "proto/path.h"
+#include "proto/ev_cursor.h"
 
 #define MRC_VENDOR_CONFIG_SIZE 128
 

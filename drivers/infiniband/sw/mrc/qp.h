@@ -22,8 +22,8 @@
 #include <linux/workqueue.h>
 
 #include "device.h"
-#include "proto/receiver.h"
-#include "proto/sender.h"
+#include "proto/responder.h"
+#include "proto/requester.h"
 #include "verbs/ring.h"
 
 /* The CPUs that can send for one QP at a time. */
@@ -117,8 +117,8 @@ struct mrc_qp {
 	struct mrc_cq *recv_cq;
 	struct mrc_send_queue sq;
 	struct mrc_ring rq;
-	struct mrc_sender sender;
-	struct mrc_receiver receiver;
+	struct mrc_requester requester;
+	struct mrc_responder responder;
 	struct mrc_timewait timewait;
 	u32 held_bytes;		/* its part of the device's */
 	u32 traced_window;
@@ -198,6 +198,6 @@ void mrc_qp_drop_held(struct mrc_qp *qp);
 int mrc_connect(struct mrc_ev_profile *profile, bool by_default, const struct rdma_ah_attr *ah,
 		struct mrc_connection *connection);
 void mrc_disconnect(struct mrc_connection *connection);
-struct mrc_paths *mrc_connection_paths(const struct mrc_connection *connection);
+struct mrc_ev_set *mrc_connection_paths(const struct mrc_connection *connection);
 
 #endif /* MRC_QP_H */

@@ -6,7 +6,7 @@
 #include <linux/rcupdate.h>
 #include <uapi/rdma/mrc_netlink.h>
 
-#include "proto/receiver.h"
+#include "proto/responder.h"
 
 /* Spec 7.5.5.1. */
 enum mrc_code_point {
@@ -32,7 +32,7 @@ struct mrc_chaos_settings {
 
 /* Never changed once published: a change replaces the whole. */
 struct mrc_settings {
-	struct mrc_receiver_policy responder;
+	struct mrc_responder_policy responder;
 	struct mrc_chaos_settings chaos;
 	u16 udp_port;
 	u8 dscp[MRC_CODE_POINTS];

@@ -141,13 +141,13 @@ static inline u32 mrc_listed_evs(const struct mrc_ev_profile *profile)
 /* Makes the slots of a configuration: empty, generated, or one for each port. */
 int mrc_ev_table_create(struct mrc_ev_table *table, const struct mrc_ev_config *config, u32 ports);
 void mrc_ev_table_free(struct mrc_ev_table *table);
-/* The next slot after one, or the first after MRC_NO_SLOT, that holds this EV. */
+/* The next slot after one, or the first after MRC_NO_EV, that holds this EV. */
 u32 mrc_ev_table_find(const struct mrc_ev_table *table, const u8 *value, u8 port, u32 after);
 /* Denies, in a table that nobody uses yet, all that another denies. */
 void mrc_ev_table_inherit(struct mrc_ev_table *table, const struct mrc_ev_table *old);
 /* These two are safe under traffic. */
 void mrc_ev_store(struct mrc_ev_profile *profile, u32 slot, const u8 *value, u8 port, bool denied);
-void mrc_ev_set_denied(struct mrc_ev_profile *profile, u32 slot, bool denied);
+void mrc_ev_deny(struct mrc_ev_profile *profile, u32 slot, bool denied);
 /* Works out what mrc_ev_entropy() needs, after the EVs or the layout have changed. */
 void mrc_ev_survey(struct mrc_ev_profile *profile);
 /* Whether some slot sends this value on this port. */

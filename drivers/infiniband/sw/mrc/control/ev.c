@@ -97,7 +97,7 @@ int mrc_nl_ev_get_doit(struct sk_buff *skb, struct genl_info *info)
 	view.profile = find_profile(info, dev);
 	if (IS_ERR(view.profile))
 		return PTR_ERR(view.profile);
-	view.slot = mrc_ev_table_find(&view.profile->table, value, port, MRC_NO_SLOT);
+	view.slot = mrc_ev_table_find(&view.profile->table, value, port, MRC_NO_EV);
 	if (view.slot >= mrc_listed_evs(view.profile))
 		return refuse_unknown(info, info->attrs[MRC_A_EV_VALUE], port);
 	return mrc_nl_reply(info, GENLMSG_DEFAULT_SIZE, dev, put_ev, &view);
@@ -185,7 +185,7 @@ static void change_slot(struct mrc_ev_profile *profile, u32 slot, const struct e
 		mrc_ev_store(profile, slot, change->new_value, change->new_port,
 			     change->denies && change->new_port);
 	else if (table->evs[slot].port)
-		mrc_ev_set_denied(profile, slot, change->denies);
+		mrc_ev_deny(profile, slot, change->denies);
 }
 
 /* Of several copies, one that is not yet as asked, so that asking again gets further. */
@@ -193,10 +193,10 @@ static u32 choose_copy(const struct mrc_ev_table *table, u32 first, const struct
 {
 	u32 slot = first;
 
-	while (!change->replaces && slot != MRC_NO_SLOT &&
+	while (!change->replaces && slot != MRC_NO_EV &&
 	       table->evs[slot].denied == change->denies)
 		slot = mrc_ev_table_find(table, change->value, change->port, slot);
-	return slot == MRC_NO_SLOT ? first : slot;
+	return slot == MRC_NO_EV ? first : slot;
 }
 
 static int apply_change(struct mrc_ev_profile *profile, struct genl_info *info,
@@ -204,7 +204,7 @@ static int apply_change(struct mrc_ev_profile *profile, struct genl_info *info,
 {
 	const struct mrc_ev_table *table = &profile->table;
 	u32 slot = change->by_slot ? change->slot :
-		   mrc_ev_table_find(table, change->value, change->port, MRC_NO_SLOT);
+		   mrc_ev_table_find(table, change->value, change->port, MRC_NO_EV);
 	int err = change->replaces ? check_replacement(profile, info, change) : 0;
 
 	if (err)
@@ -219,7 +219,7 @@ static int apply_change(struct mrc_ev_profile *profile, struct genl_info *info,
 		return 0;
 	}
 	/* A changed slot goes to the head of its chain, and so is not met again. */
-	while (slot != MRC_NO_SLOT) {
+	while (slot != MRC_NO_EV) {
 		u32 next = mrc_ev_table_find(table, change->value, change->port, slot);
 
 		change_slot(profile, slot, change);

@@ -81,7 +81,7 @@ int mrc_ev_table_create(struct mrc_ev_table *table, const struct mrc_ev_config *
 
 u32 mrc_ev_table_find(const struct mrc_ev_table *table, const u8 *value, u8 port, u32 after)
 {
-	const struct hlist_node *node = after != MRC_NO_SLOT ? table->slots[after].node.next :
+	const struct hlist_node *node = after != MRC_NO_EV ? table->slots[after].node.next :
 					bucket_of(table, value, port)->first;
 
 	for (; node; node = node->next) {
@@ -91,7 +91,7 @@ u32 mrc_ev_table_find(const struct mrc_ev_table *table, const u8 *value, u8 port
 		    !memcmp(table->slots[slot].value, value, MRC_EV_SIZE))
 			return slot;
 	}
-	return MRC_NO_SLOT;
+	return MRC_NO_EV;
 }
 
 void mrc_ev_table_inherit(struct mrc_ev_table *table, const struct mrc_ev_table *old)
@@ -99,13 +99,13 @@ void mrc_ev_table_inherit(struct mrc_ev_table *table, const struct mrc_ev_table 
 	u32 from;
 
 	for (from = 0; from < old->count; from++) {
-		u32 slot = MRC_NO_SLOT;
+		u32 slot = MRC_NO_EV;
 
 		while (old->evs[from].denied) {
 			slot = mrc_ev_table_find(table, old->slots[from].value, old->evs[from].port,
 						 slot);
 			/* If one copy is denied already, all are. */
-			if (slot == MRC_NO_SLOT || table->evs[slot].denied)
+			if (slot == MRC_NO_EV || table->evs[slot].denied)
 				break;
 			write_ev(table, slot, table->evs[slot].port, true);
 		}
@@ -129,7 +129,7 @@ bool mrc_ev_is_listed(const struct mrc_ev_profile *profile, const u8 *wire, u8 p
 	u32 slot;
 
 	if (!is_expanded(&profile->config))
-		return mrc_ev_table_find(table, wire, port, MRC_NO_SLOT) != MRC_NO_SLOT;
+		return mrc_ev_table_find(table, wire, port, MRC_NO_EV) != MRC_NO_EV;
 
 	for (slot = 0; slot < table->count; slot++)
 		if (table->evs[slot].port == port &&
@@ -215,7 +215,7 @@ void mrc_ev_store(struct mrc_ev_profile *profile, u32 slot, const u8 *value, u8 
 	enter(table, slot);
 }
 
-void mrc_ev_set_denied(struct mrc_ev_profile *profile, u32 slot, bool denied)
+void mrc_ev_deny(struct mrc_ev_profile *profile, u32 slot, bool denied)
 {
 	struct mrc_ev_table *table = &profile->table;
 	bool was_good;

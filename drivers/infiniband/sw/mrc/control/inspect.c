@@ -11,7 +11,7 @@ static int put_connection(struct sk_buff *skb, const struct mrc_qp *qp)
 	const struct mrc_peer *peer = qp->connection.peer;
 	u32 ports = mrc_device_all_ports(qp->dev);
 
-	return nla_put_u32(skb, MRC_A_QP_PEER_QPN, qp->receiver.config.peer_qpn) ?:
+	return nla_put_u32(skb, MRC_A_QP_PEER_QPN, qp->responder.config.peer_qpn) ?:
 	       nla_put_in6_addr(skb, MRC_A_QP_LOCAL, &peer->flow.local) ?:
 	       nla_put_in6_addr(skb, MRC_A_QP_REMOTE, &peer->flow.remote) ?:
 	       nla_put_uint(skb, MRC_A_QP_EV_PROFILE, peer->profile->base.id) ?:
@@ -20,15 +20,15 @@ static int put_connection(struct sk_buff *skb, const struct mrc_qp *qp)
 	       (peer->verifier ? nla_put_flag(skb, MRC_A_QP_VERIFIES_EVS) : 0);
 }
 
-static int put_sender(struct sk_buff *skb, const struct mrc_sender *sender)
+static int put_requester(struct sk_buff *skb, const struct mrc_requester *requester)
 {
-	return nla_put_u32(skb, MRC_A_QP_EV_COUNT, sender->path.span) ?:
-	       nla_put_u32(skb, MRC_A_QP_WINDOW, mrc_congestion_window(&sender->congestion)) ?:
-	       nla_put_u32(skb, MRC_A_QP_INFLIGHT, mrc_sender_inflight(sender)) ?:
-	       nla_put_uint(skb, MRC_A_QP_SRTT_NS, sender->loss.srtt) ?:
-	       nla_put_uint(skb, MRC_A_QP_BASE_RTT_NS, sender->congestion.nscc.params.base_rtt) ?:
-	       nla_put_uint(skb, MRC_A_QP_PACKETS, sender->packets) ?:
-	       nla_put_uint(skb, MRC_A_QP_RESENDS, sender->resends);
+	return nla_put_u32(skb, MRC_A_QP_EV_COUNT, requester->path.span)			?:
+		       nla_put_u32(skb, MRC_A_QP_WINDOW, mrc_cc_window(&requester->congestion)) ?:
+		       nla_put_u32(skb, MRC_A_QP_INFLIGHT, mrc_requester_inflight(requester))	?:
+		       nla_put_uint(skb, MRC_A_QP_SRTT_NS, requester->loss.srtt)		?:
+		       nla_put_uint(skb, MRC_A_QP_BASE_RTT_NS, requester->congestion.nscc.params.base_rtt) ?:
+		       nla_put_uint(skb, MRC_A_QP_PACKETS, requester->packets) ?:
+		       nla_put_uint(skb, MRC_A_QP_RESENDS, requester->resends);
 }
 
 static int put_qp(struct sk_buff *skb, struct mrc_device *dev, const void *object)
@@ -38,7 +38,7 @@ static int put_qp(struct sk_buff *skb, struct mrc_device *dev, const void *objec
 	return nla_put_u32(skb, MRC_A_QP_QPN, qp->qpn) ||
 	       nla_put_u8(skb, MRC_A_QP_STATE, qp->state) ||
 	       (qp->connection.peer && put_connection(skb, qp)) ||
-	       (mrc_qp_sends(qp) && put_sender(skb, &qp->sender));
+	       (mrc_qp_sends(qp) && put_requester(skb, &qp->requester));
 }
 
 int mrc_nl_qp_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
@@ -69,7 +69,7 @@ struct path_view {
 	u32 slot;
 };
 
-static enum mrc_ev_status status_of(const struct mrc_paths *paths, u32 slot)
+static enum mrc_ev_status status_of(const struct mrc_ev_set *paths, u32 slot)
 {
 	if (READ_ONCE(paths->evs[slot].denied))
 		return MRC_EV_STATUS_DENIED;

@@ -16,7 +16,8 @@
 /* Anyone may ask, so the answers are bounded. */
 static unsigned int answer_rate __read_mostly = 100000;
 module_param(answer_rate, uint, 0644);
-MODULE_PARM_DESC(answer_rate, "Endpoint requests that a device answers per second (default 100000)");
+MODULE_PARM_DESC(answer_rate,
+		 "Endpoint requests that a device answers per second (default 100000)");
 
 static struct mrc_output endpoint_packet(u8 opcode, u8 op, u16 id)
 {
@@ -37,10 +38,10 @@ static struct mrc_output endpoint_packet(u8 opcode, u8 op, u16 id)
 static void send_to_peer(struct mrc_peer *peer, struct mrc_output *out, u8 port)
 {
 	const struct mrc_connection connection = { .peer = peer };
-	struct mrc_path path;
+	struct mrc_ev_cursor path;
 
-	mrc_path_init(&path, &peer->paths, get_random_u32(), 0);
-	out->slot = mrc_path_for_reply(&path, mrc_peer_avoided_ports(peer), port);
+	mrc_ev_cursor_init(&path, &peer->paths, get_random_u32(), 0);
+	out->ev_index = mrc_ev_cursor_for_reply(&path, mrc_peer_avoided_ports(peer), port);
 	mrc_transmit(NULL, &connection, out);
 }
 
@@ -49,11 +50,11 @@ void mrc_endpoint_send_on_port(struct mrc_peer *peer, u8 op, u16 id, u8 port, u3
 	struct mrc_output out = endpoint_packet(MRC_OP_ENDPOINT_REQUEST, op,
 						MRC_FIRST_PORT_STATUS_ID | id);
 	const struct mrc_connection connection = { .peer = peer };
-	struct mrc_path path;
+	struct mrc_ev_cursor path;
 
-	mrc_path_init(&path, &peer->paths, get_random_u32(), 0);
-	out.slot = mrc_path_for_reply(&path, ~(1U << port), port);
-	if (READ_ONCE(peer->paths.evs[out.slot].port) != port)
+	mrc_ev_cursor_init(&path, &peer->paths, get_random_u32(), 0);
+	out.ev_index = mrc_ev_cursor_for_reply(&path, ~(1U << port), port);
+	if (READ_ONCE(peer->paths.evs[out.ev_index].port) != port)
 		return;
 	out.packet.endpoint.port_mask = port_mask;
 	mrc_device_count(peer->flow.dev, MRC_CNT_TX_ENDPOINT_REQUESTS);

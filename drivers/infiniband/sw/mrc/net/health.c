@@ -40,7 +40,7 @@ static bool may_go_bad(const struct mrc_peer *peer, u32 slot)
 	       usable - peer->paths.bad > floor;
 }
 
-static void judge(struct mrc_paths *paths, u32 slot, bool bad)
+static void judge(struct mrc_ev_set *paths, u32 slot, bool bad)
 {
 	struct mrc_peer *peer = container_of(paths, struct mrc_peer, paths);
 
@@ -58,7 +58,7 @@ void mrc_health_join(struct mrc_peer *peer)
 {
 	struct mrc_ev_profile *profile = peer->profile;
 
-	peer->paths = (struct mrc_paths){
+	peer->paths = (struct mrc_ev_set){
 		.evs = profile->table.evs,
 		.health = peer->health,
 		.allowed_ports = &profile->table.allowed_ports,

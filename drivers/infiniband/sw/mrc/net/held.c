@@ -83,6 +83,6 @@ void mrc_qp_drop_held(struct mrc_qp *qp)
 {
 	struct mrc_held *held;
 
-	while ((held = mrc_backlog_take(&qp->receiver.backlog)))
+	while ((held = mrc_backlog_take(&qp->responder.backlog)))
 		mrc_held_free(qp, held);
 }

@@ -22,7 +22,7 @@ struct mrc_rx {
 	int ifindex;
 	int l3mdev;		/* the ifindex of its VRF, or 0 */
 	u8 port;		/* on which it came, or 0 */
-	bool shunned;		/* that port is disabled and draining */
+	bool always_skip;		/* that port is disabled and draining */
 	u8 refusal;		/* enum mrc_nack_reason: chaos wants it NACKed */
 	struct mrc_frame frame;
 	struct mrc_packet packet;

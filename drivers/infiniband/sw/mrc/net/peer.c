@@ -166,7 +166,7 @@ void mrc_disconnect(struct mrc_connection *connection)
 	call_rcu_hurry(&peer->rcu, free_peer);
 }
 
-struct mrc_paths *mrc_connection_paths(const struct mrc_connection *connection)
+struct mrc_ev_set *mrc_connection_paths(const struct mrc_connection *connection)
 {
 	return &connection->peer->paths;
 }

@@ -59,7 +59,7 @@ struct mrc_peer {
 	struct hlist_node node;
 	struct list_head profile_node;
 	struct rcu_head rcu;
-	struct mrc_paths paths;
+	struct mrc_ev_set paths;
 	struct mrc_ev_health health[];
 };
 

@@ -33,7 +33,7 @@ void mrc_qp_lock(struct mrc_qp *qp, struct mrc_env *env)
 	env->counters = this_cpu_ptr(qp->dev->counters)->value;
 	env->pool = &mrc_records;
 	env->blocks = &qp->dev->reorder.pool;
-	env->unsettled_ns = min(qp->workers[0].round_ns, qp->workers[1].round_ns);
+	env->turn_ns = min(qp->workers[0].round_ns, qp->workers[1].round_ns);
 	env->cc = NULL;
 	env->avoided_ports = 0;
 	if (qp->connection.peer)
@@ -55,7 +55,7 @@ static unsigned int plan_batch(struct mrc_qp *qp, const struct mrc_env *env,
 	/* One more than is sent, so that the sender knows when it will pause. */
 	mrc_qp_fetch(qp, BATCH + 1);
 	while (count < BATCH && mrc_qp_sends(qp) &&
-	       mrc_sender_next(&qp->sender, env, &batch[count]))
+	       mrc_requester_next(&qp->requester, env, &batch[count]))
 		count++;
 	return count;
 }
@@ -72,7 +72,7 @@ static u32 send_batch(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_o
 	u32 bytes = 0;
 
 	/* The lane takes the pin over, as the engine has only one. */
-	qp->sq.pinned[lane] = mrc_sender_unpin(&qp->sender);
+	qp->sq.pinned[lane] = mrc_requester_unpin(&qp->requester);
 	qp->transmitting |= BIT(lane);
 	mrc_qp_stay_awake(qp);
 	spin_unlock(&qp->lock);
@@ -100,19 +100,19 @@ static struct mrc_sent transmit(struct mrc_qp *qp, struct mrc_env *env)
 	while (mrc_qp_sends(qp) && ffz(qp->transmitting) < MRC_LANES) {
 		unsigned int count;
 
-		if (spent >= ROUND_PACKETS ||
-		    (sent.bytes >= MRC_ROUND_BYTES && qp->sender.sending != qp->sender.posted)) {
+		if (spent >= ROUND_PACKETS || (sent.bytes >= MRC_ROUND_BYTES &&
+					       qp->requester.sending != qp->requester.posted)) {
 			sent.more = true;
 			break;
 		}
 
 		count = plan_batch(qp, env, batch);
 		if (count) {
-			sent.last_psn = qp->sender.flight.next - 1;
+			sent.last_psn = qp->requester.flight.next - 1;
 			sent.bytes += send_batch(qp, env, batch, count);
 			sent.packets += count;
 			mrc_qp_settle(qp, env);
-		} else if (qp->sender.wait != MRC_WAIT_FOR_POST) {
+		} else if (qp->requester.wait != MRC_WAIT_FOR_POST) {
 			mrc_qp_stay_awake(qp);
 			break;
 		} else if (qp->polled || mrc_qp_sleep(qp)) {
@@ -134,13 +134,13 @@ static bool is_cpu_bound(struct mrc_qp *qp, u64 now)
 	duty->since_ns = now;
 	duty->busy_ns = 0;
 	duty->packets = 0;
-	return bound && qp->sender.wait != MRC_WAIT_FOR_POST;
+	return bound && qp->requester.wait != MRC_WAIT_FOR_POST;
 }
 
 /* Reprogramming is costly, so a deadline that moves on lets the timer fire early. */
 static void arm_timer(struct mrc_qp *qp)
 {
-	u64 wake_ns = mrc_sender_wake_ns(&qp->sender);
+	u64 wake_ns = mrc_requester_wake_ns(&qp->requester);
 
 	if (wake_ns >= qp->timer_ns)
 		return;
@@ -150,7 +150,7 @@ static void arm_timer(struct mrc_qp *qp)
 
 static void trace_window_change(struct mrc_qp *qp)
 {
-	u32 window = mrc_congestion_window(&qp->sender.congestion);
+	u32 window = mrc_cc_window(&qp->requester.congestion);
 
 	if (mrc_qp_sends(qp) && window != qp->traced_window)
 		trace_mrc_window(qp);
@@ -195,7 +195,7 @@ static enum hrtimer_restart expire(struct hrtimer *timer)
 	mrc_qp_lock(qp, &env);
 	qp->timer_ns = MRC_NEVER;
 	if (mrc_qp_sends(qp) && !mrc_qp_defer_timer(qp)) {
-		mrc_sender_on_timer(&qp->sender, &env);
+		mrc_requester_on_timer(&qp->requester, &env);
 		mrc_qp_pump(qp, &env);
 	}
 	mrc_qp_unlock(qp);

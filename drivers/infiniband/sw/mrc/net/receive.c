@@ -28,8 +28,8 @@ static bool port_admits(struct mrc_rx *rx)
 	const struct mrc_ports *ports = &rx->dev->ports;
 
 	rx->port = mrc_port_of(rx->dev, rx->net, rx->ifindex);
-	rx->shunned = rx->port && !(READ_ONCE(ports->enabled) & BIT(rx->port));
-	if (unlikely(rx->shunned) &&
+	rx->always_skip = rx->port && !(READ_ONCE(ports->enabled) & BIT(rx->port));
+	if (unlikely(rx->always_skip) &&
 	    !(READ_ONCE(ports->open) &&
 	      time_before(jiffies, READ_ONCE(ports->port[rx->port].drains_until))))
 		return drop(rx, MRC_CNT_RX_PORT_DISABLED);
@@ -141,7 +141,7 @@ static void receive_reply(struct mrc_qp *qp, const struct mrc_rx *rx)
 
 	mrc_qp_lock(qp, &env);
 	if (qp_admits(qp, rx, mrc_qp_sends(qp))) {
-		mrc_sender_on_reply(&qp->sender, &env, &rx->packet);
+		mrc_requester_on_reply(&qp->requester, &env, &rx->packet);
 		trace_path_feedback(qp, &rx->packet);
 		mrc_qp_pump(qp, &env);
 	}

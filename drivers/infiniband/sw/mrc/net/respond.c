@@ -36,18 +36,19 @@ static void mrc_qp_deliver_due(struct mrc_qp *qp, const struct mrc_env *env,
 {
 	const struct mrc_immediate *immediate;
 
-	while ((immediate = mrc_receiver_due(&qp->receiver)))
-		mrc_receiver_delivered(&qp->receiver, env, request, mrc_qp_deliver(qp, immediate));
+	while ((immediate = mrc_responder_due(&qp->responder)))
+		mrc_responder_delivered(&qp->responder, env, request,
+					mrc_qp_deliver(qp, immediate));
 }
 
 static void mrc_qp_resume(struct mrc_qp *qp, struct mrc_env *env, struct mrc_request *request)
 	__must_hold(&qp->lock)
 {
-	struct mrc_receiver *receiver = &qp->receiver;
+	struct mrc_responder *responder = &qp->responder;
 	unsigned int budget = RESUME_BUDGET;
 	struct mrc_held *held;
 
-	while (mrc_qp_receives(qp) && mrc_receiver_can_resume(receiver)) {
+	while (mrc_qp_receives(qp) && mrc_responder_can_resume(responder)) {
 		enum mrc_fault fault;
 
 		if (!budget--) {
@@ -55,11 +56,11 @@ static void mrc_qp_resume(struct mrc_qp *qp, struct mrc_env *env, struct mrc_req
 			return;
 		}
 
-		held = mrc_receiver_resume(receiver);
+		held = mrc_responder_resume(responder);
 		fault = mrc_qp_place(qp, env, mrc_held_skb(held),
 				     &to_mrc_held_packet(held)->payload);
 		if (mrc_qp_receives(qp)) {
-			mrc_receiver_resumed(receiver, env, request, held, fault);
+			mrc_responder_resumed(responder, env, request, held, fault);
 			mrc_qp_deliver_due(qp, env, request);
 		}
 		mrc_held_free(qp, held);
@@ -70,7 +71,7 @@ static void mrc_qp_resume(struct mrc_qp *qp, struct mrc_env *env, struct mrc_req
 static bool mrc_qp_must_hold(const struct mrc_qp *qp, const struct mrc_request *request,
 			     const struct mrc_payload *payload)
 {
-	return mrc_receiver_is_early(&qp->receiver, request) && qp->kind == MRC_QP_KIND_RC &&
+	return mrc_responder_is_early(&qp->responder, request) && qp->kind == MRC_QP_KIND_RC &&
 	       payload->length && !mrc_qp_target_is_relaxed(qp, payload->rkey);
 }
 
@@ -85,21 +86,21 @@ static void mrc_qp_execute(struct mrc_qp *qp, struct mrc_env *env, const struct 
 		.offset = mrc_rx_payload_offset(rx),
 		.length = rx->packet.payload_length,
 	};
-	struct mrc_receiver *receiver = &qp->receiver;
+	struct mrc_responder *responder = &qp->responder;
 
 	if (mrc_qp_must_hold(qp, request, &payload)) {
-		mrc_receiver_hold(receiver, env, request, mrc_held_keep(qp, rx->skb, &payload));
+		mrc_responder_hold(responder, env, request, mrc_held_keep(qp, rx->skb, &payload));
 	} else {
 		enum mrc_fault fault = mrc_qp_place(qp, env, rx->skb, &payload);
 
 		if (!mrc_qp_receives(qp)) {
-			mrc_receiver_abandon(receiver, env, request);
+			mrc_responder_abandon(responder, env, request);
 			return;
 		}
-		mrc_receiver_commit(receiver, env, request, fault);
+		mrc_responder_commit(responder, env, request, fault);
 		mrc_qp_deliver_due(qp, env, request);
 	}
-	if (receiver->backlog.first)
+	if (responder->backlog.first)
 		mrc_qp_resume(qp, env, request);
 }
 
@@ -131,7 +132,7 @@ static void mrc_qp_reply_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
 	replies.failure = 0;
 	/* A QP that has stopped meanwhile keeps its responder until it is settled below. */
 	if (mrc_qp_receives(qp) || request->owes_ack)
-		mrc_receiver_reply(&qp->receiver, env, request, &replies);
+		mrc_responder_reply(&qp->responder, env, request, &replies);
 	if (replies.failure && mrc_qp_receives(qp))
 		mrc_qp_fail(qp, mrc_failure_event(replies.failure));
 	if (!mrc_qp_receives(qp))
@@ -155,10 +156,10 @@ void mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const str
 		.udp_length = rx->frame.udp_length,
 		.port = rx->port,
 		.marked = (rx->frame.ip.traffic_class & MRC_ECN_MASK) == MRC_ECN_CE,
-		.shunned = rx->shunned,
+		.always_skip = rx->always_skip,
 		.refusal = refusal,
 	};
-	bool claimed = mrc_receiver_claim(&qp->receiver, env, &request);
+	bool claimed = mrc_responder_claim(&qp->responder, env, &request);
 
 	if (unlikely(!qp->established) && !refusal && !request.nack) {
 		qp->established = true;

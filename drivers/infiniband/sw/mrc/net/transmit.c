@@ -136,8 +136,8 @@ static void send(const struct envelope *envelope, const struct mrc_output *out,
 	if (net_xmit_eval(result))
 		mrc_device_count(dev, MRC_CNT_TX_DROPPED);
 	if (result && envelope->connection->peer)
-		mrc_paths_report(&envelope->connection->peer->paths, out->slot, MRC_PATH_PORT_FULL,
-				 0);
+		mrc_ev_report(&envelope->connection->peer->paths, out->ev_index, MRC_FATE_PORT_FULL,
+			      0);
 }
 
 static bool port_is_open(const struct envelope *envelope)

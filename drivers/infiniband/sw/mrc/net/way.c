@@ -84,7 +84,7 @@ bool mrc_way_to_peer(struct mrc_way *way, const struct mrc_peer *peer, const str
 
 	if (config->source == MRC_EV_SOURCE_AUTO) {
 		way->srv6 = false;
-		way->port = profile->table.evs[out->slot].port;
+		way->port = profile->table.evs[out->ev_index].port;
 		way->entropy = config->mode == MRC_FORMAT_MODE_UDP ?
 			       mrc_entropy_port(out->entropy) : out->entropy;
 		return true;
@@ -93,8 +93,8 @@ bool mrc_way_to_peer(struct mrc_way *way, const struct mrc_peer *peer, const str
 	/* A slot gets its new value and loses its verification in one step of the sequence. */
 	do {
 		sequence = read_seqcount_begin(&profile->sequence);
-		allowed = mrc_way_read(way, profile, out->slot) &&
-			  !READ_ONCE(peer->health[out->slot].unverified);
+		allowed = mrc_way_read(way, profile, out->ev_index) &&
+			  !READ_ONCE(peer->health[out->ev_index].unverified);
 	} while (read_seqcount_retry(&profile->sequence, sequence));
 
 	if (!way->srv6)

@@ -112,16 +112,11 @@ static int spare_cpus(void)
 static bool work_one_round(struct mrc_qp *qp, struct mrc_env *env, u32 index)
 	__must_hold(&qp->lock)
 {
-	u32 handed = READ_ONCE(qp->poster->handed) - qp->sender.sending;
+	u32 handed = READ_ONCE(qp->poster->handed) - qp->requester.sending;
 	struct mrc_sent sent;
 
-	/* The last round has been answered already, so no queue holds it. */
-	if (qp->workers[index].round_ns != MRC_NEVER &&
-	    mrc_flight_has_arrived(&qp->sender.flight, qp->workers[index].last_psn))
-		mrc_congestion_on_drained(&qp->sender.congestion);
-
 	if (qp->timer_deferred)
-		mrc_sender_restart_timeout(&qp->sender, env->now);
+		mrc_requester_restart_timeout(&qp->requester, env->now);
 	qp->timer_deferred = false;
 
 	qp->workers[index].round_ns = env->now;
@@ -131,7 +126,7 @@ static bool work_one_round(struct mrc_qp *qp, struct mrc_env *env, u32 index)
 	qp->workers[index].last_psn = sent.last_psn;
 
 	WRITE_ONCE(qp->poster->handed,
-		   min_t(u32, handed + qp->sender.sending, WORTHWHILE_MESSAGES));
+		   min_t(u32, handed + qp->requester.sending, WORTHWHILE_MESSAGES));
 	if (sent.more && sent.bytes >= SHAREABLE_BYTES && spare_cpus() > 0)
 		mrc_qp_add_worker(qp);
 	return sent.packets || sent.more;

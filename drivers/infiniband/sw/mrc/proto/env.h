@@ -27,8 +27,11 @@ struct mrc_env {
 	const struct mrc_cc_config *cc;	/* or NULL for every default */
 	u32 avoided_ports;	/* bit N: port N is down, here or at the peer */
 	struct mrc_block_pool *blocks;	/* the device's, for its responders */
-	/* If not 0, packets from then on may still be inside the host. */
-	u64 unsettled_ns;
+	/*
+	 * If not 0, the host's turn of sending that began then is not over. Its packets may
+	 * still be inside the host, and one that is answered already has met no queue.
+	 */
+	u64 turn_ns;
 };
 
 /* Nobody else writes these counters meanwhile, but others read them. */
@@ -53,7 +56,7 @@ enum mrc_class {
 /* A packet for the host to send. */
 struct mrc_output {
 	struct mrc_packet packet;
-	u32 slot;
+	u32 ev_index;
 	u32 entropy;		/* for a slot that has none of its own */
 	enum mrc_class traffic;
 	/* If not 0, goes in the UDP header for the true length (spec 7.5.5.6). */

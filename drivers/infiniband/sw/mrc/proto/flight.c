@@ -14,7 +14,8 @@ static u32 block_start(u32 psn)
 	return psn & ~(BLOCK - 1);
 }
 
-void mrc_flight_init(struct mrc_flight *flight, struct mrc_path *path, u32 first_psn, u32 range)
+void mrc_flight_init(struct mrc_flight *flight, struct mrc_ev_cursor *path, u32 first_psn,
+		     u32 range)
 {
 	*flight = (struct mrc_flight){
 		/* The range, a part block at each end, and one kept behind. */
@@ -121,18 +122,18 @@ u32 mrc_flight_next_in_air(const struct mrc_flight *flight, u32 from)
 }
 
 static inline void report_fate(const struct mrc_flight *flight, struct mrc_record *record,
-			       enum mrc_path_report report)
+			       enum mrc_ev_fate report)
 {
-	if (report == MRC_PATH_DELIVERED && record->sent_ns < flight->prompt_ns)
-		report = MRC_PATH_DELAYED;
-	mrc_paths_report(flight->path->paths, record->pick.slot, report, record->sent_ns);
+	if (report == MRC_FATE_DELIVERED && record->sent_ns < flight->prompt_ns)
+		report = MRC_FATE_DELAYED;
+	mrc_ev_report(flight->path->paths, record->pick.ev_index, report, record->sent_ns);
 	if (!record->reported)
 		mrc_policy_learn(flight->path, record->pick, report);
 	record->reported = true;
 }
 
 void mrc_flight_report(const struct mrc_flight *flight, struct mrc_record *record,
-		       enum mrc_path_report report)
+		       enum mrc_ev_fate report)
 {
 	report_fate(flight, record, report);
 }
@@ -171,7 +172,7 @@ static void block_arrive(struct mrc_flight *flight, u32 start, u64 bits)
 		if (record->resends)
 			flight->resent--;
 		else
-			report_fate(flight, record, MRC_PATH_DELIVERED);
+			report_fate(flight, record, MRC_FATE_DELIVERED);
 		packets++;
 		bytes += record->size;
 	}
@@ -226,7 +227,7 @@ u32 mrc_flight_first_lost(struct mrc_flight *flight)
 	return flight->lost_from;
 }
 
-void mrc_flight_resend(struct mrc_flight *flight, u64 now, struct mrc_pick pick, u32 psn)
+void mrc_flight_resend(struct mrc_flight *flight, u64 now, struct mrc_ev_choice pick, u32 psn)
 {
 	struct mrc_flight_block *block = *mrc_flight_slot(flight, psn);
 	struct mrc_record *record = &block->record[psn % BLOCK];

@@ -15,7 +15,7 @@
 
 struct mrc_record {
 	u64 sent_ns;		/* of the latest copy */
-	struct mrc_pick pick;	/* likewise */
+	struct mrc_ev_choice pick;	/* likewise */
 	u16 message;		/* the low bits of its number */
 	u16 size;		/* nominal */
 	u8 resends;		/* saturates */
@@ -33,7 +33,7 @@ struct mrc_flight_block {
 
 struct mrc_flight {
 	struct mrc_flight_block **blocks;
-	struct mrc_path *path;	/* hears the fate of each packet */
+	struct mrc_ev_cursor *path;	/* hears the fate of each packet */
 	u64 prompt_ns;		/* what arrives now and was sent earlier is late */
 	u32 block_mask;
 	u32 oldest;		/* [oldest, next) have records */
@@ -52,7 +52,8 @@ struct mrc_flight {
 	u32 cancelled;
 };
 
-void mrc_flight_init(struct mrc_flight *flight, struct mrc_path *path, u32 first_psn, u32 range);
+void mrc_flight_init(struct mrc_flight *flight, struct mrc_ev_cursor *path, u32 first_psn,
+		     u32 range);
 /* Forgets all records. Sending may go on if all had arrived. */
 void mrc_flight_release(struct mrc_flight *flight, const struct mrc_env *env);
 
@@ -69,7 +70,7 @@ static inline struct mrc_flight_block **mrc_flight_slot(const struct mrc_flight 
 	return &flight->blocks[psn / MRC_FLIGHT_BLOCK & flight->block_mask];
 }
 
-static inline void mrc_flight_add(struct mrc_flight *flight, u64 now, struct mrc_pick pick,
+static inline void mrc_flight_add(struct mrc_flight *flight, u64 now, struct mrc_ev_choice pick,
 				  u32 message, u16 size)
 {
 	u32 psn = flight->next++;
@@ -106,11 +107,11 @@ void mrc_flight_advance(struct mrc_flight *flight, const struct mrc_env *env, u3
 void mrc_flight_write_off(struct mrc_flight *flight, u32 psn);
 /* The lowest lost PSN. There must be one. */
 u32 mrc_flight_first_lost(struct mrc_flight *flight);
-void mrc_flight_resend(struct mrc_flight *flight, u64 now, struct mrc_pick pick, u32 psn);
+void mrc_flight_resend(struct mrc_flight *flight, u64 now, struct mrc_ev_choice pick, u32 psn);
 
 /* Tells the paths what has become of the latest copy of a packet. */
 void mrc_flight_report(const struct mrc_flight *flight, struct mrc_record *record,
-		       enum mrc_path_report report);
+		       enum mrc_ev_fate report);
 
 static inline bool mrc_flight_all_arrived(const struct mrc_flight *flight)
 {

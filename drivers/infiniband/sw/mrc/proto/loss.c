@@ -87,7 +87,7 @@ static void convict(struct trial *trial, u32 psn, enum mrc_counter counter)
 
 	trial->verdict.bytes += record->size;
 	trial->verdict.trial_bytes += record->pick.trial ? record->size : 0;
-	mrc_flight_report(trial->flight, record, MRC_PATH_LOST);
+	mrc_flight_report(trial->flight, record, MRC_FATE_LOST);
 	mrc_flight_write_off(trial->flight, psn);
 	mrc_count(trial->env, counter);
 }
@@ -188,8 +188,8 @@ struct mrc_verdict mrc_loss_judge(struct mrc_loss *loss, const struct mrc_env *e
 	if (unheard < 0 || evidence->trigger_sent_ns <= window)
 		return trial.verdict;
 	trial.overdue_before = evidence->trigger_sent_ns - window;
-	if (env->unsettled_ns)
-		trial.overdue_before = min_t(u64, trial.overdue_before, env->unsettled_ns);
+	if (env->turn_ns)
+		trial.overdue_before = min_t(u64, trial.overdue_before, env->turn_ns);
 
 	/* If at least half of the overdue are truly lost, resend them all. */
 	if (!unheard || (census && count_overdue(loss, &trial) >= 2 * (u32)unheard)) {

@@ -3,13 +3,13 @@
 
 #include "proto/policy.h"
 
-static struct mrc_pick spray(struct mrc_path *path, u32 avoided_ports,
-			     const struct mrc_pick *failed)
+static struct mrc_ev_choice spray(struct mrc_ev_cursor *path, u32 avoided_ports,
+				  const struct mrc_ev_choice *failed)
 {
-	return mrc_path_draw(path, avoided_ports, mrc_failed_slot(failed), false);
+	return mrc_ev_cursor_draw(path, avoided_ports, mrc_failed_ev(failed), false);
 }
 
-static void ignore(struct mrc_path *path, struct mrc_pick pick, enum mrc_path_report report)
+static void ignore(struct mrc_ev_cursor *path, struct mrc_ev_choice pick, enum mrc_ev_fate report)
 {
 	(void)path;
 	(void)pick;

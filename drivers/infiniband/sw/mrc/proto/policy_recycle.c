@@ -30,11 +30,11 @@
 #define MIN_TO_COPY	16
 #define MAX_STALE	8
 
-static struct mrc_pick stored_pick(const struct mrc_proven *proven, u32 index)
+static struct mrc_ev_choice stored_pick(const struct mrc_proven *proven, u32 index)
 {
 	u64 bits = READ_ONCE(proven->picks[index % MRC_PROVEN_PICKS]);
 
-	return (struct mrc_pick){ .slot = bits >> 32, .entropy = (u32)bits };
+	return (struct mrc_ev_choice){ .ev_index = bits >> 32, .entropy = (u32)bits };
 }
 
 static void add_one(u32 *count)
@@ -53,7 +53,7 @@ static bool spend_one(u32 *count)
 }
 
 /* Without the limit on copies, congestion on all paths would crowd us on to a few old ones. */
-static bool fills_vacancy(struct mrc_path *path)
+static bool fills_vacancy(struct mrc_ev_cursor *path)
 {
 	struct mrc_proven *proven = &path->paths->proven;
 
@@ -61,7 +61,7 @@ static bool fills_vacancy(struct mrc_path *path)
 	       spend_one(&proven->copies);
 }
 
-static bool take(struct mrc_path *path, bool reuse, struct mrc_pick *way)
+static bool take(struct mrc_ev_cursor *path, bool reuse, struct mrc_ev_choice *way)
 {
 	struct mrc_proven *proven = &path->paths->proven;
 	u32 stored = READ_ONCE(proven->stored);
@@ -81,42 +81,43 @@ static bool take(struct mrc_path *path, bool reuse, struct mrc_pick *way)
 	return true;
 }
 
-static struct mrc_pick pick(struct mrc_path *path, u32 avoided_ports, const struct mrc_pick *failed)
+static struct mrc_ev_choice pick(struct mrc_ev_cursor *path, u32 avoided_ports,
+				 const struct mrc_ev_choice *failed)
 {
-	struct mrc_paths *paths = path->paths;
+	struct mrc_ev_set *paths = path->paths;
 	bool wary = READ_ONCE(paths->proven.doubt) > WARY_DOUBT;
-	struct mrc_pick way;
+	struct mrc_ev_choice way;
 	u32 tries;
 
 	for (tries = 0; tries < MAX_STALE && take(path, wary || failed, &way); tries++) {
 		/* No entropy is 0, but a place that another CPU has yet to fill is. */
-		if (!way.entropy || (failed && mrc_same_way(paths, way, *failed)) ||
-		    mrc_same_way(paths, way, path->kept) ||
-		    mrc_paths_standing(paths, way.slot, avoided_ports) != MRC_STANDING_GOOD)
+		if (!way.entropy || (failed && mrc_ev_choice_equal(paths, way, *failed)) ||
+		    mrc_ev_choice_equal(paths, way, path->kept) ||
+		    mrc_ev_rank(paths, way.ev_index, avoided_ports) != MRC_RANK_GOOD)
 			continue;
 		if (!failed && ++path->count % EXPLORE_EVERY == 0)
 			break;
 		path->kept = way;
 		return way;
 	}
-	path->kept = mrc_path_draw(path, avoided_ports, mrc_failed_slot(failed), true);
+	path->kept = mrc_ev_cursor_draw(path, avoided_ports, mrc_failed_ev(failed), true);
 	path->kept.trial = true;
 	return path->kept;
 }
 
 /* Forgetting every slow way would empty its path, and the traffic would swing to and fro. */
-static bool is_worth_keeping(struct mrc_path *path, enum mrc_path_report report)
+static bool is_worth_keeping(struct mrc_ev_cursor *path, enum mrc_ev_fate report)
 {
-	return report == MRC_PATH_DELIVERED || report == MRC_PATH_MARKED_QUICK ||
-	       (report == MRC_PATH_DELAYED && mrc_random(&path->generator) & 1);
+	return report == MRC_FATE_DELIVERED || report == MRC_FATE_MARKED_QUICK ||
+	       (report == MRC_FATE_DELAYED && mrc_random(&path->generator) & 1);
 }
 
-static void learn(struct mrc_path *path, struct mrc_pick way, enum mrc_path_report report)
+static void learn(struct mrc_ev_cursor *path, struct mrc_ev_choice way, enum mrc_ev_fate report)
 {
 	struct mrc_proven *proven = &path->paths->proven;
 	u32 index;
 
-	if (way.trial && report == MRC_PATH_LOST)
+	if (way.trial && report == MRC_FATE_LOST)
 		WRITE_ONCE(proven->doubt,
 			   min_t(u32, READ_ONCE(proven->doubt) + LOSS_DOUBT, MAX_DOUBT));
 	else if (way.trial)
@@ -125,13 +126,13 @@ static void learn(struct mrc_path *path, struct mrc_pick way, enum mrc_path_repo
 	if (is_worth_keeping(path, report)) {
 		index = READ_ONCE(proven->stored);
 		WRITE_ONCE(proven->picks[index % MRC_PROVEN_PICKS],
-			   (u64)way.slot << 32 | way.entropy);
+			   (u64)way.ev_index << 32 | way.entropy);
 		WRITE_ONCE(proven->stored, index + 1);
 		add_one(&proven->copies);
-	} else if (report == MRC_PATH_DELAYED || report == MRC_PATH_MARKED ||
-		   report == MRC_PATH_TRIMMED) {
+	} else if (report == MRC_FATE_DELAYED || report == MRC_FATE_MARKED ||
+		   report == MRC_FATE_TRIMMED) {
 		add_one(&proven->vacancies);
-	} else if (report == MRC_PATH_TIMED_OUT) {
+	} else if (report == MRC_FATE_TIMED_OUT) {
 		/* Nothing that we trusted is known to work. */
 		WRITE_ONCE(proven->stored, 0);
 		WRITE_ONCE(proven->spent, 0);

@@ -14,18 +14,19 @@
 #define LOST_LAPS	15
 #define MAX_PASSED	32
 
-static u32 entropy_of(const struct mrc_paths *paths, u32 index)
+static u32 entropy_of(const struct mrc_ev_set *paths, u32 index)
 {
 	u32 generator = paths->seed + index;
 
 	return (mrc_fresh_entropy(&generator) & ~(MRC_HASHED_EVS - 1U)) | index;
 }
 
-static struct mrc_pick pick(struct mrc_path *path, u32 avoided_ports, const struct mrc_pick *failed)
+static struct mrc_ev_choice pick(struct mrc_ev_cursor *path, u32 avoided_ports,
+				 const struct mrc_ev_choice *failed)
 {
-	struct mrc_paths *paths = path->paths;
-	struct mrc_pick way = mrc_path_draw(path, avoided_ports, mrc_failed_slot(failed),
-					    !paths->hashed);
+	struct mrc_ev_set *paths = path->paths;
+	struct mrc_ev_choice way = mrc_ev_cursor_draw(path, avoided_ports, mrc_failed_ev(failed),
+						      !paths->hashed);
 	u32 index, passed = 0;
 
 	if (!paths->hashed)
@@ -37,7 +38,7 @@ static struct mrc_pick pick(struct mrc_path *path, u32 avoided_ports, const stru
 		u8 laps;
 
 		index = path->count / paths->count % (MRC_HASHED_EVS / paths->count);
-		index = index * paths->count + way.slot;
+		index = index * paths->count + way.ev_index;
 		laps = READ_ONCE(paths->penalties[index]);
 		if (!laps || passed++ == MAX_PASSED)
 			break;
@@ -47,13 +48,13 @@ static struct mrc_pick pick(struct mrc_path *path, u32 avoided_ports, const stru
 	return way;
 }
 
-static void learn(struct mrc_path *path, struct mrc_pick way, enum mrc_path_report report)
+static void learn(struct mrc_ev_cursor *path, struct mrc_ev_choice way, enum mrc_ev_fate report)
 {
 	u8 *laps = &path->paths->penalties[way.entropy % MRC_HASHED_EVS];
 
-	if (mrc_path_is_congested(report))
+	if (mrc_fate_is_congested(report))
 		WRITE_ONCE(*laps, CONGESTED_LAPS);
-	else if (report == MRC_PATH_LOST || report == MRC_PATH_TIMED_OUT)
+	else if (report == MRC_FATE_LOST || report == MRC_FATE_TIMED_OUT)
 		WRITE_ONCE(*laps, LOST_LAPS);
 }
 

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What the responder says: SACK, NACK, transport ACK and NAK. */
 
-#include "proto/receiver.h"
+#include "proto/responder.h"
 
 /* So many probes or duplicates in a row suggest that our replies die. */
 #define REPEATS_TO_MOVE	4
 /* Requests that are then answered the way that has ended the repeats. */
 #define KEPT_REPLIES	255
 
-static struct mrc_output *add_reply(struct mrc_receiver *rcv, struct mrc_replies *replies,
+static struct mrc_output *add_reply(struct mrc_responder *rcv, struct mrc_replies *replies,
 				    u8 opcode, u32 psn)
 {
 	struct mrc_output *reply = &replies->output[replies->count++];
@@ -20,7 +20,7 @@ static struct mrc_output *add_reply(struct mrc_receiver *rcv, struct mrc_replies
 }
 
 /* What a SACK and a NACK both take from their request (spec 7.5.2.1). */
-static void reflect(const struct mrc_receiver *rcv, const struct mrc_env *env,
+static void reflect(const struct mrc_responder *rcv, const struct mrc_env *env,
 		    const struct mrc_request *req, struct mrc_packet *reply)
 {
 	reply->resent = req->packet->resent;
@@ -44,23 +44,23 @@ static u16 choose_bitmap_offset(struct mrc_tracker *tracker)
  * Asks for no more than the pool could track. This is not enforced: what is
  * already on its way is taken if there is room.
  */
-static u8 wanted_mpr(const struct mrc_receiver *rcv, const struct mrc_env *env,
-		     const struct mrc_receiver_policy *policy)
+static u8 wanted_mpr(const struct mrc_responder *rcv, const struct mrc_env *env,
+		     const struct mrc_responder_policy *policy)
 {
 	u32 affordable = mrc_tracker_capacity(&rcv->tracker, env->blocks) / MRC_MPR_UNIT;
-	u8 allowed = mrc_receiver_mpr(rcv, policy);
+	u8 allowed = mrc_responder_mpr(rcv, policy);
 
 	return clamp_t(u32, affordable, 1, allowed);
 }
 
 static enum mrc_sack_mark mark_of(const struct mrc_request *req)
 {
-	if (req->shunned)
+	if (req->always_skip)
 		return MRC_MARK_ALWAYS_SKIP;
 	return req->marked ? MRC_MARK_SKIP_ONCE : MRC_MARK_NONE;
 }
 
-static void add_sack(struct mrc_receiver *rcv, const struct mrc_env *env,
+static void add_sack(struct mrc_responder *rcv, const struct mrc_env *env,
 		     const struct mrc_request *req, struct mrc_replies *replies)
 {
 	bool probe = req->packet->opcode == MRC_OP_PROBE;
@@ -96,7 +96,7 @@ static void add_sack(struct mrc_receiver *rcv, const struct mrc_env *env,
 	mrc_count(env, MRC_CNT_TX_SACKS);
 }
 
-static void add_nack(struct mrc_receiver *rcv, const struct mrc_env *env,
+static void add_nack(struct mrc_responder *rcv, const struct mrc_env *env,
 		     const struct mrc_request *req, struct mrc_replies *replies)
 {
 	struct mrc_output *reply = add_reply(rcv, replies, MRC_OP_NACK, req->psn);
@@ -112,7 +112,7 @@ static void add_nack(struct mrc_receiver *rcv, const struct mrc_env *env,
 	mrc_count(env, MRC_CNT_TX_NACKS);
 }
 
-static void add_ack(struct mrc_receiver *rcv, struct mrc_replies *replies, u32 psn, u8 syndrome)
+static void add_ack(struct mrc_responder *rcv, struct mrc_replies *replies, u32 psn, u8 syndrome)
 {
 	add_reply(rcv, replies, MRC_OP_ACK, psn)->packet.ack = (struct mrc_ack){
 		.msn = rcv->messages & MRC_PSN_MASK,
@@ -125,32 +125,32 @@ static void add_ack(struct mrc_receiver *rcv, struct mrc_replies *replies, u32 p
  * hears none repeats itself, and sends data again once it has heard one. So the
  * way that answered the last of many repeats is likely to work (spec 7.5.2.1).
  */
-static void keep_to_heard_way(struct mrc_receiver *rcv, const struct mrc_env *env,
+static void keep_to_heard_way(struct mrc_responder *rcv, const struct mrc_env *env,
 			      const struct mrc_request *req, struct mrc_replies *replies)
 {
-	const struct mrc_paths *paths = rcv->config.paths;
-	struct mrc_pick *kept = &rcv->path.kept;
+	const struct mrc_ev_set *paths = rcv->config.paths;
+	struct mrc_ev_choice *kept = &rcv->path.kept;
 	u32 i;
 
 	if (rcv->repeats == REPEATS_TO_MOVE) {
 		kept->entropy = replies->output[0].entropy;
-		kept->slot = replies->output[0].slot;
+		kept->ev_index = replies->output[0].ev_index;
 		rcv->keeps = KEPT_REPLIES;
 		return;
 	}
 
 	rcv->keeps--;
-	if (mrc_paths_standing(paths, kept->slot, env->avoided_ports) != MRC_STANDING_GOOD ||
-	    (req->port && req->port != READ_ONCE(paths->evs[kept->slot].port)))
+	if (mrc_ev_rank(paths, kept->ev_index, env->avoided_ports) != MRC_RANK_GOOD ||
+	    (req->port && req->port != READ_ONCE(paths->evs[kept->ev_index].port)))
 		return;
 	for (i = 0; i < replies->count; i++) {
 		replies->output[i].entropy = kept->entropy;
-		replies->output[i].slot = kept->slot;
+		replies->output[i].ev_index = kept->ev_index;
 	}
 }
 
-void mrc_receiver_add_replies(struct mrc_receiver *rcv, const struct mrc_env *env,
-			      const struct mrc_request *req, struct mrc_replies *replies)
+void mrc_responder_add_replies(struct mrc_responder *rcv, const struct mrc_env *env,
+			       const struct mrc_request *req, struct mrc_replies *replies)
 {
 	u32 i;
 
@@ -170,8 +170,8 @@ void mrc_receiver_add_replies(struct mrc_receiver *rcv, const struct mrc_env *en
 	}
 
 	for (i = 0; i < replies->count; i++)
-		replies->output[i].slot = mrc_path_for_reply(&rcv->path, env->avoided_ports,
-							     req->port);
+		replies->output[i].ev_index =
+			mrc_ev_cursor_for_reply(&rcv->path, env->avoided_ports, req->port);
 
 	if (!req->is_repeat)
 		rcv->repeats = 0;

@@ -5,7 +5,7 @@
  * a few RTTs by prodding the peer, which is how a lost tail is found.
  */
 
-#include "proto/sender.h"
+#include "proto/requester.h"
 
 #define TIMEOUT_UNIT_NS		1024ULL
 #define MAX_PRODS		48
@@ -25,7 +25,7 @@
 #define LINGER_NS		(10 * NSEC_PER_MSEC)
 
 /* The wait after this many timeouts in a row. */
-static u64 timeout_wait(const struct mrc_sender *snd, u32 timeouts)
+static u64 timeout_wait(const struct mrc_requester *snd, u32 timeouts)
 {
 	const struct mrc_retry_config *retry = &snd->config.retry;
 	u32 doublings = timeouts > retry->linear ? timeouts - retry->linear : 0;
@@ -34,19 +34,19 @@ static u64 timeout_wait(const struct mrc_sender *snd, u32 timeouts)
 	return max_t(u64, wait, snd->loss.patience);
 }
 
-void mrc_sender_restart_timeout(struct mrc_sender *snd, u64 now)
+void mrc_requester_restart_timeout(struct mrc_requester *snd, u64 now)
 {
 	snd->timeout_ns = now + timeout_wait(snd, 0);
 }
 
-void mrc_sender_back_off(struct mrc_sender *snd, u64 now)
+void mrc_requester_back_off(struct mrc_requester *snd, u64 now)
 {
 	snd->resume_ns = now + (FIRST_BACKOFF_NS << snd->backoffs);
 	if (snd->backoffs < MAX_BACKOFFS)
 		snd->backoffs++;
 }
 
-bool mrc_sender_retries_exceeded(const struct mrc_sender *snd, u32 retries)
+bool mrc_requester_retries_exceeded(const struct mrc_requester *snd, u32 retries)
 {
 	const struct mrc_retry_config *retry = &snd->config.retry;
 
@@ -54,14 +54,14 @@ bool mrc_sender_retries_exceeded(const struct mrc_sender *snd, u32 retries)
 	       retries > (u32)retry->linear + retry->exponential;
 }
 
-bool mrc_sender_is_starved(const struct mrc_sender *snd, u64 now)
+bool mrc_requester_is_starved(const struct mrc_requester *snd, u64 now)
 {
 	return snd->config.retry.exponential != MRC_RETRY_FOREVER &&
 	       now - snd->progress_ns > TIMEOUT_UNIT_NS << MRC_MAX_TIMEOUT;
 }
 
 /* A probe decides a hole only if it is sent a reordering window after the missing packet. */
-static u64 until_hole_is_decidable(const struct mrc_sender *snd)
+static u64 until_hole_is_decidable(const struct mrc_requester *snd)
 {
 	const struct mrc_record *oldest = mrc_flight_record(&snd->flight, snd->flight.cack + 1);
 	u64 window = snd->loss.reorder_window;
@@ -71,7 +71,7 @@ static u64 until_hole_is_decidable(const struct mrc_sender *snd)
 	return window - min_t(u64, window, snd->quiet_since_ns - oldest->sent_ns);
 }
 
-static u64 prod_ns(const struct mrc_sender *snd)
+static u64 prod_ns(const struct mrc_requester *snd)
 {
 	const struct mrc_loss *loss = &snd->loss;
 	u32 backoff;
@@ -99,22 +99,22 @@ static u64 prod_ns(const struct mrc_sender *snd)
 }
 
 /* The peer has answered, so the silence while we back off from its refusal is our own. */
-static bool mrc_sender_is_paused(const struct mrc_sender *snd)
+static bool mrc_requester_is_paused(const struct mrc_requester *snd)
 {
 	return snd->wait == MRC_WAIT_FOR_TIMER && snd->refused && snd->flight.lost;
 }
 
-u64 mrc_sender_wake_ns(const struct mrc_sender *snd)
+u64 mrc_requester_wake_ns(const struct mrc_requester *snd)
 {
 	u64 wake = MRC_NEVER;
 
 	if (snd->failure)
 		return MRC_NEVER;
 
-	if (mrc_sender_is_paused(snd))
+	if (mrc_requester_is_paused(snd))
 		return snd->resume_ns;
 
-	if (mrc_sender_awaits_ack(snd))
+	if (mrc_requester_awaits_ack(snd))
 		wake = min_t(u64, snd->timeout_ns, prod_ns(snd));
 	else if (snd->flight.blocks && snd->wait != MRC_WAIT_FOR_TIMER)
 		wake = snd->quiet_since_ns + LINGER_NS;
@@ -123,7 +123,7 @@ u64 mrc_sender_wake_ns(const struct mrc_sender *snd)
 	return wake;
 }
 
-static void prod(struct mrc_sender *snd, const struct mrc_env *env)
+static void prod(struct mrc_requester *snd, const struct mrc_env *env)
 {
 	if (mrc_flight_all_arrived(&snd->flight)) {
 		snd->ack_overdue = true;
@@ -137,7 +137,7 @@ static void prod(struct mrc_sender *snd, const struct mrc_env *env)
 }
 
 /* Resends the oldest packet, not the window. The probe asks after the rest. */
-static void time_out(struct mrc_sender *snd, const struct mrc_env *env)
+static void time_out(struct mrc_requester *snd, const struct mrc_env *env)
 {
 	struct mrc_flight *flight = &snd->flight;
 	u32 oldest = flight->cack + 1;
@@ -145,9 +145,9 @@ static void time_out(struct mrc_sender *snd, const struct mrc_env *env)
 	mrc_count(env, MRC_CNT_TIMEOUTS);
 	if (snd->timeouts < 0xff)
 		snd->timeouts++;
-	if (mrc_sender_retries_exceeded(snd, snd->timeouts)) {
+	if (mrc_requester_retries_exceeded(snd, snd->timeouts)) {
 		mrc_count(env, MRC_CNT_RETRIES_EXCEEDED);
-		snd->failure = MRC_SENDER_RETRY_EXCEEDED;
+		snd->failure = MRC_REQUESTER_RETRY_EXCEEDED;
 		return;
 	}
 
@@ -163,19 +163,19 @@ static void time_out(struct mrc_sender *snd, const struct mrc_env *env)
 		struct mrc_record *record = mrc_flight_record(flight, oldest);
 
 		mrc_flight_write_off(flight, oldest);
-		mrc_congestion_on_loss(&snd->congestion, record->size,
-				       record->pick.trial ? record->size : 0);
-		mrc_flight_report(flight, record, MRC_PATH_TIMED_OUT);
+		mrc_cc_on_loss(&snd->congestion, record->size,
+			       record->pick.trial ? record->size : 0);
+		mrc_flight_report(flight, record, MRC_FATE_TIMED_OUT);
 	}
 	snd->force_resend = true;
 	snd->probe_due = true;
 }
 
-void mrc_sender_on_timer(struct mrc_sender *snd, const struct mrc_env *env)
+void mrc_requester_on_timer(struct mrc_requester *snd, const struct mrc_env *env)
 {
-	bool paused = mrc_sender_is_paused(snd);
+	bool paused = mrc_requester_is_paused(snd);
 
-	/* The host's next call of mrc_sender_next() is the new attempt. */
+	/* The host's next call of mrc_requester_next() is the new attempt. */
 	if (snd->wait == MRC_WAIT_FOR_TIMER)
 		snd->wait = MRC_WAIT_FOR_PEER;
 	if (snd->failure)
@@ -183,11 +183,11 @@ void mrc_sender_on_timer(struct mrc_sender *snd, const struct mrc_env *env)
 	/* The silence begins only now. */
 	if (paused) {
 		snd->quiet_since_ns = env->now;
-		mrc_sender_restart_timeout(snd, env->now);
+		mrc_requester_restart_timeout(snd, env->now);
 		return;
 	}
 
-	if (!mrc_sender_awaits_ack(snd)) {
+	if (!mrc_requester_awaits_ack(snd)) {
 		if (env->now >= snd->quiet_since_ns + LINGER_NS)
 			mrc_flight_release(&snd->flight, env);
 	} else if (env->now >= snd->timeout_ns) {

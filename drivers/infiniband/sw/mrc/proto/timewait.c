@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-#include "proto/receiver.h"
-#include "proto/sender.h"
+#include "proto/responder.h"
+#include "proto/requester.h"
 
 #define LIFETIME MRC_PACKET_LIFETIME_NS
 /* Keeps tags apart from the service times that replies have without one. */
@@ -42,8 +42,8 @@ static void mrc_quarantine_add(struct mrc_quarantine *to, u64 now, struct mrc_qu
 	*to = added;
 }
 
-void mrc_timewait_close_sender(struct mrc_timewait *timewait, const struct mrc_sender *snd,
-			       u64 now)
+void mrc_timewait_close_requester(struct mrc_timewait *timewait, const struct mrc_requester *snd,
+				  u64 now)
 {
 	struct mrc_quarantine used = mrc_quarantine_of(snd->config.first_psn, snd->packets,
 						       snd->config.mpr, 0);
@@ -56,13 +56,13 @@ void mrc_timewait_close_sender(struct mrc_timewait *timewait, const struct mrc_s
 	timewait->replies_until_ns = snd->quiet_since_ns + 2 * LIFETIME;
 
 	/* A responder that has sent a NAK knows that more may come. */
-	if (!mrc_sender_peer_failed(snd))
-		timewait->landed_ns = mrc_sender_landed_ns(snd);
+	if (!mrc_requester_peer_failed(snd))
+		timewait->landed_ns = mrc_requester_landed_ns(snd);
 
 	/* To outlast the responder's refusals. A guess that falls short costs only time. */
-	if (mrc_sender_peer_failed(snd))
+	if (mrc_requester_peer_failed(snd))
 		used.until_ns = now + 2 * LIFETIME;
-	else if (mrc_sender_awaits_ack(snd))
+	else if (mrc_requester_awaits_ack(snd))
 		used.until_ns = min_t(u64, now, snd->quiet_since_ns + LIFETIME) + LIFETIME;
 	else if (snd->repaired_ns)
 		used.until_ns = min_t(u64, now, snd->repaired_ns + 2 * LIFETIME) + LIFETIME;
@@ -71,8 +71,8 @@ void mrc_timewait_close_sender(struct mrc_timewait *timewait, const struct mrc_s
 	mrc_quarantine_add(&timewait->sends, now, used);
 }
 
-void mrc_timewait_close_receiver(struct mrc_timewait *timewait, const struct mrc_receiver *rcv,
-				 u64 now, bool peer_failed)
+void mrc_timewait_close_responder(struct mrc_timewait *timewait, const struct mrc_responder *rcv,
+				  u64 now, bool peer_failed)
 {
 	struct mrc_quarantine used = mrc_quarantine_of(rcv->config.first_psn, rcv->packets,
 						       rcv->config.mpr, 0);
@@ -92,7 +92,7 @@ void mrc_timewait_close_receiver(struct mrc_timewait *timewait, const struct mrc
 }
 
 /* By now the old requester has stopped. */
-void mrc_timewait_open_receiver(struct mrc_timewait *timewait, u64 now)
+void mrc_timewait_open_responder(struct mrc_timewait *timewait, u64 now)
 {
 	timewait->resends.until_ns = min_t(u64, timewait->resends.until_ns, now + LIFETIME);
 }

@@ -31,8 +31,8 @@
 /* The longest that a packet is taken to stay in the network. */
 #define MRC_PACKET_LIFETIME_NS (500 * NSEC_PER_MSEC)
 
-struct mrc_receiver;
-struct mrc_sender;
+struct mrc_responder;
+struct mrc_requester;
 
 /* The PSNs from first to first + span, as on the wire, for a time. */
 struct mrc_quarantine {
@@ -58,11 +58,11 @@ static inline bool mrc_quarantine_covers(const struct mrc_quarantine *quarantine
 }
 
 /* Each is called once, as that half ends. A peer that has failed has stopped without waiting. */
-void mrc_timewait_close_sender(struct mrc_timewait *timewait, const struct mrc_sender *snd,
-			       u64 now);
-void mrc_timewait_close_receiver(struct mrc_timewait *timewait, const struct mrc_receiver *rcv,
-				 u64 now, bool peer_failed);
+void mrc_timewait_close_requester(struct mrc_timewait *timewait, const struct mrc_requester *snd,
+				  u64 now);
+void mrc_timewait_close_responder(struct mrc_timewait *timewait, const struct mrc_responder *rcv,
+				  u64 now, bool peer_failed);
 /* A responder begins to take packets. */
-void mrc_timewait_open_receiver(struct mrc_timewait *timewait, u64 now);
+void mrc_timewait_open_responder(struct mrc_timewait *timewait, u64 now);
 
 #endif /* MRC_PROTO_TIMEWAIT_H */

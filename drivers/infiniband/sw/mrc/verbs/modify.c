@@ -197,11 +197,11 @@ static void merge_verbs(struct mrc_qp_attributes *to, const struct ib_qp_attr *a
 		translate_retries(to);
 }
 
-static void start_receiver(struct mrc_qp *qp, const struct mrc_env *env,
-			   const struct mrc_qp_attributes *attributes)
+static void start_responder(struct mrc_qp *qp, const struct mrc_env *env,
+			    const struct mrc_qp_attributes *attributes)
 {
 	const struct mrc_uapi_qp_attr *mrc = &attributes->mrc;
-	const struct mrc_receiver_config config = {
+	const struct mrc_responder_config config = {
 		.paths = mrc_connection_paths(&qp->connection),
 		.timewait = &qp->timewait,
 		.qpn = qp->qpn,
@@ -216,15 +216,15 @@ static void start_receiver(struct mrc_qp *qp, const struct mrc_env *env,
 	};
 
 	qp->connection.trimmable = !(mrc->options & MRC_UAPI_QP_PEER_NO_TRIM_NACK);
-	mrc_timewait_open_receiver(&qp->timewait, env->now);
-	mrc_receiver_init(&qp->receiver, &config);
+	mrc_timewait_open_responder(&qp->timewait, env->now);
+	mrc_responder_init(&qp->responder, &config);
 }
 
-static void start_sender(struct mrc_qp *qp, const struct mrc_env *env,
-			 const struct mrc_qp_attributes *attributes)
+static void start_requester(struct mrc_qp *qp, const struct mrc_env *env,
+			    const struct mrc_qp_attributes *attributes)
 {
 	const struct mrc_uapi_qp_attr *mrc = &attributes->mrc;
-	const struct mrc_sender_config config = {
+	const struct mrc_requester_config config = {
 		.messages = qp->sq.messages,
 		.message_mask = qp->sq.ring.entries - 1,
 		.paths = mrc_connection_paths(&qp->connection),
@@ -244,7 +244,7 @@ static void start_sender(struct mrc_qp *qp, const struct mrc_env *env,
 		.peer_service_time = !(mrc->options & MRC_UAPI_QP_PEER_NO_SERVICE_TIME),
 	};
 
-	mrc_sender_init(&qp->sender, env, &config);
+	mrc_requester_init(&qp->requester, env, &config);
 }
 
 struct transition {
@@ -268,16 +268,16 @@ static int apply(struct mrc_qp *qp, struct mrc_env *env, struct transition *move
 
 	if (move->to == IB_QPS_RTR) {
 		swap(qp->connection, move->connection);
-		start_receiver(qp, env, attributes);
+		start_responder(qp, env, attributes);
 	} else if (move->from == IB_QPS_RTR) {
-		start_sender(qp, env, attributes);
+		start_requester(qp, env, attributes);
 	} else if (move->from == IB_QPS_RTS && move->to == IB_QPS_SQD) {
 		qp->draining = true;
 		qp->announce_drain = move->announce_drain;
 	}
 
 	qp->remote_write = attributes->access & IB_ACCESS_REMOTE_WRITE;
-	qp->sender.config.retry = (struct mrc_retry_config){
+	qp->requester.config.retry = (struct mrc_retry_config){
 		.timeout = attributes->mrc.timeout,
 		.linear = attributes->mrc.linear_retries,
 		.exponential = attributes->mrc.exp_retries,
@@ -447,9 +447,9 @@ int mrc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	attr->cur_qp_state = qp->state;
 	attr->sq_draining = qp->draining;
 	if (mrc_qp_receives(qp))
-		attr->rq_psn = (qp->receiver.tracker.cack + 1) & MRC_PSN_MASK;
+		attr->rq_psn = (qp->responder.tracker.cack + 1) & MRC_PSN_MASK;
 	if (mrc_qp_sends(qp))
-		attr->sq_psn = qp->sender.flight.next & MRC_PSN_MASK;
+		attr->sq_psn = qp->requester.flight.next & MRC_PSN_MASK;
 	spin_unlock_bh(&qp->lock);
 	return 0;
 }

@@ -205,8 +205,8 @@ static u64 mrc_qp_time_to_land(struct mrc_qp *qp)
 	u64 landed_ns, now = ktime_get_ns();
 
 	spin_lock_bh(&qp->lock);
-	landed_ns = qp->sender.config.paths ? mrc_sender_landed_ns(&qp->sender) :
-					      qp->timewait.landed_ns;
+	landed_ns = qp->requester.config.paths ? mrc_requester_landed_ns(&qp->requester) :
+						 qp->timewait.landed_ns;
 	spin_unlock_bh(&qp->lock);
 	return landed_ns > now ? landed_ns - now : 0;
 }
@@ -222,7 +222,7 @@ static void mrc_qp_let_packets_land(struct mrc_qp *qp)
 
 	spin_lock_bh(&qp->lock);
 	if (mrc_qp_sends(qp))
-		mrc_sender_close(&qp->sender);
+		mrc_requester_close(&qp->requester);
 	spin_unlock_bh(&qp->lock);
 
 	wait_ns = mrc_qp_time_to_land(qp);

@@ -15,7 +15,7 @@ static struct mrc_send_wqe *held_wqe(const struct mrc_send_queue *sq, u32 messag
 /* The ring's index stands at the oldest of these. */
 static u32 held_wqes(const struct mrc_qp *qp)
 {
-	return qp->sender.posted - qp->sender.completed;
+	return qp->requester.posted - qp->requester.completed;
 }
 
 void mrc_qp_set_state(struct mrc_qp *qp, enum ib_qp_state state)
@@ -73,7 +73,7 @@ void mrc_qp_fail_message(struct mrc_qp *qp, u32 message)
 {
 	blame_message(qp, message, IB_WC_LOC_PROT_ERR);
 	/* Earlier messages will be flushed, and a program may look no further. */
-	if (message != qp->sender.completed)
+	if (message != qp->requester.completed)
 		mrc_qp_fail(qp, IB_EVENT_QP_FATAL);
 	else
 		enter_error(qp);
@@ -101,7 +101,7 @@ static enum ib_wc_status measure_sges(const struct mrc_qp *qp, const struct mrc_
 static bool wqe_is_well_formed(const struct mrc_qp *qp, const struct mrc_send_wqe *wqe)
 {
 	if (wqe->opcode != MRC_WQE_WRITE &&
-	    (wqe->opcode != MRC_WQE_WRITE_IMM || !qp->sender.config.max_immediates))
+	    (wqe->opcode != MRC_WQE_WRITE_IMM || !qp->requester.config.max_immediates))
 		return false;
 	if (wqe->flags & ~WQE_FLAGS || wqe->reserved[0] || wqe->reserved[1])
 		return false;
@@ -115,7 +115,7 @@ static enum ib_wc_status fetch_one(struct mrc_qp *qp)
 	struct mrc_send_queue *sq = &qp->sq;
 	const struct mrc_send_wqe *shared = mrc_ring_entry(&sq->ring,
 							   sq->ring.index + held_wqes(qp));
-	struct mrc_send_wqe *wqe = held_wqe(sq, qp->sender.posted);
+	struct mrc_send_wqe *wqe = held_wqe(sq, qp->requester.posted);
 	struct mrc_message message = {};
 	enum ib_wc_status status;
 
@@ -141,7 +141,7 @@ static enum ib_wc_status fetch_one(struct mrc_qp *qp)
 	message.has_immediate = wqe->opcode == MRC_WQE_WRITE_IMM;
 	message.solicited = wqe->flags & MRC_WQE_SOLICITED;
 	message.fenced = wqe->flags & MRC_WQE_FENCE;
-	mrc_sender_post(&qp->sender, &message);
+	mrc_requester_post(&qp->requester, &message);
 	return IB_WC_SUCCESS;
 }
 
@@ -152,12 +152,12 @@ static bool takes_new_wqes(const struct mrc_qp *qp)
 
 void mrc_qp_fetch(struct mrc_qp *qp, u32 lookahead)
 {
-	struct mrc_sender *sender = &qp->sender;
+	struct mrc_requester *requester = &qp->requester;
 	u32 posted;
 
 	lockdep_assert_held(&qp->lock);
 
-	if (!takes_new_wqes(qp) || sender->posted - sender->sending >= lookahead)
+	if (!takes_new_wqes(qp) || requester->posted - requester->sending >= lookahead)
 		return;
 
 	posted = mrc_ring_posted(&qp->sq.ring);
@@ -167,12 +167,12 @@ void mrc_qp_fetch(struct mrc_qp *qp, u32 lookahead)
 		return;
 	}
 
-	while (held_wqes(qp) < posted && sender->posted - sender->sending < lookahead) {
+	while (held_wqes(qp) < posted && requester->posted - requester->sending < lookahead) {
 		enum ib_wc_status status = fetch_one(qp);
 
 		if (status != IB_WC_SUCCESS) {
 			/* It fails in its turn, once those before it are done. */
-			blame_message(qp, sender->posted, status);
+			blame_message(qp, requester->posted, status);
 			return;
 		}
 	}
@@ -245,7 +245,7 @@ enum mrc_fault mrc_qp_deliver(struct mrc_qp *qp, const struct mrc_immediate *imm
 		.wc_flags = IB_WC_WITH_IMM,
 		.byte_len = immediate->length,
 		.imm_data = cpu_to_be32(immediate->value),
-		.src_qp = qp->receiver.config.peer_qpn,
+		.src_qp = qp->responder.config.peer_qpn,
 	};
 
 	lockdep_assert_held(&qp->lock);
@@ -279,14 +279,15 @@ static void complete_successes(struct mrc_qp *qp)
 {
 	struct mrc_send_queue *sq = &qp->sq;
 
-	while (!is_being_copied(qp, qp->sender.completed) && mrc_sender_complete(&qp->sender)) {
-		u32 message = qp->sender.completed - 1;
+	while (!is_being_copied(qp, qp->requester.completed) &&
+	       mrc_requester_complete(&qp->requester)) {
+		u32 message = qp->requester.completed - 1;
 		const struct mrc_send_wqe *wqe = held_wqe(sq, message);
 		struct mrc_cqe cqe = {
 			.wr_id = wqe->wr_id,
 			.status = IB_WC_SUCCESS,
 			.opcode = IB_WC_RDMA_WRITE,
-			.byte_len = mrc_sender_message(&qp->sender, message)->length,
+			.byte_len = mrc_requester_message(&qp->requester, message)->length,
 		};
 
 		if (!sq->signal_all && !(wqe->flags & MRC_WQE_SIGNALED))
@@ -299,15 +300,15 @@ static void complete_successes(struct mrc_qp *qp)
 static enum ib_wc_status flush_status(const struct mrc_qp *qp, u32 message)
 {
 	static const enum ib_wc_status failures[] = {
-		[MRC_SENDER_RETRY_EXCEEDED] = IB_WC_RETRY_EXC_ERR,
-		[MRC_SENDER_INVALID_REQUEST] = IB_WC_REM_INV_REQ_ERR,
-		[MRC_SENDER_REMOTE_ACCESS] = IB_WC_REM_ACCESS_ERR,
-		[MRC_SENDER_REMOTE_OPERATION] = IB_WC_REM_OP_ERR,
+		[MRC_REQUESTER_RETRY_EXCEEDED] = IB_WC_RETRY_EXC_ERR,
+		[MRC_REQUESTER_INVALID_REQUEST] = IB_WC_REM_INV_REQ_ERR,
+		[MRC_REQUESTER_REMOTE_ACCESS] = IB_WC_REM_ACCESS_ERR,
+		[MRC_REQUESTER_REMOTE_OPERATION] = IB_WC_REM_OP_ERR,
 	};
 
-	if (qp->sender.failure)
-		return message == qp->sender.completed ? failures[qp->sender.failure] :
-							 IB_WC_WR_FLUSH_ERR;
+	if (qp->requester.failure)
+		return message == qp->requester.completed ? failures[qp->requester.failure] :
+							    IB_WC_WR_FLUSH_ERR;
 	if (qp->sq.fault != IB_WC_SUCCESS && message == qp->sq.fault_message)
 		return qp->sq.fault;
 	return IB_WC_WR_FLUSH_ERR;
@@ -327,7 +328,7 @@ static void flush_sends(struct mrc_qp *qp)
 	u32 i, count = max(held_wqes(qp), plausibly_posted(ring));
 
 	for (i = 0; i < count; i++) {
-		u32 message = qp->sender.completed + i;
+		u32 message = qp->requester.completed + i;
 		const struct mrc_send_wqe *wqe = i < held_wqes(qp) ? held_wqe(&qp->sq, message) :
 						 mrc_ring_entry(ring, ring->index);
 		struct mrc_cqe cqe = {
@@ -359,17 +360,17 @@ static void flush_receives(struct mrc_qp *qp)
 static void forget_transport(struct mrc_qp *qp, const struct mrc_env *env)
 {
 	/* A half that has not been started, or is forgotten already, has no paths. */
-	if (qp->sender.config.paths)
-		mrc_timewait_close_sender(&qp->timewait, &qp->sender, env->now);
-	if (qp->receiver.config.paths)
-		mrc_timewait_close_receiver(&qp->timewait, &qp->receiver, env->now,
-					    mrc_sender_peer_failed(&qp->sender));
+	if (qp->requester.config.paths)
+		mrc_timewait_close_requester(&qp->timewait, &qp->requester, env->now);
+	if (qp->responder.config.paths)
+		mrc_timewait_close_responder(&qp->timewait, &qp->responder, env->now,
+					     mrc_requester_peer_failed(&qp->requester));
 
 	mrc_qp_drop_held(qp);
-	mrc_sender_release(&qp->sender, env);
-	mrc_receiver_release(&qp->receiver, env);
-	memset(&qp->sender, 0, sizeof(qp->sender));
-	qp->receiver.config.paths = NULL;
+	mrc_requester_release(&qp->requester, env);
+	mrc_responder_release(&qp->responder, env);
+	memset(&qp->requester, 0, sizeof(qp->requester));
+	qp->responder.config.paths = NULL;
 	qp->sq.fault = IB_WC_SUCCESS;
 	qp->draining = false;
 }
@@ -390,7 +391,7 @@ static void settle_sends(struct mrc_qp *qp)
 	if (!mrc_qp_sends(qp))
 		return;
 
-	if (qp->sender.failure || (qp->sq.fault != IB_WC_SUCCESS && !held_wqes(qp))) {
+	if (qp->requester.failure || (qp->sq.fault != IB_WC_SUCCESS && !held_wqes(qp))) {
 		enter_error(qp);
 	} else if (qp->draining && !held_wqes(qp)) {
 		qp->draining = false;
@@ -405,7 +406,7 @@ void mrc_qp_settle(struct mrc_qp *qp, const struct mrc_env *env)
 
 	if (mrc_qp_sends(qp))
 		settle_sends(qp);
-	if (unlikely(qp->sender.closing) && !mrc_sender_landed_ns(&qp->sender))
+	if (unlikely(qp->requester.closing) && !mrc_requester_landed_ns(&qp->requester))
 		wake_up_var(qp);
 	if (mrc_qp_receives(qp) || mrc_qp_busy(qp))
 		return;

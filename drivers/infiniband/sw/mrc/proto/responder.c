@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Which requests are placed, and when they count as executed. */
 
-#include "proto/receiver.h"
+#include "proto/responder.h"
 
 /* A packet counts at least this much towards the next SACK (spec 7.5.2). */
 #define MIN_ACK_PACKET_SIZE 1024
@@ -23,14 +23,14 @@ static const struct {
 	[MRC_FAULT_LOCAL] = { MRC_SYNDROME_REMOTE_OPERATION, MRC_CNT_LOCAL_ERRORS },
 };
 
-void mrc_receiver_init(struct mrc_receiver *rcv, const struct mrc_receiver_config *config)
+void mrc_responder_init(struct mrc_responder *rcv, const struct mrc_responder_config *config)
 {
-	*rcv = (struct mrc_receiver){ .config = *config };
+	*rcv = (struct mrc_responder){ .config = *config };
 	mrc_tracker_init(&rcv->tracker, mrc_psn_first(config->first_psn));
-	mrc_path_init(&rcv->path, config->paths, config->seed, 0);
+	mrc_ev_cursor_init(&rcv->path, config->paths, config->seed, 0);
 }
 
-static void free_immediate(struct mrc_receiver *rcv, const struct mrc_env *env,
+static void free_immediate(struct mrc_responder *rcv, const struct mrc_env *env,
 			   struct mrc_immediate *immediate)
 {
 	if (immediate != &rcv->next_immediate)
@@ -38,7 +38,7 @@ static void free_immediate(struct mrc_receiver *rcv, const struct mrc_env *env,
 	rcv->immediates--;
 }
 
-static void pop_immediate(struct mrc_receiver *rcv, const struct mrc_env *env)
+static void pop_immediate(struct mrc_responder *rcv, const struct mrc_env *env)
 {
 	struct mrc_immediate *first = rcv->stash;
 
@@ -46,7 +46,7 @@ static void pop_immediate(struct mrc_receiver *rcv, const struct mrc_env *env)
 	free_immediate(rcv, env, first);
 }
 
-static void stash_immediate(struct mrc_receiver *rcv, struct mrc_immediate *immediate)
+static void stash_immediate(struct mrc_responder *rcv, struct mrc_immediate *immediate)
 {
 	struct mrc_immediate **link = &rcv->stash;
 
@@ -61,21 +61,21 @@ static void stash_immediate(struct mrc_receiver *rcv, struct mrc_immediate *imme
 		rcv->stash_last = immediate;
 }
 
-void mrc_receiver_release(struct mrc_receiver *rcv, const struct mrc_env *env)
+void mrc_responder_release(struct mrc_responder *rcv, const struct mrc_env *env)
 {
 	while (rcv->stash)
 		pop_immediate(rcv, env);
 	mrc_tracker_release(&rcv->tracker, env->blocks);
 }
 
-u8 mrc_receiver_mpr(const struct mrc_receiver *rcv, const struct mrc_receiver_policy *policy)
+u8 mrc_responder_mpr(const struct mrc_responder *rcv, const struct mrc_responder_policy *policy)
 {
 	if (!rcv->config.dynamic_mpr || !policy->mpr_limit)
 		return rcv->config.mpr;
 	return min_t(u8, rcv->config.mpr, policy->mpr_limit);
 }
 
-static bool behind_fault(const struct mrc_receiver *rcv, u32 psn)
+static bool behind_fault(const struct mrc_responder *rcv, u32 psn)
 {
 	return rcv->fault_syndrome && !mrc_psn_before(psn, rcv->fault_psn);
 }
@@ -84,7 +84,7 @@ static bool behind_fault(const struct mrc_receiver *rcv, u32 psn)
  * A NAK acknowledges all earlier PSNs, so it waits until they have arrived.
  * One of them may yet fail too, and then takes its place.
  */
-static void hold_fault(struct mrc_receiver *rcv, const struct mrc_env *env, u32 psn,
+static void hold_fault(struct mrc_responder *rcv, const struct mrc_env *env, u32 psn,
 		       enum mrc_fault fault)
 {
 	mrc_count(env, faults[fault].counter);
@@ -107,7 +107,7 @@ static inline bool payload_size_is_right(const struct mrc_packet *packet, u32 pa
 	return packet->payload_length == path_mtu;
 }
 
-static enum mrc_fault check_request(const struct mrc_receiver *rcv,
+static enum mrc_fault check_request(const struct mrc_responder *rcv,
 				    const struct mrc_packet *packet)
 {
 	if (!mrc_opcode_is_write(packet->opcode))
@@ -120,7 +120,7 @@ static enum mrc_fault check_request(const struct mrc_receiver *rcv,
 	return MRC_FAULT_NONE;
 }
 
-static struct mrc_request *find_claim(const struct mrc_receiver *rcv, u32 psn)
+static struct mrc_request *find_claim(const struct mrc_responder *rcv, u32 psn)
 {
 	struct mrc_request *claim = rcv->claims;
 
@@ -129,7 +129,7 @@ static struct mrc_request *find_claim(const struct mrc_receiver *rcv, u32 psn)
 	return claim;
 }
 
-static inline enum mrc_psn_state state_of(const struct mrc_receiver *rcv,
+static inline enum mrc_psn_state state_of(const struct mrc_responder *rcv,
 					  const struct mrc_env *env, u32 psn)
 {
 	if (!mrc_psn_after(psn, rcv->tracker.cack) || find_claim(rcv, psn))
@@ -138,13 +138,13 @@ static inline enum mrc_psn_state state_of(const struct mrc_receiver *rcv,
 }
 
 /* An open claim may count on a block that is still empty. */
-static void return_spare_blocks(struct mrc_receiver *rcv, const struct mrc_env *env)
+static void return_spare_blocks(struct mrc_responder *rcv, const struct mrc_env *env)
 {
 	if (rcv->tracker.levels && !rcv->claims)
 		mrc_tracker_shrink(&rcv->tracker, env->blocks);
 }
 
-static void take_duplicate(struct mrc_receiver *rcv, const struct mrc_env *env,
+static void take_duplicate(struct mrc_responder *rcv, const struct mrc_env *env,
 			   struct mrc_request *req)
 {
 	struct mrc_request *original = find_claim(rcv, req->psn);
@@ -168,12 +168,12 @@ static void take_duplicate(struct mrc_receiver *rcv, const struct mrc_env *env,
 }
 
 /* Returns the reason for a NACK, if the packet cannot be taken now. */
-static u8 reserve(struct mrc_receiver *rcv, const struct mrc_env *env, struct mrc_request *req,
+static u8 reserve(struct mrc_responder *rcv, const struct mrc_env *env, struct mrc_request *req,
 		  bool needs_room)
 {
 	const struct mrc_packet *packet = req->packet;
 
-	if (req->psn - rcv->tracker.cack > mrc_receiver_mpr(rcv, req->policy) * MRC_MPR_UNIT)
+	if (req->psn - rcv->tracker.cack > mrc_responder_mpr(rcv, req->policy) * MRC_MPR_UNIT)
 		return MRC_NACK_PSN_OOR_WINDOW;
 	if (needs_room && !mrc_tracker_make_room(&rcv->tracker, env->blocks, req->psn)) {
 		mrc_count(env, MRC_CNT_RX_NO_BITMAP);
@@ -182,7 +182,7 @@ static u8 reserve(struct mrc_receiver *rcv, const struct mrc_env *env, struct mr
 	if (!mrc_opcode_has_immediate(packet->opcode))
 		return MRC_NACK_NONE;
 
-	req->immediate = mrc_receiver_is_early(rcv, req) ?
+	req->immediate = mrc_responder_is_early(rcv, req) ?
 			 env->pool->take(env->pool, sizeof(*req->immediate)) : &rcv->next_immediate;
 	if (!req->immediate) {
 		mrc_count(env, MRC_CNT_RX_NO_BUFFER);
@@ -198,15 +198,15 @@ static u8 reserve(struct mrc_receiver *rcv, const struct mrc_env *env, struct mr
 	return MRC_NACK_NONE;
 }
 
-static bool open_claim(struct mrc_receiver *rcv, struct mrc_request *req)
+static bool open_claim(struct mrc_responder *rcv, struct mrc_request *req)
 {
 	req->next_claim = rcv->claims;
 	rcv->claims = req;
 	return true;
 }
 
-static bool mrc_receiver_quarantines(struct mrc_receiver *rcv, u64 now,
-				     const struct mrc_request *req)
+static bool mrc_responder_quarantines(struct mrc_responder *rcv, u64 now,
+				      const struct mrc_request *req)
 {
 	const struct mrc_timewait *timewait = rcv->config.timewait;
 
@@ -218,13 +218,13 @@ static bool mrc_receiver_quarantines(struct mrc_receiver *rcv, u64 now,
 							   &timewait->originals, now, req->psn);
 }
 
-static bool claim_new(struct mrc_receiver *rcv, const struct mrc_env *env,
+static bool claim_new(struct mrc_responder *rcv, const struct mrc_env *env,
 		      struct mrc_request *req, bool needs_room)
 {
 	enum mrc_fault fault = check_request(rcv, req->packet);
 
 	/* Not even its faults count. The NACK has a live requester try again. */
-	if (mrc_receiver_quarantines(rcv, env->now, req)) {
+	if (mrc_responder_quarantines(rcv, env->now, req)) {
 		mrc_count(env, MRC_CNT_RX_TIME_WAIT);
 		req->nack = MRC_NACK_NO_RESOURCE;
 		return false;
@@ -243,7 +243,7 @@ static bool claim_new(struct mrc_receiver *rcv, const struct mrc_env *env,
 	return open_claim(rcv, req);
 }
 
-static bool claim_in_window(struct mrc_receiver *rcv, const struct mrc_env *env,
+static bool claim_in_window(struct mrc_responder *rcv, const struct mrc_env *env,
 			    struct mrc_request *req)
 {
 	enum mrc_psn_state state = state_of(rcv, env, req->psn);
@@ -257,7 +257,7 @@ static bool claim_in_window(struct mrc_receiver *rcv, const struct mrc_env *env,
 	return false;
 }
 
-static bool in_window_or_duplicate(const struct mrc_receiver *rcv, u32 psn)
+static bool in_window_or_duplicate(const struct mrc_responder *rcv, u32 psn)
 {
 	s32 ahead = mrc_psn_diff(psn, rcv->tracker.cack + 1);
 
@@ -268,14 +268,14 @@ static bool in_window_or_duplicate(const struct mrc_receiver *rcv, u32 psn)
  * A trimmed packet is never executed and changes no state (spec 7.5.3). A probe
  * gets no NACK, as that would have to name a PSN and a probe has none (spec 7.4.6).
  */
-static void take_trimmed(const struct mrc_receiver *rcv, struct mrc_request *req)
+static void take_trimmed(const struct mrc_responder *rcv, struct mrc_request *req)
 {
 	if (req->policy->trim_nacks && mrc_opcode_is_write(req->packet->opcode) &&
 	    in_window_or_duplicate(rcv, req->psn))
 		req->nack = req->refusal;
 }
 
-static noinline bool claim_any(struct mrc_receiver *rcv, const struct mrc_env *env,
+static noinline bool claim_any(struct mrc_responder *rcv, const struct mrc_env *env,
 			       struct mrc_request *req)
 {
 	if (mrc_nack_is_trim(req->refusal)) {
@@ -296,7 +296,7 @@ static noinline bool claim_any(struct mrc_receiver *rcv, const struct mrc_env *e
 }
 
 /* cack + 1 needs no room, and has arrived only if it is claimed, stashed or held. */
-static bool is_plainly_next(const struct mrc_receiver *rcv, const struct mrc_request *req)
+static bool is_plainly_next(const struct mrc_responder *rcv, const struct mrc_request *req)
 {
 	const struct mrc_packet *packet = req->packet;
 
@@ -307,8 +307,8 @@ static bool is_plainly_next(const struct mrc_receiver *rcv, const struct mrc_req
 	       payload_size_is_right(packet, rcv->config.path_mtu);
 }
 
-bool mrc_receiver_claim(struct mrc_receiver *rcv, const struct mrc_env *env,
-			struct mrc_request *req)
+bool mrc_responder_claim(struct mrc_responder *rcv, const struct mrc_env *env,
+			 struct mrc_request *req)
 {
 	req->psn = mrc_psn_extend(rcv->tracker.cack + 1, req->packet->psn);
 	req->ack_request = req->packet->ack_request;
@@ -317,7 +317,7 @@ bool mrc_receiver_claim(struct mrc_receiver *rcv, const struct mrc_env *env,
 	return is_plainly_next(rcv, req) ? open_claim(rcv, req) : claim_any(rcv, env, req);
 }
 
-static void close_claim(struct mrc_receiver *rcv, const struct mrc_request *req)
+static void close_claim(struct mrc_responder *rcv, const struct mrc_request *req)
 {
 	struct mrc_request **link = &rcv->claims;
 
@@ -326,8 +326,8 @@ static void close_claim(struct mrc_receiver *rcv, const struct mrc_request *req)
 	*link = req->next_claim;
 }
 
-void mrc_receiver_abandon(struct mrc_receiver *rcv, const struct mrc_env *env,
-			  struct mrc_request *req)
+void mrc_responder_abandon(struct mrc_responder *rcv, const struct mrc_env *env,
+			   struct mrc_request *req)
 {
 	close_claim(rcv, req);
 	if (req->immediate)
@@ -341,7 +341,7 @@ void mrc_receiver_abandon(struct mrc_receiver *rcv, const struct mrc_env *env,
  * so theirs goes with the next SACK. The last asks for one (spec 7.5.2). That
  * of an immediate never waits, as the application may now destroy the QP.
  */
-static void end_messages(struct mrc_receiver *rcv, const struct mrc_env *env,
+static void end_messages(struct mrc_responder *rcv, const struct mrc_env *env,
 			 struct mrc_request *req)
 {
 	bool streams = req->passed.messages == 1 && req->packet && !req->is_early &&
@@ -356,7 +356,7 @@ static void end_messages(struct mrc_receiver *rcv, const struct mrc_env *env,
  * Executes cack + 1, and what has arrived behind it up to the next stop. ends
  * corrects the tracker's count of messages for that first packet.
  */
-static __always_inline void advance(struct mrc_receiver *rcv, const struct mrc_env *env,
+static __always_inline void advance(struct mrc_responder *rcv, const struct mrc_env *env,
 				    struct mrc_request *req, int ends)
 {
 	u32 messages = req->passed.messages;
@@ -375,15 +375,15 @@ static __always_inline void advance(struct mrc_receiver *rcv, const struct mrc_e
 }
 
 /* The packet that fills the first hole is never marked. */
-static __always_inline void mrc_receiver_fill_hole(struct mrc_receiver *rcv,
-						   const struct mrc_env *env,
-						   struct mrc_request *req)
+static __always_inline void mrc_responder_fill_hole(struct mrc_responder *rcv,
+						    const struct mrc_env *env,
+						    struct mrc_request *req)
 {
 	req->passed.ack_request |= req->ack_request;
 	advance(rcv, env, req, mrc_opcode_ends_message(req->packet->opcode));
 }
 
-static void account_arrival(struct mrc_receiver *rcv, const struct mrc_env *env,
+static void account_arrival(struct mrc_responder *rcv, const struct mrc_env *env,
 			    struct mrc_request *req)
 {
 	const struct mrc_packet *packet = req->packet;
@@ -396,15 +396,15 @@ static void account_arrival(struct mrc_receiver *rcv, const struct mrc_env *env,
 		rcv->originals_until_ns = env->now + MRC_PACKET_LIFETIME_NS;
 	tracker->received_bytes += req->udp_length + MRC_NOMINAL_OVERHEAD;
 	tracker->unsacked_bytes += max_t(u32, packet->payload_length, MIN_ACK_PACKET_SIZE);
-	if (req->ack_request || req->marked || req->shunned || packet->resent ||
+	if (req->ack_request || req->marked || req->always_skip || packet->resent ||
 	    tracker->unsacked_bytes > req->policy->sack_threshold)
 		req->owes_sack = true;
 	if (req->immediate)
 		stash_immediate(rcv, req->immediate);
 }
 
-static void mrc_receiver_mark(struct mrc_tracker *tracker, const struct mrc_env *env,
-			      struct mrc_request *req, bool stops)
+static void mrc_responder_mark(struct mrc_tracker *tracker, const struct mrc_env *env,
+			       struct mrc_request *req, bool stops)
 {
 	enum mrc_arrival arrival = MRC_ARRIVAL_STOP;
 
@@ -420,28 +420,28 @@ static void mrc_receiver_mark(struct mrc_tracker *tracker, const struct mrc_env 
 		tracker->lowest_unsacked = req->psn - tracker->cack;
 }
 
-void mrc_receiver_commit(struct mrc_receiver *rcv, const struct mrc_env *env,
-			 struct mrc_request *req, enum mrc_fault fault)
+void mrc_responder_commit(struct mrc_responder *rcv, const struct mrc_env *env,
+			  struct mrc_request *req, enum mrc_fault fault)
 {
 	if (fault) {
-		mrc_receiver_abandon(rcv, env, req);
+		mrc_responder_abandon(rcv, env, req);
 		hold_fault(rcv, env, req->psn, fault);
 		return;
 	}
 
 	close_claim(rcv, req);
 	account_arrival(rcv, env, req);
-	if (mrc_receiver_is_early(rcv, req))
-		mrc_receiver_mark(&rcv->tracker, env, req, req->immediate);
+	if (mrc_responder_is_early(rcv, req))
+		mrc_responder_mark(&rcv->tracker, env, req, req->immediate);
 	else if (!req->immediate)
-		mrc_receiver_fill_hole(rcv, env, req);
+		mrc_responder_fill_hole(rcv, env, req);
 }
 
-void mrc_receiver_hold(struct mrc_receiver *rcv, const struct mrc_env *env,
-		       struct mrc_request *req, struct mrc_held *held)
+void mrc_responder_hold(struct mrc_responder *rcv, const struct mrc_env *env,
+			struct mrc_request *req, struct mrc_held *held)
 {
 	if (!held) {
-		mrc_receiver_abandon(rcv, env, req);
+		mrc_responder_abandon(rcv, env, req);
 		mrc_count(env, MRC_CNT_RX_NO_BUFFER);
 		req->nack = MRC_NACK_NO_PKT_BUFFER;
 		return;
@@ -449,31 +449,31 @@ void mrc_receiver_hold(struct mrc_receiver *rcv, const struct mrc_env *env,
 
 	close_claim(rcv, req);
 	account_arrival(rcv, env, req);
-	mrc_receiver_mark(&rcv->tracker, env, req, true);
+	mrc_responder_mark(&rcv->tracker, env, req, true);
 	mrc_count(env, MRC_CNT_RX_HELD);
 	held->psn = req->psn;
 	held->opcode = req->packet->opcode;
 	mrc_backlog_add(&rcv->backlog, held);
 }
 
-bool mrc_receiver_can_resume(const struct mrc_receiver *rcv)
+bool mrc_responder_can_resume(const struct mrc_responder *rcv)
 {
 	const struct mrc_held *first = rcv->backlog.first;
 
 	return first && first->psn == rcv->tracker.cack + 1 && !behind_fault(rcv, first->psn);
 }
 
-struct mrc_held *mrc_receiver_resume(struct mrc_receiver *rcv)
+struct mrc_held *mrc_responder_resume(struct mrc_responder *rcv)
 {
-	if (!mrc_receiver_can_resume(rcv))
+	if (!mrc_responder_can_resume(rcv))
 		return NULL;
 	rcv->resuming = true;
 	return mrc_backlog_take(&rcv->backlog);
 }
 
-void mrc_receiver_resumed(struct mrc_receiver *rcv, const struct mrc_env *env,
-			  struct mrc_request *req, const struct mrc_held *held,
-			  enum mrc_fault fault)
+void mrc_responder_resumed(struct mrc_responder *rcv, const struct mrc_env *env,
+			   struct mrc_request *req, const struct mrc_held *held,
+			   enum mrc_fault fault)
 {
 	rcv->resuming = false;
 	if (fault)
@@ -482,18 +482,18 @@ void mrc_receiver_resumed(struct mrc_receiver *rcv, const struct mrc_env *env,
 		advance(rcv, env, req, mrc_opcode_ends_message(held->opcode) ? 0 : -1);
 }
 
-const struct mrc_immediate *mrc_receiver_due(const struct mrc_receiver *rcv)
+const struct mrc_immediate *mrc_responder_due(const struct mrc_responder *rcv)
 {
 	const struct mrc_immediate *first = rcv->stash;
 
 	if (!first || first->psn != rcv->tracker.cack + 1 || behind_fault(rcv, first->psn))
 		return NULL;
 	/* Its own payload comes first. */
-	return rcv->resuming || mrc_receiver_can_resume(rcv) ? NULL : first;
+	return rcv->resuming || mrc_responder_can_resume(rcv) ? NULL : first;
 }
 
-void mrc_receiver_delivered(struct mrc_receiver *rcv, const struct mrc_env *env,
-			    struct mrc_request *req, enum mrc_fault fault)
+void mrc_responder_delivered(struct mrc_responder *rcv, const struct mrc_env *env,
+			     struct mrc_request *req, enum mrc_fault fault)
 {
 	bool fills_hole = req->packet && !req->is_early && req->psn == rcv->stash->psn;
 
@@ -505,7 +505,7 @@ void mrc_receiver_delivered(struct mrc_receiver *rcv, const struct mrc_env *env,
 	mrc_count(env, MRC_CNT_RX_IMMEDIATES);
 	pop_immediate(rcv, env);
 	if (fills_hole)
-		mrc_receiver_fill_hole(rcv, env, req);
+		mrc_responder_fill_hole(rcv, env, req);
 	else
 		advance(rcv, env, req, 0);
 }

@@ -8,12 +8,12 @@
  * Entropy is the low 16 bits of the flow label above the UDP source port, as a
  * SACK echoes it (spec 7.5.2.1).
  */
-#ifndef MRC_PROTO_PATHS_H
-#define MRC_PROTO_PATHS_H
+#ifndef MRC_PROTO_EV_SET_H
+#define MRC_PROTO_EV_SET_H
 
 #include "proto/types.h"
 
-#define MRC_NO_SLOT		(~0U)
+#define MRC_NO_EV		(~0U)
 /* The dynamic port range, which RoCE also keeps to. */
 #define MRC_SOURCE_PORT_BASE	0xc000
 #define MRC_PROVEN_PICKS	64
@@ -30,9 +30,9 @@ enum mrc_policy {
 };
 
 /* The way of one packet. */
-struct mrc_pick {
+struct mrc_ev_choice {
 	u32 entropy;		/* counts only if the slot is hashed */
-	u16 slot;
+	u16 ev_index;
 	bool trial;		/* of an unknown way, beside known ones: its loss says little */
 };
 
@@ -69,7 +69,7 @@ struct mrc_proven {
  * hint at most, as bad is written by judge() alone. The host fills in the
  * first part and zeroes the rest.
  */
-struct mrc_paths {
+struct mrc_ev_set {
 	const struct mrc_ev *evs;
 	struct mrc_ev_health *health;
 	const u32 *allowed_ports;	/* those with a slot that is not denied */
@@ -81,7 +81,7 @@ struct mrc_paths {
 	u8 policy;		/* enum mrc_policy; it may change at any time */
 	bool hashed;
 	/* The host sets or clears a slot's bad and counts it, or declines. */
-	void (*judge)(struct mrc_paths *paths, u32 slot, bool bad);
+	void (*judge)(struct mrc_ev_set *paths, u32 ev_index, bool bad);
 
 	u32 bad;		/* how many slots are */
 	u32 last_found;		/* by a search of all slots */
@@ -93,31 +93,31 @@ struct mrc_paths {
 };
 
 /* The lower the better. */
-enum mrc_standing {
-	MRC_STANDING_GOOD,
-	MRC_STANDING_PASSED_OVER,
-	MRC_STANDING_BAD,
-	MRC_STANDING_AVOIDED_PORT,
-	MRC_STANDING_DENIED,	/* or unverified */
+enum mrc_ev_rank {
+	MRC_RANK_GOOD,
+	MRC_RANK_PASSED_OVER,
+	MRC_RANK_BAD,
+	MRC_RANK_AVOIDED_PORT,
+	MRC_RANK_DENIED,	/* or unverified */
 };
 
-enum mrc_path_report {
-	MRC_PATH_DELIVERED,
-	MRC_PATH_DELAYED,	/* delivered, but later than by other paths */
-	MRC_PATH_MARKED,	/* delivered, through congestion */
-	MRC_PATH_MARKED_QUICK,	/* likewise, but sooner than by other paths */
-	MRC_PATH_TRIMMED,
-	MRC_PATH_TRIMMED_LAST,	/* on the last hop, which all paths share */
-	MRC_PATH_SHUNNED,	/* the peer says that it is bad */
-	MRC_PATH_LOST,		/* while packets sent later have arrived */
-	MRC_PATH_TIMED_OUT,
-	MRC_PATH_PORT_FULL,	/* the host's own queue has refused it */
+enum mrc_ev_fate {
+	MRC_FATE_DELIVERED,
+	MRC_FATE_DELAYED,	/* delivered, but later than by other paths */
+	MRC_FATE_MARKED,	/* delivered, through congestion */
+	MRC_FATE_MARKED_QUICK,	/* likewise, but sooner than by other paths */
+	MRC_FATE_TRIMMED,
+	MRC_FATE_TRIMMED_LAST,	/* on the last hop, which all paths share */
+	MRC_FATE_ALWAYS_SKIP,	/* the peer says that it is bad */
+	MRC_FATE_LOST,		/* while packets sent later have arrived */
+	MRC_FATE_TIMED_OUT,
+	MRC_FATE_PORT_FULL,	/* the host's own queue has refused it */
 };
 
-static inline bool mrc_path_is_congested(enum mrc_path_report report)
+static inline bool mrc_fate_is_congested(enum mrc_ev_fate report)
 {
-	return report == MRC_PATH_MARKED || report == MRC_PATH_MARKED_QUICK ||
-	       report == MRC_PATH_TRIMMED;
+	return report == MRC_FATE_MARKED || report == MRC_FATE_MARKED_QUICK ||
+	       report == MRC_FATE_TRIMMED;
 }
 
 static inline u32 mrc_entropy(u32 flow_label, u16 source_port)
@@ -138,34 +138,34 @@ static inline u16 mrc_entropy_port(u32 entropy)
 u32 mrc_fresh_entropy(u32 *generator);
 
 /* Bit N of avoided_ports is port N. */
-static inline enum mrc_standing mrc_paths_standing(const struct mrc_paths *paths, u32 slot,
-						   u32 avoided_ports)
+static inline enum mrc_ev_rank mrc_ev_rank(const struct mrc_ev_set *paths, u32 ev_index,
+					   u32 avoided_ports)
 {
-	const struct mrc_ev *ev = &paths->evs[slot];
+	const struct mrc_ev *ev = &paths->evs[ev_index];
 
-	if (READ_ONCE(ev->denied) || READ_ONCE(paths->health[slot].unverified))
-		return MRC_STANDING_DENIED;
+	if (READ_ONCE(ev->denied) || READ_ONCE(paths->health[ev_index].unverified))
+		return MRC_RANK_DENIED;
 	if (avoided_ports >> READ_ONCE(ev->port) & 1)
-		return MRC_STANDING_AVOIDED_PORT;
-	return READ_ONCE(paths->health[slot].bad) ? MRC_STANDING_BAD : MRC_STANDING_GOOD;
+		return MRC_RANK_AVOIDED_PORT;
+	return READ_ONCE(paths->health[ev_index].bad) ? MRC_RANK_BAD : MRC_RANK_GOOD;
 }
 
-/* A bad slot that is due to be probed, or MRC_NO_SLOT. */
-u32 mrc_paths_probe_due(struct mrc_paths *paths, u32 avoided_ports, u64 now, u64 rtt);
+/* A bad slot that is due to be probed, or MRC_NO_EV. */
+u32 mrc_ev_probe_due(struct mrc_ev_set *paths, u32 avoided_ports, u64 now, u64 rtt);
 
-void mrc_paths_record(struct mrc_paths *paths, u32 slot, enum mrc_path_report report, u64 sent_ns);
+void mrc_ev_record(struct mrc_ev_set *paths, u32 ev_index, enum mrc_ev_fate report, u64 sent_ns);
 
 /* The fate of a packet that was sent at sent_ns. */
-static inline void mrc_paths_report(struct mrc_paths *paths, u32 slot, enum mrc_path_report report,
-				    u64 sent_ns)
+static inline void mrc_ev_report(struct mrc_ev_set *paths, u32 ev_index, enum mrc_ev_fate report,
+				 u64 sent_ns)
 {
-	struct mrc_ev_health *health = &paths->health[slot];
+	struct mrc_ev_health *health = &paths->health[ev_index];
 
 	/* Nearly always, a healthy slot has delivered once more. */
-	if (report > MRC_PATH_DELAYED || READ_ONCE(health->strikes) || READ_ONCE(health->bad))
-		mrc_paths_record(paths, slot, report, sent_ns);
+	if (report > MRC_FATE_DELAYED || READ_ONCE(health->strikes) || READ_ONCE(health->bad))
+		mrc_ev_record(paths, ev_index, report, sent_ns);
 	else if (paths->count > 1 && sent_ns > READ_ONCE(health->known_ns))
 		WRITE_ONCE(health->known_ns, sent_ns);
 }
 
-#endif /* MRC_PROTO_PATHS_H */
+#endif /* MRC_PROTO_EV_SET_H */

@@ -42,16 +42,16 @@ protected:
     void SetUp() override { start(); }
 
     void TearDown() override {
-        mrc_sender_release(&sender, host.env());
+        mrc_requester_release(&sender, host.env());
         EXPECT_EQ(host.bytes_taken, 0U);
     }
 
-    void start() { mrc_sender_init(&sender, host.env(), &config); }
+    void start() { mrc_requester_init(&sender, host.env(), &config); }
 
     void post(u32 length, bool immediate = false, u32 count = 1) {
         const mrc_message message{.va = 0x1000, .length = length, .has_immediate = immediate};
         while (count-- > 0) {
-            mrc_sender_post(&sender, &message);
+            mrc_requester_post(&sender, &message);
         }
     }
 
@@ -60,7 +60,7 @@ protected:
         Indices indices;
         mrc_output output;
         writes.clear();
-        while (mrc_sender_next(&sender, host.env(), &output)) {
+        while (mrc_requester_next(&sender, host.env(), &output)) {
             if (output.packet.opcode == MRC_OP_PROBE) {
                 probe_id = output.packet.probe_id;
                 probe_entropy = output.entropy;
@@ -69,13 +69,13 @@ protected:
             writes.push_back(output);
             indices.push_back(static_cast<s32>((output.packet.psn - first_psn) & MRC_PSN_MASK));
         }
-        mrc_sender_unpin(&sender);
+        mrc_requester_unpin(&sender);
         return indices;
     }
 
     Indices fire_timer() {
-        host.now = std::max(host.now, mrc_sender_wake_ns(&sender));
-        mrc_sender_on_timer(&sender, host.env());
+        host.now = std::max(host.now, mrc_requester_wake_ns(&sender));
+        mrc_requester_on_timer(&sender, host.env());
         return drain();
     }
 
@@ -97,24 +97,24 @@ protected:
             .mpr = given.mpr,
             .mark = given.mark,
             .probe_reply = given.probe};
-        mrc_sender_on_reply(&sender, host.env(), &packet);
+        mrc_requester_on_reply(&sender, host.env(), &packet);
     }
 
     void nack(s32 index, u8 reason, bool resent = false) {
         mrc_packet packet{.opcode = MRC_OP_NACK, .resent = resent};
         packet.nack = {.psn = wire(index), .reason = reason};
-        mrc_sender_on_reply(&sender, host.env(), &packet);
+        mrc_requester_on_reply(&sender, host.env(), &packet);
     }
 
     void ack(s32 index, u8 syndrome = MRC_SYNDROME_ACK, u32 msn = 0) {
         mrc_packet packet{.psn = wire(index), .opcode = MRC_OP_ACK};
         packet.ack = {.msn = msn, .syndrome = syndrome};
-        mrc_sender_on_reply(&sender, host.env(), &packet);
+        mrc_requester_on_reply(&sender, host.env(), &packet);
     }
 
     u32 completions() {
         u32 count = 0;
-        while (mrc_sender_complete(&sender)) {
+        while (mrc_requester_complete(&sender)) {
             count++;
         }
         return count;
@@ -138,7 +138,7 @@ protected:
 
     Host host;
     std::array<mrc_message, 1024> ring{};
-    mrc_sender_config config{.messages = ring.data(),
+    mrc_requester_config config{.messages = ring.data(),
                              .message_mask = 1023,
                              .paths = &host.paths,
                              .first_psn = first_psn,
@@ -147,7 +147,7 @@ protected:
                              .retry = {.timeout = 16, .linear = 2, .exponential = 2},
                              .mpr = 2,
                              .peer_service_time = true};
-    mrc_sender sender{};
+    mrc_requester sender{};
     std::vector<mrc_output> writes;
     u16 probe_id = 0;
     u32 probe_entropy = 0;
@@ -157,12 +157,12 @@ TEST_F(Sender, gives_up_when_nothing_but_trims_has_come_for_17_seconds) {
     post(mtu);
     drain();
     for (int seconds = 1; seconds <= 18; seconds++) {
-        EXPECT_EQ(sender.failure, MRC_SENDER_OK) << seconds;
+        EXPECT_EQ(sender.failure, MRC_REQUESTER_OK) << seconds;
         host.now += second;
         nack(0, MRC_NACK_TRIMMED, seconds > 1);
         drain();
     }
-    EXPECT_EQ(sender.failure, MRC_SENDER_RETRY_EXCEEDED);
+    EXPECT_EQ(sender.failure, MRC_REQUESTER_RETRY_EXCEEDED);
 }
 
 TEST_F(Sender, shares_its_first_window_with_the_qps_of_its_hint) {
@@ -190,7 +190,7 @@ TEST_F(Sender, credits_marks_and_trims_to_the_slot_of_their_packet) {
     start();
     post(4 * mtu);
     drain();
-    const auto health = [&](u32 index) { return host.paths.records[writes[index].slot]; };
+    const auto health = [&](u32 index) { return host.paths.records[writes[index].ev_index]; };
     host.now += rtt;
     sack({.cack = 0, .mark = MRC_MARK_SKIP_ONCE});
     sack({.cack = 1, .mark = MRC_MARK_ALWAYS_SKIP});
@@ -234,17 +234,17 @@ TEST_F(Sender, stops_at_the_congestion_window_and_asks_for_an_answer) {
     post(100 * mtu);
     EXPECT_EQ(drain().size(), 16U);
     EXPECT_TRUE(writes.back().packet.ack_request);
-    EXPECT_EQ(mrc_sender_inflight(&sender), 16 * nominal);
+    EXPECT_EQ(mrc_requester_inflight(&sender), 16 * nominal);
 }
 
 TEST_F(Sender, rcvd_bytes_reports_arrivals_whose_sack_was_lost) {
     post(16 * mtu);
     drain();
     sack({.cack = -1, .trigger = 15, .rcvd_bytes = 10 * nominal / 256, .unshown = 10});
-    EXPECT_NEAR(mrc_sender_inflight(&sender), 6 * nominal, 256);
+    EXPECT_NEAR(mrc_requester_inflight(&sender), 6 * nominal, 256);
     // An older count is no news.
     sack({.cack = -1, .trigger = 15, .rcvd_bytes = 5 * nominal / 256, .unshown = 5});
-    EXPECT_NEAR(mrc_sender_inflight(&sender), 6 * nominal, 256);
+    EXPECT_NEAR(mrc_requester_inflight(&sender), 6 * nominal, 256);
 }
 
 TEST_F(Sender, only_the_cumulative_psn_opens_the_range) {
@@ -290,10 +290,10 @@ TEST_F(Sender, only_a_transport_ack_completes_and_frees_an_immediate) {
 TEST_F(Sender, does_not_complete_a_message_that_is_being_copied) {
     post(8);
     mrc_output output;
-    ASSERT_TRUE(mrc_sender_next(&sender, host.env(), &output));
+    ASSERT_TRUE(mrc_requester_next(&sender, host.env(), &output));
     ack(0);
     EXPECT_EQ(completions(), 0U);
-    mrc_sender_unpin(&sender);
+    mrc_requester_unpin(&sender);
     EXPECT_EQ(completions(), 1U);
 }
 
@@ -306,7 +306,7 @@ TEST_F(Sender, ignores_replies_about_unsent_packets) {
     nack(1, MRC_NACK_UNEXP_EVENT);
     EXPECT_EQ(host.counters[MRC_CNT_RX_GHOST_REPLIES], 4U);
     EXPECT_EQ(completions(), 0U);
-    EXPECT_EQ(sender.failure, MRC_SENDER_OK);
+    EXPECT_EQ(sender.failure, MRC_REQUESTER_OK);
 }
 
 TEST_F(Sender, resends_on_the_same_evidence_only_once) {
@@ -336,7 +336,7 @@ TEST_F(Sender, cancels_a_resend_when_the_packet_turns_up) {
     lose_one_of_three();
     ack(2);
     EXPECT_EQ(drain(), Indices{});
-    EXPECT_EQ(mrc_sender_inflight(&sender), 0U);
+    EXPECT_EQ(mrc_requester_inflight(&sender), 0U);
     EXPECT_EQ(host.counters[MRC_CNT_LOSSES_SPURIOUS], 1U);
 }
 
@@ -428,15 +428,15 @@ TEST_F(Sender, retries_linearly_then_exponentially) {
     post(2 * mtu);
     drain();
     std::vector<u64> waits;
-    for (u64 last = host.now; sender.failure == MRC_SENDER_OK;) {
+    for (u64 last = host.now; sender.failure == MRC_REQUESTER_OK;) {
         const Indices resent = fire_timer();
-        if (!resent.empty() || sender.failure != MRC_SENDER_OK) {
+        if (!resent.empty() || sender.failure != MRC_REQUESTER_OK) {
             EXPECT_TRUE(resent.empty() || resent == Indices{0});
             waits.push_back(host.now - std::exchange(last, host.now));
         }
     }
     EXPECT_EQ(waits, (std::vector{timeout, timeout, timeout, 2 * timeout, 4 * timeout}));
-    EXPECT_EQ(sender.failure, MRC_SENDER_RETRY_EXCEEDED);
+    EXPECT_EQ(sender.failure, MRC_REQUESTER_RETRY_EXCEEDED);
 }
 
 TEST_F(Sender, retries_for_ever_at_the_capped_interval) {
@@ -444,12 +444,12 @@ TEST_F(Sender, retries_for_ever_at_the_capped_interval) {
     post(8);
     drain();
     u64 last = 0, wait = 0;
-    while (host.counters[MRC_CNT_TIMEOUTS] < 300 && sender.failure == MRC_SENDER_OK) {
+    while (host.counters[MRC_CNT_TIMEOUTS] < 300 && sender.failure == MRC_REQUESTER_OK) {
         if (!fire_timer().empty()) {
             wait = host.now - std::exchange(last, host.now);
         }
     }
-    EXPECT_EQ(sender.failure, MRC_SENDER_OK);
+    EXPECT_EQ(sender.failure, MRC_REQUESTER_OK);
     EXPECT_EQ(wait, 1024ULL << 24);
 }
 
@@ -458,7 +458,7 @@ TEST_F(Sender, progress_clears_the_retries) {
     drain();
     for (s32 index = 0; index < 3; index++) {
         for (int retries = 0; retries < 4;) {
-            ASSERT_EQ(sender.failure, MRC_SENDER_OK);
+            ASSERT_EQ(sender.failure, MRC_REQUESTER_OK);
             retries += fire_timer() == Indices{index};
         }
         ack(index);
@@ -480,7 +480,7 @@ TEST_F(Sender, a_nack_spends_a_retry_unless_it_is_a_trim_or_stale) {
         EXPECT_EQ(drain(), Indices{0});
     }
     nack(0, MRC_NACK_PSN_OOR_WINDOW, true);
-    EXPECT_EQ(sender.failure, MRC_SENDER_RETRY_EXCEEDED);
+    EXPECT_EQ(sender.failure, MRC_REQUESTER_RETRY_EXCEEDED);
 }
 
 TEST_F(Sender, no_bitmap_shortens_the_range_and_spends_no_retry) {
@@ -496,7 +496,7 @@ TEST_F(Sender, no_bitmap_shortens_the_range_and_spends_no_retry) {
         nack(129, MRC_NACK_NO_BITMAP, true);
         EXPECT_EQ(drain(), Indices{129});
     }
-    EXPECT_EQ(sender.failure, MRC_SENDER_OK);
+    EXPECT_EQ(sender.failure, MRC_REQUESTER_OK);
 }
 
 TEST_F(Sender, want_of_buffers_shortens_the_range_to_one_packet) {
@@ -516,20 +516,20 @@ TEST_F(Sender, backs_off_while_the_peer_is_short_of_memory_and_gives_up_after_17
     // Shorter than most of the waits, which must not spend it.
     config.retry.timeout = 10;
     for (const u8 reason : {MRC_NACK_NO_BITMAP, MRC_NACK_NO_PKT_BUFFER, MRC_NACK_NO_RESOURCE}) {
-        mrc_sender_release(&sender, host.env());
+        mrc_requester_release(&sender, host.env());
         start();
         post(8);
         drain();
         const u64 begun = host.now;
         nack(0, reason);
-        for (u64 wait = ms; sender.failure == MRC_SENDER_OK; wait = std::min(2 * wait, 128 * ms)) {
+        for (u64 wait = ms; sender.failure == MRC_REQUESTER_OK; wait = std::min(2 * wait, 128 * ms)) {
             ASSERT_EQ(drain(), Indices{});
-            ASSERT_EQ(mrc_sender_wake_ns(&sender), host.now + wait);
+            ASSERT_EQ(mrc_requester_wake_ns(&sender), host.now + wait);
             ASSERT_EQ(fire_timer(), Indices{0});
             nack(0, reason, true);
         }
         EXPECT_NEAR(host.now - begun, 17.2 * second, 128 * ms);
-        EXPECT_EQ(sender.failure, MRC_SENDER_RETRY_EXCEEDED);
+        EXPECT_EQ(sender.failure, MRC_REQUESTER_RETRY_EXCEEDED);
     }
     EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);
 }
@@ -540,8 +540,8 @@ TEST_F(Sender, leaves_no_timer_overdue_when_a_backoff_ends_late) {
     nack(0, MRC_NACK_NO_RESOURCE);
     drain();
     host.now += second;
-    mrc_sender_on_timer(&sender, host.env());
-    EXPECT_GT(mrc_sender_wake_ns(&sender), host.now);
+    mrc_requester_on_timer(&sender, host.env());
+    EXPECT_GT(mrc_requester_wake_ns(&sender), host.now);
     EXPECT_EQ(drain(), Indices{0});
     EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);
 }
@@ -551,7 +551,7 @@ TEST_F(Sender, backs_off_while_it_has_no_memory_for_records) {
     post(8);
     for (u64 wait = ms; host.now < 30 * second; wait = std::min(2 * wait, 128 * ms)) {
         ASSERT_EQ(drain(), Indices{});
-        ASSERT_EQ(mrc_sender_wake_ns(&sender), host.now + wait);
+        ASSERT_EQ(mrc_requester_wake_ns(&sender), host.now + wait);
         ASSERT_EQ(fire_timer(), Indices{});
     }
     host.out_of_memory = [] { return false; };
@@ -561,7 +561,7 @@ TEST_F(Sender, backs_off_while_it_has_no_memory_for_records) {
 TEST_F(Sender, a_fence_waits_for_the_transport_ack_of_all_before_it) {
     const mrc_message fenced{.length = 2 * mtu, .fenced = true};
     post(2 * mtu);
-    mrc_sender_post(&sender, &fenced);
+    mrc_requester_post(&sender, &fenced);
     post(8);
     ASSERT_EQ(drain(), (Indices{0, 1}));
     EXPECT_TRUE(writes.back().packet.ack_request);
@@ -577,18 +577,18 @@ TEST_F(Sender, closing_repairs_only_for_a_peer_that_has_answered_and_sends_nothi
     drain();
     await_timeouts(1);
     const u64 landed = host.now + MRC_PACKET_LIFETIME_NS;
-    mrc_sender_close(&sender);
+    mrc_requester_close(&sender);
     post(8);
     await_timeouts(2);
     EXPECT_EQ(sender.resends, 1U);
-    EXPECT_EQ(mrc_sender_landed_ns(&sender), landed);
+    EXPECT_EQ(mrc_requester_landed_ns(&sender), landed);
 
     sack({.cack = -1, .probe = true});
     EXPECT_EQ(drain(), Indices{0});
-    EXPECT_EQ(mrc_sender_landed_ns(&sender), landed);
+    EXPECT_EQ(mrc_requester_landed_ns(&sender), landed);
     ack(0);
     EXPECT_EQ(drain(), Indices{});
-    EXPECT_EQ(mrc_sender_landed_ns(&sender), 0U);
+    EXPECT_EQ(mrc_requester_landed_ns(&sender), 0U);
 }
 
 TEST_F(Sender, believes_an_ack_after_a_reconnection_only_as_far_as_a_tagged_sack_shows) {
@@ -596,8 +596,8 @@ TEST_F(Sender, believes_an_ack_after_a_reconnection_only_as_far_as_a_tagged_sack
     config.timewait = &timewait;
     std::vector<mrc_timestamp> tags;
     for (int connection = 0; connection < 3; connection++) {
-        mrc_timewait_close_sender(&timewait, &sender, host.now);
-        mrc_sender_release(&sender, host.env());
+        mrc_timewait_close_requester(&timewait, &sender, host.now);
+        mrc_requester_release(&sender, host.env());
         start();
         post(8, false, 4);
         ASSERT_EQ(drain(), (Indices{0, 1, 2, 3}));
@@ -628,14 +628,14 @@ TEST_F(Sender, a_nak_completes_only_the_messages_that_it_counts) {
     drain();
     ack(3, MRC_SYNDROME_REMOTE_ACCESS, 1);
     EXPECT_EQ(completions(), 1U);
-    EXPECT_EQ(sender.failure, MRC_SENDER_REMOTE_ACCESS);
+    EXPECT_EQ(sender.failure, MRC_REQUESTER_REMOTE_ACCESS);
 }
 
 TEST_F(Sender, a_nak_cannot_complete_the_message_that_it_refuses) {
     post(mtu, false, 3);
     drain();
     ack(1, MRC_SYNDROME_INVALID_REQUEST, 3);
-    EXPECT_EQ(sender.failure, MRC_SENDER_INVALID_REQUEST);
+    EXPECT_EQ(sender.failure, MRC_REQUESTER_INVALID_REQUEST);
     EXPECT_EQ(completions(), 1U);
 }
 
@@ -645,7 +645,7 @@ TEST_F(Sender, keeps_its_first_failure_whatever_comes_later) {
     ack(0, MRC_SYNDROME_REMOTE_OPERATION);
     ack(0, MRC_SYNDROME_REMOTE_ACCESS);
     ack(0);
-    EXPECT_EQ(sender.failure, MRC_SENDER_REMOTE_OPERATION);
+    EXPECT_EQ(sender.failure, MRC_REQUESTER_REMOTE_OPERATION);
     EXPECT_EQ(completions(), 0U);
     EXPECT_EQ(host.counters[MRC_CNT_RX_BAD_STATE], 2U);
 }
@@ -654,7 +654,7 @@ TEST_F(Sender, a_nack_for_an_unexpected_event_is_fatal) {
     post(mtu);
     drain();
     nack(0, MRC_NACK_UNEXP_EVENT);
-    EXPECT_EQ(sender.failure, MRC_SENDER_REMOTE_OPERATION);
+    EXPECT_EQ(sender.failure, MRC_REQUESTER_REMOTE_OPERATION);
     EXPECT_EQ(drain(), Indices{});
 }
 
@@ -687,7 +687,7 @@ TEST_F(Sender, takes_service_time_off_the_rtt_if_the_peer_reports_it) {
     constexpr u64 service = 12'800;
     for (const bool timestamps : {false, true}) {
         for (const bool reported : {false, true}) {
-            mrc_sender_release(&sender, host.env());
+            mrc_requester_release(&sender, host.env());
             config.timestamps = timestamps;
             config.peer_service_time = reported;
             start();

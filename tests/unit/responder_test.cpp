@@ -48,18 +48,18 @@ protected:
     };
 
     void SetUp() override {
-        const mrc_receiver_config config{.paths = &host.paths,
+        const mrc_responder_config config{.paths = &host.paths,
                                          .qpn = 7,
                                          .peer_qpn = 9,
                                          .first_psn = first_psn,
                                          .path_mtu = mtu,
                                          .max_immediates = 2,
                                          .mpr = range / MRC_MPR_UNIT};
-        mrc_receiver_init(&receiver, &config);
+        mrc_responder_init(&receiver, &config);
     }
 
     void TearDown() override {
-        mrc_receiver_release(&receiver, host.env());
+        mrc_responder_release(&receiver, host.env());
         EXPECT_EQ(host.bytes_taken, 0U);
         EXPECT_EQ(host.blocks.used, 0);
     }
@@ -79,17 +79,17 @@ protected:
                         .udp_length = static_cast<u16>(mrc_wire_udp_length(&open.packet)),
                         .marked = write.marked,
                         .refusal = write.refusal};
-        return mrc_receiver_claim(&receiver, host.env(), &open.request);
+        return mrc_responder_claim(&receiver, host.env(), &open.request);
     }
 
     Answer commit(Open& open, mrc_fault fault = MRC_FAULT_NONE) {
-        mrc_receiver_commit(&receiver, host.env(), &open.request, fault);
-        while (const mrc_immediate* immediate = mrc_receiver_due(&receiver)) {
+        mrc_responder_commit(&receiver, host.env(), &open.request, fault);
+        while (const mrc_immediate* immediate = mrc_responder_due(&receiver)) {
             const bool room = delivered.size() < receives;
             if (room) {
                 delivered.push_back(immediate->value);
             }
-            mrc_receiver_delivered(&receiver, host.env(), &open.request,
+            mrc_responder_delivered(&receiver, host.env(), &open.request,
                                    room ? MRC_FAULT_NONE : MRC_FAULT_NO_RECEIVE);
         }
         return reply(open);
@@ -97,7 +97,7 @@ protected:
 
     Answer reply(const Open& open) {
         mrc_replies replies;
-        mrc_receiver_reply(&receiver, host.env(), &open.request, &replies);
+        mrc_responder_reply(&receiver, host.env(), &open.request, &replies);
         Answer answer{.failure = replies.failure};
         for (const mrc_output& output : std::span(replies.output, replies.count)) {
             const u8 opcode = output.packet.opcode;
@@ -116,8 +116,8 @@ protected:
     }
 
     Host host;
-    mrc_receiver receiver{};
-    mrc_receiver_policy policy{.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD, .trim_nacks = true};
+    mrc_responder receiver{};
+    mrc_responder_policy policy{.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD, .trim_nacks = true};
     std::vector<u32> delivered;
     size_t receives = 100;
 };
@@ -304,20 +304,20 @@ TEST_F(Receiver, reports_a_held_packet_and_judges_it_in_its_turn) {
     for (const s32 index : {3, 1, 2}) {
         Open open;
         ASSERT_TRUE(claim(open, {.index = index, .ack_request = true}));
-        mrc_receiver_hold(&receiver, host.env(), &open.request, &records.at(index - 1));
+        mrc_responder_hold(&receiver, host.env(), &open.request, &records.at(index - 1));
         EXPECT_TRUE(reply(open).sack.value().sack.bitmap >> (index + 1) & 1);
     }
-    EXPECT_EQ(mrc_receiver_resume(&receiver), nullptr);
+    EXPECT_EQ(mrc_responder_resume(&receiver), nullptr);
     take({0});
 
     Open none{};
     for (const mrc_fault fault : {MRC_FAULT_NONE, MRC_FAULT_RKEY}) {
-        const mrc_held* held = mrc_receiver_resume(&receiver);
+        const mrc_held* held = mrc_responder_resume(&receiver);
         ASSERT_EQ(held, &records.at(fault == MRC_FAULT_NONE ? 0 : 1));
-        EXPECT_EQ(mrc_receiver_resume(&receiver), nullptr) << "one at a time";
-        mrc_receiver_resumed(&receiver, host.env(), &none.request, held, fault);
+        EXPECT_EQ(mrc_responder_resume(&receiver), nullptr) << "one at a time";
+        mrc_responder_resumed(&receiver, host.env(), &none.request, held, fault);
     }
-    EXPECT_EQ(mrc_receiver_resume(&receiver), nullptr) << "nothing follows a fault";
+    EXPECT_EQ(mrc_responder_resume(&receiver), nullptr) << "nothing follows a fault";
     const mrc_packet nak = reply(none).ack.value();
     EXPECT_EQ(nak.psn, wire(2));
     EXPECT_EQ(nak.ack.syndrome, MRC_SYNDROME_REMOTE_ACCESS);

@@ -2,12 +2,12 @@
 /*
  * The requester half of a QP (spec 6.2, 7.4). The host serialises all calls.
  * After any of them it collects completions, checks sender->failure, sends
- * what mrc_sender_next() yields and arms a timer for mrc_sender_wake_ns().
+ * what mrc_requester_next() yields and arms a timer for mrc_requester_wake_ns().
  */
-#ifndef MRC_PROTO_SENDER_H
-#define MRC_PROTO_SENDER_H
+#ifndef MRC_PROTO_REQUESTER_H
+#define MRC_PROTO_REQUESTER_H
 
-#include "proto/congestion.h"
+#include "proto/cc.h"
 #include "proto/loss.h"
 #include "proto/range.h"
 #include "proto/timewait.h"
@@ -36,11 +36,11 @@ struct mrc_retry_config {
 	u8 exponential;		/* or MRC_RETRY_FOREVER */
 };
 
-struct mrc_sender_config {
+struct mrc_requester_config {
 	/* A ring. The host posts no more than it holds beyond the completed. */
 	struct mrc_message *messages;
 	u32 message_mask;	/* at most 32767 */
-	struct mrc_paths *paths;
+	struct mrc_ev_set *paths;
 	const struct mrc_timewait *timewait;	/* or NULL */
 	/* How many will send at once, or 0 if that is unknown. */
 	u32 qps_per_peer;
@@ -49,6 +49,7 @@ struct mrc_sender_config {
 	u32 peer_qpn;
 	u32 first_psn;
 	u32 seed;
+	u32 link_mbps;		/* of all our ports together, or 0 if that is unknown */
 	u32 timer_floor_ns;	/* the shortest wait that is worth a timer */
 	u16 path_mtu;
 	u16 max_immediates;	/* if 0, the host must post none */
@@ -59,27 +60,27 @@ struct mrc_sender_config {
 	bool peer_service_time;
 };
 
-enum mrc_sender_failure {
-	MRC_SENDER_OK,
-	MRC_SENDER_RETRY_EXCEEDED,
-	MRC_SENDER_INVALID_REQUEST,
-	MRC_SENDER_REMOTE_ACCESS,
-	MRC_SENDER_REMOTE_OPERATION,
+enum mrc_requester_failure {
+	MRC_REQUESTER_OK,
+	MRC_REQUESTER_RETRY_EXCEEDED,
+	MRC_REQUESTER_INVALID_REQUEST,
+	MRC_REQUESTER_REMOTE_ACCESS,
+	MRC_REQUESTER_REMOTE_OPERATION,
 };
 
-/* Why mrc_sender_next() last yielded nothing. */
-enum mrc_sender_wait {
+/* Why mrc_requester_next() last yielded nothing. */
+enum mrc_requester_wait {
 	MRC_WAIT_FOR_POST,
 	MRC_WAIT_FOR_PEER,	/* a reply or the timer will follow */
 	MRC_WAIT_FOR_TIMER,	/* until resume_ns */
 };
 
-struct mrc_sender {
-	struct mrc_sender_config config;
+struct mrc_requester {
+	struct mrc_requester_config config;
 	struct mrc_flight flight;
 	struct mrc_loss loss;
-	struct mrc_congestion congestion;
-	struct mrc_path path;
+	struct mrc_cc congestion;
+	struct mrc_ev_cursor path;
 	struct mrc_range range;
 
 	/* Messages, counted from 0: completed <= sending <= posted. */
@@ -109,8 +110,8 @@ struct mrc_sender {
 	u64 quiet_since_ns;
 	u64 progress_ns;
 	u64 probe_sent_ns[MRC_PROBES_TRACKED];
-	struct mrc_pick probe_pick[MRC_PROBES_TRACKED];
-	struct mrc_pick answered;	/* a probe's way, in or since a timeout */
+	struct mrc_ev_choice probe_pick[MRC_PROBES_TRACKED];
+	struct mrc_ev_choice answered;	/* a probe's way, in or since a timeout */
 	u16 probe_id;		/* of the latest */
 	u16 tag;		/* if not 0, an earlier connection's replies may come at first */
 	u8 trust;		/* prods until answered is forgotten */
@@ -118,8 +119,8 @@ struct mrc_sender {
 	u8 prods;		/* early probes and resends since the last arrival */
 	u8 backoffs;		/* waits in a row for memory, here or at the peer */
 
-	u8 wait;		/* enum mrc_sender_wait */
-	u8 failure;		/* enum mrc_sender_failure; final */
+	u8 wait;		/* enum mrc_requester_wait */
+	u8 failure;		/* enum mrc_requester_failure; final */
 	bool refused;		/* the peer could not take the oldest packet */
 	bool closing;
 	bool is_pinned;
@@ -129,21 +130,22 @@ struct mrc_sender {
 	bool force_resend;	/* a retry is made whatever the window says */
 };
 
-void mrc_sender_init(struct mrc_sender *snd, const struct mrc_env *env,
-		     const struct mrc_sender_config *config);
+void mrc_requester_init(struct mrc_requester *snd, const struct mrc_env *env,
+			const struct mrc_requester_config *config);
 /* Also safe on a zeroed or released sender. */
-void mrc_sender_release(struct mrc_sender *snd, const struct mrc_env *env);
+void mrc_requester_release(struct mrc_requester *snd, const struct mrc_env *env);
 
-void mrc_sender_post(struct mrc_sender *snd, const struct mrc_message *message);
+void mrc_requester_post(struct mrc_requester *snd, const struct mrc_message *message);
 
 /*
  * Yields the next packet, which now counts as sent. Its message cannot
- * complete until mrc_sender_unpin() says that all payloads have been copied.
+ * complete until mrc_requester_unpin() says that all payloads have been copied.
  */
-bool mrc_sender_next(struct mrc_sender *snd, const struct mrc_env *env, struct mrc_output *out);
+bool mrc_requester_next(struct mrc_requester *snd, const struct mrc_env *env,
+			struct mrc_output *out);
 
 /* Returns the oldest message that was pinned, else the next to be posted. */
-static inline u32 mrc_sender_unpin(struct mrc_sender *snd)
+static inline u32 mrc_requester_unpin(struct mrc_requester *snd)
 {
 	u32 oldest = snd->is_pinned ? snd->pinned : snd->posted;
 
@@ -152,76 +154,142 @@ static inline u32 mrc_sender_unpin(struct mrc_sender *snd)
 }
 
 /* Takes a SACK, NACK, ACK or NAK. */
-void mrc_sender_on_reply(struct mrc_sender *snd, const struct mrc_env *env,
-			 const struct mrc_packet *packet);
+void mrc_requester_on_reply(struct mrc_requester *snd, const struct mrc_env *env,
+			    const struct mrc_packet *packet);
 
 /*
  * Retires the oldest message if it has succeeded. After a failure, the one
  * that is then left oldest has caused it.
  */
-bool mrc_sender_complete(struct mrc_sender *snd);
+bool mrc_requester_complete(struct mrc_requester *snd);
 
 /* Sends no further new packet, but goes on repairing those that are out. */
-static inline void mrc_sender_close(struct mrc_sender *snd)
+static inline void mrc_requester_close(struct mrc_requester *snd)
 {
 	snd->closing = true;
 }
 
 /* MRC_NEVER when idle. The timer may fire early or late, and more than once. */
-u64 mrc_sender_wake_ns(const struct mrc_sender *snd);
-void mrc_sender_on_timer(struct mrc_sender *snd, const struct mrc_env *env);
+u64 mrc_requester_wake_ns(const struct mrc_requester *snd);
+void mrc_requester_on_timer(struct mrc_requester *snd, const struct mrc_env *env);
 
 /* Nominal bytes that count against the congestion window (spec 8.3.1). */
-static inline u32 mrc_sender_inflight(const struct mrc_sender *snd)
+static inline u32 mrc_requester_inflight(const struct mrc_requester *snd)
 {
 	s32 air = snd->flight.air_bytes;
 
 	return air - clamp_t(s32, snd->unmatched_bytes, 0, air);
 }
 
-static inline struct mrc_message *mrc_sender_message(const struct mrc_sender *snd, u32 index)
+static inline struct mrc_message *mrc_requester_message(const struct mrc_requester *snd, u32 index)
 {
 	return &snd->config.messages[index & snd->config.message_mask];
 }
 
-static inline bool mrc_sender_awaits_ack(const struct mrc_sender *snd)
+static inline bool mrc_requester_awaits_ack(const struct mrc_requester *snd)
 {
 	return snd->executed + 1 != snd->flight.next;
 }
 
 /* By when every packet has arrived or died that the peer may know nothing of, or 0. */
-static inline u64 mrc_sender_landed_ns(const struct mrc_sender *snd)
+static inline u64 mrc_requester_landed_ns(const struct mrc_requester *snd)
 {
-	return mrc_sender_awaits_ack(snd) ? snd->unknown_ns + MRC_PACKET_LIFETIME_NS : 0;
+	return mrc_requester_awaits_ack(snd) ? snd->unknown_ns + MRC_PACKET_LIFETIME_NS : 0;
 }
 
 /* Whether the peer has ended the connection. */
-static inline bool mrc_sender_peer_failed(const struct mrc_sender *snd)
+static inline bool mrc_requester_peer_failed(const struct mrc_requester *snd)
 {
-	return snd->failure > MRC_SENDER_RETRY_EXCEEDED;
+	return snd->failure > MRC_REQUESTER_RETRY_EXCEEDED;
+}
+
+/* What a host may show of a requester. */
+struct mrc_requester_info {
+	struct mrc_cc_info cc;
+	u64 srtt_ns;
+	u64 packets;		/* writes, without resends */
+	u64 resends;
+	u32 next_psn;		/* as on the wire */
+	u32 inflight;
+	u32 ev_count;
+	const char *state;	/* of recovery */
+};
+
+void mrc_requester_query(const struct mrc_requester *snd, struct mrc_requester_info *info);
+
+/*
+ * Yields a run of up to room packets, which now count as sent. If the host
+ * will pause after it, a full run asks for an answer (spec 7.5.2).
+ */
+u32 mrc_requester_plan(struct mrc_requester *snd, const struct mrc_env *env,
+		       struct mrc_output *run, u32 room, bool pauses);
+
+/* False for one that is zeroed. */
+static inline bool mrc_requester_is_started(const struct mrc_requester *snd)
+{
+	return snd->config.paths;
+}
+
+static inline void mrc_requester_set_retry(struct mrc_requester *snd,
+					   struct mrc_retry_config retry)
+{
+	snd->config.retry = retry;
+}
+
+/* Messages are numbered from 0. These two give the next to be posted, and to complete. */
+static inline u32 mrc_requester_posted(const struct mrc_requester *snd)
+{
+	return snd->posted;
+}
+
+static inline u32 mrc_requester_completed(const struct mrc_requester *snd)
+{
+	return snd->completed;
+}
+
+/* Posted messages whose last packet has yet to be planned. */
+static inline u32 mrc_requester_unsent(const struct mrc_requester *snd)
+{
+	return snd->posted - snd->sending;
+}
+
+/* Whether the last run ended for want of a message, and not of a reply or the timer. */
+static inline bool mrc_requester_awaits_post(const struct mrc_requester *snd)
+{
+	return snd->wait == MRC_WAIT_FOR_POST;
+}
+
+static inline bool mrc_requester_is_closing(const struct mrc_requester *snd)
+{
+	return snd->closing;
+}
+
+static inline enum mrc_requester_failure mrc_requester_failure(const struct mrc_requester *snd)
+{
+	return (enum mrc_requester_failure)snd->failure;
 }
 
 /* Within the engine. */
 
-static inline bool mrc_sender_is_tagging(const struct mrc_sender *snd, u64 now)
+static inline bool mrc_requester_is_tagging(const struct mrc_requester *snd, u64 now)
 {
 	return snd->tag && now < snd->config.timewait->replies_until_ns;
 }
 
 /* A peer that has stopped expects resends only for so long after its last answer. */
-static inline bool mrc_sender_has_lost_touch(const struct mrc_sender *snd, u64 now)
+static inline bool mrc_requester_has_lost_touch(const struct mrc_requester *snd, u64 now)
 {
 	return !snd->sacked_ns || now - snd->sacked_ns > MRC_PACKET_LIFETIME_NS;
 }
 
 /* The PSN after the last of a message that has begun. */
-u32 mrc_sender_message_end(const struct mrc_sender *snd, u32 index);
+u32 mrc_requester_message_end(const struct mrc_requester *snd, u32 index);
 /* Starts the configured timer at its base value. */
-void mrc_sender_restart_timeout(struct mrc_sender *snd, u64 now);
+void mrc_requester_restart_timeout(struct mrc_requester *snd, u64 now);
 /* Sets resume_ns, twice as far off each time. */
-void mrc_sender_back_off(struct mrc_sender *snd, u64 now);
-bool mrc_sender_retries_exceeded(const struct mrc_sender *snd, u32 retries);
+void mrc_requester_back_off(struct mrc_requester *snd, u64 now);
+bool mrc_requester_retries_exceeded(const struct mrc_requester *snd, u32 retries);
 /* Nothing has got through for as long as the longest timeout, 17 s. */
-bool mrc_sender_is_starved(const struct mrc_sender *snd, u64 now);
+bool mrc_requester_is_starved(const struct mrc_requester *snd, u64 now);
 
-#endif /* MRC_PROTO_SENDER_H */
+#endif /* MRC_PROTO_REQUESTER_H */

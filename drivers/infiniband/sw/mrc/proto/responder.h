@@ -3,35 +3,35 @@
  * The responder half of a QP (spec 6.3, 7.5). The host serialises all calls,
  * but places payloads between them, on any number of CPUs:
  *
- *	if (mrc_receiver_claim(rcv, env, req)) {
+ *	if (mrc_responder_claim(rcv, env, req)) {
  *		unlock, check the key, copy the payload, lock
- *		mrc_receiver_commit(rcv, env, req, fault);
- *		while ((imm = mrc_receiver_due(rcv)))
- *			mrc_receiver_delivered(rcv, env, req, complete(imm));
+ *		mrc_responder_commit(rcv, env, req, fault);
+ *		while ((imm = mrc_responder_due(rcv)))
+ *			mrc_responder_delivered(rcv, env, req, complete(imm));
  *	}
- *	mrc_receiver_reply(rcv, env, req, &replies);
+ *	mrc_responder_reply(rcv, env, req, &replies);
  *
  * A claim shuts out duplicates and secures all that the commit will need.
  * Only a commit moves the cumulative PSN, so nothing is acknowledged or
  * completed before its bytes are in place.
  *
  * A payload that must land in order and has come early is given to
- * mrc_receiver_hold() in place of the copy and the commit. SACKs then show it,
+ * mrc_responder_hold() in place of the copy and the commit. SACKs then show it,
  * but the cumulative PSN stops before it. A host that holds packets goes on, after
  * any commit or hold and until nothing is left or it has done enough for now:
  *
- *	while ((held = mrc_receiver_resume(rcv))) {
+ *	while ((held = mrc_responder_resume(rcv))) {
  *		unlock, check the key, copy the payload, lock
- *		mrc_receiver_resumed(rcv, env, req, held, fault);
+ *		mrc_responder_resumed(rcv, env, req, held, fault);
  *		deliver what is due, as above
  *	}
  */
-#ifndef MRC_PROTO_RECEIVER_H
-#define MRC_PROTO_RECEIVER_H
+#ifndef MRC_PROTO_RESPONDER_H
+#define MRC_PROTO_RESPONDER_H
 
 #include "proto/backlog.h"
 #include "proto/env.h"
-#include "proto/path.h"
+#include "proto/ev_cursor.h"
 #include "proto/timewait.h"
 #include "proto/tracker.h"
 
@@ -50,8 +50,8 @@ enum mrc_fault {
 	MRC_FAULT_LOCAL,
 };
 
-struct mrc_receiver_config {
-	struct mrc_paths *paths;
+struct mrc_responder_config {
+	struct mrc_ev_set *paths;
 	const struct mrc_timewait *timewait;	/* or NULL */
 	u32 qpn;
 	u32 peer_qpn;
@@ -65,7 +65,7 @@ struct mrc_receiver_config {
 };
 
 /* What a device asks of all its responders. It may change at any time. */
-struct mrc_receiver_policy {
+struct mrc_responder_policy {
 	u32 sack_threshold;	/* bytes */
 	u8 mpr_limit;		/* under dynamic MPR; 0 for none */
 	u8 window_penalty;
@@ -87,13 +87,13 @@ struct mrc_immediate {
  */
 struct mrc_request {
 	const struct mrc_packet *packet;
-	const struct mrc_receiver_policy *policy;
+	const struct mrc_responder_policy *policy;
 	u64 arrived_ns;
 	u32 entropy;
 	u16 udp_length;		/* as in the header, so before any trimming */
 	u8 port;		/* on which it came, or 0 */
 	bool marked;		/* ECN CE */
-	bool shunned;		/* its path is to be given up */
+	bool always_skip;		/* its path is to be given up */
 	/* enum mrc_nack_reason: it was trimmed, or the host cannot take it. */
 	u8 refusal;
 
@@ -116,10 +116,10 @@ struct mrc_replies {
 	u8 failure;
 };
 
-struct mrc_receiver {
-	struct mrc_receiver_config config;
+struct mrc_responder {
+	struct mrc_responder_config config;
 	struct mrc_tracker tracker;
-	struct mrc_path path;
+	struct mrc_ev_cursor path;
 	struct mrc_request *claims;
 	/* Placed, and waiting for earlier packets. Sorted by PSN. */
 	struct mrc_immediate *stash;
@@ -140,56 +140,56 @@ struct mrc_receiver {
 	u8 fault_syndrome;	/* 0 while no request has failed */
 };
 
-void mrc_receiver_init(struct mrc_receiver *rcv, const struct mrc_receiver_config *config);
+void mrc_responder_init(struct mrc_responder *rcv, const struct mrc_responder_config *config);
 /* No claim may be open, and no packet held. Also safe on a zeroed or released receiver. */
-void mrc_receiver_release(struct mrc_receiver *rcv, const struct mrc_env *env);
+void mrc_responder_release(struct mrc_responder *rcv, const struct mrc_env *env);
 
 /* Takes any request. Returns true if the host is to place its payload. */
-bool mrc_receiver_claim(struct mrc_receiver *rcv, const struct mrc_env *env,
-			struct mrc_request *req);
-void mrc_receiver_commit(struct mrc_receiver *rcv, const struct mrc_env *env,
-			 struct mrc_request *req, enum mrc_fault fault);
+bool mrc_responder_claim(struct mrc_responder *rcv, const struct mrc_env *env,
+			 struct mrc_request *req);
+void mrc_responder_commit(struct mrc_responder *rcv, const struct mrc_env *env,
+			  struct mrc_request *req, enum mrc_fault fault);
 /* Closes a claim as if the packet had never come. */
-void mrc_receiver_abandon(struct mrc_receiver *rcv, const struct mrc_env *env,
-			  struct mrc_request *req);
+void mrc_responder_abandon(struct mrc_responder *rcv, const struct mrc_env *env,
+			   struct mrc_request *req);
 
 /* Whether an earlier packet than this claimed one is not yet in place. */
-static inline bool mrc_receiver_is_early(const struct mrc_receiver *rcv,
-					 const struct mrc_request *req)
+static inline bool mrc_responder_is_early(const struct mrc_responder *rcv,
+					  const struct mrc_request *req)
 {
 	return req->psn != rcv->tracker.cack + 1;
 }
 
 /* Closes an early claim. If held is NULL, the host has no room and the packet is refused. */
-void mrc_receiver_hold(struct mrc_receiver *rcv, const struct mrc_env *env,
-		       struct mrc_request *req, struct mrc_held *held);
-/* Whether mrc_receiver_resume() would yield a packet. */
-bool mrc_receiver_can_resume(const struct mrc_receiver *rcv);
+void mrc_responder_hold(struct mrc_responder *rcv, const struct mrc_env *env,
+			struct mrc_request *req, struct mrc_held *held);
+/* Whether mrc_responder_resume() would yield a packet. */
+bool mrc_responder_can_resume(const struct mrc_responder *rcv);
 /* Gives back the held packet whose turn has come. No other is due until it has been resumed. */
-struct mrc_held *mrc_receiver_resume(struct mrc_receiver *rcv);
-void mrc_receiver_resumed(struct mrc_receiver *rcv, const struct mrc_env *env,
-			  struct mrc_request *req, const struct mrc_held *held,
-			  enum mrc_fault fault);
+struct mrc_held *mrc_responder_resume(struct mrc_responder *rcv);
+void mrc_responder_resumed(struct mrc_responder *rcv, const struct mrc_env *env,
+			   struct mrc_request *req, const struct mrc_held *held,
+			   enum mrc_fault fault);
 
 /* The immediate whose message, and all before it, is now in place. */
-const struct mrc_immediate *mrc_receiver_due(const struct mrc_receiver *rcv);
-void mrc_receiver_delivered(struct mrc_receiver *rcv, const struct mrc_env *env,
-			    struct mrc_request *req, enum mrc_fault fault);
+const struct mrc_immediate *mrc_responder_due(const struct mrc_responder *rcv);
+void mrc_responder_delivered(struct mrc_responder *rcv, const struct mrc_env *env,
+			     struct mrc_request *req, enum mrc_fault fault);
 
-void mrc_receiver_add_replies(struct mrc_receiver *rcv, const struct mrc_env *env,
-			      const struct mrc_request *req, struct mrc_replies *replies);
+void mrc_responder_add_replies(struct mrc_responder *rcv, const struct mrc_env *env,
+			       const struct mrc_request *req, struct mrc_replies *replies);
 
 /* Most requests get none. */
-static inline void mrc_receiver_reply(struct mrc_receiver *rcv, const struct mrc_env *env,
-				      const struct mrc_request *req, struct mrc_replies *replies)
+static inline void mrc_responder_reply(struct mrc_responder *rcv, const struct mrc_env *env,
+				       const struct mrc_request *req, struct mrc_replies *replies)
 {
 	replies->count = 0;
 	replies->failure = 0;
 	if (req->nack || req->owes_sack || req->owes_ack || rcv->fault_syndrome)
-		mrc_receiver_add_replies(rcv, env, req, replies);
+		mrc_responder_add_replies(rcv, env, req, replies);
 }
 
 /* The MPR beyond which requests are refused now. */
-u8 mrc_receiver_mpr(const struct mrc_receiver *rcv, const struct mrc_receiver_policy *policy);
+u8 mrc_responder_mpr(const struct mrc_responder *rcv, const struct mrc_responder_policy *policy);
 
-#endif /* MRC_PROTO_RECEIVER_H */
+#endif /* MRC_PROTO_RESPONDER_H */

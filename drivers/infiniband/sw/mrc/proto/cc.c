@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-#include "proto/congestion.h"
+#include "proto/cc.h"
 
 #define FIRST_WINDOW_PACKETS	16
 /*
@@ -27,18 +27,18 @@
 #define HEAVY_MARKING		(MRC_NSCC_ONE * 3 / 4)
 #define MARK_MEMORY_PACKETS	16
 
-static void begin_round(struct mrc_congestion *cc, u64 now)
+static void begin_round(struct mrc_cc *cc, u64 now)
 {
 	cc->was_limited = cc->round.limited;
 	cc->round = (struct mrc_round){ .start_ns = now, .low_delay = MRC_NEVER };
 }
 
-static u64 base_rtt(const struct mrc_congestion *cc)
+static u64 base_rtt(const struct mrc_cc *cc)
 {
 	return cc->base[1].rtt ? cc->base[1].rtt : cc->base[0].rtt;
 }
 
-static u32 measured_bdp(const struct mrc_congestion *cc)
+static u32 measured_bdp(const struct mrc_cc *cc)
 {
 	return max_t(u32, cc->bdp[0], cc->bdp[1]);
 }
@@ -55,18 +55,18 @@ static u64 given_or(u32 given, u64 derived)
 }
 
 /* The first packets meet no queue of ours, so they show how much longer some paths are. */
-static u64 path_skew(const struct mrc_congestion *cc)
+static u64 path_skew(const struct mrc_cc *cc)
 {
 	return min_t(u64, min_t(u64, cc->skew, MAX_SKEW_RTTS * base_rtt(cc)), NSEC_PER_SEC);
 }
 
 /* To keep the longest path busy, the others must queue that much. */
-static u64 skew_bytes(const struct mrc_congestion *cc)
+static u64 skew_bytes(const struct mrc_cc *cc)
 {
 	return div64_u64(measured_bdp(cc) * path_skew(cc), max_t(u64, base_rtt(cc), 1));
 }
 
-static u64 target_delay(const struct mrc_congestion *cc, u32 mtu, u64 base)
+static u64 target_delay(const struct mrc_cc *cc, u32 mtu, u64 base)
 {
 	u64 bdp = measured_bdp(cc);
 	/* Delay that differs from packet to packet is not one queue's. */
@@ -94,7 +94,7 @@ static void override_gains(const struct mrc_cc_config *config, struct mrc_nscc_p
 	params->no_quick_adapt = config->no_quick_adapt;
 }
 
-static void derive_params(const struct mrc_congestion *cc, const struct mrc_env *env, u32 mtu,
+static void derive_params(const struct mrc_cc *cc, const struct mrc_env *env, u32 mtu,
 			  struct mrc_nscc_params *params)
 {
 	static const struct mrc_cc_config nothing_given;
@@ -117,14 +117,15 @@ static void derive_params(const struct mrc_congestion *cc, const struct mrc_env 
 		override_gains(config, params);
 }
 
-void mrc_congestion_init(struct mrc_congestion *cc, const struct mrc_env *env, u32 mtu, u64 rivals,
-			 u32 jitter)
+void mrc_cc_init(struct mrc_cc *cc, const struct mrc_env *env, const struct mrc_cc_setup *setup)
 {
+	u32 mtu = setup->mtu, jitter = setup->jitter;
+	u64 rivals = setup->rivals;
 	bool known_fabric = env->cc && env->cc->max_window;
 	struct mrc_nscc_params params;
 	u32 window;
 
-	*cc = (struct mrc_congestion){
+	*cc = (struct mrc_cc){
 		.jitter = max_t(u32, jitter, 1),
 		.slow_start = !known_fabric,
 		.off = env->cc && env->cc->off,
@@ -139,12 +140,12 @@ void mrc_congestion_init(struct mrc_congestion *cc, const struct mrc_env *env, u
 	mrc_nscc_init(&cc->nscc, &params, window, env->now);
 }
 
-static struct mrc_base_rtt *base_for(struct mrc_congestion *cc, u16 size)
+static struct mrc_base_rtt *base_for(struct mrc_cc *cc, u16 size)
 {
 	return &cc->base[size > cc->nscc.params.mtu / 2];
 }
 
-void mrc_congestion_on_nack_rtt(struct mrc_congestion *cc, u64 now, u64 rtt, u16 size)
+static void mrc_cc_on_nack_rtt(struct mrc_cc *cc, u64 now, u64 rtt, u16 size)
 {
 	struct mrc_base_rtt *base = base_for(cc, size);
 
@@ -157,8 +158,8 @@ void mrc_congestion_on_nack_rtt(struct mrc_congestion *cc, u64 now, u64 rtt, u16
  * queue. One that no packet has come near for a while is measured anew, with
  * half the window in case the delay was our own.
  */
-static u64 measure_delay(struct mrc_congestion *cc, const struct mrc_env *env,
-			 const struct mrc_feedback *feedback)
+static u64 measure_delay(struct mrc_cc *cc, const struct mrc_env *env,
+			 const struct mrc_cc_ack *feedback)
 {
 	struct mrc_base_rtt *base = base_for(cc, feedback->trigger_size);
 	u64 rtt = feedback->rtt;
@@ -174,14 +175,14 @@ static u64 measure_delay(struct mrc_congestion *cc, const struct mrc_env *env,
 	} else if (now - base->confirmed_ns > BASE_RTT_LIFETIME) {
 		*base = (struct mrc_base_rtt){ rtt, now };
 		if (!cc->drain_rounds)
-			cc->drained_window = mrc_congestion_window(cc);
+			cc->drained_window = mrc_cc_window(cc);
 		cc->drain_rounds = DRAIN_ROUNDS;
 		mrc_nscc_set_window(&cc->nscc, cc->drained_window / 2);
 	}
 	return rtt - base->rtt;
 }
 
-static void measure_bdp(struct mrc_congestion *cc, u64 now)
+static void measure_bdp(struct mrc_cc *cc, u64 now)
 {
 	const struct mrc_round *round = &cc->round;
 	u64 elapsed = max_t(u64, now - round->start_ns, base_rtt(cc));
@@ -202,13 +203,13 @@ static u32 blend(u32 mean, u64 part, u64 whole, u64 memory)
 	return div64_u64(mean * memory + min_t(u64, part, whole) * MRC_NSCC_ONE, memory + whole);
 }
 
-static bool is_heavy_loss(const struct mrc_congestion *cc, const struct mrc_round *round)
+static bool is_heavy_loss(const struct mrc_cc *cc, const struct mrc_round *round)
 {
 	return round->lost_bytes > round->bytes / 8 && cc->loss_share > HEAVY_LOSS;
 }
 
 /* A bad link loses packets at any delay. A full queue delays all of a round, and all alike. */
-static bool is_overflow(const struct mrc_congestion *cc, const struct mrc_round *round)
+static bool is_overflow(const struct mrc_cc *cc, const struct mrc_round *round)
 {
 	return round->lost_bytes && round->low_delay > cc->nscc.params.target_delay / 8 &&
 	       round->low_delay > cc->spread * 3 / 4;
@@ -219,7 +220,7 @@ static bool is_overflow(const struct mrc_congestion *cc, const struct mrc_round 
  * crowd the others out. But all see its losses and marks alike. So those decide
  * when they are plain enough: this returns the share of the window that they cost.
  */
-static u32 weigh_round(struct mrc_congestion *cc, const struct mrc_env *env,
+static u32 weigh_round(struct mrc_cc *cc, const struct mrc_env *env,
 		       const struct mrc_round *round)
 {
 	u64 mtu = cc->nscc.params.mtu;
@@ -242,7 +243,7 @@ static u32 weigh_round(struct mrc_congestion *cc, const struct mrc_env *env,
 	return 0;
 }
 
-static void end_round(struct mrc_congestion *cc, const struct mrc_env *env)
+static void end_round(struct mrc_cc *cc, const struct mrc_env *env)
 {
 	struct mrc_nscc *nscc = &cc->nscc;
 	const struct mrc_round round = cc->round;
@@ -284,13 +285,13 @@ static void end_round(struct mrc_congestion *cc, const struct mrc_env *env)
  * A host handles packets in bursts, which is a delay that no smaller window
  * cures. So delay alone leaves room for one.
  */
-static u32 burst(const struct mrc_congestion *cc)
+static u32 burst(const struct mrc_cc *cc)
 {
 	return FIRST_WINDOW_PACKETS * cc->nscc.params.mtu;
 }
 
-static void observe(struct mrc_congestion *cc, const struct mrc_env *env,
-		    const struct mrc_feedback *feedback, struct mrc_nscc_ack *ack)
+static void observe(struct mrc_cc *cc, const struct mrc_env *env,
+		    const struct mrc_cc_ack *feedback, struct mrc_nscc_ack *ack)
 {
 	struct mrc_round *round = &cc->round;
 	bool first = !base_rtt(cc);
@@ -309,12 +310,12 @@ static void observe(struct mrc_congestion *cc, const struct mrc_env *env,
 
 	/* Without marks NSCC never decreases, so a standing queue stands in. */
 	if (!cc->ecn_rounds && !cc->overflow_rounds && cc->standing_queue &&
-	    mrc_congestion_window(cc) > burst(cc) && ack->delay >= cc->nscc.params.target_delay)
+	    mrc_cc_window(cc) > burst(cc) && ack->delay >= cc->nscc.params.target_delay)
 		ack->marked = true;
 }
 
-void mrc_congestion_on_sack(struct mrc_congestion *cc, const struct mrc_env *env,
-			    const struct mrc_feedback *feedback)
+void mrc_cc_on_ack(struct mrc_cc *cc, const struct mrc_env *env,
+		   const struct mrc_cc_ack *feedback)
 {
 	struct mrc_nscc_ack ack = {
 		.bytes = feedback->bytes,
@@ -338,49 +339,62 @@ void mrc_congestion_on_sack(struct mrc_congestion *cc, const struct mrc_env *env
 		mrc_count(env, MRC_CNT_WINDOW_PENALTIES);
 	if (ack.marked || ack.penalty)
 		cc->slow_start = false;
+	if (feedback->within_turn) {
+		cc->standing_queue = false;
+		cc->round.low_delay = 0;
+	}
 	if (feedback->rtt)
 		observe(cc, env, feedback, &ack);
 
 	ack.may_grow = (cc->round.limited || cc->was_limited) && !cc->drain_rounds &&
 		       !cc->overflow_rounds;
 	if (cc->slow_start && ack.may_grow)
-		mrc_nscc_set_window(&cc->nscc, (s64)mrc_congestion_window(cc) + ack.bytes);
+		mrc_nscc_set_window(&cc->nscc, (s64)mrc_cc_window(cc) + ack.bytes);
 
 	if (!cc->ecn_rounds && !ack.penalty && !cc->nscc.armed)
-		floor = min_t(u32, mrc_congestion_window(cc), burst(cc));
+		floor = min_t(u32, mrc_cc_window(cc), burst(cc));
 	mrc_nscc_on_ack(&cc->nscc, env, &ack);
-	if (mrc_congestion_window(cc) < floor)
+	if (mrc_cc_window(cc) < floor)
 		mrc_nscc_set_window(&cc->nscc, floor);
 }
 
-void mrc_congestion_on_trim(struct mrc_congestion *cc, const struct mrc_env *env, u32 bytes,
-			    u32 inflight)
+void mrc_cc_on_nack(struct mrc_cc *cc, const struct mrc_env *env, const struct mrc_cc_nack *nack)
 {
-	if (cc->off)
+	if (nack->rtt)
+		mrc_cc_on_nack_rtt(cc, env->now, nack->rtt, nack->trimmed ? 0 : nack->size);
+	if (cc->off || !nack->trimmed)
 		return;
 	cc->slow_start = false;
-	mrc_nscc_on_trim(&cc->nscc, env, bytes, inflight);
+	mrc_nscc_on_trim(&cc->nscc, env, nack->size, nack->inflight);
+}
+
+void mrc_cc_query(const struct mrc_cc *cc, struct mrc_cc_info *info)
+{
+	info->name = cc->off ? "none" : "nscc";
+	info->base_rtt_ns = cc->nscc.params.base_rtt;
+	info->target_delay_ns = cc->nscc.params.target_delay;
+	info->window = mrc_cc_window(cc);
 }
 
 /* Overflow is charged by the round, and without a queue a loss may well be a bad link's. */
-static u32 cost_of_loss(const struct mrc_congestion *cc, u32 bytes)
+static u32 cost_of_loss(const struct mrc_cc *cc, u32 bytes)
 {
 	if (cc->overflow_rounds)
 		return 0;
 	return cc->standing_queue ? bytes : bytes / 2;
 }
 
-void mrc_congestion_on_loss(struct mrc_congestion *cc, u32 bytes, u32 trial_bytes)
+void mrc_cc_on_loss(struct mrc_cc *cc, u32 bytes, u32 path_bytes)
 {
 	if (cc->off)
 		return;
 	cc->slow_start = false;
-	cc->round.lost_bytes += bytes - trial_bytes;
+	cc->round.lost_bytes += bytes - path_bytes;
 	mrc_nscc_on_loss(&cc->nscc, cost_of_loss(cc, bytes));
 }
 
-void mrc_congestion_undo_loss(struct mrc_congestion *cc, u32 bytes)
+void mrc_cc_undo_loss(struct mrc_cc *cc, u32 bytes)
 {
 	cc->round.lost_bytes -= min_t(u32, cc->round.lost_bytes, bytes);
-	mrc_nscc_set_window(&cc->nscc, (s64)mrc_congestion_window(cc) + cost_of_loss(cc, bytes));
+	mrc_nscc_set_window(&cc->nscc, (s64)mrc_cc_window(cc) + cost_of_loss(cc, bytes));
 }

@@ -4,7 +4,7 @@
  * fill evenly and QPs do not move in step (spec 9.3.1).
  */
 
-#include "proto/path.h"
+#include "proto/ev_cursor.h"
 #include "proto/random.h"
 
 /* Slots looked at for one packet, unless none of them will do. */
@@ -12,38 +12,38 @@
 
 struct wish {
 	u32 avoided_ports;
-	u32 failed_slot;
+	u32 failed_ev;
 	u8 port;		/* preferred, or 0 */
 	bool spends_skips;
 };
 
 struct choice {
-	u32 slot;
-	enum mrc_standing rank;
+	u32 ev_index;
+	enum mrc_ev_rank rank;
 };
 
 /* The walk is over the verified slots alone, as they may be a few among thousands. */
-static u32 mrc_candidate_count(const struct mrc_paths *paths)
+static u32 mrc_candidate_count(const struct mrc_ev_set *paths)
 {
 	return paths->verified ? READ_ONCE(paths->verified_count) : paths->count;
 }
 
-static u32 mrc_candidate(const struct mrc_paths *paths, u32 index)
+static u32 mrc_candidate(const struct mrc_ev_set *paths, u32 index)
 {
 	return paths->verified ? READ_ONCE(paths->verified[index]) : index;
 }
 
-static void place_span(struct mrc_path *path)
+static void place_span(struct mrc_ev_cursor *path)
 {
 	if (path->span < path->paths->count)
 		path->base = mrc_random(&path->generator) % path->paths->count;
 }
 
-void mrc_path_init(struct mrc_path *path, struct mrc_paths *paths, u32 seed, u32 sharers)
+void mrc_ev_cursor_init(struct mrc_ev_cursor *path, struct mrc_ev_set *paths, u32 seed, u32 sharers)
 {
 	u32 span = max_t(u32, paths->count / max_t(u32, sharers, 1), MRC_AMPLE_EVS);
 
-	*path = (struct mrc_path){
+	*path = (struct mrc_ev_cursor){
 		.paths = paths,
 		.generator = seed,
 		.span = min_t(u32, span, paths->count),
@@ -51,7 +51,7 @@ void mrc_path_init(struct mrc_path *path, struct mrc_paths *paths, u32 seed, u32
 	place_span(path);
 }
 
-static u32 step(struct mrc_path *path, u32 candidates)
+static u32 step(struct mrc_ev_cursor *path, u32 candidates)
 {
 	/* Above any span, so that each makes a stride that reaches every slot. */
 	static const u32 primes[] = {
@@ -71,26 +71,26 @@ static u32 step(struct mrc_path *path, u32 candidates)
 	return mrc_candidate(path->paths, (path->base + path->position) % candidates);
 }
 
-static void consider(struct mrc_paths *paths, const struct wish *wish, u32 slot,
+static void consider(struct mrc_ev_set *paths, const struct wish *wish, u32 ev_index,
 		     struct choice *best)
 {
-	struct mrc_ev_health *health = &paths->health[slot];
-	enum mrc_standing rank = mrc_paths_standing(paths, slot, wish->avoided_ports);
+	struct mrc_ev_health *health = &paths->health[ev_index];
+	enum mrc_ev_rank rank = mrc_ev_rank(paths, ev_index, wish->avoided_ports);
 
-	if (rank == MRC_STANDING_GOOD && wish->spends_skips && READ_ONCE(health->skip)) {
+	if (rank == MRC_RANK_GOOD && wish->spends_skips && READ_ONCE(health->skip)) {
 		WRITE_ONCE(health->skip, false);
-		rank = MRC_STANDING_PASSED_OVER;
+		rank = MRC_RANK_PASSED_OVER;
 	}
-	if (rank == MRC_STANDING_GOOD &&
-	    (slot == wish->failed_slot ||
-	     (wish->port && wish->port != READ_ONCE(paths->evs[slot].port))))
-		rank = MRC_STANDING_PASSED_OVER;
+	if (rank == MRC_RANK_GOOD &&
+	    (ev_index == wish->failed_ev ||
+	     (wish->port && wish->port != READ_ONCE(paths->evs[ev_index].port))))
+		rank = MRC_RANK_PASSED_OVER;
 	if (rank < best->rank)
-		*best = (struct choice){ slot, rank };
+		*best = (struct choice){ ev_index, rank };
 }
 
 /* Only when it will succeed, so that packets cannot make us search over and over. */
-static void search_all(struct mrc_paths *paths, const struct wish *wish, u32 candidates,
+static void search_all(struct mrc_ev_set *paths, const struct wish *wish, u32 candidates,
 		       struct choice *best)
 {
 	u32 index = READ_ONCE(paths->last_found);
@@ -101,16 +101,16 @@ static void search_all(struct mrc_paths *paths, const struct wish *wish, u32 can
 	for (; left; left--, index++) {
 		index %= candidates;
 		consider(paths, wish, mrc_candidate(paths, index), best);
-		if (best->rank <= MRC_STANDING_BAD)
+		if (best->rank <= MRC_RANK_BAD)
 			break;
 	}
 	WRITE_ONCE(paths->last_found, index);
 }
 
-static u32 choose(struct mrc_path *path, const struct wish *wish)
+static u32 choose(struct mrc_ev_cursor *path, const struct wish *wish)
 {
-	struct mrc_paths *paths = path->paths;
-	struct choice best = { .rank = MRC_STANDING_DENIED };
+	struct mrc_ev_set *paths = path->paths;
+	struct choice best = { .rank = MRC_RANK_DENIED };
 	u32 candidates = mrc_candidate_count(paths);
 	/* Any two laps' worth of steps hold a whole lap. */
 	u32 steps = min_t(u32, 2 * path->span, MAX_STEPS);
@@ -118,36 +118,36 @@ static u32 choose(struct mrc_path *path, const struct wish *wish)
 	if (paths->count == 1 || !candidates)
 		return 0;
 
-	while (steps-- && best.rank != MRC_STANDING_GOOD)
+	while (steps-- && best.rank != MRC_RANK_GOOD)
 		consider(paths, wish, step(path, candidates), &best);
-	if (best.rank >= MRC_STANDING_BAD)
+	if (best.rank >= MRC_RANK_BAD)
 		place_span(path);
-	if (best.rank > MRC_STANDING_BAD)
+	if (best.rank > MRC_RANK_BAD)
 		search_all(paths, wish, candidates, &best);
-	return best.slot;
+	return best.ev_index;
 }
 
-struct mrc_pick mrc_path_draw(struct mrc_path *path, u32 avoided_ports, u32 failed_slot,
-			      bool heed_skips)
+struct mrc_ev_choice mrc_ev_cursor_draw(struct mrc_ev_cursor *path, u32 avoided_ports,
+					u32 failed_ev, bool heed_skips)
 {
 	const struct wish wish = {
 		.avoided_ports = avoided_ports,
-		.failed_slot = failed_slot,
+		.failed_ev = failed_ev,
 		.spends_skips = heed_skips,
 	};
 
-	return (struct mrc_pick){
-		.slot = choose(path, &wish),
+	return (struct mrc_ev_choice){
+		.ev_index = choose(path, &wish),
 		.entropy = mrc_fresh_entropy(&path->generator),
 	};
 }
 
 /* A responder hears nothing of its replies, but its request's plane has just worked. */
-u32 mrc_path_for_reply(struct mrc_path *path, u32 avoided_ports, u8 arrival_port)
+u32 mrc_ev_cursor_for_reply(struct mrc_ev_cursor *path, u32 avoided_ports, u8 arrival_port)
 {
 	const struct wish wish = {
 		.avoided_ports = avoided_ports,
-		.failed_slot = MRC_NO_SLOT,
+		.failed_ev = MRC_NO_EV,
 		.port = arrival_port,
 	};
 

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* The walk of one half of a QP over the slots, from which every policy draws. */
-#ifndef MRC_PROTO_PATH_H
-#define MRC_PROTO_PATH_H
+#ifndef MRC_PROTO_EV_CURSOR_H
+#define MRC_PROTO_EV_CURSOR_H
 
-#include "proto/paths.h"
+#include "proto/ev_set.h"
 
 /* It covers span slots from base. */
-struct mrc_path {
-	struct mrc_paths *paths;
+struct mrc_ev_cursor {
+	struct mrc_ev_set *paths;
 	u32 generator;
 	u32 base;
 	u32 span;
@@ -15,19 +15,20 @@ struct mrc_path {
 	u32 stride;
 	u32 left;		/* of this lap */
 	/* The policy's or the responder's own; zero at first, which no drawn entropy is. */
-	struct mrc_pick kept;
+	struct mrc_ev_choice kept;
 	u32 count;
 };
 
 /* sharers is the number of QPs that divide the slots among them, or 0. */
-void mrc_path_init(struct mrc_path *path, struct mrc_paths *paths, u32 seed, u32 sharers);
+void mrc_ev_cursor_init(struct mrc_ev_cursor *path, struct mrc_ev_set *paths, u32 seed,
+			u32 sharers);
 
 /*
  * Both return the best slot that they find, even a denied one if there is no
  * other: the host must check. Bit N of avoided_ports is port N.
  */
-struct mrc_pick mrc_path_draw(struct mrc_path *path, u32 avoided_ports, u32 failed_slot,
-			      bool heed_skips);
-u32 mrc_path_for_reply(struct mrc_path *path, u32 avoided_ports, u8 arrival_port);
+struct mrc_ev_choice mrc_ev_cursor_draw(struct mrc_ev_cursor *path, u32 avoided_ports,
+					u32 failed_ev, bool heed_skips);
+u32 mrc_ev_cursor_for_reply(struct mrc_ev_cursor *path, u32 avoided_ports, u8 arrival_port);
 
-#endif /* MRC_PROTO_PATH_H */
+#endif /* MRC_PROTO_EV_CURSOR_H */

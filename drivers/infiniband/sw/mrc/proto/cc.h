@@ -5,8 +5,8 @@
  * sit on loopback or a 50 ms path, behind a shaper or a busy CPU, so it
  * measures them, one round trip ("round") at a time.
  */
-#ifndef MRC_PROTO_CONGESTION_H
-#define MRC_PROTO_CONGESTION_H
+#ifndef MRC_PROTO_CC_H
+#define MRC_PROTO_CC_H
 
 #include "proto/nscc.h"
 
@@ -46,11 +46,12 @@ struct mrc_round {
 	bool limited;		/* the window held something back */
 };
 
-struct mrc_congestion {
+struct mrc_cc {
 	struct mrc_nscc nscc;
 	/* Of short and of long packets: on a slow link they differ widely. */
 	struct mrc_base_rtt base[2];
 	struct mrc_round round;
+	u64 send_ns;
 	u64 first_rtt_ns;	/* when the first was measured */
 	u64 skew;		/* the longest delay of the packets sent before that */
 	u64 spread;		/* mean range of the delays within a round */
@@ -71,7 +72,7 @@ struct mrc_congestion {
 };
 
 /* One SACK. */
-struct mrc_feedback {
+struct mrc_cc_ack {
 	u64 rtt;		/* less service time; 0 if unknown */
 	u64 srtt;
 	u32 bytes;
@@ -80,48 +81,70 @@ struct mrc_feedback {
 	u8 penalty;
 	bool restore;
 	bool marked;
+	bool within_turn;	/* its trigger left in a turn of the host that is not over */
 };
 
-/*
- * The first window is shared with so many QPs, this one among them. A delay
- * below jitter is the host's own.
- */
-void mrc_congestion_init(struct mrc_congestion *cc, const struct mrc_env *env, u32 mtu, u64 rivals,
-			 u32 jitter);
+/* A NACK, after its packet has left the flight. */
+struct mrc_cc_nack {
+	u64 rtt;		/* less service time; 0 if unknown */
+	u32 inflight;
+	u16 size;		/* of the packet as it was sent */
+	bool trimmed;
+};
 
-static inline u32 mrc_congestion_window(const struct mrc_congestion *cc)
+struct mrc_cc_setup {
+	u64 rivals;		/* QPs that share the first window, this one among them */
+	u32 mtu;
+	u32 jitter;		/* a delay below this is the host's own */
+	u32 link_mbps;		/* or 0 if that is unknown */
+};
+
+struct mrc_cc_info {
+	const char *name;
+	u64 base_rtt_ns;
+	u64 target_delay_ns;
+	u32 window;
+};
+
+void mrc_cc_init(struct mrc_cc *cc, const struct mrc_env *env, const struct mrc_cc_setup *setup);
+void mrc_cc_query(const struct mrc_cc *cc, struct mrc_cc_info *info);
+
+static inline u32 mrc_cc_window(const struct mrc_cc *cc)
 {
 	return mrc_nscc_window(&cc->nscc);
 }
 
 /* Whether a packet of the largest size fits the window. */
-static inline bool mrc_congestion_open(const struct mrc_congestion *cc, u32 inflight)
+static inline bool mrc_cc_is_open(const struct mrc_cc *cc, u32 inflight)
 {
-	return inflight + cc->nscc.params.mtu <= mrc_congestion_window(cc);
+	return inflight + cc->nscc.params.mtu <= mrc_cc_window(cc);
+}
+
+/* No data is to be sent before then. */
+static inline u64 mrc_cc_send_ns(const struct mrc_cc *cc)
+{
+	return cc->send_ns;
+}
+
+/* A packet that counts against the window has been planned. */
+static inline void mrc_cc_on_send(struct mrc_cc *cc, const struct mrc_env *env, u32 bytes)
+{
+	(void)cc;
+	(void)env;
+	(void)bytes;
 }
 
 /* The window grows only while it is what limits sending. */
-static inline void mrc_congestion_on_blocked(struct mrc_congestion *cc)
+static inline void mrc_cc_on_blocked(struct mrc_cc *cc)
 {
 	cc->round.limited = true;
 }
 
-/* The host has seen its packets answered as fast as it sends them: the delay is its own. */
-static inline void mrc_congestion_on_drained(struct mrc_congestion *cc)
-{
-	cc->standing_queue = false;
-	cc->round.low_delay = 0;
-}
-
-void mrc_congestion_on_sack(struct mrc_congestion *cc, const struct mrc_env *env,
-			    const struct mrc_feedback *feedback);
-/* A NACK may lower the base RTT (spec 8.5). size is that of the packet as it arrived. */
-void mrc_congestion_on_nack_rtt(struct mrc_congestion *cc, u64 now, u64 rtt, u16 size);
-void mrc_congestion_on_trim(struct mrc_congestion *cc, const struct mrc_env *env, u32 bytes,
-			    u32 inflight);
-/* Of bytes, trial_bytes were sent to try a path out, which may simply be dead. */
-void mrc_congestion_on_loss(struct mrc_congestion *cc, u32 bytes, u32 trial_bytes);
+void mrc_cc_on_ack(struct mrc_cc *cc, const struct mrc_env *env, const struct mrc_cc_ack *ack);
+void mrc_cc_on_nack(struct mrc_cc *cc, const struct mrc_env *env, const struct mrc_cc_nack *nack);
+/* Of bytes, path_bytes may well have met a dead path, and so say nothing of a queue. */
+void mrc_cc_on_loss(struct mrc_cc *cc, u32 bytes, u32 path_bytes);
 /* Gives back what a loss that was none has cost. */
-void mrc_congestion_undo_loss(struct mrc_congestion *cc, u32 bytes);
+void mrc_cc_undo_loss(struct mrc_cc *cc, u32 bytes);
 
-#endif /* MRC_PROTO_CONGESTION_H */
+#endif /* MRC_PROTO_CC_H */
