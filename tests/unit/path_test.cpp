@@ -50,7 +50,7 @@ TEST_F(Walk, uses_every_slot_once_in_a_lap) {
 }
 
 TEST_F(Walk, spreads_evenly_over_a_few_verified_slots_among_many) {
-    const std::vector<u16> verified{7, 65535, 30000};
+    std::vector<u16> verified{7, 65535, 30000};
     start(65536);
     paths.verified = verified.data();
     paths.verified_count = verified.size();

@@ -104,7 +104,7 @@ struct Slots {
         paths.allowed_ports = &allowed_ports;
         paths.count = evs.size();
         paths.hashed = listed == 0;
-        paths.judge = [](mrc_ev_set*, u32, bool) {};
+        paths.change_state = [](mrc_ev_set*, u32, bool) {};
     }
     Slots(const Slots&) = delete;
     Slots& operator=(const Slots&) = delete;

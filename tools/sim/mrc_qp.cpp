@@ -31,7 +31,7 @@ public:
         evs = orders_.data();
         health = records_.data();
         allowed_ports = &all_ports;
-        judge = keep_one_slot;
+        change_state = keep_one_slot;
         policy = policies[static_cast<int>(transport.policy)];
         hashed = listed_ == 0;
         seed = salt_;

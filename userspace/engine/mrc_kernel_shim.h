@@ -28,6 +28,10 @@ typedef u32 atomic_t;
 typedef u64 atomic64_t;
 #define atomic_inc(counter) (++*(counter))
 #define atomic64_inc(counter) (++*(counter))
+#define atomic_read(counter) (*(counter))
+#define atomic64_read atomic_read
+#define atomic_set(counter, value) (*(counter) = (value))
+#define atomic64_set atomic_set
 #define READ_ONCE(variable) (variable)
 #define WRITE_ONCE(variable, value) ((variable) = (value))
 

@@ -25,7 +25,7 @@ constexpr u64 second = 1000 * ms;
 // The slots towards a peer, each on a port of its own as far as there are ports.
 class Paths : public mrc_ev_set {
 public:
-    explicit Paths(u32 slots = 1) : mrc_ev_set{.allowed_ports = &all_ports, .judge = accept} {
+    explicit Paths(u32 slots = 1) : mrc_ev_set{.allowed_ports = &all_ports, .change_state = accept} {
         resize(slots);
         hashed = slots == 1;
     }

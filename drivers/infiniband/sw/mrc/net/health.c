@@ -66,7 +66,7 @@ void mrc_health_join(struct mrc_peer *peer)
 		.count = profile->table.count,
 		.seed = get_random_u32(),
 		.hashed = profile->config.source == MRC_EV_SOURCE_AUTO,
-		.judge = judge,
+		.change_state = judge,
 	};
 	spin_lock_bh(&profile->lock);
 	peer->paths.policy = profile->config.policy;
@@ -110,7 +110,7 @@ void mrc_health_reset(struct mrc_peer *peer, u32 slot)
 
 	if (health->bad)
 		set_bad(peer, slot, false);
-	WRITE_ONCE(health->strikes, 0);
+	WRITE_ONCE(health->losses_in_row, 0);
 	WRITE_ONCE(health->skip, false);
 	/* What is still in the air says nothing of what the slot is now. */
 	WRITE_ONCE(health->known_ns, ktime_get_ns());

@@ -4,7 +4,7 @@
 #include "proto/ev_set.h"
 #include "proto/random.h"
 
-#define STRIKES_FOR_BAD		3
+#define LOSSES_FOR_BAD		3
 #define MAX_PROBES_PER_RTT	4
 #define MAX_PROBE_STEPS		128
 
@@ -19,61 +19,146 @@ u32 mrc_fresh_entropy(u32 *generator)
 	return entropy;
 }
 
-u32 mrc_ev_probe_due(struct mrc_ev_set *paths, u32 avoided_ports, u64 now, u64 rtt)
+void mrc_ev_set_init(struct mrc_ev_set *set, const struct mrc_ev_set_config *config)
 {
-	u32 bad = READ_ONCE(paths->bad);
+	u32 ev_index;
+
+	set->evs = config->evs;
+	set->health = config->health;
+	set->allowed_ports = config->allowed_ports;
+	set->count = config->count;
+	set->seed = config->seed;
+	set->hashed = config->hashed;
+	set->change_state = config->change_state;
+	if (!config->verification)
+		return;
+
+	set->verified = config->verification;
+	set->places = config->verification + config->count;
+	for (ev_index = 0; ev_index < set->count; ev_index++)
+		set->health[ev_index].unverified = true;
+}
+
+void mrc_ev_set_use_policy(struct mrc_ev_set *set, enum mrc_policy policy)
+{
+	WRITE_ONCE(set->policy, policy);
+}
+
+void mrc_ev_assume_bad(struct mrc_ev_set *set, u32 ev_index, bool bad)
+{
+	WRITE_ONCE(set->bad, set->bad + bad - set->health[ev_index].bad);
+	WRITE_ONCE(set->health[ev_index].bad, bad);
+}
+
+void mrc_ev_reset(struct mrc_ev_set *set, u32 ev_index, u64 now, bool is_new)
+{
+	struct mrc_ev_health *health = &set->health[ev_index];
+
+	WRITE_ONCE(health->losses_in_row, 0);
+	WRITE_ONCE(health->skip, false);
+	/* What is still in flight says nothing of what the EV is now. */
+	WRITE_ONCE(health->known_ns, now);
+	if (!is_new)
+		return;
+	atomic64_set(&health->packets, 0);
+	atomic_set(&health->marks, 0);
+	atomic_set(&health->losses, 0);
+}
+
+void mrc_ev_verify(struct mrc_ev_set *set, u32 ev_index)
+{
+	u32 place = set->verified_count;
+
+	if (!set->health[ev_index].unverified)
+		return;
+	set->places[ev_index] = place;
+	WRITE_ONCE(set->verified[place], ev_index);
+	WRITE_ONCE(set->health[ev_index].unverified, false);
+	WRITE_ONCE(set->verified_count, place + 1);
+}
+
+void mrc_ev_revoke(struct mrc_ev_set *set, u32 ev_index)
+{
+	u32 last = set->verified_count - 1;
+
+	if (!set->verified || set->health[ev_index].unverified)
+		return;
+	WRITE_ONCE(set->health[ev_index].unverified, true);
+	WRITE_ONCE(set->verified[set->places[ev_index]], set->verified[last]);
+	set->places[set->verified[last]] = set->places[ev_index];
+	WRITE_ONCE(set->verified_count, last);
+}
+
+void mrc_ev_query(const struct mrc_ev_set *set, u32 ev_index, struct mrc_ev_info *info)
+{
+	const struct mrc_ev_health *health = &set->health[ev_index];
+
+	*info = (struct mrc_ev_info){
+		.packets = atomic64_read(&health->packets),
+		.marks = atomic_read(&health->marks),
+		.losses = atomic_read(&health->losses),
+		.skip = READ_ONCE(health->skip),
+		.bad = READ_ONCE(health->bad),
+		.unverified = READ_ONCE(health->unverified),
+	};
+}
+
+u32 mrc_ev_probe_due(struct mrc_ev_set *set, u32 avoided_ports, u64 now, u64 rtt)
+{
+	u32 bad = READ_ONCE(set->bad);
 	u32 ev_index, steps;
 
 	/* Signed, as another QP may have read the clock after us. */
-	if (!bad || (s64)(now - READ_ONCE(paths->probed_ns)) *
+	if (!bad || (s64)(now - READ_ONCE(set->probed_ns)) *
 		    min_t(u32, bad, MAX_PROBES_PER_RTT) < (s64)rtt)
 		return MRC_NO_EV;
 
-	ev_index = READ_ONCE(paths->probe_cursor);
-	for (steps = min_t(u32, paths->count, MAX_PROBE_STEPS); steps; steps--) {
-		ev_index = (ev_index + 1) % paths->count;
-		if (mrc_ev_rank(paths, ev_index, avoided_ports) == MRC_RANK_BAD)
+	ev_index = READ_ONCE(set->probe_cursor);
+	for (steps = min_t(u32, set->count, MAX_PROBE_STEPS); steps; steps--) {
+		ev_index = (ev_index + 1) % set->count;
+		if (mrc_ev_rank(set, ev_index, avoided_ports) == MRC_RANK_BAD)
 			break;
 	}
-	WRITE_ONCE(paths->probe_cursor, ev_index);
+	WRITE_ONCE(set->probe_cursor, ev_index);
 	if (!steps)
 		return MRC_NO_EV;
-	WRITE_ONCE(paths->probed_ns, now);
+	WRITE_ONCE(set->probed_ns, now);
 	return ev_index;
 }
 
-static void weigh(struct mrc_ev_set *paths, u32 ev_index, u64 sent_ns, u32 strikes)
+static void mrc_ev_update_state(struct mrc_ev_set *set, u32 ev_index, u64 sent_ns,
+				u32 losses_in_row)
 {
-	struct mrc_ev_health *health = &paths->health[ev_index];
-	bool bad = strikes >= STRIKES_FOR_BAD;
+	struct mrc_ev_health *health = &set->health[ev_index];
+	bool bad = losses_in_row >= LOSSES_FOR_BAD;
 
 	/* Losses are found late, and a newer packet knows better. */
 	if (sent_ns < READ_ONCE(health->known_ns))
 		return;
 	WRITE_ONCE(health->known_ns, sent_ns);
-	WRITE_ONCE(health->strikes, min_t(u32, strikes, STRIKES_FOR_BAD));
+	WRITE_ONCE(health->losses_in_row, min_t(u32, losses_in_row, LOSSES_FOR_BAD));
 	if (bad != READ_ONCE(health->bad))
-		paths->judge(paths, ev_index, bad);
+		set->change_state(set, ev_index, bad);
 }
 
-void mrc_ev_record(struct mrc_ev_set *paths, u32 ev_index, enum mrc_ev_fate report, u64 sent_ns)
+void mrc_ev_record(struct mrc_ev_set *set, u32 ev_index, enum mrc_ev_fate fate, u64 sent_ns)
 {
-	struct mrc_ev_health *health = &paths->health[ev_index];
-	bool congested = mrc_fate_is_congested(report);
+	struct mrc_ev_health *health = &set->health[ev_index];
+	bool congested = mrc_fate_is_congested(fate);
 
-	if (congested || report == MRC_FATE_TRIMMED_LAST)
+	if (congested || fate == MRC_FATE_TRIMMED_LAST)
 		atomic_inc(&health->marks);
-	else if (report == MRC_FATE_LOST || report == MRC_FATE_TIMED_OUT)
+	else if (fate == MRC_FATE_LOST || fate == MRC_FATE_TIMED_OUT)
 		atomic_inc(&health->losses);
 	/* A timeout may be the fault of every path, or of the peer. */
-	if (paths->count == 1 || report == MRC_FATE_TIMED_OUT)
+	if (set->count == 1 || fate == MRC_FATE_TIMED_OUT)
 		return;
 
-	if (congested || report == MRC_FATE_LOST || report == MRC_FATE_PORT_FULL)
+	if (congested || fate == MRC_FATE_LOST || fate == MRC_FATE_PORT_FULL)
 		WRITE_ONCE(health->skip, true);
-	if (report == MRC_FATE_LOST)
-		weigh(paths, ev_index, sent_ns, READ_ONCE(health->strikes) + 1);
-	else if (report != MRC_FATE_PORT_FULL)
-		weigh(paths, ev_index, sent_ns,
-		      report == MRC_FATE_ALWAYS_SKIP ? STRIKES_FOR_BAD : 0);
+	if (fate == MRC_FATE_LOST)
+		mrc_ev_update_state(set, ev_index, sent_ns, READ_ONCE(health->losses_in_row) + 1);
+	else if (fate != MRC_FATE_PORT_FULL)
+		mrc_ev_update_state(set, ev_index, sent_ns,
+				    fate == MRC_FATE_ALWAYS_SKIP ? LOSSES_FOR_BAD : 0);
 }
