@@ -40,6 +40,7 @@ typedef u64 atomic64_t;
 #define noinline __attribute__((__noinline__))
 #endif
 
+#define BIT(bit) (1UL << (bit))
 #define BIT_ULL(bit) (1ULL << (bit))
 
 // The engine passes no argument that has a side effect.

@@ -11,7 +11,7 @@ rdma_mrc-y += control/cc_profile.o control/deferred.o control/endpoint.o \
 	control/netlink_gen.o control/profile.o control/settings.o
 
 rdma_mrc-y += proto/backlog.o proto/blocks.o proto/cc.o proto/expand.o \
-	proto/feedback.o proto/flight.o proto/loss.o proto/nscc.o proto/ev_cursor.o \
+	proto/feedback.o proto/flight.o proto/loss.o proto/nscc.o proto/opcode.o proto/ev_cursor.o \
 	proto/ev_set.o proto/policy.o proto/policy_recycle.o proto/policy_single.o \
 	proto/policy_skip.o proto/range.o proto/responder.o proto/reply.o proto/requester.o \
 	proto/timer.o proto/timewait.o proto/tracker.o proto/wire.o

@@ -20,6 +20,13 @@ u32 mrc_block_pool_share(const struct mrc_block_pool *pool, u32 owned)
 	return mrc_fair_share(pool->size, READ_ONCE(pool->used) - owned, MODEST_BLOCKS);
 }
 
+void mrc_block_pool_query(const struct mrc_block_pool *pool, struct mrc_block_pool_info *info)
+{
+	info->size = pool->size;
+	info->used = READ_ONCE(pool->used);
+	info->peak = READ_ONCE(pool->peak);
+}
+
 u16 mrc_block_pool_take(struct mrc_block_pool *pool, u32 owned)
 {
 	u16 number = pool->first_free;

@@ -49,6 +49,12 @@ struct mrc_block_pool {
 	u16 first_free;		/* or 0: then those above peak are free */
 };
 
+struct mrc_block_pool_info {
+	u32 size;
+	u32 used;
+	u32 peak;
+};
+
 /*
  * How much of a pool one QP may have, while others have so much. None gets more
  * than it leaves free, so n busy ones settle at equal shares, with one more share
@@ -68,6 +74,8 @@ u16 mrc_block_pool_take(struct mrc_block_pool *pool, u32 owned);
 void mrc_block_pool_give(struct mrc_block_pool *pool, u16 number);
 /* How many blocks in all a tracker could have now. Needs no lock. */
 u32 mrc_block_pool_share(const struct mrc_block_pool *pool, u32 owned);
+/* Needs no lock, so the numbers may be of slightly different moments. */
+void mrc_block_pool_query(const struct mrc_block_pool *pool, struct mrc_block_pool_info *info);
 
 static inline union mrc_block *mrc_block(const struct mrc_block_pool *pool, u16 number)
 {

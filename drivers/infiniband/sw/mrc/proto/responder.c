@@ -25,7 +25,7 @@ static const struct {
 
 void mrc_responder_init(struct mrc_responder *rcv, const struct mrc_responder_config *config)
 {
-	*rcv = (struct mrc_responder){ .config = *config };
+	*rcv = (struct mrc_responder){ .config = *config, .started = true };
 	mrc_tracker_init(&rcv->tracker, mrc_psn_first(config->first_psn));
 	mrc_ev_cursor_init(&rcv->path, config->paths, config->seed, 0);
 }
@@ -66,6 +66,7 @@ void mrc_responder_release(struct mrc_responder *rcv, const struct mrc_env *env)
 	while (rcv->stash)
 		pop_immediate(rcv, env);
 	mrc_tracker_release(&rcv->tracker, env->blocks);
+	rcv->started = false;
 }
 
 u8 mrc_responder_mpr(const struct mrc_responder *rcv, const struct mrc_responder_policy *policy)

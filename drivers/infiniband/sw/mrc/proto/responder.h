@@ -135,6 +135,7 @@ struct mrc_responder {
 	u16 immediates;		/* claimed or stashed */
 	u8 repeats;		/* answered in a row; saturates */
 	u8 keeps;		/* requests still to be answered by path.kept */
+	bool started;
 	bool resuming;		/* cack + 1 was held, and is being placed */
 	bool unacked;		/* a message has ended since the last ACK */
 	u8 fault_syndrome;	/* 0 while no request has failed */
@@ -143,6 +144,45 @@ struct mrc_responder {
 void mrc_responder_init(struct mrc_responder *rcv, const struct mrc_responder_config *config);
 /* No claim may be open, and no packet held. Also safe on a zeroed or released receiver. */
 void mrc_responder_release(struct mrc_responder *rcv, const struct mrc_env *env);
+
+/* False for a responder that is zeroed or released. */
+static inline bool mrc_responder_is_started(const struct mrc_responder *rcv)
+{
+	return rcv->started;
+}
+
+static inline u32 mrc_responder_peer_qpn(const struct mrc_responder *rcv)
+{
+	return rcv->config.peer_qpn;
+}
+
+/* The first PSN that has not been executed, as on the wire. */
+static inline u32 mrc_responder_next_psn(const struct mrc_responder *rcv)
+{
+	return (rcv->tracker.cack + 1) & MRC_PSN_MASK;
+}
+
+static inline bool mrc_responder_holds_packets(const struct mrc_responder *rcv)
+{
+	return rcv->backlog.first;
+}
+
+/* For teardown: removes a held packet whether or not it is due. Returns NULL if none is left. */
+static inline struct mrc_held *mrc_responder_take_held(struct mrc_responder *rcv)
+{
+	return mrc_backlog_take(&rcv->backlog);
+}
+
+/* Whether the request is to be answered with a NACK. */
+static inline bool mrc_request_was_refused(const struct mrc_request *req)
+{
+	return req->nack;
+}
+
+static inline bool mrc_request_owes_ack(const struct mrc_request *req)
+{
+	return req->owes_ack;
+}
 
 /* Takes any request. Returns true if the host is to place its payload. */
 bool mrc_responder_claim(struct mrc_responder *rcv, const struct mrc_env *env,

@@ -9,6 +9,7 @@
 #ifdef __KERNEL__
 #include <linux/atomic.h>
 #include <linux/bitops.h>
+#include <linux/bits.h>
 #include <linux/build_bug.h>
 #include <linux/log2.h>
 #include <linux/math64.h>

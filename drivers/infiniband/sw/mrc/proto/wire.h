@@ -3,14 +3,9 @@
 #ifndef MRC_PROTO_WIRE_H
 #define MRC_PROTO_WIRE_H
 
-#include "proto/types.h"
+#include "proto/opcode.h"
 
 #define MRC_UDP_SIZE		8
-#define MRC_BTH_SIZE		12
-#define MRC_METH_SIZE		4
-#define MRC_TSETH_SIZE		4
-#define MRC_RETH_SIZE		16
-#define MRC_IMMDT_SIZE		4
 #define MRC_ICRC_SIZE		4
 /* A SACK's or an endpoint response's. */
 #define MRC_MAX_HEADERS		48
@@ -26,21 +21,6 @@
 #define MRC_TIMESTAMP_SHIFT	7
 /* rcvd_bytes counts in 256 bytes. */
 #define MRC_RCVD_BYTES_SHIFT	8
-
-enum mrc_opcode {
-	MRC_OP_WRITE_FIRST = 0xc6,
-	MRC_OP_WRITE_MIDDLE = 0xc7,
-	MRC_OP_WRITE_LAST = 0xc8,
-	MRC_OP_WRITE_LAST_IMM = 0xc9,
-	MRC_OP_WRITE_ONLY = 0xca,
-	MRC_OP_WRITE_ONLY_IMM = 0xcb,
-	MRC_OP_ACK = 0xd1,
-	MRC_OP_ENDPOINT_REQUEST = 0xd8,
-	MRC_OP_ENDPOINT_RESPONSE = 0xd9,
-	MRC_OP_SACK = 0xdc,
-	MRC_OP_NACK = 0xdd,
-	MRC_OP_PROBE = 0xde,
-};
 
 enum mrc_syndrome {
 	MRC_SYNDROME_ACK = 0x1f,
@@ -216,6 +196,18 @@ static inline u32 mrc_wire_udp_length(const struct mrc_packet *packet)
 {
 	return MRC_UDP_SIZE + mrc_wire_headers(packet) + packet->payload_length +
 	       mrc_wire_padding(packet->payload_length) + MRC_ICRC_SIZE;
+}
+
+/* These two let the host find a packet's owner before it is parsed. This one reads a byte. */
+static inline u8 mrc_wire_peek_opcode(const u8 *bth)
+{
+	return bth[0];
+}
+
+/* This one needs the whole BTH. */
+static inline u32 mrc_wire_peek_qpn(const u8 *bth)
+{
+	return get_unaligned_be24(bth + 5);
 }
 
 /* Writes mrc_wire_headers() bytes. */

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * What each opcode means. The rest of the driver asks this table for a property
+ * and does not list the opcodes that have it, so a new operation needs only its
+ * rows and the code that executes it.
+ */
+#ifndef MRC_PROTO_OPCODE_H
+#define MRC_PROTO_OPCODE_H
+
+#include "proto/types.h"
+
+enum mrc_opcode {
+	MRC_OP_WRITE_FIRST = 0xc6,
+	MRC_OP_WRITE_MIDDLE = 0xc7,
+	MRC_OP_WRITE_LAST = 0xc8,
+	MRC_OP_WRITE_LAST_IMM = 0xc9,
+	MRC_OP_WRITE_ONLY = 0xca,
+	MRC_OP_WRITE_ONLY_IMM = 0xcb,
+	MRC_OP_ACK = 0xd1,
+	MRC_OP_ENDPOINT_REQUEST = 0xd8,
+	MRC_OP_ENDPOINT_RESPONSE = 0xd9,
+	MRC_OP_SACK = 0xdc,
+	MRC_OP_NACK = 0xdd,
+	MRC_OP_PROBE = 0xde,
+};
+
+/* What a message does. Each of its packets has an opcode for its place in it. */
+enum mrc_operation {
+	MRC_WRITE,
+	MRC_WRITE_IMM,
+};
+
+/* Who takes a packet. */
+enum mrc_packet_kind {
+	MRC_PACKET_UNSUPPORTED,	/* the responder, which answers with a NAK */
+	MRC_PACKET_DATA,	/* the responder; it is part of a message and has a PSN */
+	MRC_PACKET_PROBE,	/* the responder, which answers with a SACK */
+	MRC_PACKET_REPLY,	/* the requester */
+	MRC_PACKET_ENDPOINT,	/* the device, as it belongs to no QP */
+};
+
+/* The headers that can follow the BTH, in their order on the wire. */
+enum mrc_header {
+	MRC_HEADER_METH = BIT(0),
+	MRC_HEADER_TSETH = BIT(1),	/* only in a packet whose BTH announces it */
+	MRC_HEADER_RETH = BIT(2),
+	MRC_HEADER_IMMDT = BIT(3),
+	MRC_HEADER_AETH = BIT(4),
+	MRC_HEADER_SETH = BIT(5),
+	MRC_HEADER_NETH = BIT(6),
+	MRC_HEADER_PETH = BIT(7),
+	MRC_HEADER_ERTH = BIT(8),
+	MRC_HEADER_EETH = BIT(9),
+};
+
+#define MRC_BTH_SIZE	12
+#define MRC_METH_SIZE	4
+#define MRC_TSETH_SIZE	4
+#define MRC_RETH_SIZE	16
+#define MRC_IMMDT_SIZE	4
+#define MRC_AETH_SIZE	4
+#define MRC_SETH_SIZE	36	/* with CC_STATE */
+#define MRC_NETH_SIZE	20
+#define MRC_PETH_SIZE	16
+#define MRC_ERTH_SIZE	16
+#define MRC_EETH_SIZE	36
+
+enum mrc_opcode_flag {
+	MRC_OPCODE_FIRST = BIT(0),	/* it starts a message */
+	MRC_OPCODE_LAST = BIT(1),	/* it ends a message */
+	MRC_OPCODE_PAYLOAD = BIT(2),
+	MRC_OPCODE_RECEIVE = BIT(3),	/* it consumes a receive, and so completes in order */
+	/* Its P_Key is checked. The specification names no key for the packets that MRC adds. */
+	MRC_OPCODE_PKEY = BIT(4),
+	MRC_OPCODE_TRIMMABLE = BIT(5),	/* a switch may trim it (spec 7.5.3) */
+	/*
+	 * It is a whole message of which the responder's application hears nothing,
+	 * so its ACK may wait for the next SACK.
+	 */
+	MRC_OPCODE_DELAYED_ACK = BIT(6),
+};
+
+struct mrc_opcode_info {
+	const char *name;
+	u16 headers;		/* enum mrc_header */
+	u16 flags;		/* enum mrc_opcode_flag */
+	u8 extension_size;	/* of those headers, without the TSETH */
+	u8 kind;		/* enum mrc_packet_kind */
+};
+
+/* Every byte has a row, so no look-up needs a check. An unsupported opcode's is all zeros. */
+extern const struct mrc_opcode_info mrc_opcodes[256];
+/* Indexed by the operation, then by whether a packet is its first, and its last. */
+extern const u8 mrc_operation_opcodes[][2][2];
+
+/* MRC owns the opcodes from 0xc0 to 0xdf, including those that it does not define. */
+static inline bool mrc_opcode_is_ours(u8 opcode)
+{
+	return (opcode & 0xe0) == 0xc0;
+}
+
+static inline u8 mrc_opcode_for(enum mrc_operation operation, bool first, bool last)
+{
+	return mrc_operation_opcodes[operation][first][last];
+}
+
+static inline const char *mrc_opcode_name(u8 opcode)
+{
+	return mrc_opcodes[opcode].name ? mrc_opcodes[opcode].name : "unsupported";
+}
+
+static inline enum mrc_packet_kind mrc_opcode_kind(u8 opcode)
+{
+	return (enum mrc_packet_kind)mrc_opcodes[opcode].kind;
+}
+
+static inline bool mrc_opcode_has(u8 opcode, enum mrc_opcode_flag flag)
+{
+	return mrc_opcodes[opcode].flags & flag;
+}
+
+static inline bool mrc_opcode_has_header(u8 opcode, enum mrc_header header)
+{
+	return mrc_opcodes[opcode].headers & header;
+}
+
+#endif /* MRC_PROTO_OPCODE_H */
