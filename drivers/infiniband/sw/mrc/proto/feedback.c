@@ -214,13 +214,30 @@ static bool names_unsent(const struct mrc_requester *snd, u32 cack, u32 base, u6
 	       (bitmap && !was_sent(snd, base + fls64(bitmap) - 1));
 }
 
-static void detect_loss(struct mrc_requester *snd, const struct mrc_env *env,
-			const struct mrc_evidence *evidence)
-{
-	struct mrc_verdict verdict = mrc_loss_judge(&snd->loss, env, &snd->flight, evidence);
+struct mrc_blame {
+	const struct mrc_ev_cursor *cursor;
+	u32 path_bytes;
+};
 
+static void mrc_blame_add(void *context, const struct mrc_record *record)
+{
+	struct mrc_blame *blame = context;
+
+	if (mrc_policy_blames_path(blame->cursor, record->pick))
+		blame->path_bytes += record->size;
+}
+
+static void detect_loss(struct mrc_requester *snd, const struct mrc_env *env,
+			struct mrc_evidence *evidence)
+{
+	struct mrc_blame blame = { .cursor = &snd->path };
+	struct mrc_verdict verdict;
+
+	evidence->on_lost = mrc_blame_add;
+	evidence->context = &blame;
+	verdict = mrc_loss_judge(&snd->loss, env, &snd->flight, evidence);
 	if (verdict.bytes)
-		mrc_cc_on_loss(&snd->congestion, verdict.bytes, verdict.trial_bytes);
+		mrc_cc_on_loss(&snd->congestion, verdict.bytes, blame.path_bytes);
 	if (verdict.oldest)
 		note_loss_of_oldest(snd, env->now);
 }

@@ -10,6 +10,7 @@
 struct trial {
 	const struct mrc_env *env;
 	struct mrc_flight *flight;
+	const struct mrc_evidence *evidence;
 	u64 overdue_before;	/* sent earlier, it should have arrived */
 	struct mrc_verdict verdict;
 };
@@ -86,7 +87,7 @@ static void convict(struct trial *trial, u32 psn, enum mrc_counter counter)
 	struct mrc_record *record = mrc_flight_record(trial->flight, psn);
 
 	trial->verdict.bytes += record->size;
-	trial->verdict.trial_bytes += record->pick.trial ? record->size : 0;
+	trial->evidence->on_lost(trial->evidence->context, record);
 	mrc_flight_report(trial->flight, record, MRC_FATE_LOST);
 	mrc_flight_write_off(trial->flight, psn);
 	mrc_count(trial->env, counter);
@@ -178,7 +179,7 @@ struct mrc_verdict mrc_loss_judge(struct mrc_loss *loss, const struct mrc_env *e
 				  struct mrc_flight *flight, const struct mrc_evidence *evidence)
 {
 	u64 window = loss->reorder_window;
-	struct trial trial = { .env = env, .flight = flight };
+	struct trial trial = { .env = env, .flight = flight, .evidence = evidence };
 	/* Arrivals that the peer has counted and whose SACK we never got. */
 	s32 unheard = mrc_psn_diff(evidence->cack + evidence->held, flight->cack + flight->arrived);
 	bool census = env->now >= loss->census_ns;

@@ -38,11 +38,13 @@ struct mrc_evidence {
 	u32 cack;
 	u32 bitmap_base;
 	u32 held;		/* its ooo_count */
+	/* Hears of each packet that is found lost. */
+	void (*on_lost)(void *context, const struct mrc_record *record);
+	void *context;
 };
 
 struct mrc_verdict {
 	u32 bytes;
-	u32 trial_bytes;	/* among them */
 	bool oldest;		/* among them is the first send of cack + 1 */
 };
 

@@ -164,7 +164,7 @@ static void time_out(struct mrc_requester *snd, const struct mrc_env *env)
 
 		mrc_flight_write_off(flight, oldest);
 		mrc_cc_on_loss(&snd->congestion, record->size,
-			       record->pick.trial ? record->size : 0);
+			       mrc_policy_blames_path(&snd->path, record->pick) ? record->size : 0);
 		mrc_flight_report(flight, record, MRC_FATE_TIMED_OUT);
 	}
 	snd->force_resend = true;
