@@ -426,3 +426,19 @@ void mrc_requester_query(const struct mrc_requester *snd, struct mrc_requester_i
 	info->ev_count = snd->path.span;
 	info->state = snd->failure ? "failed" : snd->timeouts ? "timeout" : "open";
 }
+
+void mrc_timewait_close_requester(struct mrc_timewait *timewait, const struct mrc_requester *snd,
+				  u64 now)
+{
+	const struct mrc_timewait_sent sent = {
+		.psns.packets = snd->packets,
+		.psns.first_psn = snd->config.first_psn,
+		.psns.mpr = snd->config.mpr,
+		.active_ns = snd->quiet_since_ns,
+		.landed_ns = mrc_requester_landed_ns(snd),
+		.repaired_ns = snd->repaired_ns,
+		.peer_failed = mrc_requester_peer_failed(snd),
+	};
+
+	mrc_timewait_add_sent(timewait, &sent, now);
+}

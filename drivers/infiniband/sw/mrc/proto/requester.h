@@ -269,6 +269,10 @@ static inline enum mrc_requester_failure mrc_requester_failure(const struct mrc_
 	return (enum mrc_requester_failure)snd->failure;
 }
 
+/* Called once, as the requester ends. */
+void mrc_timewait_close_requester(struct mrc_timewait *timewait, const struct mrc_requester *snd,
+				  u64 now);
+
 /* Within the engine. */
 
 static inline bool mrc_requester_is_tagging(const struct mrc_requester *snd, u64 now)

@@ -510,3 +510,18 @@ void mrc_responder_delivered(struct mrc_responder *rcv, const struct mrc_env *en
 	else
 		advance(rcv, env, req, 0);
 }
+
+void mrc_timewait_close_responder(struct mrc_timewait *timewait, const struct mrc_responder *rcv,
+				  u64 now, bool peer_failed)
+{
+	const struct mrc_timewait_received received = {
+		.psns.packets = rcv->packets,
+		.psns.first_psn = rcv->config.first_psn,
+		.psns.mpr = rcv->config.mpr,
+		.originals_until_ns = rcv->originals_until_ns,
+		.failed = rcv->fault_syndrome,
+		.incomplete = rcv->tracker.held || peer_failed,
+	};
+
+	mrc_timewait_add_received(timewait, &received, now);
+}

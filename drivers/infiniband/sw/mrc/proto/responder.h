@@ -232,4 +232,8 @@ static inline void mrc_responder_reply(struct mrc_responder *rcv, const struct m
 /* The MPR beyond which requests are refused now. */
 u8 mrc_responder_mpr(const struct mrc_responder *rcv, const struct mrc_responder_policy *policy);
 
+/* Called once, as the responder ends. A peer that has failed has stopped without waiting. */
+void mrc_timewait_close_responder(struct mrc_timewait *timewait, const struct mrc_responder *rcv,
+				  u64 now, bool peer_failed);
+
 #endif /* MRC_PROTO_RESPONDER_H */

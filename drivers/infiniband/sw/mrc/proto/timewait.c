@@ -1,19 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-#include "proto/responder.h"
-#include "proto/requester.h"
+#include "proto/timewait.h"
 
 #define LIFETIME MRC_PACKET_LIFETIME_NS
 /* Keeps tags apart from the service times that replies have without one. */
 #define TAG_BIT 0x8000
 
 /* A peer may have used any PSN up to a range beyond those that are known to be used. */
-static struct mrc_quarantine mrc_quarantine_of(u32 first_psn, u64 packets, u8 mpr, u64 until_ns)
+static struct mrc_quarantine mrc_quarantine_of(const struct mrc_timewait_psns *psns)
 {
 	return (struct mrc_quarantine){
-		.until_ns = until_ns,
-		.first = first_psn & MRC_PSN_MASK,
-		.span = min_t(u64, packets + (u64)mpr * MRC_MPR_UNIT, MRC_PSN_MASK),
+		.first = psns->first_psn & MRC_PSN_MASK,
+		.span = min_t(u64, psns->packets + (u64)psns->mpr * MRC_MPR_UNIT, MRC_PSN_MASK),
 	};
 }
 
@@ -29,12 +27,12 @@ static u32 mrc_quarantine_reach(const struct mrc_quarantine *one,
 /* Connections may follow each other within a lifetime, so one that still holds is widened. */
 static void mrc_quarantine_add(struct mrc_quarantine *to, u64 now, struct mrc_quarantine added)
 {
-	u32 from_old = mrc_quarantine_reach(to, &added);
-	u32 from_added = mrc_quarantine_reach(&added, to);
-
 	if (added.until_ns <= now)
 		return;
 	if (to->until_ns > now) {
+		u32 from_old = mrc_quarantine_reach(to, &added);
+		u32 from_added = mrc_quarantine_reach(&added, to);
+
 		added.first = from_old < from_added ? to->first : added.first;
 		added.span = min_t(u32, from_old, from_added);
 		added.until_ns = max_t(u64, added.until_ns, to->until_ns);
@@ -42,52 +40,50 @@ static void mrc_quarantine_add(struct mrc_quarantine *to, u64 now, struct mrc_qu
 	*to = added;
 }
 
-void mrc_timewait_close_requester(struct mrc_timewait *timewait, const struct mrc_requester *snd,
-				  u64 now)
+void mrc_timewait_add_sent(struct mrc_timewait *timewait, const struct mrc_timewait_sent *sent,
+			   u64 now)
 {
-	struct mrc_quarantine used = mrc_quarantine_of(snd->config.first_psn, snd->packets,
-						       snd->config.mpr, 0);
+	struct mrc_quarantine used = mrc_quarantine_of(&sent->psns);
 
-	if (!snd->packets)
+	if (!sent->psns.packets)
 		return;
 
 	timewait->tag = (timewait->tag + 1) | TAG_BIT;
 	/* The last request may take a lifetime, and its reply another. */
-	timewait->replies_until_ns = snd->quiet_since_ns + 2 * LIFETIME;
+	timewait->replies_until_ns = sent->active_ns + 2 * LIFETIME;
 
 	/* A responder that has sent a NAK knows that more may come. */
-	if (!mrc_requester_peer_failed(snd))
-		timewait->landed_ns = mrc_requester_landed_ns(snd);
+	if (!sent->peer_failed)
+		timewait->landed_ns = sent->landed_ns;
 
 	/* To outlast the responder's refusals. A guess that falls short costs only time. */
-	if (mrc_requester_peer_failed(snd))
+	if (sent->peer_failed)
 		used.until_ns = now + 2 * LIFETIME;
-	else if (mrc_requester_awaits_ack(snd))
-		used.until_ns = min_t(u64, now, snd->quiet_since_ns + LIFETIME) + LIFETIME;
-	else if (snd->repaired_ns)
-		used.until_ns = min_t(u64, now, snd->repaired_ns + 2 * LIFETIME) + LIFETIME;
+	else if (sent->landed_ns)
+		used.until_ns = min_t(u64, now, sent->active_ns + LIFETIME) + LIFETIME;
+	else if (sent->repaired_ns)
+		used.until_ns = min_t(u64, now, sent->repaired_ns + 2 * LIFETIME) + LIFETIME;
 	else
 		return;
 	mrc_quarantine_add(&timewait->sends, now, used);
 }
 
-void mrc_timewait_close_responder(struct mrc_timewait *timewait, const struct mrc_responder *rcv,
-				  u64 now, bool peer_failed)
+void mrc_timewait_add_received(struct mrc_timewait *timewait,
+			       const struct mrc_timewait_received *received, u64 now)
 {
-	struct mrc_quarantine used = mrc_quarantine_of(rcv->config.first_psn, rcv->packets,
-						       rcv->config.mpr, 0);
+	struct mrc_quarantine used = mrc_quarantine_of(&received->psns);
 
 	/* Our last SACK travels, the peer resends for a lifetime after it, and that travels. */
 	used.until_ns = now + 3 * LIFETIME;
 	mrc_quarantine_add(&timewait->resends, now, used);
 
 	/* The peer goes on sending until our NAK arrives. */
-	if (rcv->fault_syndrome)
+	if (received->failed)
 		used.until_ns = now + 2 * LIFETIME;
-	else if (rcv->tracker.held || peer_failed)
+	else if (received->incomplete)
 		used.until_ns = now + LIFETIME;
 	else
-		used.until_ns = rcv->originals_until_ns;
+		used.until_ns = received->originals_until_ns;
 	mrc_quarantine_add(&timewait->originals, now, used);
 }
 

@@ -31,9 +31,6 @@
 /* The longest that a packet is taken to stay in the network. */
 #define MRC_PACKET_LIFETIME_NS (500 * NSEC_PER_MSEC)
 
-struct mrc_responder;
-struct mrc_requester;
-
 /* The PSNs from first to first + span, as on the wire, for a time. */
 struct mrc_quarantine {
 	u64 until_ns;
@@ -57,11 +54,35 @@ static inline bool mrc_quarantine_covers(const struct mrc_quarantine *quarantine
 	       ((psn - quarantine->first) & MRC_PSN_MASK) <= quarantine->span;
 }
 
-/* Each is called once, as that half ends. A peer that has failed has stopped without waiting. */
-void mrc_timewait_close_requester(struct mrc_timewait *timewait, const struct mrc_requester *snd,
-				  u64 now);
-void mrc_timewait_close_responder(struct mrc_timewait *timewait, const struct mrc_responder *rcv,
-				  u64 now, bool peer_failed);
+/* The PSNs that one direction of a connection has used. */
+struct mrc_timewait_psns {
+	u64 packets;
+	u32 first_psn;
+	u8 mpr;
+};
+
+/* What the sending end knows as it stops. */
+struct mrc_timewait_sent {
+	struct mrc_timewait_psns psns;
+	u64 active_ns;		/* when it last sent or heard anything */
+	u64 landed_ns;		/* when all has landed, or 0 if all is acknowledged */
+	u64 repaired_ns;	/* when a resend was last known to be needed, or 0 */
+	bool peer_failed;
+};
+
+/* What the receiving end knows as it stops. */
+struct mrc_timewait_received {
+	struct mrc_timewait_psns psns;
+	u64 originals_until_ns;	/* one that a resend has overtaken may come until then */
+	bool failed;		/* it has sent a NAK */
+	bool incomplete;	/* packets are missing, or the peer did not let its own land */
+};
+
+/* Each is called once, as that end stops. */
+void mrc_timewait_add_sent(struct mrc_timewait *timewait, const struct mrc_timewait_sent *sent,
+			   u64 now);
+void mrc_timewait_add_received(struct mrc_timewait *timewait,
+			       const struct mrc_timewait_received *received, u64 now);
 /* A responder begins to take packets. */
 void mrc_timewait_open_responder(struct mrc_timewait *timewait, u64 now);
 
