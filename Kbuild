@@ -1,13 +1,37 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Copyright The Soft-MRC authors
 #
-# Out of tree, this file stands in for the kernel's own configuration and include path.
+# Out of tree, this file stands in for the kernel's own configuration and include path, and joins
+# compat/ to the driver.
 
-export CONFIG_RDMA_MRC := m
+CONFIG_RDMA_MRC := m
+mrc-driver := drivers/infiniband/sw/mrc
 
-subdir-ccflags-y += -I$(src)/include -I$(src)/include/uapi
+include $(src)/$(mrc-driver)/Makefile
 
-obj-m += drivers/infiniband/sw/mrc/
+mrc-objects := $(addprefix $(mrc-driver)/,$(rdma_mrc-y))
+rdma_mrc-y := $(mrc-objects) compat/crc.o compat/module.o
+
+ccflags-y += -I$(src)/$(mrc-driver) -I$(src)/include -I$(src)/include/uapi
+mrc-compat := -I$(obj)/compat -include $(src)/compat/compat.h
+$(foreach object,$(mrc-objects),$(eval CFLAGS_$(object) += $(mrc-compat)))
+
+# probed.h tells compat.h which parts of probes.c compile. The file is then compiled with none of
+# them, so that a fault in what they share is not taken for the lack of everything.
+quiet_cmd_probe = PROBE   $@
+      cmd_probe = for name in $$(sed -n 's/^.ifdef PROBE_//p' $<); do \
+			if $(CC) $(c_flags) -DPROBE_$$name -fsyntax-only $< 2>/dev/null; then \
+				echo "$(pound)define MRC_HAVE_$$name"; \
+			fi; \
+		  done >$@; \
+		  $(CC) $(c_flags) -fsyntax-only $<
+
+targets += compat/probed.h
+
+$(obj)/compat/probed.h: $(src)/compat/probes.c FORCE
+	$(call if_changed_dep,probe)
+
+$(addprefix $(obj)/,$(mrc-objects)): $(obj)/compat/probed.h
 
 # `make clean` reads no configuration.
 ifdef CONFIG_MODULES
@@ -17,7 +41,7 @@ $(error rdma_mrc needs Linux 6.12 or later, and this is $(KERNELRELEASE))
 endif
 
 # All that the Kconfig entry asks for.
-mrc-needs := $(shell sed -n 's/^\s*\(depends on\|select\) //p' $(src)/drivers/infiniband/sw/mrc/Kconfig)
+mrc-needs := $(shell sed -n 's/^\s*\(depends on\|select\) //p' $(src)/$(mrc-driver)/Kconfig)
 mrc-needs := $(addprefix CONFIG_,$(filter-out &&,$(mrc-needs)))
 mrc-lacks := $(strip $(foreach option,$(mrc-needs),$(if $($(option)),,$(option))))
 ifneq ($(mrc-lacks),)

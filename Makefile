@@ -90,9 +90,8 @@ module-locked:
 	@mkdir -p '$(MODULE_DIR)'
 	@find '$(MODULE_DIR)' -type l -delete
 	@ln -s "$$(readlink -f '$(KDIR)')" '$(MODULE_DIR)/kernel'
-	@cp -rs '$(CURDIR)/Kbuild' '$(CURDIR)/drivers' '$(CURDIR)/include' '$(MODULE_DIR)'
+	@cp -rs $(foreach name,Kbuild compat drivers include,'$(CURDIR)/$(name)') '$(MODULE_DIR)'
 	@$(MAKE) $(SUBMAKE_JOBS) -C '$(KDIR)' M="$$(readlink -f '$(MODULE_DIR)')" modules
-	@cp -u '$(MODULE_DIR)/drivers/infiniband/sw/mrc/rdma_mrc.ko' '$(MODULE_DIR)'
 
 userspace-locked:
 	@$(call configure,$(USERSPACE_DIR))

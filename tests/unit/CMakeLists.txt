@@ -31,7 +31,7 @@ add_executable(engine_tests
 # Optimising the tests themselves takes longer than it saves.
 target_compile_options(engine_tests PRIVATE -O0 -g0)
 target_compile_definitions(engine_tests PRIVATE VECTORS="${CMAKE_CURRENT_SOURCE_DIR}/vectors.json")
-target_include_directories(engine_tests PRIVATE .)
+target_include_directories(engine_tests PRIVATE . ${PROJECT_SOURCE_DIR}/compat)
 target_link_libraries(engine_tests checked_engine GTest::gtest_main ZLIB::ZLIB
     nlohmann_json::nlohmann_json)
 gtest_discover_tests(engine_tests DISCOVERY_MODE PRE_TEST)

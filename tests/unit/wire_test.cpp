@@ -9,7 +9,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "net/crc_fold.h"
+#include "crc_fold.h"
 #include "support/host.h"
 
 namespace mrc::test {

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 obj-$(CONFIG_RDMA_MRC) += rdma_mrc.o
 
-ccflags-y += -I$(src) -I$(obj)
+ccflags-y += -I$(src)
+ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
 rdma_mrc-y := device.o main.o refusal.o
 
@@ -24,20 +25,3 @@ rdma_mrc-y += net/address.o net/chaos.o net/decap.o net/endpoint.o net/frame.o \
 
 rdma_mrc-y += verbs/arena.o verbs/av.o verbs/context.o verbs/cq.o verbs/device.o \
 	verbs/modify.o verbs/mr.o verbs/qp.o verbs/queues.o verbs/stats.o
-
-# probed.h tells compat.h which parts of probes.c compile. The file is then compiled with none of
-# them, so that a fault in what they share is not taken for the lack of everything.
-quiet_cmd_probe = PROBE   $@
-      cmd_probe = for name in $$(sed -n 's/^.ifdef PROBE_//p' $<); do \
-			if $(CC) $(c_flags) -DPROBE_$$name -fsyntax-only $< 2>/dev/null; then \
-				echo "$(pound)define MRC_HAVE_$$name"; \
-			fi; \
-		  done >$@; \
-		  $(CC) $(c_flags) -fsyntax-only $<
-
-targets += probed.h
-
-$(obj)/probed.h: $(src)/probes.c FORCE
-	$(call if_changed_dep,probe)
-
-$(addprefix $(obj)/,$(rdma_mrc-y)): $(obj)/probed.h

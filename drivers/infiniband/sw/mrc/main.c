@@ -12,10 +12,9 @@ static int __init mrc_init(void)
 {
 	int err;
 
-	mrc_icrc_init();
 	err = mrc_records_init();
 	if (err)
-		goto exit_icrc;
+		return err;
 	err = mrc_qps_init();
 	if (err)
 		goto exit_records;
@@ -43,8 +42,6 @@ exit_qps:
 	mrc_qps_exit();
 exit_records:
 	mrc_records_exit();
-exit_icrc:
-	mrc_icrc_exit();
 	return err;
 }
 
@@ -58,7 +55,6 @@ static void __exit mrc_exit(void)
 	mrc_workers_exit();
 	mrc_qps_exit();
 	mrc_records_exit();
-	mrc_icrc_exit();
 }
 
 module_init(mrc_init);

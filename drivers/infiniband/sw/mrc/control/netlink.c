@@ -1,8 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What all operations of the family have in common. */
 
-#include "compat.h"
 #include "control/control.h"
+
+/* Takes a reference. The RDMA core exports no look-up by name, but has one by netdev. */
+static struct ib_device *mrc_ib_device_get_by_name(struct net *net, const char *name)
+{
+	struct net_device *netdev;
+
+	guard(rcu)();
+	for_each_netdev_rcu(net, netdev) {
+		struct ib_device *ibdev = ib_device_get_by_netdev(netdev, MRC_DRIVER_ID);
+
+		if (!ibdev)
+			continue;
+		if (!strncmp(ibdev->name, name, sizeof(ibdev->name)))
+			return ibdev;
+		ib_device_put(ibdev);
+	}
+	return NULL;
+}
 
 static bool is_in(const struct mrc_device *dev, const struct net *net)
 {
@@ -24,7 +41,7 @@ struct mrc_device *mrc_nl_device(const struct genl_info *info)
 	}
 
 	name = info->attrs[MRC_A_NAME];
-	ibdev = mrc_ib_device_get_by_name(genl_info_net(info), nla_data(name), MRC_DRIVER_ID);
+	ibdev = mrc_ib_device_get_by_name(genl_info_net(info), nla_data(name));
 	if (ibdev && is_in(to_mrc_device(ibdev), genl_info_net(info)))
 		return to_mrc_device(ibdev);
 

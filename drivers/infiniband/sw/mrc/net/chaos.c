@@ -4,7 +4,6 @@
  * Loopback does none of that, so it would hide a program's ordering bugs.
  */
 
-#include "compat.h"
 #include "net/net.h"
 #include "proto/random.h"
 
@@ -178,7 +177,7 @@ void mrc_chaos_init(struct mrc_device *dev)
 {
 	spin_lock_init(&dev->chaos.lock);
 	__skb_queue_head_init(&dev->chaos.held);
-	mrc_hrtimer_setup(&dev->chaos.timer, release_due);
+	hrtimer_setup(&dev->chaos.timer, release_due, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 }
 
 /* No packet can reach the device any more. */

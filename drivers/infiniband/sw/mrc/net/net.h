@@ -183,8 +183,6 @@ bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connecti
 		  const struct mrc_output *out);
 
 /* icrc.c */
-void mrc_icrc_init(void);
-void mrc_icrc_exit(void);
 /* Fills in the last four bytes of a linear packet. */
 void mrc_icrc_seal(const struct mrc_frame *frame, u8 *bytes);
 bool mrc_icrc_is_right(const struct mrc_rx *rx);

@@ -5,7 +5,6 @@
  * engine's state, which each sending CPU looks at again before it leaves.
  */
 
-#include "compat.h"
 #include "net/net.h"
 #include "net/trace.h"
 
@@ -205,7 +204,7 @@ static enum hrtimer_restart expire(struct hrtimer *timer)
 void mrc_qp_init_pump(struct mrc_qp *qp)
 {
 	qp->timer_ns = MRC_NEVER;
-	mrc_hrtimer_setup(&qp->timer, expire);
+	hrtimer_setup(&qp->timer, expire, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 	INIT_WORK(&qp->resumer, mrc_qp_resume_work);
 	mrc_qp_init_workers(qp);
 }

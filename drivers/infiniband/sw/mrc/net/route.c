@@ -17,7 +17,6 @@
 #include <net/route.h>
 #include <net/xfrm.h>
 
-#include "compat.h"
 #include "net/net.h"
 
 #define PORT_BITS ilog2(MRC_MAX_PORTS)
@@ -66,7 +65,7 @@ static struct dst_entry *route_ipv4(const struct mrc_flow *flow, const struct mr
 	struct rtable *route;
 	int err;
 
-	mrc_flowi4_set_dsfield(&fl4, dscp << MRC_DSCP_SHIFT);
+	fl4.flowi4_dscp = inet_dsfield_to_dscp(dscp << MRC_DSCP_SHIFT);
 	/* Given an interface and no route, IPv4 would take the peer to be on the link. */
 	fl4.flowi4_iif = LOOPBACK_IFINDEX;
 	err = oif ? fib_lookup(flow->net, &fl4, &result, 0) : 0;

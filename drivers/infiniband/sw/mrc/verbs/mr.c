@@ -88,13 +88,13 @@ static int publish(struct mrc_device *dev, struct mrc_mr *mr)
 }
 
 struct ib_mr *mrc_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova, int access,
-			      MRC_DMAH_PARAMETER struct ib_udata *udata)
+			      struct ib_dmah *dmah, struct ib_udata *udata)
 {
 	struct ib_device *ibdev = ibpd->device;
 	struct mrc_mr *mr;
 	int err;
 
-	if (access & ~SUPPORTED_ACCESS || MRC_DMAH_GIVEN)
+	if (access & ~SUPPORTED_ACCESS || dmah)
 		return ERR_PTR(-EOPNOTSUPP);
 	if (!length || iova + length - 1 < iova)
 		return ERR_PTR(-EINVAL);

@@ -5,7 +5,6 @@
 
 #include <rdma/uverbs_ioctl.h>
 
-#include "compat.h"
 #include "qp.h"
 
 /* Of each kind of object, per device. */
@@ -139,7 +138,7 @@ int mrc_av_import(struct ib_qp *ibqp, const struct ib_uverbs_qp_dest *av, struct
 /* mr.c */
 int mrc_regions_init(struct mrc_device *dev);
 struct ib_mr *mrc_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova, int access,
-			      MRC_DMAH_PARAMETER struct ib_udata *udata);
+			      struct ib_dmah *dmah, struct ib_udata *udata);
 int mrc_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 /* These two need RCU. */
 bool mrc_sge_is_readable(const struct mrc_qp *qp, const struct mrc_sge *sge);

@@ -6,8 +6,8 @@
  * can be cleared by flipping those 145, 183, 211 and 300 places after it, and
  * a whole message folds into its last five words with shifts alone.
  */
-#ifndef MRC_NET_CRC_FOLD_H
-#define MRC_NET_CRC_FOLD_H
+#ifndef MRC_COMPAT_CRC_FOLD_H
+#define MRC_COMPAT_CRC_FOLD_H
 
 #include "proto/types.h"
 
@@ -45,4 +45,4 @@ static inline u32 mrc_crc_fold(u32 crc, const u8 *bytes, u32 length, u8 rest[MRC
 	return length;
 }
 
-#endif /* MRC_NET_CRC_FOLD_H */
+#endif /* MRC_COMPAT_CRC_FOLD_H */

@@ -9,7 +9,7 @@
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 
-static void __maybe_unused probe(const struct ib_device_ops *ops)
+static void __maybe_unused mrc_probe(const struct ib_device_ops *ops)
 {
 #ifdef PROBE_HRTIMER_SETUP
 	hrtimer_setup(NULL, NULL, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
@@ -22,8 +22,5 @@ static void __maybe_unused probe(const struct ib_device_ops *ops)
 #endif
 #ifdef PROBE_UMEM_GET_VA
 	ib_umem_get_va(NULL, 0, 0, 0);
-#endif
-#ifdef PROBE_DEVICE_GET_BY_NAME
-	ib_device_get_by_name("", RDMA_DRIVER_UNKNOWN);
 #endif
 }
