@@ -3,6 +3,7 @@
 """How the benchmark plans, reads, judges and reports its measurements."""
 
 import json
+import pathlib
 import xml.etree.ElementTree
 
 import pytest
@@ -11,6 +12,8 @@ from softmrc import ToolError
 from softmrc.bench import (
     SampleError,
     SampleTimeoutError,
+    builds,
+    compare,
     judge,
     machine,
     perftest,
@@ -178,6 +181,85 @@ def test_a_report_joins_files_and_the_later_one_wins(tmp_path, capsys):
     assert main(["--report", *reversed(files)]) == 1
 
 
+def test_the_baseline_has_mrcs_settings_and_changes_places_with_it():
+    line = "mtu4096 --only mrc,rxe --baseline other --rounds 3 --peer-rounds 2"
+    [step] = plan.steps(parse(line.split()))
+    assert step["peers"]["baseline"] == step["peers"]["mrc"]
+    assert [plan.turns(step["peers"], number) for number in range(3)] == [
+        ["mrc", "baseline", "rxe-1"],
+        ["baseline", "mrc", "rxe-1"],
+        ["mrc", "baseline"],
+    ]
+    assert "baseline" not in plan.steps(parse(["mtu4096"]))[0]["peers"]
+    with pytest.raises(ToolError, match="add that to --only"):
+        plan.steps(parse(["--only=rxe", "--baseline=other"]))
+
+
+@pytest.mark.parametrize(
+    ("case", "ours", "theirs", "outcome", "passed"),
+    [
+        ("mtu1024", {"mbit": 95}, {"mbit": 100}, "level", True),
+        ("mtu1024", {"mbit": 94.9}, {"mbit": 100}, "WORSE", False),
+        ("mtu1024", {"mbit": 106}, {"mbit": 100}, "better", True),
+        ("latency", {"median_us": 105}, {"median_us": 100}, "level", True),
+        ("latency", {"median_us": 105.1}, {"median_us": 100}, "WORSE", False),
+        ("latency", {"median_us": 50}, {"median_us": 100}, "better", True),
+        ("qps-32", {"mbit": 50}, {"mbit": 100}, "worse", True),
+        ("mtu1024", {"mbit": 95}, {"error": "timed out"}, "FAILED", False),
+        ("qps-32", {"mbit": 95}, {"error": "timed out"}, "not judged", True),
+    ],
+)
+def test_only_a_headline_figure_fails_against_the_baseline(case, ours, theirs, outcome, passed):
+    table = results.summarise([run_of(sample(case, **ours), sample(case, "baseline", **theirs))])
+    assert [each.outcome for each in compare.comparisons(table)] == [outcome]
+    assert judge.passed(table) == passed
+
+
+def test_a_report_gives_this_build_over_the_baseline(tmp_path, capsys):
+    ours = [sample("mtu1024", mbit=rate) for rate in (100, 180, 400)]
+    theirs = [sample("mtu1024", "baseline", mbit=rate) for rate in (190, 200, 210)]
+    build = {"checkout": "/old", "module": "ab" * 20, "provider": "cd" * 20}
+    both, later = tmp_path / "both.json", tmp_path / "later.json"
+    results.save(run_of(*ours, *theirs) | {"builds": {"baseline": build}}, both)
+    results.save(run_of(*ours, boot="second"), later)
+
+    assert main(["--report", str(both)]) == 1
+    text = capsys.readouterr().out
+    assert "MRC, baseline: /old, module abababababab, provider cdcdcdcdcdcd." in text
+    assert "| 180 (100–400) | 200 (190–210) | 0.900× | WORSE, ranges overlap |" in text
+    assert main(["--report", str(both), str(later)]) == 0
+    assert "| 0.900× | not judged, across boots |" in capsys.readouterr().out
+
+
+def test_a_build_is_known_by_its_ids_and_must_be_whole(tmp_path):
+    note = b"\x04\0\0\0\x14\0\0\0\x03\0\0\0GNU\0"
+    parts = {"module/6.12/rdma_mrc.ko": b"\n", "userspace/lib/libmrc-rdmav34.so": b"\1"}
+    for (name, byte), complaint in zip(parts.items(), ("is not built", "no provider"), strict=True):
+        with pytest.raises(ToolError, match=complaint):
+            builds.Build.find(tmp_path, "6.12")
+        (tmp_path / "build" / name).parent.mkdir(parents=True)
+        (tmp_path / "build" / name).write_bytes(b"\x7fELF" + note + byte * 30)
+    build = builds.Build.find(tmp_path, "6.12")
+    ids = {"module": "0a" * 20, "provider": "01" * 20}
+    assert build.describe() == {"checkout": str(tmp_path), **ids}
+    build.module.write_bytes(b"\x7fELF")
+    with pytest.raises(ToolError, match="has no build id"):
+        build.describe()
+
+
+def test_a_load_must_have_its_own_provider_and_no_other():
+    own, other = "/a b/libmrc-rdmav34.so", "/usr/lib/libmrc-rdmav34.so"
+
+    def check(*paths):
+        maps = "".join(f"7f00-7f10 r-xp 00000000 00:1f 42    {path}\n" for path in paths)
+        builds.check_provider(maps, pathlib.Path(own))
+
+    check(own, own, "/usr/lib/librxe-rdmav34.so")
+    for wrong in ([], [other], [own, other], [f"{own} (deleted)"]):
+        with pytest.raises(ToolError, match="must have only"):
+            check(*wrong)
+
+
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
@@ -185,8 +267,9 @@ def test_a_report_joins_files_and_the_later_one_wins(tmp_path, capsys):
         ("[]", "does not hold results"),
         (json.dumps(run_of() | {"version": 2}), "has version 2"),
         (json.dumps(run_of(sample("spray4"))), "is damaged"),
+        (json.dumps(run_of() | {"builds": {"mrc": {}}}), "is damaged"),
     ],
-    ids=["cut", "other", "newer", "damaged"],
+    ids=["cut", "other", "newer", "damaged", "damaged-builds"],
 )
 def test_a_bad_file_is_named(tmp_path, capsys, content, complaint):
     (tmp_path / "bad.json").write_text(content)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from .. import BUILD, LIB, ToolError, count, output_of
 from . import Record, cases, judge, launch, plan, report, results
+from .builds import Build
 
 _LONGEST_WINDOW = 600
 
@@ -30,6 +31,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("cases", nargs="*", metavar="CASE", help="a case or a group; default: multipath direct")
     add("--list", action="store_true", help="show the groups and their cases")
     add("--only", metavar="PEER,...", help=f"of: {', '.join(plan.CHOICES)}")
+    add("--baseline", type=Path, metavar="CHECKOUT", help="compare with the build in that one")
     add("--rounds", "--runs", type=count, metavar="N", default=5, help="default: 5")
     add("--peer-rounds", type=count, metavar="N", help="for all but MRC; default: as many")
     add("--seconds", type=seconds, help="the measured part of a sample; default: the case's own")
@@ -41,6 +43,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     options = parser.parse_intermixed_args(arguments)
     if options.report and options.cases:
         parser.error("--report covers all that its files hold; name no case")
+    if options.report and options.baseline:
+        parser.error("--report measures nothing; leave out --baseline")
     options.cases = options.cases or ["multipath", "direct"]
     return options
 
@@ -57,6 +61,12 @@ def _siw_module(options: argparse.Namespace) -> str:
         return ""
 
 
+def _baseline(options: argparse.Namespace) -> str:
+    if not options.baseline:
+        return ""
+    return str(Build.find(options.baseline, launch.kernel_release(options)).checkout)
+
+
 def _collect(command: list[str], run: Record, path: Path) -> None:
     start = time.monotonic()
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as worker:
@@ -64,6 +74,8 @@ def _collect(command: list[str], run: Record, path: Path) -> None:
             for line in worker.stdout or ():
                 message = json.loads(line)
                 run["machine"] |= message.get("machine", {})
+                if "builds" in message:
+                    run["builds"] = message["builds"]
                 if sample := message.get("sample"):
                     run["samples"].append(sample)
                     _say(f"{time.monotonic() - start:4.0f} s  {report.progress(sample)}")
@@ -82,6 +94,7 @@ def _measure(options: argparse.Namespace) -> Record:
     path = options.json or BUILD / "bench" / time.strftime("%Y%m%d-%H%M%S.json")
     if path.exists():
         raise ToolError(f"{path} exists; remove it, or name another file")
+    baseline = _baseline(options)
     siw = _siw_module(options) if "siw" in families else ""
     run = results.new_run(
         command=shlex.join(["tools/dev", "bench", *sys.argv[1:]]),
@@ -91,9 +104,10 @@ def _measure(options: argparse.Namespace) -> Record:
     path.parent.mkdir(parents=True, exist_ok=True)
     results.save(run, path)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    work = json.dumps({"steps": steps, "siw": siw, "baseline": baseline})
     # A guest that dies may leave half a line. The run then stays incomplete.
     with contextlib.suppress(KeyboardInterrupt, json.JSONDecodeError):
-        _collect([*command, json.dumps({"steps": steps, "siw": siw})], run, path)
+        _collect([*command, work], run, path)
     results.save(run, path)
     _say(f"bench: the samples are in {path}\n")
     return run

@@ -29,6 +29,11 @@ def up(arguments: str) -> Iterator[None]:
         run("down")
 
 
+def attach_mrc(search_path: str) -> None:
+    """A device over several planes is added by the first mrcctl on that path."""
+    output_of("env", f"PATH={search_path}", CHECKOUT / "tools/fabric", "attach", "mrc")
+
+
 @contextlib.contextmanager
 def impaired(arguments: str) -> Iterator[None]:
     run(arguments and f"impair {arguments}")

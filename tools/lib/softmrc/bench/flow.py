@@ -5,8 +5,9 @@
 import abc
 import dataclasses
 import time
+from pathlib import Path
 
-from . import Record
+from . import Record, builds
 from .model import Load, Peer
 from .process import Process
 
@@ -19,6 +20,8 @@ class Order:
     seconds: float
     # Multiplies a counted load, so that it lasts about as long on a faster machine.
     speed: int
+    # The only provider of MRC's that the programs may load, where two builds are compared.
+    provider: Path | None = None
 
     @property
     def connections(self) -> int:
@@ -45,6 +48,14 @@ class Flow(abc.ABC):
     def spawn(self, *command: str) -> Process:
         self.processes.append(Process(*command))
         return self.processes[-1]
+
+    def check_provider(self, process: Process) -> None:
+        """Takes a process that has opened its device."""
+        if self.order.provider:
+            maps = process.proc("maps")
+            if not maps:
+                raise process.failure()
+            builds.check_provider(maps, self.order.provider)
 
     @abc.abstractmethod
     def prepare(self) -> None:

@@ -5,6 +5,7 @@
 import dataclasses
 
 from .cases import CASES
+from .compare import comparisons
 from .model import Case, Target
 from .results import Table
 
@@ -49,4 +50,5 @@ def verdicts(table: Table) -> list[Verdict]:
 
 def passed(table: Table) -> bool:
     failed = any(row.errors for (_, peer), row in table.items() if peer == "mrc")
+    failed |= any(comparison.failed for comparison in comparisons(table))
     return not failed and all(verdict.outcome != MISSED for verdict in verdicts(table))

@@ -18,6 +18,9 @@ class Peer:
     crc: bool = False
 
 
+# MRC as another checkout builds it.
+BASELINE = "baseline"
+
 PEERS = {
     peer.name: peer
     for peer in (
@@ -30,6 +33,7 @@ PEERS = {
         Peer("tcp-1", "TCP", "tcp"),
         Peer("tcp-16", "TCP, 16 flows", "tcp", connections=16),
         Peer("tcp-no-gso", "TCP, no GSO", "tcp", gso=False),
+        Peer(BASELINE, "MRC, baseline", "mrc"),
     )
 }
 

@@ -79,6 +79,7 @@ class Perftest(Flow):
 
         self._server = self.spawn(*command(f"{family}_b"))
         self._server.wait_until_listening(port)
+        self.check_provider(self._server)
         address = fabric.IPV4_OF_B if self._siw else "127.0.0.1"
         self._client = self.spawn(*command(fabric.sending_device(family, self.sender)), address)
         self._sending = [self._client, *([self._server] if self.order.load.both_ways else [])]
@@ -89,6 +90,7 @@ class Perftest(Flow):
             return
         self._connect()
         self._client.wait_until("connect", lambda: "nanosleep" in self._client.proc("wchan"))
+        self.check_provider(self._client)
         for process in self.processes:
             process.send(signal.SIGSTOP)
 

@@ -6,9 +6,9 @@ import argparse
 
 from .. import ToolError
 from . import Record, cases
-from .model import PEERS, Case, Peer
+from .model import BASELINE, PEERS, Case, Peer
 
-CHOICES = sorted({*PEERS, *(peer.family for peer in PEERS.values())})
+CHOICES = sorted({*PEERS, *(peer.family for peer in PEERS.values())} - {BASELINE})
 
 
 def _entry(options: argparse.Namespace, case: Case, peer: Peer) -> Record:
@@ -27,11 +27,23 @@ def steps(options: argparse.Namespace) -> list[Record]:
         peers = [PEERS[name] for name in case.settings if only & {name, PEERS[name].family}]
         if peers:
             entries = {peer.name: _entry(options, case, peer) for peer in peers}
+            if options.baseline and "mrc" in entries:
+                entries = {"mrc": entries["mrc"], BASELINE: entries["mrc"], **entries}
             seconds = options.seconds or case.seconds
             found.append({"case": case.name, "seconds": seconds, "peers": entries})
     if not found:
         raise ToolError(f"none of these cases measures {options.only}")
+    if options.baseline and "mrc" not in families(found):
+        raise ToolError("--baseline is compared with mrc; add that to --only")
     return found
+
+
+def turns(peers: Record, number: int) -> list[str]:
+    """Who is measured in a round, in order. The two builds change places in every other one."""
+    order = list(peers)
+    if BASELINE in peers and number % 2:
+        order[:2] = order[1], order[0]
+    return [peer for peer in order if number < peers[peer]["rounds"]]
 
 
 def families(plan: list[Record]) -> set[str]:

@@ -5,9 +5,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from . import Record, judge, recovery, results
+from . import Record, compare, judge, recovery, results
 from .cases import CASES
-from .model import PEERS, Case
+from .model import BASELINE, PEERS, Case
 from .results import Row, Table
 
 FIGURE_TITLES = {
@@ -96,6 +96,22 @@ def _verdict_row(verdict: judge.Verdict) -> list[str]:
     ]
 
 
+def _comparison_row(table: Table, comparison: compare.Comparison) -> list[str]:
+    case, figure, ratio = comparison.case, comparison.figure, comparison.ratio
+    return [
+        *(case.title, FIGURE_TITLES[figure]),
+        *(_cell(table[case.name, peer], figure) for peer in ("mrc", BASELINE)),
+        "" if ratio is None else f"{ratio:.3f}×",
+        ", ".join(filter(None, (comparison.outcome, comparison.remark))),
+    ]
+
+
+def _comparison_table(table: Table) -> str:
+    heads = ["Case", "Figure", "This build", "Baseline", "Ratio", "Verdict"]
+    rows = [_comparison_row(table, each) for each in compare.comparisons(table)]
+    return _table("This build over the baseline", heads, rows)
+
+
 def _settings_table(table: Table, cases: list[Case]) -> str:
     def cell(row: Row | None) -> str:
         return f"{row.rounds} × {_text(row.settings) or 'defaults'}" if row else ""
@@ -120,10 +136,17 @@ def _describe(run: Record) -> str:
     return text.format_map(unknown | facts | {"command": _text(run.get("command", ""))}) + ending
 
 
+def _describe_builds(run: Record) -> Iterator[str]:
+    for peer, build in results.builds(run).items():
+        ids = f"module {build['module'][:12]}, provider {build['provider'][:12]}"
+        yield f"  - {PEERS[peer].title}: {_text(build['checkout'])}, {_text(ids)}."
+
+
 def markdown(runs: Sequence[Record]) -> str:
     table = results.summarise(runs)
     measured = [case for case in CASES.values() if peers_in(table, [case])]
-    parts = ["\n".join(map(_describe, runs)), "Medians, with the range of the rounds in brackets."]
+    lines = [line for run in runs for line in (_describe(run), *_describe_builds(run))]
+    parts = ["\n".join(lines), "Medians, with the range of the rounds in brackets."]
     for where, shaped, names in (
         ("on shaped fabrics", True, _SHAPED),
         ("on direct", False, _DIRECT),
@@ -134,6 +157,7 @@ def markdown(runs: Sequence[Record]) -> str:
     parts.append(_table("Failures", ["Case", "Peer", "Rounds", "Cause"], _failures(table)))
     heads = ["Case", "Figure", "MRC", "Target", "Verdict"]
     parts.append(_table("Targets", heads, map(_verdict_row, judge.verdicts(table))))
+    parts.append(_comparison_table(table))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

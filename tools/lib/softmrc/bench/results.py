@@ -44,9 +44,19 @@ def load(path: Path) -> Record:
         raise ToolError(f"{path} has version {run.get('version')}; this release reads {_VERSION}")
     try:
         summarise([run])
+        builds(run)
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise ToolError(f"{path} is damaged: {error!r}") from None
     return run
+
+
+def builds(run: Record) -> dict[str, dict[str, str]]:
+    """By peer. Empty unless the run had a baseline."""
+    return {
+        peer: {name: str(build[name]) for name in ("checkout", "module", "provider")}
+        for peer, build in run.get("builds", {}).items()
+        if peer in PEERS
+    }
 
 
 def jain(rates: list[float]) -> float:

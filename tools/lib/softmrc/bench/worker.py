@@ -5,15 +5,19 @@
 import contextlib
 import itertools
 import json
+import os
 import signal
 import sys
 import time
+from pathlib import Path
 
-from .. import ToolError, output_of
+from .. import CHECKOUT, ToolError, output_of
 from . import Record, SampleError, SampleTimeoutError, fabric, machine
+from .builds import Build
 from .cases import CASES
 from .flow import Order
-from .model import PEERS, Case
+from .model import BASELINE, PEERS
+from .plan import turns
 from .sample import Sample
 
 # How many more messages a counted load has on a real CPU.
@@ -22,6 +26,9 @@ _NATIVE_SPEED = 20
 _ROUNDS_AHEAD = 4
 # rdma_cm gives an address to the oldest device that has it, and only siw's programs use rdma_cm.
 _ATTACH_ORDER = ("siw", "mrc", "rxe")
+
+# By peer. Empty without a baseline, and the module that is loaded then stays.
+Builds = dict[str, Build]
 
 
 def _emit(kind: str, record: Record) -> None:
@@ -53,35 +60,48 @@ def _record(sample: Sample) -> Record:
     return record
 
 
-def _take(case: Case, step: Record, speed: int, turns: list[tuple[str, str]]) -> list[Record]:
-    samples = [
-        Sample(case, Order(PEERS[peer], settings, case.load, step["seconds"], speed))
-        for peer, settings in turns
+def _take_turn(sample: Sample, builds: Builds) -> Record:
+    """A build that follows itself is loaded again too, so that all samples start alike."""
+    if build := builds.get(sample.order.peer.name):
+        build.load()
+        fabric.attach_mrc(build.search_path())
+        sample.prepare()
+    return _record(sample)
+
+
+def _take(step: Record, speed: int, builds: Builds, trials: list[tuple[str, str]]) -> list[Record]:
+    case = CASES[step["case"]]
+    providers = {peer: build.provider for peer, build in builds.items()}
+    orders = [
+        Order(PEERS[peer], settings, case.load, step["seconds"], speed, providers.get(peer))
+        for peer, settings in trials
     ]
+    samples = [Sample(case, order) for order in orders]
     try:
         for sample in samples:
-            sample.prepare()
-        return [_record(sample) for sample in samples]
+            if sample.order.peer.name not in builds:
+                sample.prepare()
+        return [_take_turn(sample, builds) for sample in samples]
     finally:
         for sample in samples:
             sample.close()
 
 
-def _run_case(step: Record, speed: int) -> None:
+def _run_case(step: Record, speed: int, builds: Builds) -> None:
     """The first round tries all of a peer's settings, and the others repeat its best."""
     case, peers = CASES[step["case"]], step["peers"]
     with fabric.impaired(case.impair):
         trials = [(peer, settings) for peer in peers for settings in peers[peer]["settings"]]
-        best = best_settings(_take(case, step, speed, trials))
+        best = best_settings(_take(step, speed, builds, trials))
         rounds = max(each["rounds"] for each in peers.values())
         for first in range(1, rounds, _ROUNDS_AHEAD):
-            turns = [
+            repeats = [
                 (peer, best[peer])
                 for number in range(first, min(rounds, first + _ROUNDS_AHEAD))
-                for peer in peers
-                if peer in best and number < peers[peer]["rounds"]
+                for peer in turns(peers, number)
+                if peer in best
             ]
-            _take(case, step, speed, turns)
+            _take(step, speed, builds, repeats)
 
 
 def _attach(family: str) -> None:
@@ -93,7 +113,14 @@ def _attach(family: str) -> None:
             raise
 
 
-def _run(plan: Record) -> None:
+def _find_builds(baseline: str) -> Builds:
+    checkouts = {"mrc": CHECKOUT, BASELINE: Path(baseline)}
+    builds = {peer: Build.find(path, os.uname().release) for peer, path in checkouts.items()}
+    _emit("builds", {peer: build.describe() for peer, build in builds.items()})
+    return builds
+
+
+def _run(plan: Record, builds: Builds) -> None:
     description = machine.describe()
     _emit("machine", description)
     speed = 1 if description["setting"] == "emulated" else _NATIVE_SPEED
@@ -102,10 +129,10 @@ def _run(plan: Record) -> None:
         with fabric.up(up):
             families = {PEERS[peer].family for step in steps for peer in step["peers"]}
             for family in _ATTACH_ORDER:
-                if family in families:
+                if family in families and not (builds and family == "mrc"):
                     _attach(family)
             for step in steps:
-                _run_case(step, speed)
+                _run_case(step, speed, builds)
 
 
 def main() -> int:
@@ -117,7 +144,10 @@ def main() -> int:
                 output_of("modprobe", "-a", "rdma_ucm", "libcrc32c")
                 output_of("insmod", plan["siw"])
                 stack.callback(output_of, "rmmod", "siw")
-            _run(plan)
+            builds = _find_builds(plan["baseline"]) if plan["baseline"] else {}
+            if builds:
+                stack.callback(builds["mrc"].load)
+            _run(plan, builds)
     except ToolError as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1
