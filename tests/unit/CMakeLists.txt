@@ -13,7 +13,7 @@ set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 file(GLOB engine_sources CONFIGURE_DEPENDS ${driver}/proto/*.c)
 add_library(checked_engine STATIC ${engine_sources} ${driver}/net/frame.c)
 target_include_directories(checked_engine PUBLIC ${driver} ${PROJECT_SOURCE_DIR}/userspace/engine)
-target_compile_options(checked_engine PRIVATE ${sanitizers})
+target_compile_options(checked_engine PRIVATE ${sanitizers} -fno-strict-aliasing)
 target_link_options(checked_engine PUBLIC ${sanitizers})
 
 add_executable(engine_tests

@@ -6,6 +6,7 @@
 
 #include <assert.h>
 #include <endian.h>
+#include <linux/types.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -40,8 +41,21 @@ typedef u64 atomic64_t;
 #define noinline __attribute__((__noinline__))
 #endif
 
+#define __packed __attribute__((__packed__))
+// Only sparse tells the byte orders apart.
+#define __force
+#define cpu_to_be16(value) htobe16(value)
+#define cpu_to_be32(value) htobe32(value)
+#define cpu_to_be64(value) htobe64(value)
+#define be16_to_cpu(value) be16toh(value)
+#define be32_to_cpu(value) be32toh(value)
+#define be64_to_cpu(value) be64toh(value)
+
 #define BIT(bit) (1UL << (bit))
 #define BIT_ULL(bit) (1ULL << (bit))
+#define GENMASK(high, low) (~0U >> (31 - (high)) & ~0U << (low))
+#define FIELD_GET(mask, word) (((word) & (mask)) >> __builtin_ctz(mask))
+#define FIELD_PREP(mask, value) ((u32)(value) << __builtin_ctz(mask) & (mask))
 
 // The engine passes no argument that has a side effect.
 #define min_t(type, a, b) ((type)(a) < (type)(b) ? (type)(a) : (type)(b))
@@ -64,37 +78,24 @@ static inline void put_unaligned_le64(u64 value, void* bytes) {
     memcpy(bytes, &value, sizeof(value));
 }
 
+static inline u64 div64_u64_rem(u64 dividend, u64 divisor, u64* remainder) {
+    *remainder = dividend % divisor;
+    return dividend / divisor;
+}
+
+static inline unsigned long gcd(unsigned long a, unsigned long b) {
+    while (b != 0) {
+        const unsigned long rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 static inline u32 fls64(u64 bits) {
     return bits ? 64 - __builtin_clzll(bits) : 0;
 }
 
 static inline u64 roundup_pow_of_two(u64 value) {
     return 1ULL << fls64(value - 1);
-}
-
-// One load or store and a byte swap, as in the kernel.
-#define MRC_UNALIGNED_ACCESSORS(bits)                                       \
-    static inline u##bits get_unaligned_be##bits(const void* bytes) {       \
-        u##bits value;                                                      \
-        memcpy(&value, bytes, sizeof(value));                               \
-        return be##bits##toh(value);                                        \
-    }                                                                       \
-    static inline void put_unaligned_be##bits(u##bits value, void* bytes) { \
-        value = htobe##bits(value);                                         \
-        memcpy(bytes, &value, sizeof(value));                               \
-    }
-
-MRC_UNALIGNED_ACCESSORS(16)
-MRC_UNALIGNED_ACCESSORS(32)
-MRC_UNALIGNED_ACCESSORS(64)
-
-// The kernel takes these byte by byte too.
-static inline u32 get_unaligned_be24(const u8* bytes) {
-    return (u32)bytes[0] << 16 | (u32)bytes[1] << 8 | bytes[2];
-}
-
-static inline void put_unaligned_be24(u32 value, u8* bytes) {
-    bytes[0] = (u8)(value >> 16);
-    bytes[1] = (u8)(value >> 8);
-    bytes[2] = (u8)value;
 }

@@ -1,18 +1,99 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
+#include <linux/in.h>
+#include <linux/ip.h>
+#include <linux/ipv6.h>
+#include <linux/seg6.h>
+#include <linux/udp.h>
+
 #include "net/frame.h"
 
-#define PROTOCOL_UDP		17
-#define PROTOCOL_IPV6		41
-#define PROTOCOL_ROUTING	43
-#define ROUTING_TYPE_SRH	4
-#define FLOW_LABEL_MASK		0xfffff
-#define IPV4_DONT_FRAGMENT	0x4000
-#define IPV4_FRAGMENT_MASK	0x3fff
-/* Where the four bytes of an IPv4 address lie in its mapped form. */
-#define MAPPED			12
+/*
+ * The kernel's structures assume that a header is aligned, and ours may lie at
+ * any address. Inside a packed structure they assume nothing.
+ */
+struct mrc_ipv4_header {
+	struct iphdr ip;
+} __packed;
 
-static u32 inner_offset(const struct mrc_frame *frame)
+union mrc_ipv6_header {
+	struct ipv6hdr ip;
+	__be32 flow;		/* its first word, whose fields straddle bytes */
+} __packed;
+
+struct mrc_srh_header {
+	struct ipv6_sr_hdr sr;
+} __packed;
+
+struct mrc_udp_header {
+	struct udphdr udp;
+} __packed;
+
+#define MRC_IPV4_DONT_FRAGMENT	BIT(14)
+/* The flag for more fragments, and the offset. */
+#define MRC_IPV4_FRAGMENT	GENMASK(13, 0)
+#define MRC_IPV6_VERSION	GENMASK(31, 28)
+#define MRC_IPV6_TRAFFIC_CLASS	GENMASK(27, 20)
+#define MRC_IPV6_FLOW_LABEL	GENMASK(19, 0)
+#define MRC_ADDRESS_SIZE	sizeof(struct in6_addr)
+/* Where the four bytes of an IPv4 address lie in its mapped form. */
+#define MRC_MAPPED_OFFSET	12
+
+static_assert(sizeof(struct mrc_ipv4_header) == MRC_IPV4_SIZE, "size of the IPv4 header");
+static_assert(sizeof(union mrc_ipv6_header) == MRC_IPV6_SIZE, "size of the IPv6 header");
+static_assert(sizeof(struct mrc_srh_header) + MRC_ADDRESS_SIZE == MRC_SRH_SIZE, "size of the SRH");
+static_assert(sizeof(struct mrc_udp_header) == MRC_UDP_SIZE, "size of the UDP header");
+
+/* The iCRC covers the identification, so it stays 0, as RFC 6864 allows. */
+static void mrc_ipv4_build(const struct mrc_ip *ip, u32 payload, struct mrc_ipv4_header *header)
+{
+	header->ip.version = 4;
+	header->ip.ihl = MRC_IPV4_SIZE / 4;
+	header->ip.tos = ip->traffic_class;
+	header->ip.tot_len = cpu_to_be16(MRC_IPV4_SIZE + payload);
+	header->ip.id = 0;
+	header->ip.frag_off = cpu_to_be16(MRC_IPV4_DONT_FRAGMENT);
+	header->ip.ttl = ip->hop_limit;
+	header->ip.protocol = IPPROTO_UDP;
+	header->ip.check = 0;
+	memcpy(&header->ip.saddr, ip->source + MRC_MAPPED_OFFSET, sizeof(__be32));
+	memcpy(&header->ip.daddr, ip->destination + MRC_MAPPED_OFFSET, sizeof(__be32));
+}
+
+static void mrc_ipv6_build(const struct mrc_ip *ip, u8 next_header, u32 payload,
+			   union mrc_ipv6_header *header)
+{
+	header->flow = cpu_to_be32(FIELD_PREP(MRC_IPV6_VERSION, 6) |
+				   FIELD_PREP(MRC_IPV6_TRAFFIC_CLASS, ip->traffic_class) |
+				   FIELD_PREP(MRC_IPV6_FLOW_LABEL, ip->flow_label));
+	header->ip.payload_len = cpu_to_be16(payload);
+	header->ip.nexthdr = next_header;
+	header->ip.hop_limit = ip->hop_limit;
+	memcpy(&header->ip.saddr, ip->source, MRC_ADDRESS_SIZE);
+	memcpy(&header->ip.daddr, ip->destination, MRC_ADDRESS_SIZE);
+}
+
+static void mrc_srh_build(const struct mrc_frame *frame, struct mrc_srh_header *header)
+{
+	header->sr.nexthdr = IPPROTO_IPV6;
+	header->sr.hdrlen = MRC_ADDRESS_SIZE / 8;
+	header->sr.type = IPV6_SRCRT_TYPE_4;
+	header->sr.segments_left = frame->segments_left;
+	header->sr.first_segment = 0;
+	header->sr.flags = 0;
+	header->sr.tag = 0;
+	memcpy(header->sr.segments, frame->segment, MRC_ADDRESS_SIZE);
+}
+
+static void mrc_udp_build(const struct mrc_frame *frame, struct mrc_udp_header *header)
+{
+	header->udp.source = cpu_to_be16(frame->source_port);
+	header->udp.dest = cpu_to_be16(frame->destination_port);
+	header->udp.len = cpu_to_be16(frame->udp_length);
+	header->udp.check = (__force __sum16)cpu_to_be16(frame->checksum);
+}
+
+static u32 mrc_frame_inner_offset(const struct mrc_frame *frame)
 {
 	if (!mrc_frame_is_encapsulated(frame))
 		return 0;
@@ -21,146 +102,135 @@ static u32 inner_offset(const struct mrc_frame *frame)
 
 u32 mrc_frame_size(const struct mrc_frame *frame)
 {
-	return inner_offset(frame) + MRC_UDP_SIZE +
+	return mrc_frame_inner_offset(frame) + MRC_UDP_SIZE +
 	       (frame->framing == MRC_FRAME_IPV4 ? MRC_IPV4_SIZE : MRC_IPV6_SIZE);
 }
 
-static void build_ipv6(const struct mrc_ip *ip, u8 next_header, u32 payload, u8 *header)
-{
-	put_unaligned_be32(6U << 28 | ip->traffic_class << 20 | ip->flow_label, header);
-	put_unaligned_be16(payload, header + 4);
-	header[6] = next_header;
-	header[7] = ip->hop_limit;
-	memcpy(header + 8, ip->source, 16);
-	memcpy(header + 24, ip->destination, 16);
-}
-
-/* The iCRC covers the identification, so it stays 0, as RFC 6864 allows. */
-static void build_ipv4(const struct mrc_ip *ip, u32 payload, u8 *header)
-{
-	header[0] = 0x40 | MRC_IPV4_SIZE / 4;
-	header[1] = ip->traffic_class;
-	put_unaligned_be16(MRC_IPV4_SIZE + payload, header + 2);
-	put_unaligned_be32(IPV4_DONT_FRAGMENT, header + 4);
-	header[8] = ip->hop_limit;
-	header[9] = PROTOCOL_UDP;
-	put_unaligned_be16(0, header + 10);
-	memcpy(header + 12, ip->source + MAPPED, 4);
-	memcpy(header + 16, ip->destination + MAPPED, 4);
-}
-
-static void build_outer(const struct mrc_frame *frame, u8 *header)
+static void mrc_frame_build_outer(const struct mrc_frame *frame, void *start)
 {
 	bool with_srh = frame->framing == MRC_FRAME_SRV6_SRH;
-	u8 *srh = header + MRC_IPV6_SIZE;
 
-	build_ipv6(&frame->outer, with_srh ? PROTOCOL_ROUTING : PROTOCOL_IPV6,
-		   frame->udp_offset - MRC_IPV6_SIZE + frame->length, header);
-	if (!with_srh)
-		return;
-
-	srh[0] = PROTOCOL_IPV6;
-	srh[1] = MRC_SRH_SIZE / 8 - 1;
-	srh[2] = ROUTING_TYPE_SRH;
-	srh[3] = frame->segments_left;
-	put_unaligned_be32(0, srh + 4);
-	memcpy(srh + 8, frame->segment, 16);
+	mrc_ipv6_build(&frame->outer, with_srh ? IPPROTO_ROUTING : IPPROTO_IPV6,
+		       frame->udp_offset - MRC_IPV6_SIZE + frame->length, start);
+	if (with_srh)
+		mrc_srh_build(frame, start + MRC_IPV6_SIZE);
 }
 
 void mrc_frame_build(struct mrc_frame *frame, u8 *bytes)
 {
-	u8 *udp;
+	void *start = bytes;
 
-	frame->ip_offset = inner_offset(frame);
+	frame->ip_offset = mrc_frame_inner_offset(frame);
 	frame->udp_offset = mrc_frame_size(frame) - MRC_UDP_SIZE;
 	if (mrc_frame_is_encapsulated(frame))
-		build_outer(frame, bytes);
+		mrc_frame_build_outer(frame, start);
 	if (frame->framing == MRC_FRAME_IPV4)
-		build_ipv4(&frame->ip, frame->length, bytes);
+		mrc_ipv4_build(&frame->ip, frame->length, start);
 	else
-		build_ipv6(&frame->ip, PROTOCOL_UDP, frame->length, bytes + frame->ip_offset);
-
-	udp = bytes + frame->udp_offset;
-	put_unaligned_be16(frame->source_port, udp);
-	put_unaligned_be16(frame->destination_port, udp + 2);
-	put_unaligned_be16(frame->udp_length, udp + 4);
-	put_unaligned_be16(frame->checksum, udp + 6);
+		mrc_ipv6_build(&frame->ip, IPPROTO_UDP, frame->length, start + frame->ip_offset);
+	mrc_udp_build(frame, start + frame->udp_offset);
 }
 
-static void parse_ipv6(struct mrc_ip *ip, const u8 *header)
+static void mrc_ipv4_map(u8 *mapped, __be32 address)
 {
-	u32 first = get_unaligned_be32(header);
-
-	ip->traffic_class = first >> 20 & 0xff;
-	ip->flow_label = first & FLOW_LABEL_MASK;
-	ip->hop_limit = header[7];
-	memcpy(ip->source, header + 8, 16);
-	memcpy(ip->destination, header + 24, 16);
+	memset(mapped, 0, MRC_MAPPED_OFFSET - 2);
+	memset(mapped + MRC_MAPPED_OFFSET - 2, 0xff, 2);
+	memcpy(mapped + MRC_MAPPED_OFFSET, &address, sizeof(address));
 }
 
-static void map_ipv4(u8 *mapped, const u8 *address)
+static void mrc_ipv4_parse(struct mrc_ip *ip, const struct mrc_ipv4_header *header)
 {
-	memset(mapped, 0, MAPPED - 2);
-	memset(mapped + MAPPED - 2, 0xff, 2);
-	memcpy(mapped + MAPPED, address, 4);
+	ip->traffic_class = header->ip.tos;
+	ip->flow_label = 0;
+	ip->hop_limit = header->ip.ttl;
+	mrc_ipv4_map(ip->source, header->ip.saddr);
+	mrc_ipv4_map(ip->destination, header->ip.daddr);
+}
+
+static void mrc_ipv6_parse(struct mrc_ip *ip, const union mrc_ipv6_header *header)
+{
+	u32 flow = be32_to_cpu(header->flow);
+
+	ip->traffic_class = FIELD_GET(MRC_IPV6_TRAFFIC_CLASS, flow);
+	ip->flow_label = FIELD_GET(MRC_IPV6_FLOW_LABEL, flow);
+	ip->hop_limit = header->ip.hop_limit;
+	memcpy(ip->source, &header->ip.saddr, MRC_ADDRESS_SIZE);
+	memcpy(ip->destination, &header->ip.daddr, MRC_ADDRESS_SIZE);
+}
+
+/* Returns false unless it is a segment routing header of a size that we accept, around IPv6. */
+static bool mrc_srh_parse(struct mrc_frame *frame, const struct mrc_srh_header *header)
+{
+	u32 size = header->sr.hdrlen * 8;
+
+	if (header->sr.nexthdr != IPPROTO_IPV6 || header->sr.type != IPV6_SRCRT_TYPE_4 ||
+	    size < MRC_ADDRESS_SIZE || size > MRC_MAX_SRH_SEGMENTS * MRC_ADDRESS_SIZE)
+		return false;
+
+	frame->framing = MRC_FRAME_SRV6_SRH;
+	frame->ip_offset = MRC_IPV6_SIZE + sizeof(*header) + size;
+	frame->segments_left = header->sr.segments_left;
+	memcpy(frame->segment, header->sr.segments, MRC_ADDRESS_SIZE);
+	return true;
+}
+
+static void mrc_udp_parse(struct mrc_frame *frame, const struct mrc_udp_header *header)
+{
+	frame->source_port = be16_to_cpu(header->udp.source);
+	frame->destination_port = be16_to_cpu(header->udp.dest);
+	frame->udp_length = be16_to_cpu(header->udp.len);
+	frame->checksum = be16_to_cpu((__force __be16)header->udp.check);
 }
 
 /* The two below return the IP header's count of the bytes after it, or 0. */
-static u32 parse_ipv4_frame(struct mrc_frame *frame, const u8 *header)
+static u32 mrc_frame_parse_ipv4(struct mrc_frame *frame, const struct mrc_ipv4_header *header)
 {
-	u32 size = (header[0] & 0xf) * 4;
-	u32 total = get_unaligned_be16(header + 2);
+	u32 total = be16_to_cpu(header->ip.tot_len);
+	u32 size = header->ip.ihl * 4;
 
-	if (header[9] != PROTOCOL_UDP || size < MRC_IPV4_SIZE || total < size ||
-	    get_unaligned_be16(header + 6) & IPV4_FRAGMENT_MASK)
+	if (header->ip.protocol != IPPROTO_UDP || size < MRC_IPV4_SIZE || total < size ||
+	    header->ip.frag_off & cpu_to_be16(MRC_IPV4_FRAGMENT))
 		return 0;
 
 	frame->framing = MRC_FRAME_IPV4;
 	frame->udp_offset = size;
-	frame->ip.traffic_class = header[1];
-	frame->ip.flow_label = 0;
-	frame->ip.hop_limit = header[8];
-	map_ipv4(frame->ip.source, header + 12);
-	map_ipv4(frame->ip.destination, header + 16);
+	mrc_ipv4_parse(&frame->ip, header);
 	return total - size;
 }
 
-static u32 parse_ipv6_frame(struct mrc_frame *frame, const u8 *bytes, u32 length)
+static u32 mrc_frame_parse_ipv6(struct mrc_frame *frame, const void *start, u32 length)
 {
-	const u8 *srh = bytes + MRC_IPV6_SIZE;
-	const u8 *inner;
+	const union mrc_ipv6_header *outer = start, *inner;
 
 	if (length < MRC_IPV6_SIZE)
 		return 0;
 
 	frame->framing = MRC_FRAME_IPV6;
-	if (bytes[6] == PROTOCOL_IPV6) {
+	if (outer->ip.nexthdr == IPPROTO_IPV6) {
 		frame->framing = MRC_FRAME_SRV6;
 		frame->ip_offset = MRC_IPV6_SIZE;
-	} else if (bytes[6] == PROTOCOL_ROUTING) {
-		if (length < MRC_IPV6_SIZE + MRC_SRH_SIZE || srh[0] != PROTOCOL_IPV6 ||
-		    srh[1] < 2 || srh[1] > 2 * MRC_MAX_SRH_SEGMENTS || srh[2] != ROUTING_TYPE_SRH)
+	} else if (outer->ip.nexthdr == IPPROTO_ROUTING) {
+		if (length < MRC_IPV6_SIZE + MRC_SRH_SIZE ||
+		    !mrc_srh_parse(frame, start + MRC_IPV6_SIZE))
 			return 0;
-		frame->framing = MRC_FRAME_SRV6_SRH;
-		frame->ip_offset = MRC_IPV6_SIZE + (srh[1] + 1) * 8;
-		frame->segments_left = srh[3];
-		memcpy(frame->segment, srh + 8, 16);
 	}
 
-	inner = bytes + frame->ip_offset;
+	inner = start + frame->ip_offset;
 	frame->udp_offset = frame->ip_offset + MRC_IPV6_SIZE;
-	if (length < frame->udp_offset || inner[0] >> 4 != 6 || inner[6] != PROTOCOL_UDP)
+	if (length < frame->udp_offset || inner->ip.version != 6 ||
+	    inner->ip.nexthdr != IPPROTO_UDP)
 		return 0;
 
 	if (mrc_frame_is_encapsulated(frame))
-		parse_ipv6(&frame->outer, bytes);
-	parse_ipv6(&frame->ip, inner);
-	return get_unaligned_be16(inner + 4);
+		mrc_ipv6_parse(&frame->outer, outer);
+	mrc_ipv6_parse(&frame->ip, inner);
+	return be16_to_cpu(inner->ip.payload_len);
 }
 
 bool mrc_frame_parse(struct mrc_frame *frame, const u8 *bytes, u32 length)
 {
-	const u8 *udp;
+	const void *start = bytes;
+	const struct mrc_ipv4_header *ipv4 = start;
 	u32 payload;
 
 	if (length < MRC_IPV4_SIZE)
@@ -168,37 +238,45 @@ bool mrc_frame_parse(struct mrc_frame *frame, const u8 *bytes, u32 length)
 
 	frame->ip_offset = 0;
 	frame->segments_left = 0;
-	payload = bytes[0] >> 4 == 4 ? parse_ipv4_frame(frame, bytes) :
-				       parse_ipv6_frame(frame, bytes, length);
+	payload = ipv4->ip.version == 4 ? mrc_frame_parse_ipv4(frame, ipv4) :
+					  mrc_frame_parse_ipv6(frame, start, length);
 	if (payload < MRC_UDP_SIZE || length < (u32)frame->udp_offset + MRC_UDP_SIZE)
 		return false;
 
 	/* A switch that trims corrects only the outermost length. */
 	frame->length = min_t(u32, payload, length - frame->udp_offset);
-	udp = bytes + frame->udp_offset;
-	frame->source_port = get_unaligned_be16(udp);
-	frame->destination_port = get_unaligned_be16(udp + 2);
-	frame->udp_length = get_unaligned_be16(udp + 4);
-	frame->checksum = get_unaligned_be16(udp + 6);
+	mrc_udp_parse(frame, start + frame->udp_offset);
 	return true;
+}
+
+static void mrc_ipv4_mask_variant(struct mrc_ipv4_header *header)
+{
+	header->ip.tos = 0xff;
+	header->ip.ttl = 0xff;
+	header->ip.check = (__force __sum16)0xffff;
+}
+
+static void mrc_ipv6_mask_variant(union mrc_ipv6_header *header)
+{
+	header->flow = cpu_to_be32(FIELD_PREP(MRC_IPV6_VERSION, 6) | MRC_IPV6_TRAFFIC_CLASS |
+				   MRC_IPV6_FLOW_LABEL);
+	header->ip.hop_limit = 0xff;
 }
 
 u32 mrc_frame_icrc_prefix(const struct mrc_frame *frame, const u8 *bytes, u8 *prefix)
 {
 	u32 ip_size = frame->udp_offset - frame->ip_offset;
 	u32 size = ip_size + MRC_UDP_SIZE + MRC_BTH_SIZE;
-	u8 *udp = prefix + ip_size;
+	void *ip = prefix;
+	struct mrc_udp_header *header = ip + ip_size;
+	struct mrc_bth *bth = ip + ip_size + MRC_UDP_SIZE;
 
 	memcpy(prefix, bytes + frame->ip_offset, size);
-	if (frame->framing == MRC_FRAME_IPV4) {
-		prefix[1] = 0xff;			/* type of service */
-		prefix[8] = 0xff;			/* time to live */
-		memset(prefix + 10, 0xff, 2);		/* checksum */
-	} else {
-		put_unaligned_be32(0x6fffffff, prefix);	/* traffic class, flow label */
-		prefix[7] = 0xff;			/* hop limit */
-	}
-	memset(udp + 6, 0xff, 2);			/* checksum */
-	udp[MRC_UDP_SIZE + 4] = 0xff;			/* the BTH's FECN and BECN */
+	if (frame->framing == MRC_FRAME_IPV4)
+		mrc_ipv4_mask_variant(ip);
+	else
+		mrc_ipv6_mask_variant(ip);
+	header->udp.check = (__force __sum16)0xffff;
+	bth->qpn |= cpu_to_be32(MRC_BTH_VARIANT);
 	return size;
 }

@@ -15,7 +15,7 @@
 #define MRC_MAX_SRH_SEGMENTS	4
 /* The most that we put around a payload. */
 #define MRC_MAX_OVERHEAD	(2 * MRC_IPV6_SIZE + MRC_SRH_SIZE + MRC_UDP_SIZE + \
-				 MRC_MAX_WRITE_HEADERS + MRC_ICRC_SIZE)
+				 MRC_MAX_DATA_HEADERS + MRC_ICRC_SIZE)
 /* The most that we accept ahead of the BTH. */
 #define MRC_MAX_FRAME		(2 * MRC_IPV6_SIZE + 8 + 16 * MRC_MAX_SRH_SEGMENTS + MRC_UDP_SIZE)
 /* An IPv4 header with all options, UDP and the BTH. */

@@ -3,7 +3,7 @@
 #include "proto/blocks.h"
 
 /* The last quarter of the pool is kept for trackers that need no more than this. */
-#define MODEST_BLOCKS 8U
+#define MRC_MODEST_BLOCKS 8U
 
 void mrc_block_pool_init(struct mrc_block_pool *pool, union mrc_block *blocks, u16 size)
 {
@@ -17,7 +17,7 @@ void mrc_block_pool_init(struct mrc_block_pool *pool, union mrc_block *blocks, u
 
 u32 mrc_block_pool_share(const struct mrc_block_pool *pool, u32 owned)
 {
-	return mrc_fair_share(pool->size, READ_ONCE(pool->used) - owned, MODEST_BLOCKS);
+	return mrc_fair_share(pool->size, READ_ONCE(pool->used) - owned, MRC_MODEST_BLOCKS);
 }
 
 void mrc_block_pool_query(const struct mrc_block_pool *pool, struct mrc_block_pool_info *info)

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
 #include "proto/expand.h"
 #include "proto/random.h"
 
 /* Among more EVs than this, random draws seldom meet. */
-#define MAX_ENUMERATED BIT_ULL(32)
+#define MRC_MAX_ENUMERATED_EVS BIT_ULL(32)
 
-static bool fits(u64 value, u32 bits)
+static bool mrc_ev_value_fits(u64 value, u32 bits)
 {
 	return !(value >> bits);
 }
@@ -16,18 +17,18 @@ const char *mrc_ev_field_fault(const struct mrc_ev_field *field, u32 room)
 		return "its width must be 1 to 32 bits";
 	if (field->width > room)
 		return "it is wider than the format's field";
-	if (!fits(field->init, field->width))
+	if (!mrc_ev_value_fits(field->init, field->width))
 		return "init is wider than the field";
-	if (!fits(field->mask, field->width))
+	if (!mrc_ev_value_fits(field->mask, field->width))
 		return "mask is wider than the field";
-	if (!fits(field->high, hweight32(field->mask)))
+	if (!mrc_ev_value_fits(field->high, hweight32(field->mask)))
 		return "high needs more bits than mask has set";
 	if (field->low > field->high)
 		return "low is above high";
 	return NULL;
 }
 
-static u32 deposit(const struct mrc_ev_field *field, u32 bits)
+static u32 mrc_ev_field_deposit(const struct mrc_ev_field *field, u32 bits)
 {
 	u32 value = field->init & ~field->mask;
 	u32 mask;
@@ -38,13 +39,13 @@ static u32 deposit(const struct mrc_ev_field *field, u32 bits)
 	return value;
 }
 
-static void pack(const struct mrc_ev_layout *layout, const u32 *bits, u8 *wire)
+static void mrc_ev_layout_pack(const struct mrc_ev_layout *layout, const u32 *bits, u8 *wire)
 {
 	u32 i, end = 0;
 
 	memset(wire, 0, MRC_EV_SIZE);
 	for (i = 0; i < layout->field_count; i++) {
-		u32 value = deposit(&layout->fields[i], bits[i]);
+		u32 value = mrc_ev_field_deposit(&layout->fields[i], bits[i]);
 		u32 at;
 
 		end += layout->widths[i];
@@ -64,72 +65,61 @@ void mrc_ev_expand(const struct mrc_ev_layout *layout, const u8 *value, u8 *wire
 		for (bits[i] = 0; at < end; at++)
 			bits[i] = bits[i] << 1 | (value[at / 8] >> (7 - at % 8) & 1);
 	}
-	pack(layout, bits, wire);
+	mrc_ev_layout_pack(layout, bits, wire);
 }
 
-static u64 choices_of(const struct mrc_ev_field *field)
+static u64 mrc_ev_field_choices(const struct mrc_ev_field *field)
 {
 	if (!field->high)
 		return 1ULL << hweight32(field->mask);
 	return (u64)field->high - field->low + 1;
 }
 
-/* 0 if there are more than MAX_ENUMERATED. */
-static u64 count_evs(const struct mrc_ev_layout *layout)
+/* 0 if there are more than MRC_MAX_ENUMERATED_EVS. */
+static u64 mrc_ev_layout_count(const struct mrc_ev_layout *layout)
 {
 	u64 count = 1;
 	u32 i;
 
 	for (i = 0; i < layout->field_count; i++) {
-		u64 choices = choices_of(&layout->fields[i]);
+		u64 choices = mrc_ev_field_choices(&layout->fields[i]);
 
-		if (choices > div64_u64(MAX_ENUMERATED, count))
+		if (choices > div64_u64(MRC_MAX_ENUMERATED_EVS, count))
 			return 0;
 		count *= choices;
 	}
 	return count;
 }
 
-static u64 modulo(u64 value, u64 divisor)
-{
-	return value - div64_u64(value, divisor) * divisor;
-}
-
-static bool are_coprime(u64 a, u64 b)
-{
-	while (b) {
-		u64 rest = modulo(a, b);
-
-		a = b;
-		b = rest;
-	}
-	return a == 1;
-}
-
 /* Steps of the golden ratio spread any number of EVs evenly over the first field. */
-static u64 nth_of(u64 count, u32 seed, u32 index)
+static u64 mrc_ev_permute(u64 count, u32 seed, u32 index)
 {
 	u64 stride = count * 0x9e3779b9 >> 32;
+	u64 number;
 
-	while (!are_coprime(count, stride))
+	/* The count may be 2^32, which a long cannot always hold. The difference will do. */
+	while (gcd(count - stride, stride) != 1)
 		stride++;
-	return modulo(mrc_random(&seed) + index * stride, count);
+	div64_u64_rem(mrc_random(&seed) + index * stride, count, &number);
+	return number;
 }
 
 void mrc_ev_generate(const struct mrc_ev_layout *layout, u32 seed, u32 index, u8 *wire)
 {
-	u64 count = count_evs(layout);
-	u64 number = count ? nth_of(count, seed, index) : 0;
+	u64 count = mrc_ev_layout_count(layout);
+	u64 number = count ? mrc_ev_permute(count, seed, index) : 0;
 	u32 generator = mrc_random(&seed) ^ mrc_random(&index);
 	u32 bits[MRC_EV_FIELDS];
 	u32 i = layout->field_count;
 
 	while (i--) {
 		const struct mrc_ev_field *field = &layout->fields[i];
-		u64 choices = choices_of(field);
+		u64 digit;
 
-		bits[i] = field->low + modulo(count ? number : mrc_random(&generator), choices);
-		number = div64_u64(number, choices);
+		if (!count)
+			number = mrc_random(&generator);
+		number = div64_u64_rem(number, mrc_ev_field_choices(field), &digit);
+		bits[i] = field->low + digit;
 	}
-	pack(layout, bits, wire);
+	mrc_ev_layout_pack(layout, bits, wire);
 }

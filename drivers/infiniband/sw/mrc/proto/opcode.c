@@ -2,8 +2,6 @@
 
 #include "proto/opcode.h"
 
-#define MRC_SIZE_IN(mask, header) ((mask) & MRC_HEADER_##header ? MRC_##header##_SIZE : 0)
-
 /* Sets a row's headers together with their size, so that the two cannot disagree. */
 #define MRC_HEADERS(mask)								\
 	.headers = (mask),								\

@@ -65,6 +65,9 @@ enum mrc_header {
 #define MRC_ERTH_SIZE	16
 #define MRC_EETH_SIZE	36
 
+/* The size of one header, if a mask has it. */
+#define MRC_SIZE_IN(mask, header) ((mask) & MRC_HEADER_##header ? MRC_##header##_SIZE : 0)
+
 enum mrc_opcode_flag {
 	MRC_OPCODE_FIRST = BIT(0),	/* it starts a message */
 	MRC_OPCODE_LAST = BIT(1),	/* it ends a message */
@@ -119,9 +122,18 @@ static inline bool mrc_opcode_has(u8 opcode, enum mrc_opcode_flag flag)
 	return mrc_opcodes[opcode].flags & flag;
 }
 
-static inline bool mrc_opcode_has_header(u8 opcode, enum mrc_header header)
+/* The mask of the headers that follow the BTH in a packet with or without a timestamp. */
+static inline u32 mrc_opcode_headers(u8 opcode, bool timestamp)
 {
-	return mrc_opcodes[opcode].headers & header;
+	u32 headers = mrc_opcodes[opcode].headers;
+
+	return timestamp ? headers : headers & ~MRC_HEADER_TSETH;
+}
+
+/* The size of the BTH and of the headers that mrc_opcode_headers() has given. */
+static inline u32 mrc_opcode_header_size(u8 opcode, u32 headers)
+{
+	return MRC_BTH_SIZE + mrc_opcodes[opcode].extension_size + MRC_SIZE_IN(headers, TSETH);
 }
 
 #endif /* MRC_PROTO_OPCODE_H */

@@ -8,9 +8,11 @@
 
 #ifdef __KERNEL__
 #include <linux/atomic.h>
+#include <linux/bitfield.h>
 #include <linux/bitops.h>
 #include <linux/bits.h>
 #include <linux/build_bug.h>
+#include <linux/gcd.h>
 #include <linux/log2.h>
 #include <linux/math64.h>
 #include <linux/minmax.h>

@@ -1,55 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Layouts follow the specification's field tables. Where those are silent or
- * do not add up, Documentation/conformance.md gives our reading.
+ * Converts between struct mrc_packet and the headers on the wire. The opcode
+ * table says which headers a packet has. The functions for a header that others
+ * can follow return the address of the next.
  */
 
 #include "proto/wire.h"
 
-#define AETH_SIZE	4
-#define SETH_SIZE	36	/* with CC_STATE */
-#define NETH_SIZE	20
-#define PETH_SIZE	16
-#define ERTH_SIZE	16
-#define EETH_SIZE	36
-
-#define BTH_24_BITS		0xffffff
-#define BTH_SOLICITED		0x80
-#define BTH_PAD_SHIFT		4
-#define BTH_VERSION		0x0f
-#define BTH_ACK_REQUEST		0x80
-#define BTH_RESENT		0x20
-#define BTH_TIMESTAMP		0x10
-#define TSETH_OPAQUE		0x80
-#define TSETH_TYPE		0x0f
-#define TSETH_TYPE_TIMESTAMP	1
-#define SETH_MARK_SHIFT		5
-#define SETH_PROBE_REPLY	0x02
-#define SETH_OOO_COUNT		0x7fff
-#define SETH_RESTORE		0x80
-#define SETH_PENALTY		0x7f
-#define NETH_CC_TYPE		0x20
-#define EETH_OP_SHIFT		2
-
-u32 mrc_wire_control_headers(u8 opcode)
-{
-	switch (opcode) {
-	case MRC_OP_ACK:
-		return MRC_BTH_SIZE + AETH_SIZE;
-	case MRC_OP_SACK:
-		return MRC_BTH_SIZE + SETH_SIZE;
-	case MRC_OP_NACK:
-		return MRC_BTH_SIZE + NETH_SIZE;
-	case MRC_OP_PROBE:
-		return MRC_BTH_SIZE + PETH_SIZE;
-	case MRC_OP_ENDPOINT_REQUEST:
-		return MRC_BTH_SIZE + ERTH_SIZE;
-	case MRC_OP_ENDPOINT_RESPONSE:
-		return MRC_BTH_SIZE + EETH_SIZE;
-	default:
-		return MRC_BTH_SIZE;
-	}
-}
+/* A packet has at most one of these, and it comes last. */
+#define MRC_CONTROL_HEADERS	(MRC_HEADER_AETH | MRC_HEADER_SETH | MRC_HEADER_NETH | \
+				 MRC_HEADER_PETH | MRC_HEADER_ERTH | MRC_HEADER_EETH)
+/* What a switch that trims a packet should leave behind the BTH. */
+#define MRC_UNTRIMMED_HEADERS	(MRC_HEADER_METH | MRC_HEADER_TSETH)
 
 u16 mrc_wire_reply_timestamp(const struct mrc_timestamp *request, u64 held_ns)
 {
@@ -60,290 +22,366 @@ u16 mrc_wire_reply_timestamp(const struct mrc_timestamp *request, u64 held_ns)
 	return request->opaque ? request->value : (u16)(request->value + held);
 }
 
-static void build_timestamp(const struct mrc_timestamp *timestamp, u8 *tseth)
+static void *mrc_bth_build(const struct mrc_packet *packet, u32 headers, struct mrc_bth *bth)
 {
-	if (!timestamp->present)
-		return;
-	put_unaligned_be16(timestamp->value, tseth);
-	tseth[2] = timestamp->opaque ? TSETH_OPAQUE : 0;
-	tseth[3] = TSETH_TYPE_TIMESTAMP;
+	bth->opcode = packet->opcode;
+	bth->flags = FIELD_PREP(MRC_BTH_SOLICITED, packet->solicited) |
+		     FIELD_PREP(MRC_BTH_PAD, mrc_wire_padding(packet->payload_length));
+	bth->pkey = cpu_to_be16(packet->pkey);
+	bth->qpn = cpu_to_be32(FIELD_PREP(MRC_BTH_QPN, packet->dest_qpn));
+	bth->psn = cpu_to_be32(FIELD_PREP(MRC_BTH_ACK_REQUEST, packet->ack_request) |
+			       FIELD_PREP(MRC_BTH_RESENT, packet->resent) |
+			       (headers & MRC_HEADER_TSETH ? MRC_BTH_HAS_TSETH : 0) |
+			       FIELD_PREP(MRC_BTH_PSN, packet->psn));
+	return bth + 1;
 }
 
-static void parse_timestamp(struct mrc_timestamp *timestamp, const u8 *tseth)
+/* Starts the packet afresh, so that the fields of absent headers are zero. */
+static __always_inline enum mrc_parse_result mrc_bth_parse(struct mrc_packet *packet,
+							   const struct mrc_bth *bth, u32 length)
 {
-	timestamp->value = get_unaligned_be16(tseth);
-	timestamp->opaque = tseth[2] & TSETH_OPAQUE;
-	timestamp->present = (tseth[3] & TSETH_TYPE) == TSETH_TYPE_TIMESTAMP;
-}
+	u32 psn;
 
-/* The SETH, NETH and PETH name both QPs in the same place. */
-static void build_ids(const struct mrc_packet *packet, u8 *header)
-{
-	put_unaligned_be16(packet->requester_id, header + 8);
-	put_unaligned_be16(packet->responder_id, header + 10);
-}
-
-static void parse_ids(struct mrc_packet *packet, const u8 *header)
-{
-	packet->requester_id = get_unaligned_be16(header + 8);
-	packet->responder_id = get_unaligned_be16(header + 10);
-}
-
-/* traits and flags go in bytes 1 and 8. */
-static inline void build_bth(const struct mrc_packet *packet, u8 traits, u8 flags, u8 *bth)
-{
-	flags |= (packet->ack_request ? BTH_ACK_REQUEST : 0) | (packet->resent ? BTH_RESENT : 0);
-	put_unaligned_be32((u32)packet->opcode << 24 | traits << 16 | packet->pkey, bth);
-	put_unaligned_be32(packet->dest_qpn & BTH_24_BITS, bth + 4);
-	put_unaligned_be32((u32)flags << 24 | (packet->psn & BTH_24_BITS), bth + 8);
-}
-
-static void build_write(const struct mrc_packet *packet, u8 *bth)
-{
-	const struct mrc_write *write = &packet->write;
-	u8 *meth = bth + MRC_BTH_SIZE;
-	u8 *reth = meth + MRC_METH_SIZE;
-
-	build_bth(packet, (packet->solicited ? BTH_SOLICITED : 0) |
-		  mrc_wire_padding(packet->payload_length) << BTH_PAD_SHIFT,
-		  packet->timestamp.present ? BTH_TIMESTAMP : 0, bth);
-	put_unaligned_be16(write->rqmsn, meth);
-	put_unaligned_be16(write->msn, meth + 2);
-	if (packet->timestamp.present) {
-		build_timestamp(&packet->timestamp, reth);
-		reth += MRC_TSETH_SIZE;
-	}
-	put_unaligned_be64(write->va, reth);
-	put_unaligned_be32(write->rkey, reth + 8);
-	put_unaligned_be32(write->length, reth + 12);
-	if (mrc_opcode_has_immediate(packet->opcode))
-		put_unaligned_be32(write->immediate, reth + MRC_RETH_SIZE);
-}
-
-static u32 write_prefix_size(const u8 *bth)
-{
-	return MRC_BTH_SIZE + MRC_METH_SIZE + (bth[8] & BTH_TIMESTAMP ? MRC_TSETH_SIZE : 0);
-}
-
-/* What a trimming switch should leave of a write: the METH and TSETH. */
-static inline void parse_write_prefix(struct mrc_packet *packet, const u8 *bth)
-{
-	const u8 *meth = bth + MRC_BTH_SIZE;
-
-	packet->solicited = bth[1] & BTH_SOLICITED;
-	packet->write.rqmsn = get_unaligned_be16(meth);
-	packet->write.msn = get_unaligned_be16(meth + 2);
-	if (bth[8] & BTH_TIMESTAMP)
-		parse_timestamp(&packet->timestamp, meth + MRC_METH_SIZE);
-}
-
-static enum mrc_parse_result parse_write(struct mrc_packet *packet, const u8 *bth, u32 length)
-{
-	const u8 *reth = bth + write_prefix_size(bth);
-	u32 overhead = mrc_wire_write_headers(packet->opcode, bth[8] & BTH_TIMESTAMP) +
-		       (bth[1] >> BTH_PAD_SHIFT & 3) + MRC_ICRC_SIZE;
-
-	if (length < overhead)
+	memset(packet, 0, sizeof(*packet));
+	if (length < sizeof(*bth))
 		return MRC_PARSE_TRUNCATED;
-	/* Headers are whole words, so this is the padded payload's fault. */
-	if (length & 3)
-		return MRC_PARSE_BAD_LENGTH;
+	if (FIELD_GET(MRC_BTH_VERSION, bth->flags))
+		return MRC_PARSE_BAD_VERSION;
 
-	packet->payload_length = length - overhead;
-	parse_write_prefix(packet, bth);
-	packet->write.va = get_unaligned_be64(reth);
-	packet->write.rkey = get_unaligned_be32(reth + 8);
-	packet->write.length = get_unaligned_be32(reth + 12);
-	if (mrc_opcode_has_immediate(packet->opcode))
-		packet->write.immediate = get_unaligned_be32(reth + MRC_RETH_SIZE);
+	psn = be32_to_cpu(bth->psn);
+	packet->opcode = bth->opcode;
+	packet->solicited = FIELD_GET(MRC_BTH_SOLICITED, bth->flags);
+	packet->pkey = be16_to_cpu(bth->pkey);
+	packet->dest_qpn = FIELD_GET(MRC_BTH_QPN, be32_to_cpu(bth->qpn));
+	packet->ack_request = FIELD_GET(MRC_BTH_ACK_REQUEST, psn);
+	packet->resent = FIELD_GET(MRC_BTH_RESENT, psn);
+	packet->psn = FIELD_GET(MRC_BTH_PSN, psn);
 	return MRC_PARSED;
 }
 
-static void build_sack(const struct mrc_packet *packet, u8 *seth)
+/* The headers that follow this BTH. */
+static u32 mrc_bth_headers(const struct mrc_bth *bth)
+{
+	return mrc_opcode_headers(bth->opcode, bth->psn & cpu_to_be32(MRC_BTH_HAS_TSETH));
+}
+
+static void *mrc_meth_build(const struct mrc_packet *packet, struct mrc_meth *meth)
+{
+	meth->rqmsn = cpu_to_be16(packet->write.rqmsn);
+	meth->msn = cpu_to_be16(packet->write.msn);
+	return meth + 1;
+}
+
+static const void *mrc_meth_parse(struct mrc_packet *packet, const struct mrc_meth *meth)
+{
+	packet->write.rqmsn = be16_to_cpu(meth->rqmsn);
+	packet->write.msn = be16_to_cpu(meth->msn);
+	return meth + 1;
+}
+
+static void *mrc_tseth_build(const struct mrc_packet *packet, struct mrc_tseth *tseth)
+{
+	tseth->timestamp = cpu_to_be16(packet->timestamp.value);
+	tseth->flags = cpu_to_be16(FIELD_PREP(MRC_TSETH_OPAQUE, packet->timestamp.opaque) |
+				   FIELD_PREP(MRC_TSETH_TYPE, MRC_TSETH_TYPE_TIMESTAMP));
+	return tseth + 1;
+}
+
+static const void *mrc_tseth_parse(struct mrc_packet *packet, const struct mrc_tseth *tseth)
+{
+	u16 flags = be16_to_cpu(tseth->flags);
+
+	packet->timestamp.value = be16_to_cpu(tseth->timestamp);
+	packet->timestamp.opaque = FIELD_GET(MRC_TSETH_OPAQUE, flags);
+	packet->timestamp.present = FIELD_GET(MRC_TSETH_TYPE, flags) == MRC_TSETH_TYPE_TIMESTAMP;
+	return tseth + 1;
+}
+
+static void *mrc_reth_build(const struct mrc_packet *packet, struct mrc_reth *reth)
+{
+	reth->va = cpu_to_be64(packet->write.va);
+	reth->rkey = cpu_to_be32(packet->write.rkey);
+	reth->length = cpu_to_be32(packet->write.length);
+	return reth + 1;
+}
+
+static const void *mrc_reth_parse(struct mrc_packet *packet, const struct mrc_reth *reth)
+{
+	packet->write.va = be64_to_cpu(reth->va);
+	packet->write.rkey = be32_to_cpu(reth->rkey);
+	packet->write.length = be32_to_cpu(reth->length);
+	return reth + 1;
+}
+
+static void *mrc_immdt_build(const struct mrc_packet *packet, struct mrc_immdt *immdt)
+{
+	immdt->immediate = cpu_to_be32(packet->write.immediate);
+	return immdt + 1;
+}
+
+static const void *mrc_immdt_parse(struct mrc_packet *packet, const struct mrc_immdt *immdt)
+{
+	packet->write.immediate = be32_to_cpu(immdt->immediate);
+	return immdt + 1;
+}
+
+static void mrc_aeth_build(const struct mrc_packet *packet, struct mrc_aeth *aeth)
+{
+	aeth->syndrome_msn = cpu_to_be32(FIELD_PREP(MRC_AETH_SYNDROME, packet->ack.syndrome) |
+					 FIELD_PREP(MRC_AETH_MSN, packet->ack.msn));
+}
+
+static void mrc_aeth_parse(struct mrc_packet *packet, const struct mrc_aeth *aeth)
+{
+	u32 syndrome_msn = be32_to_cpu(aeth->syndrome_msn);
+
+	packet->ack.syndrome = FIELD_GET(MRC_AETH_SYNDROME, syndrome_msn);
+	packet->ack.msn = FIELD_GET(MRC_AETH_MSN, syndrome_msn);
+}
+
+static void mrc_seth_build(const struct mrc_packet *packet, struct mrc_seth *seth)
 {
 	const struct mrc_sack *sack = &packet->sack;
 
-	seth[1] = sack->mark << SETH_MARK_SHIFT | (sack->probe_reply ? SETH_PROBE_REPLY : 0);
-	put_unaligned_be16(sack->trigger_offset, seth + 2);
-	put_unaligned_be32(sack->entropy, seth + 4);
-	build_ids(packet, seth);
-	put_unaligned_be24(sack->cack_psn, seth + 13);
-	seth[17] = sack->mpr;
-	put_unaligned_be16(sack->bitmap_offset, seth + 18);
-	put_unaligned_be64(sack->bitmap, seth + 20);
-	put_unaligned_be16(packet->timestamp.value, seth + 28);
-	put_unaligned_be16(sack->ooo_count & SETH_OOO_COUNT, seth + 30);
-	seth[32] = (sack->restore_window ? SETH_RESTORE : 0) | (sack->penalty & SETH_PENALTY);
-	put_unaligned_be24(sack->rcvd_bytes, seth + 33);
+	*seth = (struct mrc_seth){
+		.flags = FIELD_PREP(MRC_SETH_MARK, sack->mark) |
+			 FIELD_PREP(MRC_SETH_PROBE_REPLY, sack->probe_reply),
+		.trigger_offset = cpu_to_be16(sack->trigger_offset),
+		.entropy = cpu_to_be32(sack->entropy),
+		.requester_id = cpu_to_be16(packet->requester_id),
+		.responder_id = cpu_to_be16(packet->responder_id),
+		.cack_psn = cpu_to_be32(FIELD_PREP(MRC_SETH_CACK_PSN, sack->cack_psn)),
+		.mpr = sack->mpr,
+		.bitmap_offset = cpu_to_be16(sack->bitmap_offset),
+		.bitmap = cpu_to_be64(sack->bitmap),
+		.timestamp = cpu_to_be16(packet->timestamp.value),
+		.ooo_count = cpu_to_be16(FIELD_PREP(MRC_SETH_OOO_COUNT, sack->ooo_count)),
+		.window = cpu_to_be32(FIELD_PREP(MRC_SETH_RESTORE, sack->restore_window) |
+				      FIELD_PREP(MRC_SETH_PENALTY, sack->penalty) |
+				      FIELD_PREP(MRC_SETH_RCVD_BYTES, sack->rcvd_bytes)),
+	};
 }
 
-static void parse_sack(struct mrc_packet *packet, const u8 *seth)
+static void mrc_seth_parse(struct mrc_packet *packet, const struct mrc_seth *seth)
 {
+	u8 mark = FIELD_GET(MRC_SETH_MARK, seth->flags);
+	u32 window = be32_to_cpu(seth->window);
 	struct mrc_sack *sack = &packet->sack;
-	u8 mark = seth[1] >> SETH_MARK_SHIFT & 3;
 
 	sack->mark = mark > MRC_MARK_ALWAYS_SKIP ? MRC_MARK_NONE : mark;
-	sack->probe_reply = seth[1] & SETH_PROBE_REPLY;
-	sack->trigger_offset = (s16)get_unaligned_be16(seth + 2);
-	sack->entropy = get_unaligned_be32(seth + 4);
-	parse_ids(packet, seth);
-	sack->cack_psn = get_unaligned_be24(seth + 13);
-	sack->mpr = seth[17];
-	sack->bitmap_offset = (s16)get_unaligned_be16(seth + 18);
-	sack->bitmap = get_unaligned_be64(seth + 20);
-	packet->timestamp.value = get_unaligned_be16(seth + 28);
-	sack->ooo_count = get_unaligned_be16(seth + 30) & SETH_OOO_COUNT;
-	sack->restore_window = seth[32] & SETH_RESTORE;
-	sack->penalty = seth[32] & SETH_PENALTY;
-	sack->rcvd_bytes = get_unaligned_be24(seth + 33);
+	sack->probe_reply = FIELD_GET(MRC_SETH_PROBE_REPLY, seth->flags);
+	sack->trigger_offset = (s16)be16_to_cpu(seth->trigger_offset);
+	sack->entropy = be32_to_cpu(seth->entropy);
+	packet->requester_id = be16_to_cpu(seth->requester_id);
+	packet->responder_id = be16_to_cpu(seth->responder_id);
+	sack->cack_psn = FIELD_GET(MRC_SETH_CACK_PSN, be32_to_cpu(seth->cack_psn));
+	sack->mpr = seth->mpr;
+	sack->bitmap_offset = (s16)be16_to_cpu(seth->bitmap_offset);
+	sack->bitmap = be64_to_cpu(seth->bitmap);
+	packet->timestamp.value = be16_to_cpu(seth->timestamp);
+	sack->ooo_count = FIELD_GET(MRC_SETH_OOO_COUNT, be16_to_cpu(seth->ooo_count));
+	sack->restore_window = FIELD_GET(MRC_SETH_RESTORE, window);
+	sack->penalty = FIELD_GET(MRC_SETH_PENALTY, window);
+	sack->rcvd_bytes = FIELD_GET(MRC_SETH_RCVD_BYTES, window);
 }
 
-static void build_nack(const struct mrc_packet *packet, u8 *neth)
+static void mrc_neth_build(const struct mrc_packet *packet, struct mrc_neth *neth)
 {
-	neth[2] = packet->nack.reason;
-	neth[3] = packet->vendor_info;
-	put_unaligned_be32(packet->nack.entropy, neth + 4);
-	build_ids(packet, neth);
-	put_unaligned_be24(packet->nack.psn, neth + 13);
-	neth[16] = NETH_CC_TYPE;
-	put_unaligned_be16(packet->timestamp.value, neth + 18);
+	*neth = (struct mrc_neth){
+		.reason = packet->nack.reason,
+		.vendor_info = packet->vendor_info,
+		.entropy = cpu_to_be32(packet->nack.entropy),
+		.requester_id = cpu_to_be16(packet->requester_id),
+		.responder_id = cpu_to_be16(packet->responder_id),
+		.psn = cpu_to_be32(FIELD_PREP(MRC_NETH_PSN, packet->nack.psn)),
+		.cc = FIELD_PREP(MRC_NETH_CC_TYPE, MRC_NETH_CC_TIMESTAMP),
+		.timestamp = cpu_to_be16(packet->timestamp.value),
+	};
 }
 
-static void parse_nack(struct mrc_packet *packet, const u8 *neth)
+static void mrc_neth_parse(struct mrc_packet *packet, const struct mrc_neth *neth)
 {
-	packet->nack.reason = neth[2];
-	packet->vendor_info = neth[3];
-	packet->nack.entropy = get_unaligned_be32(neth + 4);
-	parse_ids(packet, neth);
-	packet->nack.psn = get_unaligned_be24(neth + 13);
-	packet->timestamp.value = get_unaligned_be16(neth + 18);
+	packet->nack.reason = neth->reason;
+	packet->vendor_info = neth->vendor_info;
+	packet->nack.entropy = be32_to_cpu(neth->entropy);
+	packet->requester_id = be16_to_cpu(neth->requester_id);
+	packet->responder_id = be16_to_cpu(neth->responder_id);
+	packet->nack.psn = FIELD_GET(MRC_NETH_PSN, be32_to_cpu(neth->psn));
+	packet->timestamp.value = be16_to_cpu(neth->timestamp);
 }
 
-static void build_control(const struct mrc_packet *packet, u8 *header)
+static void mrc_peth_build(const struct mrc_packet *packet, struct mrc_peth *peth)
 {
-	switch (packet->opcode) {
-	case MRC_OP_ACK:
-		header[0] = packet->ack.syndrome;
-		put_unaligned_be24(packet->ack.msn, header + 1);
-		break;
-	case MRC_OP_SACK:
-		memset(header, 0, SETH_SIZE);
-		build_sack(packet, header);
-		break;
-	case MRC_OP_NACK:
-		memset(header, 0, NETH_SIZE);
-		build_nack(packet, header);
-		break;
-	case MRC_OP_PROBE:
-		memset(header, 0, PETH_SIZE);
-		header[3] = packet->vendor_info;
-		put_unaligned_be16(packet->probe_id, header + 4);
-		build_ids(packet, header);
-		build_timestamp(&packet->timestamp, header + 12);
-		break;
-	case MRC_OP_ENDPOINT_REQUEST:
-		memset(header, 0, ERTH_SIZE);
-		header[1] = packet->endpoint.op;
-		header[3] = packet->vendor_info;
-		put_unaligned_be32(packet->endpoint.port_mask, header + 4);
-		build_timestamp(&packet->timestamp, header + 12);
-		break;
-	case MRC_OP_ENDPOINT_RESPONSE:
-		memset(header, 0, EETH_SIZE);
-		header[1] = packet->endpoint.op << EETH_OP_SHIFT;
-		put_unaligned_be16(packet->timestamp.value, header + 28);
-		break;
-	}
+	*peth = (struct mrc_peth){
+		.vendor_info = packet->vendor_info,
+		.probe_id = cpu_to_be16(packet->probe_id),
+		.requester_id = cpu_to_be16(packet->requester_id),
+		.responder_id = cpu_to_be16(packet->responder_id),
+	};
+	if (packet->timestamp.present)
+		mrc_tseth_build(packet, &peth->tseth);
 }
 
-static void parse_control(struct mrc_packet *packet, const u8 *header)
+static void mrc_peth_parse(struct mrc_packet *packet, const struct mrc_peth *peth)
 {
-	switch (packet->opcode) {
-	case MRC_OP_ACK:
-		packet->ack.syndrome = header[0];
-		packet->ack.msn = get_unaligned_be24(header + 1);
-		break;
-	case MRC_OP_SACK:
-		parse_sack(packet, header);
-		break;
-	case MRC_OP_NACK:
-		parse_nack(packet, header);
-		break;
-	case MRC_OP_PROBE:
-		packet->vendor_info = header[3];
-		packet->probe_id = get_unaligned_be16(header + 4);
-		parse_ids(packet, header);
-		parse_timestamp(&packet->timestamp, header + 12);
-		break;
-	case MRC_OP_ENDPOINT_REQUEST:
-		packet->endpoint.op = header[1] & 3;
-		packet->vendor_info = header[3];
-		packet->endpoint.port_mask = get_unaligned_be32(header + 4);
-		parse_timestamp(&packet->timestamp, header + 12);
-		break;
-	case MRC_OP_ENDPOINT_RESPONSE:
-		packet->endpoint.op = header[1] >> EETH_OP_SHIFT & 3;
-		packet->timestamp.value = get_unaligned_be16(header + 28);
-		break;
-	}
+	packet->vendor_info = peth->vendor_info;
+	packet->probe_id = be16_to_cpu(peth->probe_id);
+	packet->requester_id = be16_to_cpu(peth->requester_id);
+	packet->responder_id = be16_to_cpu(peth->responder_id);
+	mrc_tseth_parse(packet, &peth->tseth);
+}
+
+static void mrc_erth_build(const struct mrc_packet *packet, struct mrc_erth *erth)
+{
+	*erth = (struct mrc_erth){
+		.op = FIELD_PREP(MRC_ERTH_OP, packet->endpoint.op),
+		.vendor_info = packet->vendor_info,
+		.port_mask = cpu_to_be32(packet->endpoint.port_mask),
+	};
+	if (packet->timestamp.present)
+		mrc_tseth_build(packet, &erth->tseth);
+}
+
+static void mrc_erth_parse(struct mrc_packet *packet, const struct mrc_erth *erth)
+{
+	packet->endpoint.op = FIELD_GET(MRC_ERTH_OP, erth->op);
+	packet->vendor_info = erth->vendor_info;
+	packet->endpoint.port_mask = be32_to_cpu(erth->port_mask);
+	mrc_tseth_parse(packet, &erth->tseth);
+}
+
+static void mrc_eeth_build(const struct mrc_packet *packet, struct mrc_eeth *eeth)
+{
+	*eeth = (struct mrc_eeth){
+		.op = FIELD_PREP(MRC_EETH_OP, packet->endpoint.op),
+		.timestamp = cpu_to_be16(packet->timestamp.value),
+	};
+}
+
+static void mrc_eeth_parse(struct mrc_packet *packet, const struct mrc_eeth *eeth)
+{
+	packet->endpoint.op = FIELD_GET(MRC_EETH_OP, eeth->op);
+	packet->timestamp.value = be16_to_cpu(eeth->timestamp);
+}
+
+static void mrc_wire_build_control(const struct mrc_packet *packet, u32 headers, void *next)
+{
+	if (headers & MRC_HEADER_SETH)
+		mrc_seth_build(packet, next);
+	else if (headers & MRC_HEADER_AETH)
+		mrc_aeth_build(packet, next);
+	else if (headers & MRC_HEADER_NETH)
+		mrc_neth_build(packet, next);
+	else if (headers & MRC_HEADER_PETH)
+		mrc_peth_build(packet, next);
+	else if (headers & MRC_HEADER_ERTH)
+		mrc_erth_build(packet, next);
+	else if (headers & MRC_HEADER_EETH)
+		mrc_eeth_build(packet, next);
+}
+
+static void mrc_wire_parse_control(struct mrc_packet *packet, u32 headers, const void *next)
+{
+	if (headers & MRC_HEADER_SETH)
+		mrc_seth_parse(packet, next);
+	else if (headers & MRC_HEADER_AETH)
+		mrc_aeth_parse(packet, next);
+	else if (headers & MRC_HEADER_NETH)
+		mrc_neth_parse(packet, next);
+	else if (headers & MRC_HEADER_PETH)
+		mrc_peth_parse(packet, next);
+	else if (headers & MRC_HEADER_ERTH)
+		mrc_erth_parse(packet, next);
+	else if (headers & MRC_HEADER_EETH)
+		mrc_eeth_parse(packet, next);
 }
 
 void mrc_wire_build(const struct mrc_packet *packet, u8 *bytes)
 {
-	if (mrc_opcode_is_write(packet->opcode)) {
-		build_write(packet, bytes);
-	} else {
-		build_bth(packet, 0, 0, bytes);
-		build_control(packet, bytes + MRC_BTH_SIZE);
-	}
+	u32 headers = mrc_opcode_headers(packet->opcode, packet->timestamp.present);
+	void *next = mrc_bth_build(packet, headers, (struct mrc_bth *)bytes);
+
+	if (headers & MRC_HEADER_METH)
+		next = mrc_meth_build(packet, next);
+	if (headers & MRC_HEADER_TSETH)
+		next = mrc_tseth_build(packet, next);
+	if (headers & MRC_HEADER_RETH)
+		next = mrc_reth_build(packet, next);
+	if (headers & MRC_HEADER_IMMDT)
+		next = mrc_immdt_build(packet, next);
+	if (headers & MRC_CONTROL_HEADERS)
+		mrc_wire_build_control(packet, headers, next);
 }
 
-static inline enum mrc_parse_result parse_bth(struct mrc_packet *packet, const u8 *bth, u32 length)
+static __always_inline void mrc_wire_parse_headers(struct mrc_packet *packet, u32 headers,
+						   const void *next)
 {
-	memset(packet, 0, sizeof(*packet));
-	if (length < MRC_BTH_SIZE)
-		return MRC_PARSE_TRUNCATED;
-	if (bth[1] & BTH_VERSION)
-		return MRC_PARSE_BAD_VERSION;
+	if (headers & MRC_HEADER_METH)
+		next = mrc_meth_parse(packet, next);
+	if (headers & MRC_HEADER_TSETH)
+		next = mrc_tseth_parse(packet, next);
+	if (headers & MRC_HEADER_RETH)
+		next = mrc_reth_parse(packet, next);
+	if (headers & MRC_HEADER_IMMDT)
+		next = mrc_immdt_parse(packet, next);
+	if (headers & MRC_CONTROL_HEADERS)
+		mrc_wire_parse_control(packet, headers, next);
+}
 
-	packet->opcode = bth[0];
-	packet->pkey = get_unaligned_be16(bth + 2);
-	packet->dest_qpn = get_unaligned_be32(bth + 4) & BTH_24_BITS;
-	packet->ack_request = bth[8] & BTH_ACK_REQUEST;
-	packet->resent = bth[8] & BTH_RESENT;
-	packet->psn = get_unaligned_be32(bth + 8) & BTH_24_BITS;
+/* Checks the packet's length against its headers, and finds that of its payload. */
+static enum mrc_parse_result mrc_wire_parse_length(struct mrc_packet *packet,
+						   const struct mrc_bth *bth, u32 headers,
+						   u32 length)
+{
+	u32 overhead = mrc_opcode_header_size(bth->opcode, headers) + MRC_ICRC_SIZE;
+
+	if (mrc_opcode_has(bth->opcode, MRC_OPCODE_PAYLOAD)) {
+		overhead += FIELD_GET(MRC_BTH_PAD, bth->flags);
+		if (length < overhead)
+			return MRC_PARSE_TRUNCATED;
+		/* Headers are whole words, so this is the padded payload's fault. */
+		if (length & 3)
+			return MRC_PARSE_BAD_LENGTH;
+		packet->payload_length = length - overhead;
+		return MRC_PARSED;
+	}
+
+	if (length < overhead)
+		return MRC_PARSE_TRUNCATED;
+	/* We cannot know how long an unsupported packet should be, and it must get its NAK. */
+	if (length > overhead && mrc_opcode_kind(bth->opcode) != MRC_PACKET_UNSUPPORTED)
+		return MRC_PARSE_BAD_LENGTH;
 	return MRC_PARSED;
 }
 
 enum mrc_parse_result mrc_wire_parse(struct mrc_packet *packet, const u8 *bytes, u32 length)
 {
-	enum mrc_parse_result result = parse_bth(packet, bytes, length);
+	const struct mrc_bth *bth = (const struct mrc_bth *)bytes;
+	enum mrc_parse_result result = mrc_bth_parse(packet, bth, length);
 	u32 headers;
 
 	if (result != MRC_PARSED)
 		return result;
-	if (mrc_opcode_is_write(packet->opcode))
-		return parse_write(packet, bytes, length);
 
-	headers = mrc_wire_control_headers(packet->opcode);
-	if (length < headers + MRC_ICRC_SIZE)
-		return MRC_PARSE_TRUNCATED;
-	if (headers == MRC_BTH_SIZE)
-		return MRC_PARSED;
-	if (length != headers + MRC_ICRC_SIZE)
-		return MRC_PARSE_BAD_LENGTH;
-
-	parse_control(packet, bytes + MRC_BTH_SIZE);
-	return MRC_PARSED;
+	headers = mrc_bth_headers(bth);
+	result = mrc_wire_parse_length(packet, bth, headers, length);
+	if (result == MRC_PARSED)
+		mrc_wire_parse_headers(packet, headers, bth + 1);
+	return result;
 }
 
 enum mrc_parse_result mrc_wire_parse_trimmed(struct mrc_packet *packet, const u8 *bytes,
 					     u32 length)
 {
-	enum mrc_parse_result result = parse_bth(packet, bytes, length);
+	const struct mrc_bth *bth = (const struct mrc_bth *)bytes;
+	enum mrc_parse_result result = mrc_bth_parse(packet, bth, length);
+	u32 headers;
 
-	if (result == MRC_PARSED && mrc_opcode_is_write(packet->opcode) &&
-	    length >= write_prefix_size(bytes))
-		parse_write_prefix(packet, bytes);
-	return result;
+	if (result != MRC_PARSED)
+		return result;
+
+	headers = mrc_bth_headers(bth) & MRC_UNTRIMMED_HEADERS;
+	if (length >= sizeof(*bth) + MRC_SIZE_IN(headers, METH) + MRC_SIZE_IN(headers, TSETH))
+		mrc_wire_parse_headers(packet, headers, bth + 1);
+	return MRC_PARSED;
 }

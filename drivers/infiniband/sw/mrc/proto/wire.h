@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The transport headers of MRC 1.0, from the BTH up to the payload. */
+/* A packet's transport headers in the host's form, which is all that the engine works on. */
 #ifndef MRC_PROTO_WIRE_H
 #define MRC_PROTO_WIRE_H
 
-#include "proto/opcode.h"
+#include "proto/headers.h"
 
 #define MRC_UDP_SIZE		8
 #define MRC_ICRC_SIZE		4
 /* A SACK's or an endpoint response's. */
 #define MRC_MAX_HEADERS		48
-/* BTH, METH, TSETH, RETH and ImmDt. */
-#define MRC_MAX_WRITE_HEADERS	40
+/* The most ahead of a payload: BTH, METH, TSETH, RETH and ImmDt. */
+#define MRC_MAX_DATA_HEADERS	40
 /* Congestion control counts this much above the UDP length (spec 8.3.1). */
 #define MRC_NOMINAL_OVERHEAD	40
 #define MRC_MAX_MESSAGE		0x80000000U
@@ -58,7 +58,7 @@ enum mrc_endpoint_op {
 struct mrc_timestamp {
 	u16 value;
 	bool present;
-	bool opaque;		/* tsr: in the sender's own unit */
+	bool opaque;		/* tsr: in the requester's own unit */
 };
 
 struct mrc_write {
@@ -174,21 +174,12 @@ static inline u32 mrc_wire_padding(u32 payload_length)
 	return -payload_length & 3;
 }
 
-static inline u32 mrc_wire_write_headers(u8 opcode, bool tseth)
-{
-	return MRC_BTH_SIZE + MRC_METH_SIZE + (tseth ? MRC_TSETH_SIZE : 0) + MRC_RETH_SIZE +
-	       (mrc_opcode_has_immediate(opcode) ? MRC_IMMDT_SIZE : 0);
-}
-
-/* An unsupported opcode has a BTH. */
-u32 mrc_wire_control_headers(u8 opcode);
-
-/* Size of the packet's transport headers. */
+/* Size of the packet's transport headers. An unsupported opcode has only a BTH. */
 static inline u32 mrc_wire_headers(const struct mrc_packet *packet)
 {
-	if (mrc_opcode_is_write(packet->opcode))
-		return mrc_wire_write_headers(packet->opcode, packet->timestamp.present);
-	return mrc_wire_control_headers(packet->opcode);
+	u32 headers = mrc_opcode_headers(packet->opcode, packet->timestamp.present);
+
+	return mrc_opcode_header_size(packet->opcode, headers);
 }
 
 /* From the UDP header to the iCRC. */
@@ -201,13 +192,13 @@ static inline u32 mrc_wire_udp_length(const struct mrc_packet *packet)
 /* These two let the host find a packet's owner before it is parsed. This one reads a byte. */
 static inline u8 mrc_wire_peek_opcode(const u8 *bth)
 {
-	return bth[0];
+	return ((const struct mrc_bth *)bth)->opcode;
 }
 
 /* This one needs the whole BTH. */
 static inline u32 mrc_wire_peek_qpn(const u8 *bth)
 {
-	return get_unaligned_be24(bth + 5);
+	return FIELD_GET(MRC_BTH_QPN, be32_to_cpu(((const struct mrc_bth *)bth)->qpn));
 }
 
 /* Writes mrc_wire_headers() bytes. */
