@@ -36,7 +36,7 @@ public:
         for (Arrival& arrival : copying_) {
             mrc_responder_abandon(&receiver_, host_.env(), &arrival.request);
         }
-        while (mrc_backlog_take(&receiver_.backlog) != nullptr) {
+        while (mrc_responder_take_held(&receiver_) != nullptr) {
         }
         mrc_responder_release(&receiver_, host_.env());
     }
@@ -156,8 +156,8 @@ private:
         }
         while (placed_.contains(whole_ + 1)) {
             const u8 opcode = placed_[++whole_];
-            messages_ += mrc_opcode_ends_message(opcode);
-            if (mrc_opcode_has_immediate(opcode)) {
+            messages_ += mrc_opcode_has(opcode, MRC_OPCODE_LAST);
+            if (mrc_opcode_has(opcode, MRC_OPCODE_RECEIVE)) {
                 due_.push_back(whole_);
             }
         }

@@ -44,7 +44,7 @@ public:
             return false;
         }
         const mrc_psn_state state = mrc_tracker_find(&tracker, &pool_, first_psn_ + index);
-        EXPECT_NE(state, MRC_PSN_HELD) << index;
+        EXPECT_NE(state, MRC_PSN_ARRIVED) << index;
         const bool guaranteed = index == next || (tracker.blocks == 0 && index - next < 64);
         const bool reserved = state == MRC_PSN_HAS_ROOM ||
                               mrc_tracker_make_room(&tracker, &pool_, first_psn_ + index);
@@ -129,11 +129,11 @@ private:
 
     void compare() {
         ASSERT_EQ(tracker.cack + 1, first_psn_ + next);
-        ASSERT_EQ(tracker.held, held_);
+        ASSERT_EQ(tracker.ooo_count, held_);
         ASSERT_EQ(tracker.highest, end_ - next);
 
         const u32 index = next + random_() % (end_ - next + 64);
-        ASSERT_EQ(mrc_tracker_find(&tracker, &pool_, first_psn_ + index) == MRC_PSN_HELD,
+        ASSERT_EQ(mrc_tracker_find(&tracker, &pool_, first_psn_ + index) == MRC_PSN_ARRIVED,
                   packets_[index].held);
         if (random_() % 8 == 0) {
             compare_bitmap(random_() % 2 == 0 ? index : next);

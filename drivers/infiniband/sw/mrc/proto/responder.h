@@ -3,13 +3,13 @@
  * The responder half of a QP (spec 6.3, 7.5). The host serialises all calls,
  * but places payloads between them, on any number of CPUs:
  *
- *	if (mrc_responder_claim(rcv, env, req)) {
+ *	if (mrc_responder_claim(resp, env, req)) {
  *		unlock, check the key, copy the payload, lock
- *		mrc_responder_commit(rcv, env, req, fault);
- *		while ((imm = mrc_responder_due(rcv)))
- *			mrc_responder_delivered(rcv, env, req, complete(imm));
+ *		mrc_responder_commit(resp, env, req, fault);
+ *		while ((imm = mrc_responder_due(resp)))
+ *			mrc_responder_delivered(resp, env, req, complete(imm));
  *	}
- *	mrc_responder_reply(rcv, env, req, &replies);
+ *	mrc_responder_reply(resp, env, req, &replies);
  *
  * A claim shuts out duplicates and secures all that the commit will need.
  * Only a commit moves the cumulative PSN, so nothing is acknowledged or
@@ -20,9 +20,9 @@
  * but the cumulative PSN stops before it. A host that holds packets goes on, after
  * any commit or hold and until nothing is left or it has done enough for now:
  *
- *	while ((held = mrc_responder_resume(rcv))) {
+ *	while ((held = mrc_responder_resume(resp))) {
  *		unlock, check the key, copy the payload, lock
- *		mrc_responder_resumed(rcv, env, req, held, fault);
+ *		mrc_responder_resumed(resp, env, req, held, fault);
  *		deliver what is due, as above
  *	}
  */
@@ -32,6 +32,7 @@
 #include "proto/backlog.h"
 #include "proto/env.h"
 #include "proto/ev_cursor.h"
+#include "proto/stash.h"
 #include "proto/timewait.h"
 #include "proto/tracker.h"
 
@@ -73,17 +74,10 @@ struct mrc_responder_policy {
 	bool trim_nacks;
 };
 
-struct mrc_immediate {
-	struct mrc_immediate *next;
-	u32 psn;
-	u32 value;
-	u32 length;
-	bool solicited;
-};
-
 /*
- * One arrival. The host zeroes it and fills in the first part. One without a
- * packet serves to resume held packets between arrivals.
+ * One arrival, and the replies that it has earned. The host zeroes it and fills
+ * in the first part. To resume held packets between arrivals, it passes one that
+ * is all zeros. That can earn an ACK or a NAK, but no SACK.
  */
 struct mrc_request {
 	const struct mrc_packet *packet;
@@ -93,7 +87,7 @@ struct mrc_request {
 	u16 udp_length;		/* as in the header, so before any trimming */
 	u8 port;		/* on which it came, or 0 */
 	bool marked;		/* ECN CE */
-	bool always_skip;		/* its path is to be given up */
+	bool always_skip;	/* its path is to be given up */
 	/* enum mrc_nack_reason: it was trimmed, or the host cannot take it. */
 	u8 refusal;
 
@@ -104,7 +98,8 @@ struct mrc_request {
 	u8 nack;
 	bool ack_request;	/* its own, or a duplicate's that met its claim */
 	bool is_repeat;		/* a probe or a duplicate */
-	bool is_early;		/* it has been marked in the tracker */
+	bool awaits_delivery;	/* it came in order, and cack passes it with its immediate */
+	bool may_delay_ack;	/* it came in order, and its opcode allows that */
 	bool owes_sack;
 	bool owes_ack;
 };
@@ -119,58 +114,54 @@ struct mrc_replies {
 struct mrc_responder {
 	struct mrc_responder_config config;
 	struct mrc_tracker tracker;
-	struct mrc_ev_cursor path;
+	struct mrc_ev_cursor cursor;
+	struct mrc_ev_choice reply_ev;	/* on which the requester has last heard us */
 	struct mrc_request *claims;
-	/* Placed, and waiting for earlier packets. Sorted by PSN. */
-	struct mrc_immediate *stash;
-	struct mrc_immediate *stash_last;
-	/* For the immediate of cack + 1, which is thus never refused. */
-	struct mrc_immediate next_immediate;
+	struct mrc_stash stash;
 	struct mrc_backlog backlog;
 	u64 packets;
 	u64 originals_until_ns;	/* a first copy of what has arrived may come until then */
-	u64 streams_until_ns;
+	u64 delay_acks_until_ns; /* a message that ends before then may have its ACK delayed */
 	u32 messages;
 	u32 fault_psn;
-	u16 immediates;		/* claimed or stashed */
 	u8 repeats;		/* answered in a row; saturates */
-	u8 keeps;		/* requests still to be answered by path.kept */
+	u8 reply_ev_uses;	/* requests still to be answered on reply_ev */
 	bool started;
 	bool resuming;		/* cack + 1 was held, and is being placed */
 	bool unacked;		/* a message has ended since the last ACK */
 	u8 fault_syndrome;	/* 0 while no request has failed */
 };
 
-void mrc_responder_init(struct mrc_responder *rcv, const struct mrc_responder_config *config);
-/* No claim may be open, and no packet held. Also safe on a zeroed or released receiver. */
-void mrc_responder_release(struct mrc_responder *rcv, const struct mrc_env *env);
+void mrc_responder_init(struct mrc_responder *resp, const struct mrc_responder_config *config);
+/* No claim may be open, and no packet held. Also safe on a zeroed or released responder. */
+void mrc_responder_release(struct mrc_responder *resp, const struct mrc_env *env);
 
 /* False for a responder that is zeroed or released. */
-static inline bool mrc_responder_is_started(const struct mrc_responder *rcv)
+static inline bool mrc_responder_is_started(const struct mrc_responder *resp)
 {
-	return rcv->started;
+	return resp->started;
 }
 
-static inline u32 mrc_responder_peer_qpn(const struct mrc_responder *rcv)
+static inline u32 mrc_responder_peer_qpn(const struct mrc_responder *resp)
 {
-	return rcv->config.peer_qpn;
+	return resp->config.peer_qpn;
 }
 
 /* The first PSN that has not been executed, as on the wire. */
-static inline u32 mrc_responder_next_psn(const struct mrc_responder *rcv)
+static inline u32 mrc_responder_next_psn(const struct mrc_responder *resp)
 {
-	return (rcv->tracker.cack + 1) & MRC_PSN_MASK;
+	return (resp->tracker.cack + 1) & MRC_PSN_MASK;
 }
 
-static inline bool mrc_responder_holds_packets(const struct mrc_responder *rcv)
+static inline bool mrc_responder_holds_packets(const struct mrc_responder *resp)
 {
-	return rcv->backlog.first;
+	return resp->backlog.first;
 }
 
 /* For teardown: removes a held packet whether or not it is due. Returns NULL if none is left. */
-static inline struct mrc_held *mrc_responder_take_held(struct mrc_responder *rcv)
+static inline struct mrc_held *mrc_responder_take_held(struct mrc_responder *resp)
 {
-	return mrc_backlog_take(&rcv->backlog);
+	return mrc_backlog_take(&resp->backlog);
 }
 
 /* Whether the request is to be answered with a NACK. */
@@ -185,55 +176,55 @@ static inline bool mrc_request_owes_ack(const struct mrc_request *req)
 }
 
 /* Takes any request. Returns true if the host is to place its payload. */
-bool mrc_responder_claim(struct mrc_responder *rcv, const struct mrc_env *env,
+bool mrc_responder_claim(struct mrc_responder *resp, const struct mrc_env *env,
 			 struct mrc_request *req);
-void mrc_responder_commit(struct mrc_responder *rcv, const struct mrc_env *env,
+void mrc_responder_commit(struct mrc_responder *resp, const struct mrc_env *env,
 			  struct mrc_request *req, enum mrc_fault fault);
 /* Closes a claim as if the packet had never come. */
-void mrc_responder_abandon(struct mrc_responder *rcv, const struct mrc_env *env,
+void mrc_responder_abandon(struct mrc_responder *resp, const struct mrc_env *env,
 			   struct mrc_request *req);
 
 /* Whether an earlier packet than this claimed one is not yet in place. */
-static inline bool mrc_responder_is_early(const struct mrc_responder *rcv,
+static inline bool mrc_responder_is_early(const struct mrc_responder *resp,
 					  const struct mrc_request *req)
 {
-	return req->psn != rcv->tracker.cack + 1;
+	return req->psn != resp->tracker.cack + 1;
 }
 
 /* Closes an early claim. If held is NULL, the host has no room and the packet is refused. */
-void mrc_responder_hold(struct mrc_responder *rcv, const struct mrc_env *env,
+void mrc_responder_hold(struct mrc_responder *resp, const struct mrc_env *env,
 			struct mrc_request *req, struct mrc_held *held);
 /* Whether mrc_responder_resume() would yield a packet. */
-bool mrc_responder_can_resume(const struct mrc_responder *rcv);
+bool mrc_responder_can_resume(const struct mrc_responder *resp);
 /* Gives back the held packet whose turn has come. No other is due until it has been resumed. */
-struct mrc_held *mrc_responder_resume(struct mrc_responder *rcv);
-void mrc_responder_resumed(struct mrc_responder *rcv, const struct mrc_env *env,
+struct mrc_held *mrc_responder_resume(struct mrc_responder *resp);
+void mrc_responder_resumed(struct mrc_responder *resp, const struct mrc_env *env,
 			   struct mrc_request *req, const struct mrc_held *held,
 			   enum mrc_fault fault);
 
 /* The immediate whose message, and all before it, is now in place. */
-const struct mrc_immediate *mrc_responder_due(const struct mrc_responder *rcv);
-void mrc_responder_delivered(struct mrc_responder *rcv, const struct mrc_env *env,
+const struct mrc_immediate *mrc_responder_due(const struct mrc_responder *resp);
+void mrc_responder_delivered(struct mrc_responder *resp, const struct mrc_env *env,
 			     struct mrc_request *req, enum mrc_fault fault);
 
-void mrc_responder_add_replies(struct mrc_responder *rcv, const struct mrc_env *env,
+void mrc_responder_add_replies(struct mrc_responder *resp, const struct mrc_env *env,
 			       const struct mrc_request *req, struct mrc_replies *replies);
 
-/* Most requests get none. */
-static inline void mrc_responder_reply(struct mrc_responder *rcv, const struct mrc_env *env,
+/* Most requests get no reply, so the test is inline. */
+static inline void mrc_responder_reply(struct mrc_responder *resp, const struct mrc_env *env,
 				       const struct mrc_request *req, struct mrc_replies *replies)
 {
 	replies->count = 0;
 	replies->failure = 0;
-	if (req->nack || req->owes_sack || req->owes_ack || rcv->fault_syndrome)
-		mrc_responder_add_replies(rcv, env, req, replies);
+	if (req->nack || req->owes_sack || req->owes_ack || resp->fault_syndrome)
+		mrc_responder_add_replies(resp, env, req, replies);
 }
 
 /* The MPR beyond which requests are refused now. */
-u8 mrc_responder_mpr(const struct mrc_responder *rcv, const struct mrc_responder_policy *policy);
+u8 mrc_responder_mpr(const struct mrc_responder *resp, const struct mrc_responder_policy *policy);
 
 /* Called once, as the responder ends. A peer that has failed has stopped without waiting. */
-void mrc_timewait_close_responder(struct mrc_timewait *timewait, const struct mrc_responder *rcv,
+void mrc_timewait_close_responder(struct mrc_timewait *timewait, const struct mrc_responder *resp,
 				  u64 now, bool peer_failed);
 
 #endif /* MRC_PROTO_RESPONDER_H */

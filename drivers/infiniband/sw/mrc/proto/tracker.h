@@ -25,7 +25,7 @@ enum mrc_arrival {
 enum mrc_psn_state {
 	MRC_PSN_HAS_ROOM,	/* it is missing, and marking it cannot fail */
 	MRC_PSN_NEEDS_ROOM,
-	MRC_PSN_HELD,
+	MRC_PSN_ARRIVED,
 };
 
 struct mrc_tracker {
@@ -38,10 +38,10 @@ struct mrc_tracker {
 	/* These four are distances from cack. */
 	u16 highest;		/* max_rcv_psn */
 	u16 lowest_unsacked;
-	u16 first_request;	/* of the held packets that have AR, or 0 */
+	u16 first_request;	/* of the marked packets that have AR, or 0 */
 	u16 last_request;
 
-	u16 held;		/* packets marked above cack */
+	u16 ooo_count;		/* packets marked above cack */
 	u16 blocks : 12;
 	u16 levels : 4;
 };
@@ -53,11 +53,11 @@ void mrc_tracker_init(struct mrc_tracker *tracker, u32 first_psn);
 /* Forgets all above cack. */
 void mrc_tracker_release(struct mrc_tracker *tracker, struct mrc_block_pool *pool);
 
-/* Within the tracker: what in-order traffic has no need of. */
+/* The slow halves of the inline functions below, which traffic in order does not reach. */
 enum mrc_psn_state mrc_tracker_find_in_tree(const struct mrc_tracker *tracker,
 					    const struct mrc_block_pool *pool, u32 psn);
-void mrc_tracker_advance_held(struct mrc_tracker *tracker, struct mrc_block_pool *pool,
-			      struct mrc_passed *passed);
+void mrc_tracker_advance_marked(struct mrc_tracker *tracker, struct mrc_block_pool *pool,
+				struct mrc_passed *passed);
 
 /* PSNs lie in (cack, cack + 255 * MRC_MPR_UNIT]. cack + 1 never needs room. */
 static inline enum mrc_psn_state mrc_tracker_find(const struct mrc_tracker *tracker,
@@ -70,7 +70,7 @@ static inline enum mrc_psn_state mrc_tracker_find(const struct mrc_tracker *trac
 		return mrc_tracker_find_in_tree(tracker, pool, psn);
 	if (bit >= MRC_BLOCK_PSNS)
 		return MRC_PSN_NEEDS_ROOM;
-	return (marks->passable | marks->ends) >> bit & 1 ? MRC_PSN_HELD : MRC_PSN_HAS_ROOM;
+	return (marks->passable | marks->ends) >> bit & 1 ? MRC_PSN_ARRIVED : MRC_PSN_HAS_ROOM;
 }
 
 /* For a PSN that needs room. Returns false if the pool refuses. */
@@ -79,21 +79,21 @@ bool mrc_tracker_make_room(struct mrc_tracker *tracker, struct mrc_block_pool *p
 void mrc_tracker_mark(struct mrc_tracker *tracker, struct mrc_block_pool *pool, u32 psn,
 		      enum mrc_arrival arrival);
 /*
- * A held packet is to be answered when cack passes it. Of three or more, those
+ * A marked packet is to be answered when cack passes it. Of three or more, those
  * between the first and the last share the answer to a later one; the example
  * in spec 7.5.2 answers only the last.
  */
 void mrc_tracker_request_ack(struct mrc_tracker *tracker, u32 psn);
 
 /*
- * Moves cack over one packet, held or not, and on to the next hole or
- * stop. Adds only held packets to passed.
+ * Moves cack over one packet, marked or not, and on to the next hole or
+ * stop. Adds only marked packets to passed.
  */
 static inline void mrc_tracker_advance(struct mrc_tracker *tracker, struct mrc_block_pool *pool,
 				       struct mrc_passed *passed)
 {
-	if (tracker->held || tracker->levels) {
-		mrc_tracker_advance_held(tracker, pool, passed);
+	if (tracker->ooo_count || tracker->levels) {
+		mrc_tracker_advance_marked(tracker, pool, passed);
 		return;
 	}
 	tracker->cack++;
