@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <random>
 #include <set>
 
 #include "support/connection.h"
@@ -11,11 +13,14 @@ namespace {
 
 using Entropies = std::set<u32>;
 
+constexpr mrc_policy all_policies[MRC_POLICIES] = {MRC_POLICY_RECYCLE, MRC_POLICY_SKIP,
+                                                   MRC_POLICY_OBLIVIOUS, MRC_POLICY_SINGLE};
+
 class Policy : public testing::Test {
 protected:
     void start(mrc_policy policy) {
-        paths.policy = policy;
-        mrc_ev_cursor_init(&path, &paths, 1, 0);
+        mrc_ev_set_use_policy(&paths, policy);
+        mrc_ev_cursor_init(&cursor, &paths, 1, 0);
         mrc_ev_cursor_init(&sibling, &paths, 2, 0);
     }
 
@@ -23,15 +28,15 @@ protected:
     Entropies send(u32 packets, mrc_ev_fate fate) {
         Entropies used;
         while (packets-- > 0) {
-            const mrc_ev_choice pick = mrc_policy_pick(&path, 0, nullptr);
-            used.insert(pick.entropy);
-            mrc_policy_learn(&path, pick, fate);
+            const mrc_ev_choice choice = mrc_policy_choose(&cursor, 0, nullptr);
+            used.insert(choice.entropy);
+            mrc_policy_learn(&cursor, choice, fate);
         }
         return used;
     }
 
     Paths paths;
-    mrc_ev_cursor path{};
+    mrc_ev_cursor cursor{};
     mrc_ev_cursor sibling{};
 };
 
@@ -52,10 +57,10 @@ TEST_F(Policy, single_moves_only_when_its_path_fails) {
 
 TEST_F(Policy, single_stays_when_a_path_that_it_has_left_fails) {
     start(MRC_POLICY_SINGLE);
-    const mrc_ev_choice left = mrc_policy_pick(&path, 0, nullptr);
-    mrc_policy_learn(&path, left, MRC_FATE_TIMED_OUT);
+    const mrc_ev_choice left = mrc_policy_choose(&cursor, 0, nullptr);
+    mrc_policy_learn(&cursor, left, MRC_FATE_TIMED_OUT);
     const Entropies moved = send(1, MRC_FATE_DELIVERED);
-    mrc_policy_learn(&path, left, MRC_FATE_TIMED_OUT);
+    mrc_policy_learn(&cursor, left, MRC_FATE_TIMED_OUT);
     EXPECT_EQ(send(1, MRC_FATE_DELIVERED), moved);
 }
 
@@ -69,17 +74,17 @@ TEST_F(Policy, skip_passes_over_an_ev_that_lost_a_packet_for_15_laps) {
 TEST_F(Policy, skip_walks_listed_evs_and_passes_over_a_marked_one) {
     paths.resize(8);
     start(MRC_POLICY_SKIP);
-    const auto slots_of = [&](u32 packets) {
-        std::multiset<u32> slots;
+    const auto evs_of = [&](u32 packets) {
+        std::multiset<u32> evs;
         while (packets-- > 0) {
-            slots.insert(mrc_policy_pick(&path, 0, nullptr).ev_index);
+            evs.insert(mrc_policy_choose(&cursor, 0, nullptr).ev_index);
         }
-        return slots;
+        return evs;
     };
-    EXPECT_EQ(slots_of(8), (std::multiset<u32>{0, 1, 2, 3, 4, 5, 6, 7}));
+    EXPECT_EQ(evs_of(8), (std::multiset<u32>{0, 1, 2, 3, 4, 5, 6, 7}));
     mrc_ev_report(&paths, 3, MRC_FATE_MARKED, ms);
-    EXPECT_EQ(slots_of(7), (std::multiset<u32>{0, 1, 2, 4, 5, 6, 7}));
-    EXPECT_TRUE(slots_of(9).contains(3));
+    EXPECT_EQ(evs_of(7), (std::multiset<u32>{0, 1, 2, 4, 5, 6, 7}));
+    EXPECT_TRUE(evs_of(9).contains(3));
 }
 
 TEST_F(Policy, skip_walks_a_fixed_set_and_passes_over_a_marked_ev_once) {
@@ -107,11 +112,12 @@ TEST_F(Policy, recycle_does_not_crowd_on_to_a_few_evs_when_all_paths_are_congest
 
 TEST_F(Policy, recycle_hands_what_one_qp_has_proved_to_another) {
     start(MRC_POLICY_RECYCLE);
-    for (u32 entropy = 1; entropy <= 20; entropy++) {
-        mrc_policy_learn(&path, {.entropy = entropy}, MRC_FATE_DELIVERED);
+    const u32 first = mrc_entropy(1, MRC_SOURCE_PORT_BASE);
+    for (u32 entropy = first; entropy < first + 20; entropy++) {
+        mrc_policy_learn(&cursor, {.entropy = entropy}, MRC_FATE_DELIVERED);
     }
-    for (u32 entropy = 1; entropy <= 10; entropy++) {
-        EXPECT_EQ(mrc_policy_pick(&sibling, 0, nullptr).entropy, entropy);
+    for (u32 entropy = first; entropy < first + 10; entropy++) {
+        EXPECT_EQ(mrc_policy_choose(&sibling, 0, nullptr).entropy, entropy);
     }
 }
 
@@ -122,6 +128,88 @@ TEST_F(Policy, recycle_trusts_nothing_after_a_timeout) {
     for (const u32 entropy : send(50, MRC_FATE_TRIMMED_LAST)) {
         EXPECT_FALSE(trusted.contains(entropy));
     }
+}
+
+TEST_F(Policy, only_recycle_blames_the_path_and_only_for_a_new_draw) {
+    for (const mrc_policy policy : all_policies) {
+        start(policy);
+        EXPECT_EQ(mrc_policy_blames_path(&cursor, mrc_policy_choose(&cursor, 0, nullptr)),
+                  policy == MRC_POLICY_RECYCLE);
+    }
+    start(MRC_POLICY_RECYCLE);
+    send(10, MRC_FATE_DELIVERED);
+    EXPECT_FALSE(mrc_policy_blames_path(&cursor, mrc_policy_choose(&cursor, 0, nullptr)));
+}
+
+TEST_F(Policy, one_that_takes_over_inherits_nothing) {
+    for (const mrc_policy before : all_policies) {
+        for (const mrc_policy after : all_policies) {
+            if (before == after) {
+                continue;
+            }
+            start(before);
+            send(100, MRC_FATE_DELIVERED);
+            send(3, MRC_FATE_LOST);
+            mrc_ev_set_use_policy(&paths, after);
+
+            // The twin has walked as far, but no policy has ever run on it.
+            Paths unused;
+            mrc_ev_set_use_policy(&unused, after);
+            mrc_ev_cursor twin = cursor;
+            twin.set = &unused;
+            std::ranges::fill(twin.policy_priv, 0);
+            for (u32 packet = 0; packet < 300; packet++) {
+                const mrc_ev_choice expected = mrc_policy_choose(&twin, 0, nullptr);
+                mrc_policy_learn(&twin, expected, MRC_FATE_DELIVERED);
+                ASSERT_EQ(send(1, MRC_FATE_DELIVERED), Entropies{expected.entropy})
+                    << before << " to " << after;
+            }
+        }
+    }
+}
+
+TEST_F(Policy, setting_the_same_one_again_forgets_nothing) {
+    start(MRC_POLICY_RECYCLE);
+    const Entropies proven = send(20, MRC_FATE_DELIVERED);
+    mrc_ev_set_use_policy(&paths, MRC_POLICY_RECYCLE);
+    EXPECT_TRUE(proven.contains(mrc_policy_choose(&cursor, 0, nullptr).entropy));
+}
+
+// A call of the old policy on another CPU may write to the peer's state after a change.
+TEST_F(Policy, any_bytes_in_the_shared_state_give_valid_choices) {
+    std::mt19937_64 random(1);
+    paths.resize(4);
+    for (u32 round = 0; round < 400; round++) {
+        paths.hashed = round / MRC_POLICIES % 2 == 0;
+        start(all_policies[round % MRC_POLICIES]);
+        for (u64& word : paths.policy_priv) {
+            // Half of them have a valid index, so that their entropy is reached.
+            word = random() >> (random() % 2 * 30);
+        }
+        for (u32 packet = 0; packet < 100; packet++) {
+            mrc_ev_choice choice = mrc_policy_choose(&cursor, 0, nullptr);
+            ASSERT_LT(choice.ev_index, paths.count);
+            ASSERT_NE(mrc_entropy_label(choice.entropy), 0U);
+            ASSERT_GE(mrc_entropy_port(choice.entropy), MRC_SOURCE_PORT_BASE);
+            choice.policy_priv = static_cast<u8>(random());
+            mrc_policy_learn(&cursor, choice,
+                             static_cast<mrc_ev_fate>(random() % (MRC_FATE_PORT_FULL + 1)));
+        }
+    }
+}
+
+TEST(PolicyChange, a_lossy_flow_survives_hundreds) {
+    Scenario scenario;
+    scenario.paths[1].loss = 0.05;
+    Connection connection(scenario);
+    connection.post(200, {20000});
+    std::mt19937 random(1);
+    for (u32 change = 0; change < 300; change++) {
+        connection.run_for(2 * ms);
+        mrc_ev_set_use_policy(&connection.requester.paths, all_policies[random() % MRC_POLICIES]);
+    }
+    connection.run_for(30 * second);
+    connection.expect_all_delivered();
 }
 
 // The share of the data packets that a path is given in this time.

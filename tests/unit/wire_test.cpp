@@ -191,6 +191,66 @@ TEST(Wire, no_cut_packet_passes_for_whole) {
     }
 }
 
+TEST(Wire, headers_may_lie_at_any_address) {
+    for (u32 opcode = 0; opcode <= UINT8_MAX; opcode++) {
+        for (const u8 framing : {MRC_FRAME_IPV6, MRC_FRAME_IPV4, MRC_FRAME_SRV6_SRH}) {
+            const mrc_packet sent{.psn = 0x123456, .opcode = static_cast<u8>(opcode)};
+            mrc_frame frame{.framing = framing,
+                            .length = static_cast<u16>(mrc_wire_udp_length(&sent))};
+            const u32 bth = mrc_frame_size(&frame);
+            const u32 length = bth - MRC_UDP_SIZE + frame.length;
+            Bytes buffer(1 + length);
+            u8* const odd = &buffer[1];
+            mrc_frame_build(&frame, odd);
+            mrc_wire_build(&sent, odd + bth);
+
+            mrc_packet parsed;
+            ASSERT_TRUE(mrc_frame_parse(&frame, odd, length));
+            ASSERT_EQ(mrc_wire_parse(&parsed, odd + bth, length - bth), MRC_PARSED);
+            EXPECT_EQ(parsed.psn, sent.psn);
+            EXPECT_EQ(mrc_wire_peek_opcode(odd + bth), opcode);
+            Bytes prefix(1 + MRC_MAX_ICRC_PREFIX);
+            mrc_frame_icrc_prefix(&frame, odd, &prefix[1]);
+        }
+    }
+}
+
+TEST(Wire, peeked_qpn_leaves_out_the_bits_that_switches_change) {
+    const u8 bth[MRC_BTH_SIZE] = {MRC_OP_ACK, 0, 0xff, 0xff, 0xc0, 0x12, 0x34, 0x56};
+    EXPECT_EQ(mrc_wire_peek_qpn(bth), 0x123456U);
+}
+
+TEST(Opcodes, each_row_is_ours_and_fits_the_buffers) {
+    for (u32 opcode = 0; opcode <= UINT8_MAX; opcode++) {
+        const mrc_packet packet{.opcode = static_cast<u8>(opcode), .timestamp = {.present = true}};
+        const u32 size = mrc_wire_headers(&packet);
+        if (mrc_opcode_kind(opcode) == MRC_PACKET_UNSUPPORTED) {
+            EXPECT_EQ(size, MRC_BTH_SIZE);
+            EXPECT_STREQ(mrc_opcode_name(opcode), "unsupported");
+            continue;
+        }
+        SCOPED_TRACE(mrc_opcode_name(opcode));
+        EXPECT_TRUE(mrc_opcode_is_ours(opcode));
+        EXPECT_LE(size, mrc_opcode_has(opcode, MRC_OPCODE_PAYLOAD) ? MRC_MAX_DATA_HEADERS
+                                                                   : MRC_MAX_HEADERS);
+    }
+}
+
+TEST(Opcodes, an_operation_has_one_for_each_place_in_a_message) {
+    for (const mrc_operation operation : {MRC_WRITE, MRC_WRITE_IMM}) {
+        for (const bool first : {false, true}) {
+            for (const bool last : {false, true}) {
+                const u8 opcode = mrc_opcode_for(operation, first, last);
+                EXPECT_EQ(mrc_opcode_kind(opcode), MRC_PACKET_DATA);
+                EXPECT_EQ(mrc_opcode_has(opcode, MRC_OPCODE_FIRST), first);
+                EXPECT_EQ(mrc_opcode_has(opcode, MRC_OPCODE_LAST), last);
+                EXPECT_EQ(mrc_opcode_has(opcode, MRC_OPCODE_RECEIVE),
+                          last && operation == MRC_WRITE_IMM);
+            }
+        }
+    }
+}
+
 TEST(Wire, icrc_ignores_what_the_network_changes) {
     for (const mrc_framing framing : {MRC_FRAME_IPV6, MRC_FRAME_IPV4}) {
         Parsed parsed(vectors()[0], SIZE_MAX);

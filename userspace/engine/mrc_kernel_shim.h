@@ -41,6 +41,8 @@ typedef u64 atomic64_t;
 #define noinline __attribute__((__noinline__))
 #endif
 
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define sizeof_field(type, member) sizeof(((type*)0)->member)
 #define __packed __attribute__((__packed__))
 // Only sparse tells the byte orders apart.
 #define __force

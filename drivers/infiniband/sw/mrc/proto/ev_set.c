@@ -41,6 +41,13 @@ void mrc_ev_set_init(struct mrc_ev_set *set, const struct mrc_ev_set_config *con
 
 void mrc_ev_set_use_policy(struct mrc_ev_set *set, enum mrc_policy policy)
 {
+	u32 i;
+
+	if (policy == set->policy)
+		return;
+	/* QPs are using these words, which rules out memset(). */
+	for (i = 0; i < MRC_POLICY_PEER_WORDS; i++)
+		WRITE_ONCE(set->policy_priv[i], 0);
 	WRITE_ONCE(set->policy, policy);
 }
 

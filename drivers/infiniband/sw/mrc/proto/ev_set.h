@@ -16,7 +16,8 @@
 #define MRC_NO_EV		(~0U)
 /* The dynamic port range, which RoCE also keeps to. */
 #define MRC_SOURCE_PORT_BASE	0xc000
-#define MRC_PROVEN_PICKS	64
+/* Room for the largest state that a policy keeps for a peer. */
+#define MRC_POLICY_PEER_WORDS	67
 #define MRC_HASHED_EVS		256
 /* More than this gain a QP little (spec 11.2.1). */
 #define MRC_AMPLE_EVS		128
@@ -33,7 +34,7 @@ enum mrc_policy {
 struct mrc_ev_choice {
 	u32 entropy;		/* counts only if the set is hashed */
 	u16 ev_index;
-	bool trial;		/* of an unknown way, beside known ones: its loss says little */
+	u8 policy_priv;		/* the policy's note on this packet, or 0 */
 };
 
 /* What the controller has said of an EV. It may change at any time. */
@@ -52,16 +53,6 @@ struct mrc_ev_health {
 	bool skip;
 	bool bad;
 	bool unverified;	/* it may lead to another node */
-};
-
-/* The ways that have lately proved good, for MRC_POLICY_RECYCLE. */
-struct mrc_proven {
-	u64 picks[MRC_PROVEN_PICKS];
-	u32 stored;		/* running counts */
-	u32 spent;
-	u32 vacancies;		/* ways that were forgotten and not yet replaced */
-	u32 copies;		/* that may replace them: each good delivery allows one */
-	u32 doubt;		/* rises when a new draw is lost, and falls when one arrives */
 };
 
 /*
@@ -87,9 +78,7 @@ struct mrc_ev_set {
 	u32 last_found;		/* by a search of all EVs */
 	u32 probe_cursor;
 	u64 probed_ns;
-	struct mrc_proven proven;
-	/* For MRC_POLICY_SKIP, the laps for which each hashed EV is passed over. */
-	u8 penalties[MRC_HASHED_EVS];
+	u64 policy_priv[MRC_POLICY_PEER_WORDS];	/* the policy's state; see policy.h */
 };
 
 struct mrc_ev_set_config {
@@ -156,7 +145,19 @@ static inline u16 mrc_entropy_port(u32 entropy)
 	return (u16)entropy;
 }
 
+/* Whether mrc_fresh_entropy() could have drawn it. */
+static inline bool mrc_entropy_is_valid(u32 entropy)
+{
+	return mrc_entropy_label(entropy) && mrc_entropy_port(entropy) >= MRC_SOURCE_PORT_BASE;
+}
+
 u32 mrc_fresh_entropy(u32 *generator);
+
+static inline bool mrc_ev_choice_equal(const struct mrc_ev_set *set, struct mrc_ev_choice a,
+				       struct mrc_ev_choice b)
+{
+	return a.ev_index == b.ev_index && (!set->hashed || a.entropy == b.entropy);
+}
 
 /* Takes a zeroed set. */
 void mrc_ev_set_init(struct mrc_ev_set *set, const struct mrc_ev_set_config *config);

@@ -126,7 +126,7 @@ static inline void report_fate(const struct mrc_flight *flight, struct mrc_recor
 {
 	if (report == MRC_FATE_DELIVERED && record->sent_ns < flight->prompt_ns)
 		report = MRC_FATE_DELAYED;
-	mrc_ev_report(flight->path->paths, record->pick.ev_index, report, record->sent_ns);
+	mrc_ev_report(flight->path->set, record->pick.ev_index, report, record->sent_ns);
 	if (!record->reported)
 		mrc_policy_learn(flight->path, record->pick, report);
 	record->reported = true;

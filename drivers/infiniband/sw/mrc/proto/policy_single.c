@@ -3,28 +3,43 @@
 
 #include "proto/policy.h"
 
-#define LOSSES_TO_MOVE 3
+#define MRC_SINGLE_LOSSES_TO_MOVE 3
 
-static struct mrc_ev_choice pick(struct mrc_ev_cursor *path, u32 avoided_ports,
-				 const struct mrc_ev_choice *failed)
+struct mrc_single_qp {
+	struct mrc_ev_choice ev;	/* its entropy is 0 until the first is drawn */
+	u32 losses_in_row;
+};
+
+MRC_POLICY_ASSERT_FITS(struct mrc_single_qp, struct mrc_ev_cursor);
+
+static struct mrc_ev_choice mrc_single_choose(struct mrc_ev_cursor *cursor, u32 avoided_ports,
+					      const struct mrc_ev_choice *failed)
 {
-	if (!path->kept.entropy || path->count >= LOSSES_TO_MOVE ||
-	    mrc_ev_rank(path->paths, path->kept.ev_index, avoided_ports) != MRC_RANK_GOOD) {
-		failed = path->kept.entropy ? &path->kept : failed;
-		path->kept = mrc_ev_cursor_draw(path, avoided_ports, mrc_failed_ev(failed), false);
-		path->count = 0;
+	struct mrc_single_qp *qp = mrc_policy_qp_priv(cursor);
+
+	if (!qp->ev.entropy || qp->losses_in_row >= MRC_SINGLE_LOSSES_TO_MOVE ||
+	    mrc_ev_rank(cursor->set, qp->ev.ev_index, avoided_ports) != MRC_RANK_GOOD) {
+		failed = qp->ev.entropy ? &qp->ev : failed;
+		qp->ev = mrc_ev_cursor_draw(cursor, avoided_ports, mrc_failed_ev(failed), false);
+		qp->losses_in_row = 0;
 	}
-	return path->kept;
+	return qp->ev;
 }
 
-static void learn(struct mrc_ev_cursor *path, struct mrc_ev_choice way, enum mrc_ev_fate report)
+static void mrc_single_learn(struct mrc_ev_cursor *cursor, struct mrc_ev_choice choice,
+			     enum mrc_ev_fate fate)
 {
-	if (!mrc_ev_choice_equal(path->paths, way, path->kept))
+	struct mrc_single_qp *qp = mrc_policy_qp_priv(cursor);
+
+	if (!mrc_ev_choice_equal(cursor->set, choice, qp->ev))
 		return;
-	if (report == MRC_FATE_TIMED_OUT)
-		path->count = LOSSES_TO_MOVE;
+	if (fate == MRC_FATE_TIMED_OUT)
+		qp->losses_in_row = MRC_SINGLE_LOSSES_TO_MOVE;
 	else
-		path->count = report == MRC_FATE_LOST ? path->count + 1 : 0;
+		qp->losses_in_row = fate == MRC_FATE_LOST ? qp->losses_in_row + 1 : 0;
 }
 
-const struct mrc_policy_ops mrc_policy_single = { .pick = pick, .learn = learn };
+const struct mrc_policy_ops mrc_policy_single = {
+	.choose = mrc_single_choose,
+	.learn = mrc_single_learn,
+};

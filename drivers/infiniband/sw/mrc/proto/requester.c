@@ -79,7 +79,7 @@ static u8 write_opcode(const struct mrc_message *message, bool first, bool last)
 
 static struct mrc_ev_choice next_pick(struct mrc_requester *snd, const struct mrc_env *env)
 {
-	return mrc_policy_pick(&snd->path, env->avoided_ports, NULL);
+	return mrc_policy_choose(&snd->path, env->avoided_ports, NULL);
 }
 
 static inline void begin_request(struct mrc_requester *snd, u64 now, struct mrc_ev_choice pick,
@@ -276,7 +276,7 @@ static struct mrc_ev_choice pick_for_resend(struct mrc_requester *snd, const str
 	if ((snd->timeouts || record->resends) && trusts_answered(snd, env) &&
 	    !mrc_ev_choice_equal(snd->config.paths, snd->answered, record->pick))
 		return snd->answered;
-	return mrc_policy_pick(&snd->path, env->avoided_ports, &record->pick);
+	return mrc_policy_choose(&snd->path, env->avoided_ports, &record->pick);
 }
 
 /* Silence after a prod may be the fault of the very paths that we trust. */
