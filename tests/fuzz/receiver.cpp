@@ -49,7 +49,8 @@ public:
         const bool ordered = choices_.flag();
         for (u32 left = 1 + choices_.of_bits(7); left > 0 && !failed_; left--) {
             const bool claimed = receive(packet);
-            if (claimed && ordered && mrc_responder_is_early(&receiver_, &copying_.back().request)) {
+            if (claimed && ordered &&
+                mrc_responder_is_early(&receiver_, &copying_.back().request)) {
                 hold(copying_.back().request);
                 copying_.pop_back();
             } else if (claimed && (!interleaves || copying_.size() > most_claims)) {
@@ -135,7 +136,7 @@ private:
             require(resuming_->psn == whole_ + 1, "a held packet is placed in its turn");
             place(resuming_->psn, resuming_->opcode, fault);
             mrc_responder_resumed(&receiver_, host_.env(), &request,
-                                 std::exchange(resuming_, nullptr), fault);
+                                  std::exchange(resuming_, nullptr), fault);
             deliver(request);
         }
     }
@@ -169,7 +170,7 @@ private:
                     "immediates come in order, after all earlier data");
             due_.pop_front();
             mrc_responder_delivered(&receiver_, host_.env(), &request,
-                                   choices_.rarely() ? MRC_FAULT_NO_RECEIVE : MRC_FAULT_NONE);
+                                    choices_.rarely() ? MRC_FAULT_NO_RECEIVE : MRC_FAULT_NONE);
         }
         require(receiver_.fault_syndrome != 0 ||
                     (receiver_.tracker.cack == whole_ && receiver_.messages == messages_),
@@ -186,7 +187,8 @@ private:
         failed_ = replies.failure != 0;
         require(!mrc_psn_after(receiver_.tracker.cack, whole_), "no hole is acknowledged");
         for (u32 i = 0; i < replies.count; i++) {
-            require(replies.output[i].ev_index < host_.paths.count, "a reply takes a slot that exists");
+            require(replies.output[i].ev_index < host_.paths.count,
+                    "a reply takes an EV that exists");
             if (replies.output[i].packet.opcode == MRC_OP_SACK) {
                 check(replies.output[i].packet.sack);
             }

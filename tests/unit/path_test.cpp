@@ -14,49 +14,51 @@ using Counts = std::vector<u32>;
 
 class Walk : public testing::Test {
 protected:
-    void start(u32 slots, u32 sharers = 0, u32 seed = 1) {
-        paths.resize(slots);
-        mrc_ev_cursor_init(&path, &paths, seed, sharers);
+    void start(u32 evs, u32 sharers = 0, u32 seed = 1) {
+        paths.resize(evs);
+        mrc_ev_cursor_init(&cursor, &paths, seed, sharers);
     }
 
-    u32 pick(u32 failed = MRC_NO_EV) { return mrc_ev_cursor_draw(&path, avoided, failed, true).ev_index; }
+    u32 draw(u32 failed = MRC_NO_EV) {
+        return mrc_ev_cursor_draw(&cursor, avoided, failed, true).ev_index;
+    }
 
     Counts tally(u32 packets) {
         Counts counts(paths.count);
         while (packets-- > 0) {
-            counts.at(pick())++;
+            counts.at(draw())++;
         }
         return counts;
     }
 
-    void report(u32 slot, mrc_ev_fate fate, u32 times = 1) {
+    void report(u32 ev_index, mrc_ev_fate fate, u32 times = 1) {
         while (times-- > 0) {
-            mrc_ev_report(&paths, slot, fate, ++sent_ns);
+            mrc_ev_report(&paths, ev_index, fate, ++sent_ns);
         }
     }
 
     Paths paths;
-    mrc_ev_cursor path{};
+    mrc_ev_cursor cursor{};
     u32 avoided = 0;
     u64 sent_ns = 0;
 };
 
-TEST_F(Walk, uses_every_slot_once_in_a_lap) {
-    for (const u32 slots : {1, 2, 3, 4, 30, 128, 1000, 65536}) {
-        start(slots);
-        EXPECT_EQ(tally(slots), Counts(slots, 1)) << slots;
-        EXPECT_EQ(tally(2 * slots), Counts(slots, 2)) << slots;
+TEST_F(Walk, uses_every_ev_once_in_a_lap) {
+    for (const u32 evs : {1, 2, 3, 4, 30, 128, 1000, 65536}) {
+        start(evs);
+        EXPECT_EQ(tally(evs), Counts(evs, 1)) << evs;
+        EXPECT_EQ(tally(2 * evs), Counts(evs, 2)) << evs;
     }
 }
 
-TEST_F(Walk, spreads_evenly_over_a_few_verified_slots_among_many) {
+TEST_F(Walk, spreads_evenly_over_a_few_verified_evs_among_many) {
     std::vector<u16> verified{7, 65535, 30000};
     start(65536);
     paths.verified = verified.data();
     paths.verified_count = verified.size();
     const Counts counts = tally(300);
-    for (const u16 slot : verified) {
-        EXPECT_EQ(counts[slot], 100U);
+    for (const u16 ev_index : verified) {
+        EXPECT_EQ(counts[ev_index], 100U);
     }
 
     paths.verified_count = 1;
@@ -70,7 +72,7 @@ TEST_F(Walk, changes_its_order_from_lap_to_lap) {
     std::set<Counts> orders;
     for (int lap = 0; lap < 10; lap++) {
         Counts order(16);
-        std::generate(order.begin(), order.end(), [&] { return pick(); });
+        std::generate(order.begin(), order.end(), [&] { return draw(); });
         orders.insert(order);
     }
     EXPECT_GT(orders.size(), 5U);
@@ -83,7 +85,7 @@ TEST_F(Walk, spreads_evenly_over_what_is_neither_denied_nor_on_a_dead_port) {
     EXPECT_EQ(tally(100), (Counts{0, 50, 0, 50}));
 }
 
-TEST_F(Walk, finds_the_one_allowed_slot_among_many) {
+TEST_F(Walk, finds_the_one_allowed_ev_among_many) {
     start(65536, 512);
     for (mrc_ev& order : paths.orders) {
         order.denied = true;
@@ -92,24 +94,24 @@ TEST_F(Walk, finds_the_one_allowed_slot_among_many) {
     EXPECT_EQ(tally(50)[40000], 50U);
 }
 
-TEST_F(Walk, moves_its_share_off_slots_that_are_all_denied) {
+TEST_F(Walk, moves_its_share_off_evs_that_are_all_denied) {
     start(4096, 32);
     const Counts first = tally(128);
-    for (u32 slot = 0; slot < 4096; slot++) {
-        paths.orders[slot].denied = first[slot] > 0;
+    for (u32 ev_index = 0; ev_index < 4096; ev_index++) {
+        paths.orders[ev_index].denied = first[ev_index] > 0;
     }
     const Counts later = tally(128);
     EXPECT_GT(std::count(later.begin(), later.end(), 1), 32);
 }
 
-TEST_F(Walk, takes_a_bad_slot_before_a_denied_one) {
+TEST_F(Walk, takes_a_bad_ev_before_a_denied_one) {
     start(2);
     report(0, MRC_FATE_ALWAYS_SKIP);
     paths.orders[1].denied = true;
     EXPECT_EQ(tally(10), (Counts{10, 0}));
 }
 
-TEST_F(Walk, passes_over_a_marked_or_trimmed_slot_once) {
+TEST_F(Walk, passes_over_a_marked_or_trimmed_ev_once) {
     start(4);
     report(1, MRC_FATE_MARKED);
     report(2, MRC_FATE_TRIMMED);
@@ -118,24 +120,24 @@ TEST_F(Walk, passes_over_a_marked_or_trimmed_slot_once) {
     EXPECT_EQ(paths.records[3].marks, 1U);
 }
 
-TEST_F(Walk, passes_over_a_slot_whose_port_is_full_without_blaming_it) {
+TEST_F(Walk, passes_over_an_ev_whose_port_is_full_without_blaming_it) {
     start(2);
     report(0, MRC_FATE_PORT_FULL, 5);
     EXPECT_EQ(tally(5), (Counts{2, 3}));
     EXPECT_FALSE(paths.records[0].bad);
 }
 
-TEST_F(Walk, resends_on_another_slot) {
+TEST_F(Walk, resends_on_another_ev) {
     start(2);
     for (int i = 0; i < 20; i++) {
-        EXPECT_EQ(pick(1), 0U);
+        EXPECT_EQ(draw(1), 0U);
     }
 }
 
 TEST_F(Walk, replies_on_the_port_of_the_request_unless_it_is_down) {
     start(4);
-    EXPECT_EQ(mrc_ev_cursor_for_reply(&path, 0, 3), 2U);
-    EXPECT_NE(mrc_ev_cursor_for_reply(&path, 1 << 3, 3), 2U);
+    EXPECT_EQ(mrc_ev_cursor_for_reply(&cursor, 0, 3), 2U);
+    EXPECT_NE(mrc_ev_cursor_for_reply(&cursor, 1 << 3, 3), 2U);
 }
 
 TEST_F(Walk, gives_each_of_several_qps_a_share_of_a_large_set) {
@@ -163,7 +165,7 @@ TEST_F(Walk, ignores_losses_older_than_a_delivery) {
     EXPECT_FALSE(paths.records[1].bad);
 }
 
-TEST_F(Walk, probes_bad_slots_in_turn_and_not_too_often) {
+TEST_F(Walk, probes_bad_evs_in_turn_and_not_too_often) {
     start(8);
     EXPECT_EQ(mrc_ev_probe_due(&paths, 0, second, ms), MRC_NO_EV);
     report(2, MRC_FATE_ALWAYS_SKIP);
@@ -184,7 +186,7 @@ double goodput(Connection& connection, u64 duration) {
 }
 
 Scenario four_listed(const Path& path = {}) {
-    return {.paths = std::vector<Path>(4, path), .listed_paths = true, .check_bytes = false};
+    return {.paths = std::vector<Path>(4, cursor), .listed_paths = true, .check_bytes = false};
 }
 
 TEST(ListedPaths, a_dead_one_is_left_and_taken_up_again) {

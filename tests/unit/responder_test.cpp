@@ -40,7 +40,7 @@ struct Answer {
     bool silent() const { return !sack && !nack && !ack; }
 };
 
-class Receiver : public testing::Test {
+class Responder : public testing::Test {
 protected:
     struct Open {
         mrc_packet packet;
@@ -49,17 +49,17 @@ protected:
 
     void SetUp() override {
         const mrc_responder_config config{.paths = &host.paths,
-                                         .qpn = 7,
-                                         .peer_qpn = 9,
-                                         .first_psn = first_psn,
-                                         .path_mtu = mtu,
-                                         .max_immediates = 2,
-                                         .mpr = range / MRC_MPR_UNIT};
-        mrc_responder_init(&receiver, &config);
+                                          .qpn = 7,
+                                          .peer_qpn = 9,
+                                          .first_psn = first_psn,
+                                          .path_mtu = mtu,
+                                          .max_immediates = 2,
+                                          .mpr = range / MRC_MPR_UNIT};
+        mrc_responder_init(&responder, &config);
     }
 
     void TearDown() override {
-        mrc_responder_release(&receiver, host.env());
+        mrc_responder_release(&responder, host.env());
         EXPECT_EQ(host.bytes_taken, 0U);
         EXPECT_EQ(host.blocks.used, 0);
     }
@@ -79,25 +79,25 @@ protected:
                         .udp_length = static_cast<u16>(mrc_wire_udp_length(&open.packet)),
                         .marked = write.marked,
                         .refusal = write.refusal};
-        return mrc_responder_claim(&receiver, host.env(), &open.request);
+        return mrc_responder_claim(&responder, host.env(), &open.request);
     }
 
     Answer commit(Open& open, mrc_fault fault = MRC_FAULT_NONE) {
-        mrc_responder_commit(&receiver, host.env(), &open.request, fault);
-        while (const mrc_immediate* immediate = mrc_responder_due(&receiver)) {
+        mrc_responder_commit(&responder, host.env(), &open.request, fault);
+        while (const mrc_immediate* immediate = mrc_responder_due(&responder)) {
             const bool room = delivered.size() < receives;
             if (room) {
                 delivered.push_back(immediate->value);
             }
-            mrc_responder_delivered(&receiver, host.env(), &open.request,
-                                   room ? MRC_FAULT_NONE : MRC_FAULT_NO_RECEIVE);
+            mrc_responder_delivered(&responder, host.env(), &open.request,
+                                    room ? MRC_FAULT_NONE : MRC_FAULT_NO_RECEIVE);
         }
         return reply(open);
     }
 
     Answer reply(const Open& open) {
         mrc_replies replies;
-        mrc_responder_reply(&receiver, host.env(), &open.request, &replies);
+        mrc_responder_reply(&responder, host.env(), &open.request, &replies);
         Answer answer{.failure = replies.failure};
         for (const mrc_output& output : std::span(replies.output, replies.count)) {
             const u8 opcode = output.packet.opcode;
@@ -116,13 +116,13 @@ protected:
     }
 
     Host host;
-    mrc_responder receiver{};
+    mrc_responder responder{};
     mrc_responder_policy policy{.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD, .trim_nacks = true};
     std::vector<u32> delivered;
     size_t receives = 100;
 };
 
-TEST_F(Receiver, sacks_once_past_the_threshold) {
+TEST_F(Responder, sacks_once_past_the_threshold) {
     for (s32 index = 0; index < 16; index++) {
         EXPECT_TRUE(take({index}).silent());
     }
@@ -132,12 +132,12 @@ TEST_F(Receiver, sacks_once_past_the_threshold) {
     EXPECT_TRUE(take({17}).silent());
 }
 
-TEST_F(Receiver, sacks_at_once_for_a_mark_or_a_resend) {
+TEST_F(Responder, sacks_at_once_for_a_mark_or_a_resend) {
     EXPECT_EQ(take({.index = 0, .marked = true}).sack.value().sack.mark, MRC_MARK_SKIP_ONCE);
     EXPECT_TRUE(take({.index = 1, .resent = true}).sack.value().resent);
 }
 
-TEST_F(Receiver, acknowledges_a_stream_of_short_messages_with_its_sacks) {
+TEST_F(Responder, acknowledges_a_stream_of_short_messages_with_its_sacks) {
     EXPECT_EQ(take({0, MRC_OP_WRITE_ONLY}).ack.value().psn, wire(0));
     for (s32 index = 1; index < 16; index++) {
         EXPECT_TRUE(take({index, MRC_OP_WRITE_ONLY}).silent());
@@ -152,7 +152,7 @@ TEST_F(Receiver, acknowledges_a_stream_of_short_messages_with_its_sacks) {
     EXPECT_EQ(take({19, MRC_OP_WRITE_ONLY}).ack.value().psn, wire(19));
 }
 
-TEST_F(Receiver, sack_shows_holes) {
+TEST_F(Responder, sack_shows_holes) {
     take({0});
     take({2});
     const mrc_sack sack = take({.index = 4, .ack_request = true}).sack.value().sack;
@@ -164,7 +164,7 @@ TEST_F(Receiver, sack_shows_holes) {
     EXPECT_EQ(sack.entropy, 0x1234c567U);
 }
 
-TEST_F(Receiver, bitmap_returns_to_the_oldest_unreported_arrival) {
+TEST_F(Responder, bitmap_returns_to_the_oldest_unreported_arrival) {
     take({.index = 500, .ack_request = true});
     for (s32 index = 501; index < 510; index++) {
         take({.index = index, .ack_request = true});
@@ -175,7 +175,7 @@ TEST_F(Receiver, bitmap_returns_to_the_oldest_unreported_arrival) {
     EXPECT_EQ(sack.bitmap, 0b1001U);
 }
 
-TEST_F(Receiver, answers_an_early_ack_request_again_when_the_holes_fill) {
+TEST_F(Responder, answers_an_early_ack_request_again_when_the_holes_fill) {
     EXPECT_FALSE(take({.index = 2, .ack_request = true}).ack);
     take({9});
     EXPECT_TRUE(take({0}).silent());
@@ -184,7 +184,7 @@ TEST_F(Receiver, answers_an_early_ack_request_again_when_the_holes_fill) {
     EXPECT_EQ(answer.ack.value().psn, wire(2));
 }
 
-TEST_F(Receiver, answers_an_ack_request_amid_others_with_the_last_that_it_then_held) {
+TEST_F(Responder, answers_an_ack_request_amid_others_with_the_last_that_it_then_held) {
     for (const s32 index : {3, 1, 5}) {
         take({.index = index, .ack_request = true});
     }
@@ -195,20 +195,20 @@ TEST_F(Receiver, answers_an_ack_request_amid_others_with_the_last_that_it_then_h
     EXPECT_EQ(take({6}).sack.value().sack.cack_psn, wire(7));
 }
 
-TEST_F(Receiver, ack_counts_messages_that_ended_out_of_order) {
+TEST_F(Responder, ack_counts_messages_that_ended_out_of_order) {
     take({2, MRC_OP_WRITE_ONLY});
     take({1, MRC_OP_WRITE_ONLY});
     EXPECT_EQ(take({0, MRC_OP_WRITE_ONLY}).ack.value().ack.msn, 3U);
 }
 
-TEST_F(Receiver, takes_exactly_its_range) {
+TEST_F(Responder, takes_exactly_its_range) {
     EXPECT_TRUE(take({.index = range, .ack_request = true}).silent());
     EXPECT_TRUE(take({-(1 << 23)}).silent());
     EXPECT_EQ(host.counters[MRC_CNT_RX_OUT_OF_WINDOW], 2U);
     EXPECT_TRUE(take({.index = range - 1, .ack_request = true}).sack);
 }
 
-TEST_F(Receiver, acknowledges_a_duplicate_without_placing_it) {
+TEST_F(Responder, acknowledges_a_duplicate_without_placing_it) {
     take({0});
     take({5});
     for (const s32 index : {0, 5}) {
@@ -221,7 +221,7 @@ TEST_F(Receiver, acknowledges_a_duplicate_without_placing_it) {
     EXPECT_EQ(host.counters[MRC_CNT_RX_DATA_PACKETS], 2U);
 }
 
-TEST_F(Receiver, acknowledges_nothing_that_is_still_being_copied) {
+TEST_F(Responder, acknowledges_nothing_that_is_still_being_copied) {
     Open slow;
     ASSERT_TRUE(claim(slow, {0}));
     EXPECT_TRUE(take({.index = 0, .ack_request = true}).silent());
@@ -233,7 +233,7 @@ TEST_F(Receiver, acknowledges_nothing_that_is_still_being_copied) {
     EXPECT_EQ(delivered, std::vector<u32>{1});
 }
 
-TEST_F(Receiver, delivers_immediates_in_order) {
+TEST_F(Responder, delivers_immediates_in_order) {
     take({2, MRC_OP_WRITE_ONLY_IMM});
     take({1, MRC_OP_WRITE_ONLY_IMM});
     EXPECT_TRUE(delivered.empty());
@@ -241,7 +241,7 @@ TEST_F(Receiver, delivers_immediates_in_order) {
     EXPECT_EQ(delivered, (std::vector<u32>{1, 2}));
 }
 
-TEST_F(Receiver, holds_a_nak_until_earlier_packets_arrive) {
+TEST_F(Responder, holds_a_nak_until_earlier_packets_arrive) {
     EXPECT_TRUE(take({3}, MRC_FAULT_BOUNDS).silent());
     EXPECT_TRUE(take({.index = 2, .payload = mtu - 4}).silent());
     EXPECT_TRUE(take({4}).silent());
@@ -254,7 +254,7 @@ TEST_F(Receiver, holds_a_nak_until_earlier_packets_arrive) {
     EXPECT_EQ(host.counters[MRC_CNT_RX_BEHIND_ERROR], 1U);
 }
 
-TEST_F(Receiver, fails_an_immediate_with_no_receive_and_no_earlier_one) {
+TEST_F(Responder, fails_an_immediate_with_no_receive_and_no_earlier_one) {
     receives = 1;
     take({1, MRC_OP_WRITE_ONLY_IMM});
     const Answer answer = take({0, MRC_OP_WRITE_ONLY_IMM});
@@ -263,7 +263,7 @@ TEST_F(Receiver, fails_an_immediate_with_no_receive_and_no_earlier_one) {
     EXPECT_EQ(answer.ack.value().ack.msn, 1U);
 }
 
-TEST_F(Receiver, fails_an_immediate_beyond_the_limit) {
+TEST_F(Responder, fails_an_immediate_beyond_the_limit) {
     for (s32 index = 1; index <= 3; index++) {
         take({index, MRC_OP_WRITE_ONLY_IMM});
     }
@@ -273,7 +273,7 @@ TEST_F(Receiver, fails_an_immediate_beyond_the_limit) {
     EXPECT_EQ(delivered, (std::vector<u32>{1, 2}));
 }
 
-TEST_F(Receiver, nacks_a_trimmed_packet_and_stays_as_it_was) {
+TEST_F(Responder, nacks_a_trimmed_packet_and_stays_as_it_was) {
     const Answer answer = take({.index = 0, .resent = true, .refusal = MRC_NACK_TRIMMED});
     EXPECT_EQ(answer.nack.value().nack.reason, MRC_NACK_TRIMMED);
     EXPECT_TRUE(answer.nack.value().resent);
@@ -287,7 +287,7 @@ TEST_F(Receiver, nacks_a_trimmed_packet_and_stays_as_it_was) {
     EXPECT_EQ(host.counters[MRC_CNT_RX_DUPLICATES], 0U);
 }
 
-TEST_F(Receiver, nacks_what_it_has_no_memory_for) {
+TEST_F(Responder, nacks_what_it_has_no_memory_for) {
     host.out_of_memory = [] { return true; };
     host.blocks.resize(0);
     EXPECT_EQ(take({64}).nack.value().nack.reason, MRC_NACK_NO_BITMAP);
@@ -299,34 +299,63 @@ TEST_F(Receiver, nacks_what_it_has_no_memory_for) {
     EXPECT_EQ(delivered, std::vector<u32>{0});
 }
 
-TEST_F(Receiver, reports_a_held_packet_and_judges_it_in_its_turn) {
+TEST_F(Responder, reports_a_held_packet_and_checks_it_in_its_turn) {
     std::array<mrc_held, 3> records{};
     for (const s32 index : {3, 1, 2}) {
         Open open;
         ASSERT_TRUE(claim(open, {.index = index, .ack_request = true}));
-        mrc_responder_hold(&receiver, host.env(), &open.request, &records.at(index - 1));
+        mrc_responder_hold(&responder, host.env(), &open.request, &records.at(index - 1));
         EXPECT_TRUE(reply(open).sack.value().sack.bitmap >> (index + 1) & 1);
     }
-    EXPECT_EQ(mrc_responder_resume(&receiver), nullptr);
+    EXPECT_EQ(mrc_responder_resume(&responder), nullptr);
     take({0});
 
     Open none{};
     for (const mrc_fault fault : {MRC_FAULT_NONE, MRC_FAULT_RKEY}) {
-        const mrc_held* held = mrc_responder_resume(&receiver);
+        const mrc_held* held = mrc_responder_resume(&responder);
         ASSERT_EQ(held, &records.at(fault == MRC_FAULT_NONE ? 0 : 1));
-        EXPECT_EQ(mrc_responder_resume(&receiver), nullptr) << "one at a time";
-        mrc_responder_resumed(&receiver, host.env(), &none.request, held, fault);
+        EXPECT_EQ(mrc_responder_resume(&responder), nullptr) << "one at a time";
+        mrc_responder_resumed(&responder, host.env(), &none.request, held, fault);
     }
-    EXPECT_EQ(mrc_responder_resume(&receiver), nullptr) << "nothing follows a fault";
+    EXPECT_EQ(mrc_responder_resume(&responder), nullptr) << "nothing follows a fault";
     const mrc_packet nak = reply(none).ack.value();
     EXPECT_EQ(nak.psn, wire(2));
     EXPECT_EQ(nak.ack.syndrome, MRC_SYNDROME_REMOTE_ACCESS);
     EXPECT_EQ(nak.ack.msn, 0U);
-    EXPECT_EQ(mrc_backlog_take(&receiver.backlog), &records.back());
+    EXPECT_EQ(mrc_responder_take_held(&responder), &records.back());
+    EXPECT_FALSE(mrc_responder_holds_packets(&responder));
 }
 
-TEST_F(Receiver, asks_for_a_range_that_the_pool_can_track_and_takes_what_was_under_way) {
-    receiver.config.dynamic_mpr = true;
+TEST_F(Responder, a_refused_copy_that_resumes_its_twin_counts_the_message_once) {
+    Open refused;
+    ASSERT_TRUE(claim(refused, {1, MRC_OP_WRITE_ONLY_IMM}));
+    mrc_responder_hold(&responder, host.env(), &refused.request, nullptr);
+    EXPECT_TRUE(mrc_request_was_refused(&refused.request));
+
+    Open twin;
+    mrc_held record{};
+    ASSERT_TRUE(claim(twin, {1, MRC_OP_WRITE_ONLY_IMM}));
+    mrc_responder_hold(&responder, host.env(), &twin.request, &record);
+    take({0});
+
+    ASSERT_EQ(mrc_responder_resume(&responder), &record);
+    mrc_responder_resumed(&responder, host.env(), &refused.request, &record, MRC_FAULT_NONE);
+    ASSERT_NE(mrc_responder_due(&responder), nullptr);
+    mrc_responder_delivered(&responder, host.env(), &refused.request, MRC_FAULT_NONE);
+    EXPECT_TRUE(mrc_request_owes_ack(&refused.request));
+    EXPECT_EQ(reply(refused).ack.value().ack.msn, 1U);
+}
+
+TEST_F(Responder, is_started_until_released_and_keeps_its_psn) {
+    take({0});
+    EXPECT_TRUE(mrc_responder_is_started(&responder));
+    mrc_responder_release(&responder, host.env());
+    EXPECT_FALSE(mrc_responder_is_started(&responder));
+    EXPECT_EQ(mrc_responder_next_psn(&responder), wire(1));
+}
+
+TEST_F(Responder, asks_for_a_range_that_the_pool_can_track_and_takes_what_was_under_way) {
+    responder.config.dynamic_mpr = true;
     const auto asked = [&](u16 blocks) {
         host.blocks.resize(blocks);
         return take({.index = 1, .ack_request = true}).sack.value().sack.mpr;
@@ -337,7 +366,7 @@ TEST_F(Receiver, asks_for_a_range_that_the_pool_can_track_and_takes_what_was_und
     EXPECT_EQ(take({.index = range - 1, .ack_request = true}).sack.value().sack.ooo_count, 2);
 }
 
-TEST_F(Receiver, nak_for_an_immediate_amid_a_long_run_counts_the_messages_before_it) {
+TEST_F(Responder, nak_for_an_immediate_amid_a_long_run_counts_the_messages_before_it) {
     receives = 0;
     for (s32 index = range - 1; index > 0; index--) {
         const u8 opcode = index == 700 ? MRC_OP_WRITE_ONLY_IMM : MRC_OP_WRITE_ONLY;
@@ -348,15 +377,15 @@ TEST_F(Receiver, nak_for_an_immediate_amid_a_long_run_counts_the_messages_before
     EXPECT_EQ(nak.ack.msn, 699U);
 }
 
-TEST_F(Receiver, nacks_beyond_a_reduced_range_only_under_dynamic_mpr) {
+TEST_F(Responder, nacks_beyond_a_reduced_range_only_under_dynamic_mpr) {
     policy.mpr_limit = 1;
     EXPECT_EQ(take({.index = 200, .ack_request = true}).sack.value().sack.mpr, 0);
-    receiver.config.dynamic_mpr = true;
+    responder.config.dynamic_mpr = true;
     EXPECT_EQ(take({.index = 127, .ack_request = true}).sack.value().sack.mpr, 1);
     EXPECT_EQ(take({128}).nack.value().nack.reason, MRC_NACK_PSN_OOR_WINDOW);
 }
 
-TEST_F(Receiver, keeps_for_a_while_to_the_way_that_ended_a_run_of_probes) {
+TEST_F(Responder, keeps_for_a_while_to_the_ev_that_ended_a_run_of_probes) {
     std::set<u32> tried, last;
     for (int probes = 0; probes < 6; probes++) {
         last = take({.index = 0, .opcode = MRC_OP_PROBE}).entropies;
@@ -368,7 +397,7 @@ TEST_F(Receiver, keeps_for_a_while_to_the_way_that_ended_a_run_of_probes) {
     }
 }
 
-TEST_F(Receiver, leaves_a_kept_way_at_the_fourth_duplicate_in_a_row) {
+TEST_F(Responder, leaves_a_kept_ev_at_the_fourth_duplicate_in_a_row) {
     std::set<u32> kept;
     for (int probes = 0; probes < 4; probes++) {
         kept = take({.index = 0, .opcode = MRC_OP_PROBE}).entropies;
@@ -378,7 +407,7 @@ TEST_F(Receiver, leaves_a_kept_way_at_the_fourth_duplicate_in_a_row) {
     }
 }
 
-TEST_F(Receiver, leaves_a_kept_way_whose_port_is_down) {
+TEST_F(Responder, leaves_a_kept_ev_whose_port_is_down) {
     std::set<u32> kept;
     for (int probes = 0; probes < 4; probes++) {
         kept = take({.index = 0, .opcode = MRC_OP_PROBE}).entropies;

@@ -236,6 +236,17 @@ TEST(Opcodes, each_row_is_ours_and_fits_the_buffers) {
     }
 }
 
+TEST(Opcodes, each_row_gives_the_size_of_its_headers) {
+    for (const mrc_opcode_info& row : mrc_opcodes) {
+        EXPECT_EQ(row.extension_size,
+                  MRC_SIZE_IN(row.headers, METH) + MRC_SIZE_IN(row.headers, RETH) +
+                      MRC_SIZE_IN(row.headers, IMMDT) + MRC_SIZE_IN(row.headers, AETH) +
+                      MRC_SIZE_IN(row.headers, SETH) + MRC_SIZE_IN(row.headers, NETH) +
+                      MRC_SIZE_IN(row.headers, PETH) + MRC_SIZE_IN(row.headers, ERTH) +
+                      MRC_SIZE_IN(row.headers, EETH));
+    }
+}
+
 TEST(Opcodes, an_operation_has_one_for_each_place_in_a_message) {
     for (const mrc_operation operation : {MRC_WRITE, MRC_WRITE_IMM}) {
         for (const bool first : {false, true}) {

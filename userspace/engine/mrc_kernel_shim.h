@@ -43,6 +43,7 @@ typedef u64 atomic64_t;
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define sizeof_field(type, member) sizeof(((type*)0)->member)
+#define typeof_member(type, member) __typeof__(((type*)0)->member)
 #define __packed __attribute__((__packed__))
 // Only sparse tells the byte orders apart.
 #define __force

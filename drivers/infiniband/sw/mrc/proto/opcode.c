@@ -2,17 +2,9 @@
 
 #include "proto/opcode.h"
 
-/* Sets a row's headers together with their size, so that the two cannot disagree. */
-#define MRC_HEADERS(mask)								\
-	.headers = (mask),								\
-	.extension_size = MRC_SIZE_IN(mask, METH) + MRC_SIZE_IN(mask, RETH) +		\
-			  MRC_SIZE_IN(mask, IMMDT) + MRC_SIZE_IN(mask, AETH) +		\
-			  MRC_SIZE_IN(mask, SETH) + MRC_SIZE_IN(mask, NETH) +		\
-			  MRC_SIZE_IN(mask, PETH) + MRC_SIZE_IN(mask, ERTH) +		\
-			  MRC_SIZE_IN(mask, EETH)
-
 /* Every packet of a Write has a RETH, so that it can be placed whenever it arrives. */
 #define MRC_WRITE_HEADERS	(MRC_HEADER_METH | MRC_HEADER_TSETH | MRC_HEADER_RETH)
+#define MRC_WRITE_SIZE		(MRC_METH_SIZE + MRC_RETH_SIZE)
 #define MRC_WRITE_FLAGS		(MRC_OPCODE_PAYLOAD | MRC_OPCODE_PKEY | MRC_OPCODE_TRIMMABLE)
 
 const struct mrc_opcode_info mrc_opcodes[256] = {
@@ -20,69 +12,81 @@ const struct mrc_opcode_info mrc_opcodes[256] = {
 		.name = "write_first",
 		.kind = MRC_PACKET_DATA,
 		.flags = MRC_WRITE_FLAGS | MRC_OPCODE_FIRST,
-		MRC_HEADERS(MRC_WRITE_HEADERS),
+		.headers = MRC_WRITE_HEADERS,
+		.extension_size = MRC_WRITE_SIZE,
 	},
 	[MRC_OP_WRITE_MIDDLE] = {
 		.name = "write_middle",
 		.kind = MRC_PACKET_DATA,
 		.flags = MRC_WRITE_FLAGS,
-		MRC_HEADERS(MRC_WRITE_HEADERS),
+		.headers = MRC_WRITE_HEADERS,
+		.extension_size = MRC_WRITE_SIZE,
 	},
 	[MRC_OP_WRITE_LAST] = {
 		.name = "write_last",
 		.kind = MRC_PACKET_DATA,
 		.flags = MRC_WRITE_FLAGS | MRC_OPCODE_LAST,
-		MRC_HEADERS(MRC_WRITE_HEADERS),
+		.headers = MRC_WRITE_HEADERS,
+		.extension_size = MRC_WRITE_SIZE,
 	},
 	[MRC_OP_WRITE_LAST_IMM] = {
 		.name = "write_last_imm",
 		.kind = MRC_PACKET_DATA,
 		.flags = MRC_WRITE_FLAGS | MRC_OPCODE_LAST | MRC_OPCODE_RECEIVE,
-		MRC_HEADERS(MRC_WRITE_HEADERS | MRC_HEADER_IMMDT),
+		.headers = MRC_WRITE_HEADERS | MRC_HEADER_IMMDT,
+		.extension_size = MRC_WRITE_SIZE + MRC_IMMDT_SIZE,
 	},
 	[MRC_OP_WRITE_ONLY] = {
 		.name = "write_only",
 		.kind = MRC_PACKET_DATA,
 		.flags = MRC_WRITE_FLAGS | MRC_OPCODE_FIRST | MRC_OPCODE_LAST |
 			 MRC_OPCODE_DELAYED_ACK,
-		MRC_HEADERS(MRC_WRITE_HEADERS),
+		.headers = MRC_WRITE_HEADERS,
+		.extension_size = MRC_WRITE_SIZE,
 	},
 	[MRC_OP_WRITE_ONLY_IMM] = {
 		.name = "write_only_imm",
 		.kind = MRC_PACKET_DATA,
 		.flags = MRC_WRITE_FLAGS | MRC_OPCODE_FIRST | MRC_OPCODE_LAST | MRC_OPCODE_RECEIVE,
-		MRC_HEADERS(MRC_WRITE_HEADERS | MRC_HEADER_IMMDT),
+		.headers = MRC_WRITE_HEADERS | MRC_HEADER_IMMDT,
+		.extension_size = MRC_WRITE_SIZE + MRC_IMMDT_SIZE,
 	},
 	[MRC_OP_ACK] = {
 		.name = "ack",
 		.kind = MRC_PACKET_REPLY,
 		.flags = MRC_OPCODE_PKEY,
-		MRC_HEADERS(MRC_HEADER_AETH),
+		.headers = MRC_HEADER_AETH,
+		.extension_size = MRC_AETH_SIZE,
 	},
 	[MRC_OP_ENDPOINT_REQUEST] = {
 		.name = "endpoint_request",
 		.kind = MRC_PACKET_ENDPOINT,
-		MRC_HEADERS(MRC_HEADER_ERTH),
+		.headers = MRC_HEADER_ERTH,
+		.extension_size = MRC_ERTH_SIZE,
 	},
 	[MRC_OP_ENDPOINT_RESPONSE] = {
 		.name = "endpoint_response",
 		.kind = MRC_PACKET_ENDPOINT,
-		MRC_HEADERS(MRC_HEADER_EETH),
+		.headers = MRC_HEADER_EETH,
+		.extension_size = MRC_EETH_SIZE,
 	},
 	[MRC_OP_SACK] = {
 		.name = "sack",
 		.kind = MRC_PACKET_REPLY,
-		MRC_HEADERS(MRC_HEADER_SETH),
+		.headers = MRC_HEADER_SETH,
+		.extension_size = MRC_SETH_SIZE,
 	},
 	[MRC_OP_NACK] = {
 		.name = "nack",
 		.kind = MRC_PACKET_REPLY,
-		MRC_HEADERS(MRC_HEADER_NETH),
+		.headers = MRC_HEADER_NETH,
+		.extension_size = MRC_NETH_SIZE,
 	},
 	[MRC_OP_PROBE] = {
 		.name = "probe",
 		.kind = MRC_PACKET_PROBE,
-		MRC_HEADERS(MRC_HEADER_PETH),
+		.headers = MRC_HEADER_PETH,
+		.extension_size = MRC_PETH_SIZE,
 	},
 };
 

@@ -80,7 +80,7 @@ static inline bool mrc_policy_blames_path(const struct mrc_ev_cursor *cursor,
 
 #define MRC_POLICY_ASSERT_FITS(type, owner)						\
 	static_assert(sizeof(type) <= sizeof_field(owner, policy_priv) &&		\
-		      __alignof__(type) <= __alignof__(((owner *)NULL)->policy_priv),	\
+		      __alignof__(type) <= __alignof__(typeof_member(owner, policy_priv)), \
 		      "a policy's state does not fit")
 
 static inline void *mrc_policy_qp_priv(struct mrc_ev_cursor *cursor)

@@ -12,6 +12,7 @@
 #include <linux/bitops.h>
 #include <linux/bits.h>
 #include <linux/build_bug.h>
+#include <linux/container_of.h>
 #include <linux/gcd.h>
 #include <linux/log2.h>
 #include <linux/math64.h>
