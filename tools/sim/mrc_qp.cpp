@@ -255,7 +255,7 @@ Packet* MrcQp::wrap(const mrc_output& output, bool reply) {
     const Peer& peer = reply ? homeward_ : outward_;
     Packet* packet = make_packet(reply, peer.plane_of(output.ev_index), peer.entropy_of(output),
                                  mrc_wire_udp_length(&output.packet));
-    packet->trimmable = mrc_opcode_is_write(output.packet.opcode);
+    packet->trimmable = mrc_opcode_has(output.packet.opcode, MRC_OPCODE_TRIMMABLE);
     mrc_wire_build(&output.packet, packet->headers.data());
     return packet;
 }
@@ -278,7 +278,7 @@ Packet* MrcQp::pull() {
     if (mrc_requester_next(&sender_, &env, &output)) {
         packet = wrap(output, false);
         mrc_requester_unpin(&sender_);
-        if (mrc_opcode_is_write(output.packet.opcode)) {
+        if (mrc_opcode_kind(output.packet.opcode) == MRC_PACKET_DATA) {
             (output.packet.resent ? flow_.counts.resends : flow_.counts.packets)++;
         }
     }
@@ -318,7 +318,7 @@ void MrcQp::on_request(const Packet& packet) {
     constexpr u8 refusals[] = {MRC_NACK_NONE, MRC_NACK_TRIMMED, MRC_NACK_TRIMMED_LASTHOP};
     const mrc_env env = env_at(responder_);
     const mrc_packet parsed = unwrap(packet);
-    if (tap_ && mrc_opcode_is_write(parsed.opcode) &&
+    if (tap_ && mrc_opcode_kind(parsed.opcode) == MRC_PACKET_DATA &&
         !tap_->admits(receiver_, mrc_psn_extend(receiver_.tracker.cack, parsed.psn))) {
         return;
     }

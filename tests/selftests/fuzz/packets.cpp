@@ -139,10 +139,10 @@ private:
         const uint8_t opcode = MRC_OP_WRITE_FIRST + dice_.below(6);
         const uint64_t ahead = dice_.below(dice_.pick({2, 64, 5000}));
         mrc_packet packet = blank(opcode, connection_.b.qp()->qp_num, expected_psn_ + ahead);
-        if (!mrc_opcode_is_write(packet.opcode)) {
+        if (mrc_opcode_kind(packet.opcode) != MRC_PACKET_DATA) {
             return packet;
         }
-        const bool whole = !mrc_opcode_ends_message(opcode) && !dice_.one_in(wildness_);
+        const bool whole = !mrc_opcode_has(opcode, MRC_OPCODE_LAST) && !dice_.one_in(wildness_);
         packet.payload_length =
             whole ? kPathMtu : dice_.below(kPathMtu + dice_.one_in(wildness_) + 1);
 

@@ -134,22 +134,17 @@ enum mrc_parse_result {
 
 static inline bool mrc_opcode_is_mrc(u8 opcode)
 {
-	return (opcode & 0xe0) == 0xc0;
+	return mrc_opcode_is_ours(opcode);
 }
 
 static inline bool mrc_opcode_is_write(u8 opcode)
 {
-	return opcode >= MRC_OP_WRITE_FIRST && opcode <= MRC_OP_WRITE_ONLY_IMM;
+	return mrc_opcode_kind(opcode) == MRC_PACKET_DATA;
 }
 
 static inline bool mrc_opcode_ends_message(u8 opcode)
 {
-	return opcode >= MRC_OP_WRITE_LAST && opcode <= MRC_OP_WRITE_ONLY_IMM;
-}
-
-static inline bool mrc_opcode_has_immediate(u8 opcode)
-{
-	return opcode == MRC_OP_WRITE_LAST_IMM || opcode == MRC_OP_WRITE_ONLY_IMM;
+	return mrc_opcode_has(opcode, MRC_OPCODE_LAST);
 }
 
 static inline bool mrc_nack_is_trim(u8 reason)
