@@ -186,7 +186,7 @@ double goodput(Connection& connection, u64 duration) {
 }
 
 Scenario four_listed(const Path& path = {}) {
-    return {.paths = std::vector<Path>(4, cursor), .listed_paths = true, .check_bytes = false};
+    return {.paths = std::vector<Path>(4, path), .listed_paths = true, .check_bytes = false};
 }
 
 TEST(ListedPaths, a_dead_one_is_left_and_taken_up_again) {
