@@ -16,7 +16,7 @@ set(userspace ${PROJECT_SOURCE_DIR}/userspace)
 set(sim ${PROJECT_SOURCE_DIR}/tools/sim)
 
 add_library(fuzzed_yaml OBJECT EXCLUDE_FROM_ALL
-    yaml_mutator.cpp ${userspace}/mrcctl/value.cpp ${userspace}/mrcctl/yaml.cpp)
+    yaml_mutator.cpp ${userspace}/yaml/text.cpp ${userspace}/yaml/value.cpp)
 target_include_directories(fuzzed_yaml PUBLIC ${userspace} ${PROJECT_SOURCE_DIR}/include/uapi)
 # Clang 14 destroys temporaries late, or without having made them, beside a consteval argument.
 target_compile_definitions(fuzzed_yaml PUBLIC FMT_CONSTEVAL=)

@@ -60,7 +60,7 @@ size_t values_in(const Value& value) {
 std::optional<Devices> checked(const std::string& text, size_t most_values) {
     Value document;
     try {
-        document = parse_yaml(text, most_values);
+        document = yaml::parse(text, most_values);
         require(values_in(document) <= most_values, "the limit of values is kept");
         Devices devices = read_document(document);
         for (const DeviceConfig& device : devices) {

@@ -16,13 +16,13 @@
 #include <span>
 #include <system_error>
 
-#include "mrcctl/value.h"
 #include "names.h"
+#include "yaml/text.h"
 
 namespace mrc::sim {
 namespace {
 
-using Node = ctl::Value;
+using Node = yaml::Value;
 
 constexpr size_t max_file_size = 1 << 20;
 constexpr size_t max_values = 1 << 19;
@@ -245,7 +245,7 @@ public:
 
     std::optional<Value> find(const std::string& key) {
         known_.push_back(key);
-        for (const ctl::Member& member : value_.node().members) {
+        for (const yaml::Member& member : value_.node().members) {
             if (member.key == key) {
                 return value_.child(member.value, key, member.line);
             }
@@ -283,7 +283,7 @@ public:
     }
 
     void finish() const {
-        for (const ctl::Member& member : value_.node().members) {
+        for (const yaml::Member& member : value_.node().members) {
             if (std::find(known_.begin(), known_.end(), member.key) == known_.end()) {
                 value_.refuse_at(member.line, fmt::format("unknown key {}; the keys here are: {}",
                                                           in_quotes(member.key), listed(known_)));
@@ -457,8 +457,8 @@ void read_top(Mapping& keys, Scenario& scenario) {
 }
 
 Node parse_yaml(const std::string& text, const Layer& layer) try {
-    return ctl::parse_yaml(text, max_values);
-} catch (const ctl::BadInput& error) {
+    return yaml::parse(text, max_values);
+} catch (const yaml::BadInput& error) {
     layer.refuse(error.line, error.what());
 }
 

@@ -3,13 +3,6 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(LIBNL_ROUTE REQUIRED IMPORTED_TARGET libnl-route-3.0)
-pkg_check_modules(YAML_CPP REQUIRED IMPORTED_TARGET yaml-cpp)
-
-# The simulator reads its files with this too.
-add_library(mrc_yaml STATIC value.cpp yaml.cpp)
-target_include_directories(mrc_yaml PUBLIC ..)
-target_link_libraries(mrc_yaml PRIVATE fmt::fmt PkgConfig::YAML_CPP)
-target_compile_options(mrc_yaml PRIVATE -Og -g1)
 
 add_executable(mrcctl
     command.cpp config.cpp diff.cpp doctor.cpp edit.cpp ev_text.cpp file.cpp json.cpp listing.cpp
@@ -23,7 +16,7 @@ target_compile_options(mrcctl PRIVATE -Og -g1)
 set_source_files_properties(json.cpp main.cpp PROPERTIES
     COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 # Most of the compiler's time would go on the same standard headers.
-set_target_properties(mrcctl mrc_yaml PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
+set_target_properties(mrcctl PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
 
 install(TARGETS mrcctl)
 install(FILES mrcctl.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)

@@ -47,7 +47,7 @@ int with_file(const std::string& path, const std::function<int(std::vector<Devic
     };
     Value document;
     try {
-        document = parse_yaml(read_file(path));
+        document = yaml::parse(read_file(path), kMostValues);
         std::vector<DeviceConfig> devices = read_document(document);
         std::ranges::for_each(devices, validate);
         return use(devices);

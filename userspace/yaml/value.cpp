@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "mrcctl/value.h"
+#include "yaml/value.h"
 
-namespace mrc::ctl {
+namespace mrc::yaml {
 
 Value::Value() = default;
 Value::Value(bool flag) : type(Type::boolean), text(flag ? "true" : "false") {}
@@ -45,4 +45,4 @@ const Value* Value::find(std::string_view key) const {
     return nullptr;
 }
 
-}  // namespace mrc::ctl
+}  // namespace mrc::yaml

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
+#include "yaml/text.h"
+
 #include <fmt/core.h>
 #include <yaml-cpp/emitter.h>
 #include <yaml-cpp/eventhandler.h>
@@ -9,12 +11,10 @@
 #include <map>
 #include <sstream>
 
-#include "mrcctl/value.h"
-
-namespace mrc::ctl {
+namespace mrc::yaml {
 namespace {
 
-// Both are far beyond what the format needs.
+// Both are far beyond what a file of settings needs.
 constexpr size_t kDeepest = 16;
 constexpr size_t kMostKeys = 256;
 
@@ -173,24 +173,22 @@ std::string hint_for(std::string_view text, std::string_view line) {
     return line.starts_with('\t') ? "; indent with spaces, not tabs" : "";
 }
 
-void emit(YAML::Emitter& out, const Value& value) {
+void emit_to(YAML::Emitter& out, const Value& value, FitsOneLine fits_one_line) {
     if (value.type == Value::Type::null) {
         out << YAML::Null;
     } else if (value.is_scalar()) {
         out << value.text;
     } else if (value.type == Value::Type::list) {
-        const bool flow = value.items.empty() || value.items[0].type == Value::Type::whole;
-        out << (flow ? YAML::Flow : YAML::Block) << YAML::BeginSeq;
+        out << (fits_one_line(value) ? YAML::Flow : YAML::Block) << YAML::BeginSeq;
         for (const Value& item : value.items) {
-            emit(out, item);
+            emit_to(out, item, fits_one_line);
         }
         out << YAML::EndSeq;
     } else {
-        const bool is_field = value.find("width") != nullptr;
-        out << (is_field ? YAML::Flow : YAML::Block) << YAML::BeginMap;
+        out << (fits_one_line(value) ? YAML::Flow : YAML::Block) << YAML::BeginMap;
         for (const Member& member : value.members) {
             out << YAML::Key << member.key << YAML::Value;
-            emit(out, member.value);
+            emit_to(out, member.value, fits_one_line);
         }
         out << YAML::EndMap;
     }
@@ -198,7 +196,7 @@ void emit(YAML::Emitter& out, const Value& value) {
 
 }  // namespace
 
-Value parse_yaml(std::string text, size_t most_values) {
+Value parse(std::string text, size_t most_values) {
     // YAML ends a line at a lone CR too, but yaml-cpp would let a comment run on. NUL is UTF-16's.
     for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
         const bool lone = at + 1 == text.size() || (text[at + 1] != '\n' && text[at + 1] != '\0');
@@ -226,10 +224,10 @@ Value parse_yaml(std::string text, size_t most_values) {
     }
 }
 
-std::string to_yaml(const Value& value) {
+std::string emit(const Value& value, FitsOneLine fits_one_line) {
     YAML::Emitter out;
-    emit(out, value);
+    emit_to(out, value, fits_one_line);
     return std::string(out.c_str()) + "\n";
 }
 
-}  // namespace mrc::ctl
+}  // namespace mrc::yaml
