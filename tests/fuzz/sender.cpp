@@ -2,12 +2,15 @@
 //
 // Any replies, posts, delays and changes of paths into a requester.
 
+#include <span>
+
 #include "support.h"
 
 namespace mrc::test {
 namespace {
 
 constexpr u32 queue_depth = 16;
+constexpr u32 max_run = 64;
 
 class Requester {
 public:
@@ -32,12 +35,12 @@ public:
             .timestamps = choices.flag(),
             .peer_service_time = choices.flag(),
         };
-        mrc_requester_init(&sender_, host.env(), &config);
+        mrc_requester_init(&requester_, host.env(), &config);
     }
     Requester(const Requester&) = delete;
-    ~Requester() { mrc_requester_release(&sender_, host_.env()); }
+    ~Requester() { mrc_requester_release(&requester_, host_.env()); }
 
-    bool has_failed() const { return sender_.failure != MRC_REQUESTER_OK; }
+    bool has_failed() const { return mrc_requester_failure(&requester_) != MRC_REQUESTER_OK; }
 
     void step() {
         switch (choices_.between(0, 9)) {
@@ -63,6 +66,7 @@ public:
             receive(any_sack());
         }
         complete();
+        check_state();
         if (!has_failed() && choices_.between(0, 3) != 3) {
             send();
         }
@@ -70,62 +74,83 @@ public:
 
 private:
     void complete() {
-        while (mrc_requester_complete(&sender_)) {
-            require(!mrc_psn_after(mrc_requester_message_end(&sender_, sender_.completed - 1),
-                                   sender_.flight.next),
+        while (mrc_requester_complete(&requester_)) {
+            require(mrc_requester_unsent(&requester_) <= queued(),
                     "no message completes before it is sent");
-            require(sender_.completed <= oldest_being_copied_, "none completes during its copy");
+            require(mrc_requester_completed(&requester_) <= oldest_being_copied_,
+                    "none completes during its copy");
         }
     }
 
     void post() {
         const mrc_message message{.length = static_cast<u32>(choices_.of_bits(31)),
-                                  .has_immediate = choices_.flag()};
-        if (sender_.posted - sender_.completed < queue_depth) {
-            mrc_requester_post(&sender_, &message);
+                                  .operation = operation_of(choices_.flag()),
+                                  .fenced = choices_.between(0, 7) == 7};
+        if (queued() < queue_depth) {
+            mrc_requester_post(&requester_, &message);
         }
     }
 
     void send() {
-        mrc_requester_unpin(&sender_);
+        mrc_requester_unpin(&requester_);
         oldest_being_copied_ = UINT32_MAX;
         complete();
-        mrc_output output;
-        for (u32 left = 64; left > 0; left--) {
-            if (!mrc_requester_next(&sender_, host_.env(), &output)) {
-                require(has_failed() || sender_.wait == MRC_WAIT_FOR_POST ||
-                            mrc_requester_wake_ns(&sender_) != MRC_NEVER,
-                        "a sender that waits has a timer");
-                return;
-            }
-            require(output.ev_index < host_.paths.count, "a packet takes a slot that exists");
-            if (mrc_opcode_is_write(output.packet.opcode)) {
+        const u32 room = choices_.between(1, max_run);
+        const bool pauses = choices_.flag();
+        std::array<mrc_output, max_run> run;
+        const u32 count = mrc_requester_plan(&requester_, host_.env(), run.data(), room, pauses);
+        require(count <= room, "a run fits its room");
+        require(count == room || has_failed() || mrc_requester_awaits_post(&requester_) ||
+                    mrc_requester_wake_ns(&requester_) != MRC_NEVER,
+                "a requester that waits has a timer");
+
+        for (const mrc_output& output : std::span(run).first(count)) {
+            require(output.ev_index < host_.paths.count, "a packet takes an EV that exists");
+            if (mrc_opcode_kind(output.packet.opcode) == MRC_PACKET_DATA) {
                 check_write(output);
             }
         }
+        require(!pauses || count < room || run[count - 1].packet.ack_request ||
+                    run[count - 1].packet.opcode == MRC_OP_PROBE,
+                "the last packet before a pause asks for an answer");
+    }
+
+    u32 queued() const {
+        return mrc_requester_posted(&requester_) - mrc_requester_completed(&requester_);
+    }
+
+    void check_state() const {
+        const mrc_stream& stream = requester_.stream;
+        const bool repairing = stream.flight.lost > 0 || stream.flight.resent > 0;
+        require(stream.state != MRC_STREAM_OPEN || !repairing, "an open stream has lost nothing");
+        require(stream.state != MRC_STREAM_RECOVERY || repairing, "recovery ends with its repairs");
+        require(has_failed() || stream.state == MRC_STREAM_BACKOFF ||
+                    (stream.state == MRC_STREAM_LOSS) == (stream.timers.timeouts > 0),
+                "the state of loss lasts from a timeout until progress");
     }
 
     // The host copies what it is told to.
     void check_write(const mrc_output& output) {
-        require(output.message >= sender_.completed && output.message < sender_.posted,
+        require(output.message >= mrc_requester_completed(&requester_) &&
+                    output.message < mrc_requester_posted(&requester_),
                 "a payload is of a message in the queue");
-        require(output.packet.payload_length <= sender_.config.path_mtu &&
+        require(output.packet.payload_length <= requester_.stream.config.path_mtu &&
                     u64{output.offset} + output.packet.payload_length <=
                         ring_[output.message % queue_depth].length,
                 "a payload lies within its message");
-        require(
-            sender_.flight.next - 1 - sender_.flight.cack <= u32{sender_.config.mpr} * MRC_MPR_UNIT,
-            "the PSN range is kept");
+        require(requester_.stream.flight.next - 1 - requester_.stream.flight.cack <=
+                    u32{requester_.stream.config.mpr} * MRC_MPR_UNIT,
+                "the PSN range is kept");
         oldest_being_copied_ = std::min(oldest_being_copied_, output.message);
     }
 
     void expire() {
-        const u64 wake = mrc_requester_wake_ns(&sender_);
+        const u64 wake = mrc_requester_wake_ns(&requester_);
         if (wake != MRC_NEVER) {
             host_.now = std::max(host_.now, wake);
         }
-        mrc_requester_on_timer(&sender_, host_.env());
-        require(has_failed() || mrc_requester_wake_ns(&sender_) > host_.now,
+        mrc_requester_on_timer(&requester_, host_.env());
+        require(has_failed() || mrc_requester_wake_ns(&requester_) > host_.now,
                 "the timer does not spin");
     }
 
@@ -141,11 +166,11 @@ private:
         packet.timestamp.value = choices_.of_bits(16);
         host_.now += choices_.of_bits(22);
         packet = through_the_wire(packet);
-        mrc_requester_on_reply(&sender_, host_.env(), &packet);
+        mrc_requester_on_reply(&requester_, host_.env(), &packet);
     }
 
     u32 psn_in_flight() {
-        const mrc_flight& flight = sender_.flight;
+        const mrc_flight& flight = requester_.stream.flight;
         if (choices_.between(0, 7) == 7) {
             return choices_.psn_near(flight.cack);
         }
@@ -158,9 +183,11 @@ private:
         mrc_packet packet{.psn = cack, .opcode = MRC_OP_SACK};
         packet.sack = {
             .bitmap = choices_.of_bits(63) &
-                      mrc_low_bits(choices_.flag() ? 64 : (sender_.flight.next - base) & 0xffff),
+                      mrc_low_bits(
+                          choices_.flag() ? 64 : (requester_.stream.flight.next - base) & 0xffff),
             .cack_psn = cack,
-            .rcvd_bytes = static_cast<u32>(sender_.rcvd_bytes + choices_.of_bits(24)),
+            .rcvd_bytes =
+                static_cast<u32>(requester_.stream.acks.rcvd_bytes + choices_.of_bits(24)),
             .trigger_offset = static_cast<s16>(psn_in_flight() - cack),
             .bitmap_offset = static_cast<s16>(base - cack),
             .ooo_count = static_cast<u16>(choices_.of_bits(15)),
@@ -171,7 +198,8 @@ private:
         };
         if (choices_.between(0, 7) == 7) {
             packet.sack.probe_reply = true;
-            packet.sack.trigger_offset = static_cast<s16>(sender_.probe_id - choices_.of_bits(16));
+            packet.sack.trigger_offset =
+                static_cast<s16>(requester_.stream.probes.id - choices_.of_bits(16));
         }
         return packet;
     }
@@ -184,7 +212,7 @@ private:
 
     mrc_packet any_ack() {
         mrc_packet packet{.psn = psn_in_flight(), .opcode = MRC_OP_ACK};
-        packet.ack = {.msn = choices_.psn_near(sender_.completed),
+        packet.ack = {.msn = choices_.psn_near(mrc_requester_completed(&requester_)),
                       .syndrome = choices_.rarely() ? choices_.any<u8>() : u8{MRC_SYNDROME_ACK}};
         return packet;
     }
@@ -192,7 +220,7 @@ private:
     Choices& choices_;
     Host& host_;
     std::array<mrc_message, queue_depth> ring_{};
-    mrc_requester sender_{};
+    mrc_requester requester_{};
     u32 oldest_being_copied_ = UINT32_MAX;
 };
 

@@ -25,6 +25,7 @@ add_executable(engine_tests
     property_test.cpp
     responder_test.cpp
     requester_test.cpp
+    stream_test.cpp
     tracker_test.cpp
     wire_test.cpp
     support/connection.cpp)

@@ -81,7 +81,7 @@ TEST(Congestion, learns_a_data_centre_path) {
 TEST(Congestion, keeps_a_deep_queue_short_without_ecn) {
     Connection connection(paths_like({.bits_per_second = 100'000'000, .queue = 10'000}, 1));
     EXPECT_GT(utilisation(connection, 2 * second), 0.98);
-    EXPECT_LT(connection.sender.loss.srtt, 8 * ms);
+    EXPECT_LT(connection.sender.stream.rtt.srtt, 8 * ms);
     EXPECT_GT(connection.requester.counters[MRC_CNT_WINDOW_DECREASES], 0U);
 }
 
@@ -96,7 +96,7 @@ TEST(Congestion, obeys_marks) {
     Connection connection(
         paths_like({.bits_per_second = 100'000'000, .queue = 10'000, .mark_above = 2}, 1));
     EXPECT_GT(utilisation(connection, 2 * second), 0.95);
-    const mrc_nscc& nscc = connection.sender.congestion.nscc;
+    const mrc_nscc& nscc = connection.sender.stream.cc.nscc;
     EXPECT_LT(nscc.mean_delay, nscc.params.target_delay);
     EXPECT_GT(connection.responder.counters[MRC_CNT_RX_ECN_MARKED], 0U);
 }
@@ -135,7 +135,7 @@ TEST(Congestion, receiver_penalty_shrinks_the_window_and_restore_undoes_it) {
     EXPECT_LT(connection.window(), 2 * 4200U);
 
     connection.policy.window_penalty = 0;
-    while (connection.sender.congestion.nscc.saved_window != 0) {
+    while (connection.sender.stream.cc.nscc.saved_window != 0) {
         connection.run_for(100 * us);
     }
     EXPECT_GT(connection.window(), before * 3 / 4);
@@ -149,7 +149,7 @@ TEST(Congestion, senders_memory_follows_its_flight_and_not_its_range) {
         Connection connection(scenario);
         connection.keep_busy();
         connection.run_for(40 * delay);
-        const mrc_flight& flight = connection.sender.flight;
+        const mrc_flight& flight = connection.sender.stream.flight;
         // Records come 64 at a time, with a part block at each end and one kept behind.
         const size_t records = flight.next - flight.cack + 3 * 64;
         const size_t directory = (flight.block_mask + 1) * sizeof(void*);
@@ -184,7 +184,7 @@ TEST(CcProfile, given_the_base_rtt_nscc_holds_the_delay_at_its_target) {
     scenario.cc = &config;
     Connection connection(scenario);
     EXPECT_GT(utilisation(connection, 2 * second), 0.95);
-    const mrc_nscc& nscc = connection.sender.congestion.nscc;
+    const mrc_nscc& nscc = connection.sender.stream.cc.nscc;
     EXPECT_NEAR(static_cast<double>(nscc.mean_delay) / nscc.params.target_delay, 1, 0.1);
 }
 
@@ -194,7 +194,7 @@ TEST(CcProfile, every_parameter_reaches_the_algorithm) {
     scenario.cc = &config;
     Connection connection(scenario);
     utilisation(connection, second);
-    const mrc_nscc_params& got = connection.sender.congestion.nscc.params;
+    const mrc_nscc_params& got = connection.sender.stream.cc.nscc.params;
     EXPECT_EQ(
         (std::vector<u64>{got.base_rtt, got.target_delay, got.adjust_period, got.quick_adapt_delay,
                           got.max_window, got.adjust_bytes, got.fair, got.eta, got.fast_scale,

@@ -234,7 +234,7 @@ TEST(HashedPaths, a_dead_one_is_left_and_taken_up_again) {
     connection.scenario.paths[2].loss = 0;
     connection.run_for(second);
     EXPECT_GT(share_of(connection, 2, second), 0.2);
-    EXPECT_EQ(connection.sender.failure, MRC_REQUESTER_OK);
+    EXPECT_EQ(mrc_requester_failure(&connection.sender), MRC_REQUESTER_OK);
 }
 
 TEST(HashedPaths, a_slow_one_gets_no_more_than_it_can_carry) {

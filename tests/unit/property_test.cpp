@@ -269,7 +269,7 @@ TEST(Reconnection, waits_once_after_a_resend_and_only_for_the_same_psns) {
             connection.reconnect(next_psn);
             connection.post(1, {100});
             connection.run_until_complete(second);
-            EXPECT_EQ(connection.sender.completed, 1U);
+            EXPECT_EQ(mrc_requester_completed(&connection.sender), 1U);
             EXPECT_NEAR(connection.requester.now - start, waits ? MRC_PACKET_LIFETIME_NS : 0,
                         10 * ms);
         }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
 // The protocol engine alone: one iteration is all that it does to send, receive and acknowledge
-// one data packet. The host makes the calls that net/ makes, on a virtual clock, with no lock, no
-// payload and no iCRC.
+// one data packet. The host makes the calls that the driver makes, on a virtual clock, with no
+// lock, no payload and no iCRC.
 
 #include <benchmark/benchmark.h>
 
@@ -17,8 +17,8 @@
 
 extern "C" {
 #include "proto/random.h"
-#include "proto/responder.h"
 #include "proto/requester.h"
+#include "proto/responder.h"
 }
 
 namespace {
@@ -26,7 +26,7 @@ namespace {
 constexpr u16 kMtu = 4096;
 // The link carries a packet of any size in this time, as 400 Gb/s does a full one.
 constexpr u64 kPacketNs = 84;
-// As in net/pump.c.
+// The driver plans runs of this many packets.
 constexpr u32 kBatch = 8;
 constexpr u32 kShuffledPackets = 16;
 
@@ -35,7 +35,7 @@ struct Variant {
     u32 queue_depth = 128;  // a power of two
     u8 mpr = 32;
     u32 rtt_packets = 16;
-    u32 listed_evs = 0;  // if 0, there is one hashed slot
+    u32 listed_evs = 0;  // if 0, there is one hashed EV
     bool reordered = false;
     bool fills_range = false;
 };
@@ -97,8 +97,8 @@ private:
     u32 generator_ = 1;
 };
 
-struct Slots {
-    explicit Slots(u32 listed) : evs(listed > 0 ? listed : 1, {.port = 1}), health(evs.size()) {
+struct EvSet {
+    explicit EvSet(u32 listed) : evs(listed > 0 ? listed : 1, {.port = 1}), health(evs.size()) {
         paths.evs = evs.data();
         paths.health = health.data();
         paths.allowed_ports = &allowed_ports;
@@ -106,8 +106,8 @@ struct Slots {
         paths.hashed = listed == 0;
         paths.change_state = [](mrc_ev_set*, u32, bool) {};
     }
-    Slots(const Slots&) = delete;
-    Slots& operator=(const Slots&) = delete;
+    EvSet(const EvSet&) = delete;
+    EvSet& operator=(const EvSet&) = delete;
 
     const u32 allowed_ports = 1 << 1;
     std::vector<mrc_ev> evs;
@@ -121,14 +121,14 @@ public:
     explicit Connection(const Variant& variant)
         : variant_(variant),
           messages_(variant.queue_depth),
-          forward_slots_(variant.listed_evs),
-          reverse_slots_(variant.listed_evs),
+          forward_evs_(variant.listed_evs),
+          reverse_evs_(variant.listed_evs),
           forward_(std::min(variant.mpr * u32{MRC_MPR_UNIT}, 4 * variant.rtt_packets + 128) + 64),
           reverse_(2 * variant.rtt_packets + 64) {
         const mrc_requester_config sending{
             .messages = messages_.data(),
             .message_mask = variant.queue_depth - 1,
-            .paths = &forward_slots_.paths,
+            .paths = &forward_evs_.paths,
             .seed = 1,
             .timer_floor_ns = 500 * NSEC_PER_USEC,
             .path_mtu = kMtu,
@@ -137,23 +137,23 @@ public:
             .peer_service_time = true,
         };
         const mrc_responder_config receiving{
-            .paths = &reverse_slots_.paths,
+            .paths = &reverse_evs_.paths,
             .seed = 2,
             .path_mtu = kMtu,
             .mpr = variant.mpr,
             .flow_control = true,
         };
         mrc_block_pool_init(&block_pool_, blocks_.data(), blocks_.size());
-        mrc_requester_init(&sender_, &env_, &sending);
-        mrc_responder_init(&receiver_, &receiving);
+        mrc_requester_init(&requester_, &env_, &sending);
+        mrc_responder_init(&responder_, &receiving);
         pump();
     }
     Connection(const Connection&) = delete;
     Connection& operator=(const Connection&) = delete;
 
     ~Connection() {
-        mrc_requester_release(&sender_, &env_);
-        mrc_responder_release(&receiver_, &env_);
+        mrc_requester_release(&requester_, &env_);
+        mrc_responder_release(&responder_, &env_);
     }
 
     void carry_one_packet() {
@@ -163,20 +163,24 @@ public:
 
     void finish_and_check() {
         posting_ = false;
-        while (sender_.completed != sender_.posted) {
+        while (mrc_requester_completed(&requester_) != mrc_requester_posted(&requester_)) {
             tick();
         }
 
         // Addresses count up from 0 without a gap, so their sum shows that each came once.
         const u64 size = std::min<u32>(variant_.message_bytes, kMtu);
-        const u64 packets = u64{sender_.posted} * variant_.message_bytes / size;
-        require(receiver_.messages == sender_.posted &&
+        const u64 packets = u64{mrc_requester_posted(&requester_)} * variant_.message_bytes / size;
+        require(responder_.messages == mrc_requester_posted(&requester_) &&
                     counters[MRC_CNT_RX_DATA_BYTES] == packets * size &&
                     address_sum_ == packets * (packets - 1) / 2 * size,
                 "not all was delivered");
     }
 
-    u32 unacknowledged() const { return sender_.flight.next - 1 - sender_.flight.cack; }
+    // No host needs this, so the engine has no accessor for it.
+    u32 unacknowledged() const {
+        const mrc_flight& flight = requester_.stream.flight;
+        return flight.next - 1 - flight.cack;
+    }
 
     std::array<u64, MRC_COUNTERS> counters{};
 
@@ -187,12 +191,12 @@ private:
         while (!reverse_.empty() &&
                reverse_.front().sent_ns + variant_.rtt_packets * kPacketNs <= env_.now) {
             const mrc_packet reply = reverse_.pop().parse();
-            mrc_requester_on_reply(&sender_, &env_, &reply);
+            mrc_requester_on_reply(&requester_, &env_, &reply);
             pump();
         }
         if (timer_ns_ <= env_.now) {
             timer_ns_ = MRC_NEVER;
-            mrc_requester_on_timer(&sender_, &env_);
+            mrc_requester_on_timer(&requester_, &env_);
             pump();
         }
         return !forward_.empty() &&
@@ -207,15 +211,15 @@ private:
                             .entropy = datagram.entropy,
                             .udp_length = datagram.udp_length,
                             .port = 1};
-        const bool placed = mrc_responder_claim(&receiver_, &env_, &request);
+        const bool placed = mrc_responder_claim(&responder_, &env_, &request);
         if (placed) {
             address_sum_ += packet.write.va;
-            mrc_responder_commit(&receiver_, &env_, &request, MRC_FAULT_NONE);
-            require(!mrc_responder_due(&receiver_), "an immediate came that was not sent");
+            mrc_responder_commit(&responder_, &env_, &request, MRC_FAULT_NONE);
+            require(!mrc_responder_due(&responder_), "an immediate came that was not sent");
         }
 
         mrc_replies replies;
-        mrc_responder_reply(&receiver_, &env_, &request, &replies);
+        mrc_responder_reply(&responder_, &env_, &request, &replies);
         for (u32 index = 0; index < replies.count; index++) {
             reverse_.push(replies.output[index], env_.now);
         }
@@ -223,32 +227,34 @@ private:
     }
 
     void post() {
-        while (posting_ && sender_.posted - sender_.sending <= kBatch &&
-               sender_.posted - sender_.completed < variant_.queue_depth) {
-            const mrc_message message{.va = u64{sender_.posted} * variant_.message_bytes,
-                                      .length = variant_.message_bytes};
-            mrc_requester_post(&sender_, &message);
+        while (posting_ && mrc_requester_unsent(&requester_) <= kBatch &&
+               mrc_requester_posted(&requester_) - mrc_requester_completed(&requester_) <
+                   variant_.queue_depth) {
+            const mrc_message message{
+                .va = u64{mrc_requester_posted(&requester_)} * variant_.message_bytes,
+                .length = variant_.message_bytes};
+            mrc_requester_post(&requester_, &message);
         }
     }
 
     bool send_batch() {
-        mrc_output output;
-        u32 count = 0;
-        for (; count < kBatch && mrc_requester_next(&sender_, &env_, &output); count++) {
-            forward_.push(output, env_.now);
+        std::array<mrc_output, kBatch> run;
+        const u32 count = mrc_requester_plan(&requester_, &env_, run.data(), kBatch, false);
+        for (u32 index = 0; index < count; index++) {
+            forward_.push(run[index], env_.now);
         }
-        mrc_requester_unpin(&sender_);
+        mrc_requester_unpin(&requester_);
         return count > 0;
     }
 
     void pump() {
         do {
-            while (mrc_requester_complete(&sender_)) {
+            while (mrc_requester_complete(&requester_)) {
             }
             post();
         } while (send_batch());
-        require(!sender_.failure, "the sender has failed");
-        timer_ns_ = std::min(timer_ns_, mrc_requester_wake_ns(&sender_));
+        require(!mrc_requester_failure(&requester_), "the requester has failed");
+        timer_ns_ = std::min(timer_ns_, mrc_requester_wake_ns(&requester_));
     }
 
     const Variant variant_;
@@ -260,12 +266,12 @@ private:
     mrc_env env_{
         .now = NSEC_PER_SEC, .counters = counters.data(), .pool = &pool_, .blocks = &block_pool_};
     std::vector<mrc_message> messages_;
-    Slots forward_slots_;
-    Slots reverse_slots_;
+    EvSet forward_evs_;
+    EvSet reverse_evs_;
     Link forward_;
     Link reverse_;
-    mrc_requester sender_;
-    mrc_responder receiver_;
+    mrc_requester requester_;
+    mrc_responder responder_;
     u64 timer_ns_ = MRC_NEVER;
     u64 address_sum_ = 0;
     bool posting_ = true;

@@ -275,7 +275,7 @@ Packet* MrcQp::pull() {
     }
     mrc_output output;
     Packet* packet = nullptr;
-    if (mrc_requester_next(&sender_, &env, &output)) {
+    if (mrc_requester_plan(&sender_, &env, &output, 1, false) == 1) {
         packet = wrap(output, false);
         mrc_requester_unpin(&sender_);
         if (mrc_opcode_kind(output.packet.opcode) == MRC_PACKET_DATA) {
@@ -290,7 +290,7 @@ void MrcQp::settle() {
     while (mrc_requester_complete(&sender_)) {
         message_completed();
     }
-    if (sender_.failure != MRC_REQUESTER_OK) {
+    if (mrc_requester_failure(&sender_) != MRC_REQUESTER_OK) {
         fail();
         return;
     }

@@ -42,6 +42,7 @@ typedef u64 atomic64_t;
 #endif
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define container_of(pointer, type, member) ((type*)((char*)(pointer)-offsetof(type, member)))
 #define sizeof_field(type, member) sizeof(((type*)0)->member)
 #define typeof_member(type, member) __typeof__(((type*)0)->member)
 #define __packed __attribute__((__packed__))

@@ -178,7 +178,8 @@ void Connection::step() {
 
 void Connection::run_until_complete(u64 limit) {
     const u64 deadline = requester.now + limit;
-    while (!events_.empty() && requester.now < deadline && sender.completed < posted_.size()) {
+    while (!events_.empty() && requester.now < deadline &&
+           mrc_requester_completed(&sender) < posted_.size()) {
         step();
     }
 }
@@ -195,15 +196,16 @@ void Connection::run_for(u64 duration) {
 
 void Connection::refill() {
     Message message{};
-    while (source_ && sender.posted - sender.completed < scenario.queue_depth) {
+    while (source_ && mrc_requester_posted(&sender) - mrc_requester_completed(&sender) <
+                          scenario.queue_depth) {
         if (!source_(message)) {
             source_ = nullptr;
             return;
         }
         const mrc_message posted{.va = next_va_ + guard,
                                  .length = message.length,
-                                 .immediate = sender.posted,
-                                 .has_immediate = message.immediate,
+                                 .immediate = mrc_requester_posted(&sender),
+                                 .operation = operation_of(message.immediate),
                                  .fenced = message.fenced};
         posted_.push_back({message, posted.va});
         next_va_ = posted.va + message.length;
@@ -216,7 +218,7 @@ void Connection::refill() {
 
 void Connection::collect_completions() {
     while (mrc_requester_complete(&sender)) {
-        const u32 index = sender.completed - 1;
+        const u32 index = mrc_requester_completed(&sender) - 1;
         EXPECT_LT(index, whole_messages_) << "completed before all of it was in place";
         EXPECT_TRUE(!posted_[index].message.immediate || index < next_immediate_)
             << "completed before its immediate was delivered";
@@ -239,15 +241,33 @@ void Connection::arm_timer() {
     });
 }
 
+bool Connection::plan(mrc_output& output) {
+    const bool pauses = sent_in_turn_ + 1 == scenario.turn_packets;
+    if (awaits_turn_ || mrc_requester_plan(&sender, requester.env(), &output, 1, pauses) == 0) {
+        return false;
+    }
+    sent_in_turn_++;
+    if (pauses) {
+        awaits_turn_ = true;
+        at(requester.now + scenario.turn_wait, [this] {
+            sent_in_turn_ = 0;
+            awaits_turn_ = false;
+            pump();
+        });
+    }
+    return true;
+}
+
 void Connection::pump() {
     collect_completions();
     refill();
     mrc_output output;
-    if (!transmitting_ && mrc_requester_next(&sender, requester.env(), &output)) {
+    if (!transmitting_ && plan(output)) {
         transmitting_ = true;
         at(requester.now + up_to(scenario.copy_time), [this, output] {
             if (mrc_opcode_is_write(output.packet.opcode)) {
-                EXPECT_GE(output.message, sender.completed) << "completed while being copied";
+                EXPECT_GE(output.message, mrc_requester_completed(&sender))
+                    << "completed while being copied";
                 EXPECT_TRUE(!posted_[output.message].message.fenced ||
                             output.message <= whole_messages_)
                     << "sent past its fence";
@@ -356,7 +376,7 @@ void Connection::resume(const std::shared_ptr<Arrival>& arrival, u32 budget) {
         at(responder.now + up_to(scenario.copy_time), [=, this] {
             place(*held_.at(held)->arrival);
             mrc_responder_resumed(&receiver, responder.env(), &arrival->request, held,
-                                 MRC_FAULT_NONE);
+                                  MRC_FAULT_NONE);
             held_.erase(held);
             deliver(arrival->request);
             resume(arrival, budget - 1);
@@ -422,9 +442,9 @@ void Connection::reply(const mrc_request& request) {
 }
 
 void Connection::expect_all_delivered() const {
-    EXPECT_EQ(sender.failure, MRC_REQUESTER_OK);
+    EXPECT_EQ(mrc_requester_failure(&sender), MRC_REQUESTER_OK);
     EXPECT_FALSE(source_) << "messages were left to post";
-    EXPECT_EQ(sender.completed, posted_.size());
+    EXPECT_EQ(mrc_requester_completed(&sender), posted_.size());
     EXPECT_EQ(receiver.messages, posted_.size());
     EXPECT_EQ(responder.counters[MRC_CNT_RX_DATA_BYTES] - bytes_before_, completed_bytes);
     EXPECT_TRUE(held_.empty()) << "an idle connection held packets";

@@ -36,7 +36,7 @@ struct Scenario {
     u16 blocks = MRC_DEFAULT_BLOCKS;
     bool timestamps = false;
     bool dynamic_mpr = false;
-    // Each path is a slot of an EV profile. Otherwise entropy is hashed on to them.
+    // Each path is an EV of a profile. Otherwise entropy is hashed on to them.
     bool listed_paths = false;
     const mrc_cc_config* cc = nullptr;
     // The longest that a payload takes to copy, at either end. Other events go on meanwhile.
@@ -44,6 +44,9 @@ struct Scenario {
     // As for an RC QP: an early packet is held, unless its message is relaxed.
     bool ordered = false;
     size_t held_limit = SIZE_MAX;
+    // If not 0, the host pauses for turn_wait after each turn of this many packets.
+    u32 turn_packets = 0;
+    u64 turn_wait = 0;
     // Off where only timing matters.
     bool check_bytes = true;
 };
@@ -73,7 +76,7 @@ public:
     // Stops both ends as the driver does, and starts them again. The fabric keeps its packets.
     void reconnect(u32 first_psn, u64 pause = 0);
 
-    u32 window() const { return mrc_cc_window(&sender.congestion); }
+    u32 window() const { return mrc_cc_window(&sender.stream.cc); }
 
     Scenario scenario;
     Host requester;
@@ -104,6 +107,7 @@ private:
     u32 packets_of(const Posted& posted) const;
 
     void pump();
+    bool plan(mrc_output& output);
     void refill();
     void collect_completions();
     void arm_timer();
@@ -134,6 +138,8 @@ private:
     u32 next_immediate_ = 0;  // no message before this still owes one
     u64 timer_ = MRC_NEVER;
     bool transmitting_ = false;
+    u32 sent_in_turn_ = 0;
+    bool awaits_turn_ = false;
 };
 
 }  // namespace mrc::test

@@ -12,8 +12,8 @@
 extern "C" {
 #include "net/frame.h"
 #include "proto/expand.h"
-#include "proto/responder.h"
 #include "proto/requester.h"
+#include "proto/responder.h"
 }
 
 namespace mrc::test {
@@ -22,10 +22,15 @@ constexpr u64 us = 1000;
 constexpr u64 ms = 1000 * us;
 constexpr u64 second = 1000 * ms;
 
+inline u8 operation_of(bool immediate) {
+    return immediate ? MRC_WRITE_IMM : MRC_WRITE;
+}
+
 // The slots towards a peer, each on a port of its own as far as there are ports.
 class Paths : public mrc_ev_set {
 public:
-    explicit Paths(u32 slots = 1) : mrc_ev_set{.allowed_ports = &all_ports, .change_state = accept} {
+    explicit Paths(u32 slots = 1)
+        : mrc_ev_set{.allowed_ports = &all_ports, .change_state = accept} {
         resize(slots);
         hashed = slots == 1;
     }

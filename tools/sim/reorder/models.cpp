@@ -79,8 +79,8 @@ ClearToSend::ClearToSend(Usage& usage, Flow& flow, Qp& qp, u32 first_psn, u32 ch
       first_psn_(first_psn),
       last_granted_(first_psn - 1 + chunks * chunk_packets) {}
 
-void ClearToSend::on_request(const mrc_responder& receiver, const mrc_env& env, mrc_request& request,
-                             bool placed) {
+void ClearToSend::on_request(const mrc_responder& receiver, const mrc_env& env,
+                             mrc_request& request, bool placed) {
     FlatBitmap::on_request(receiver, env, request, placed);
     const u32 chunk = (request.psn - first_psn_) / chunk_packets;
     if (placed && ++arrivals_[chunk] == chunk_packets) {
@@ -96,7 +96,8 @@ void ClearToSend::fire(Packet*) {
 }
 
 void ClearToSend::before_sending(mrc_requester& sender) {
-    sender.range.limit = std::min<u32>(sender.range.granted, last_granted_ - sender.flight.cack);
+    sender.stream.range.limit =
+        std::min<u32>(sender.stream.range.granted, last_granted_ - sender.stream.flight.cack);
 }
 
 }  // namespace mrc::sim::reorder

@@ -12,10 +12,11 @@ rdma_mrc-y += control/cc_profile.o control/deferred.o control/endpoint.o \
 	control/netlink_gen.o control/profile.o control/settings.o
 
 rdma_mrc-y += proto/backlog.o proto/blocks.o proto/claim.o proto/cc.o proto/expand.o \
-	proto/feedback.o proto/flight.o proto/loss.o proto/nscc.o proto/opcode.o proto/ev_cursor.o \
+	proto/flight.o proto/loss.o proto/nscc.o proto/opcode.o proto/ev_cursor.o \
 	proto/ev_set.o proto/policy.o proto/policy_recycle.o proto/policy_single.o \
 	proto/policy_skip.o proto/range.o proto/responder.o proto/reply.o proto/requester.o \
-	proto/timer.o proto/stash.o proto/timewait.o proto/tracker.o proto/wire.o
+	proto/rtt.o proto/stash.o proto/stream.o proto/stream_plan.o proto/stream_probe.o \
+	proto/stream_reply.o proto/stream_timer.o proto/timewait.o proto/tracker.o proto/wire.o
 
 rdma_mrc-y += net/address.o net/chaos.o net/decap.o net/endpoint.o net/frame.o \
 	net/health.o net/held.o net/hook.o net/icrc.o net/peer.o net/place.o net/port.o \

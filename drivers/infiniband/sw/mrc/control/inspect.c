@@ -22,13 +22,13 @@ static int put_connection(struct sk_buff *skb, const struct mrc_qp *qp)
 
 static int put_requester(struct sk_buff *skb, const struct mrc_requester *requester)
 {
-	return nla_put_u32(skb, MRC_A_QP_EV_COUNT, requester->path.span)			?:
-		       nla_put_u32(skb, MRC_A_QP_WINDOW, mrc_cc_window(&requester->congestion)) ?:
+	return nla_put_u32(skb, MRC_A_QP_EV_COUNT, requester->stream.cursor.span)			?:
+		       nla_put_u32(skb, MRC_A_QP_WINDOW, mrc_cc_window(&requester->stream.cc)) ?:
 		       nla_put_u32(skb, MRC_A_QP_INFLIGHT, mrc_requester_inflight(requester))	?:
-		       nla_put_uint(skb, MRC_A_QP_SRTT_NS, requester->loss.srtt)		?:
-		       nla_put_uint(skb, MRC_A_QP_BASE_RTT_NS, requester->congestion.nscc.params.base_rtt) ?:
-		       nla_put_uint(skb, MRC_A_QP_PACKETS, requester->packets) ?:
-		       nla_put_uint(skb, MRC_A_QP_RESENDS, requester->resends);
+		       nla_put_uint(skb, MRC_A_QP_SRTT_NS, requester->stream.rtt.srtt)		?:
+		       nla_put_uint(skb, MRC_A_QP_BASE_RTT_NS, requester->stream.cc.nscc.params.base_rtt) ?:
+		       nla_put_uint(skb, MRC_A_QP_PACKETS, requester->stream.history.packets) ?:
+		       nla_put_uint(skb, MRC_A_QP_RESENDS, requester->stream.history.resends);
 }
 
 static int put_qp(struct sk_buff *skb, struct mrc_device *dev, const void *object)

@@ -49,14 +49,9 @@ void mrc_qp_unlock(struct mrc_qp *qp)
 static unsigned int plan_batch(struct mrc_qp *qp, const struct mrc_env *env,
 			       struct mrc_output *batch)
 {
-	unsigned int count = 0;
-
 	/* One more than is sent, so that the sender knows when it will pause. */
 	mrc_qp_fetch(qp, BATCH + 1);
-	while (count < BATCH && mrc_qp_sends(qp) &&
-	       mrc_requester_next(&qp->requester, env, &batch[count]))
-		count++;
-	return count;
+	return mrc_qp_sends(qp) ? mrc_requester_plan(&qp->requester, env, batch, BATCH, false) : 0;
 }
 
 /* Returns the bytes of payload. */
@@ -100,18 +95,17 @@ static struct mrc_sent transmit(struct mrc_qp *qp, struct mrc_env *env)
 		unsigned int count;
 
 		if (spent >= ROUND_PACKETS || (sent.bytes >= MRC_ROUND_BYTES &&
-					       qp->requester.sending != qp->requester.posted)) {
+					       mrc_requester_unsent(&qp->requester))) {
 			sent.more = true;
 			break;
 		}
 
 		count = plan_batch(qp, env, batch);
 		if (count) {
-			sent.last_psn = qp->requester.flight.next - 1;
 			sent.bytes += send_batch(qp, env, batch, count);
 			sent.packets += count;
 			mrc_qp_settle(qp, env);
-		} else if (qp->requester.wait != MRC_WAIT_FOR_POST) {
+		} else if (!mrc_requester_awaits_post(&qp->requester)) {
 			mrc_qp_stay_awake(qp);
 			break;
 		} else if (qp->polled || mrc_qp_sleep(qp)) {
@@ -133,7 +127,7 @@ static bool is_cpu_bound(struct mrc_qp *qp, u64 now)
 	duty->since_ns = now;
 	duty->busy_ns = 0;
 	duty->packets = 0;
-	return bound && qp->requester.wait != MRC_WAIT_FOR_POST;
+	return bound && !mrc_requester_awaits_post(&qp->requester);
 }
 
 /* Reprogramming is costly, so a deadline that moves on lets the timer fire early. */
@@ -149,7 +143,7 @@ static void arm_timer(struct mrc_qp *qp)
 
 static void trace_window_change(struct mrc_qp *qp)
 {
-	u32 window = mrc_cc_window(&qp->requester.congestion);
+	u32 window = mrc_cc_window(&qp->requester.stream.cc);
 
 	if (mrc_qp_sends(qp) && window != qp->traced_window)
 		trace_mrc_window(qp);

@@ -67,13 +67,13 @@ TRACE_EVENT(mrc_window,
 			     __field(u64, srtt_ns)
 			     __field(u64, base_rtt_ns)
 			     __field(u64, target_delay_ns)),
-	    TP_fast_assign(const struct mrc_nscc *nscc = &qp->requester.congestion.nscc;
+	    TP_fast_assign(const struct mrc_nscc *nscc = &qp->requester.stream.cc.nscc;
 
 			   strscpy_pad(__entry->dev, qp->dev->ibdev.name, IB_DEVICE_NAME_MAX);
 			   __entry->qpn = qp->qpn;
 			   __entry->window = mrc_nscc_window(nscc);
 			   __entry->inflight = mrc_requester_inflight(&qp->requester);
-			   __entry->srtt_ns = qp->requester.loss.srtt;
+			   __entry->srtt_ns = qp->requester.stream.rtt.srtt;
 			   __entry->base_rtt_ns = nscc->params.base_rtt;
 			   __entry->target_delay_ns = nscc->params.target_delay;),
 	    TP_printk("dev=%s qpn=%u window=%u inflight=%u srtt_ns=%llu base_rtt_ns=%llu target_delay_ns=%llu",

@@ -112,11 +112,9 @@ static int spare_cpus(void)
 static bool work_one_round(struct mrc_qp *qp, struct mrc_env *env, u32 index)
 	__must_hold(&qp->lock)
 {
-	u32 handed = READ_ONCE(qp->poster->handed) - qp->requester.sending;
+	u32 handed = READ_ONCE(qp->poster->handed) - qp->requester.ring.sending;
 	struct mrc_sent sent;
 
-	if (qp->timer_deferred)
-		mrc_requester_restart_timeout(&qp->requester, env->now);
 	qp->timer_deferred = false;
 
 	qp->workers[index].round_ns = env->now;
@@ -126,7 +124,7 @@ static bool work_one_round(struct mrc_qp *qp, struct mrc_env *env, u32 index)
 	qp->workers[index].last_psn = sent.last_psn;
 
 	WRITE_ONCE(qp->poster->handed,
-		   min_t(u32, handed + qp->requester.sending, WORTHWHILE_MESSAGES));
+		   min_t(u32, handed + qp->requester.ring.sending, WORTHWHILE_MESSAGES));
 	if (sent.more && sent.bytes >= SHAREABLE_BYTES && spare_cpus() > 0)
 		mrc_qp_add_worker(qp);
 	return sent.packets || sent.more;

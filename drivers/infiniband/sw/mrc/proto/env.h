@@ -57,11 +57,12 @@ enum mrc_class {
 struct mrc_output {
 	struct mrc_packet packet;
 	u32 ev_index;
-	u32 entropy;		/* for a slot that has none of its own */
+	u32 entropy;		/* for an EV that has none of its own */
 	enum mrc_class traffic;
 	/* If not 0, goes in the UDP header for the true length (spec 7.5.5.6). */
 	u16 udp_length;
-	/* Writes: where the payload comes from. */
+	u32 tag;		/* of data: what the owner of its stream has offered it with */
+	/* Of data: where the payload comes from. */
 	u32 message;
 	u32 offset;
 };

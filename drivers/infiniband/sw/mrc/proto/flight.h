@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The requester's record of each packet that it has sent. Records come from
+ * A stream's record of each packet that it has sent. Records come from
  * the pool, 64 at a time, and go back as the cumulative PSN passes them.
  *
  * A packet in (cack, next) has arrived, or is lost and awaits its resend, or
- * else is in the air.
+ * else is in flight.
  */
 #ifndef MRC_PROTO_FLIGHT_H
 #define MRC_PROTO_FLIGHT_H
@@ -15,8 +15,8 @@
 
 struct mrc_record {
 	u64 sent_ns;		/* of the latest copy */
-	struct mrc_ev_choice pick;	/* likewise */
-	u16 message;		/* the low bits of its number */
+	struct mrc_ev_choice choice;	/* likewise */
+	u16 tag;		/* the stream's owner's */
 	u16 size;		/* nominal */
 	u8 resends;		/* saturates */
 	u8 retries;		/* NACKs that count against the limit */
@@ -33,7 +33,7 @@ struct mrc_flight_block {
 
 struct mrc_flight {
 	struct mrc_flight_block **blocks;
-	struct mrc_ev_cursor *path;	/* hears the fate of each packet */
+	struct mrc_ev_cursor *cursor;	/* hears the fate of each packet */
 	u64 prompt_ns;		/* what arrives now and was sent earlier is late */
 	u32 block_mask;
 	u32 oldest;		/* [oldest, next) have records */
@@ -45,14 +45,14 @@ struct mrc_flight {
 	u32 lost;
 	u32 lost_from;		/* none is lost below this PSN */
 	u32 resent;		/* resent packets that have not arrived */
-	u32 air_bytes;
+	u32 bytes;		/* of the packets in flight */
 	/* Running totals, which wrap. */
 	u32 arrived_bytes;
 	u32 cancelled_bytes;	/* of lost packets that arrived unresent */
 	u32 cancelled;
 };
 
-void mrc_flight_init(struct mrc_flight *flight, struct mrc_ev_cursor *path, u32 first_psn,
+void mrc_flight_init(struct mrc_flight *flight, struct mrc_ev_cursor *cursor, u32 first_psn,
 		     u32 range);
 /* Forgets all records. Sending may go on if all had arrived. */
 void mrc_flight_release(struct mrc_flight *flight, const struct mrc_env *env);
@@ -65,23 +65,23 @@ static inline bool mrc_flight_reserve(struct mrc_flight *flight, const struct mr
 	return mrc_psn_before(flight->next, flight->end_block) || mrc_flight_grow(flight, env);
 }
 
-static inline struct mrc_flight_block **mrc_flight_slot(const struct mrc_flight *flight, u32 psn)
+static inline struct mrc_flight_block **mrc_flight_entry(const struct mrc_flight *flight, u32 psn)
 {
 	return &flight->blocks[psn / MRC_FLIGHT_BLOCK & flight->block_mask];
 }
 
-static inline void mrc_flight_add(struct mrc_flight *flight, u64 now, struct mrc_ev_choice pick,
-				  u32 message, u16 size)
+static inline void mrc_flight_add(struct mrc_flight *flight, u64 now, struct mrc_ev_choice choice,
+				  u16 tag, u16 size)
 {
 	u32 psn = flight->next++;
 
-	(*mrc_flight_slot(flight, psn))->record[psn % MRC_FLIGHT_BLOCK] = (struct mrc_record){
+	(*mrc_flight_entry(flight, psn))->record[psn % MRC_FLIGHT_BLOCK] = (struct mrc_record){
 		.sent_ns = now,
-		.pick = pick,
-		.message = (u16)message,
+		.choice = choice,
+		.tag = tag,
 		.size = size,
 	};
-	flight->air_bytes += size;
+	flight->bytes += size;
 }
 
 /* NULL if never sent or forgotten. Records outlast cack by 64 PSNs or more. */
@@ -89,29 +89,34 @@ static inline struct mrc_record *mrc_flight_record(const struct mrc_flight *flig
 {
 	if (psn - flight->oldest >= flight->next - flight->oldest)
 		return NULL;
-	return &(*mrc_flight_slot(flight, psn))->record[psn % MRC_FLIGHT_BLOCK];
+	return &(*mrc_flight_entry(flight, psn))->record[psn % MRC_FLIGHT_BLOCK];
 }
 
 bool mrc_flight_has_arrived(const struct mrc_flight *flight, u32 psn);
-/* Bit i: base + i is in the air. Any base will do. */
-u64 mrc_flight_in_air(const struct mrc_flight *flight, u32 base);
-/* The first PSN in the air at or after from, else flight->next. */
-u32 mrc_flight_next_in_air(const struct mrc_flight *flight, u32 from);
+/* Bit i: base + i is in flight. Any base will do. */
+u64 mrc_flight_bitmap(const struct mrc_flight *flight, u32 base);
+/* The first PSN in flight at or after from, else flight->next. */
+u32 mrc_flight_find(const struct mrc_flight *flight, u32 from);
+
+static inline bool mrc_flight_contains(const struct mrc_flight *flight, u32 psn)
+{
+	return mrc_flight_bitmap(flight, psn) & 1;
+}
 
 /* Bit i: base + i has arrived. Old news is ignored. */
 void mrc_flight_arrive(struct mrc_flight *flight, u32 base, u64 bits);
 /* All up to cack, which was sent, has arrived. */
 void mrc_flight_advance(struct mrc_flight *flight, const struct mrc_env *env, u32 cack);
 
-/* Takes a packet out of the air, to be resent. */
-void mrc_flight_write_off(struct mrc_flight *flight, u32 psn);
+/* Takes a packet out of flight, to be resent. */
+void mrc_flight_mark_lost(struct mrc_flight *flight, u32 psn);
 /* The lowest lost PSN. There must be one. */
 u32 mrc_flight_first_lost(struct mrc_flight *flight);
-void mrc_flight_resend(struct mrc_flight *flight, u64 now, struct mrc_ev_choice pick, u32 psn);
+void mrc_flight_resend(struct mrc_flight *flight, u64 now, struct mrc_ev_choice choice, u32 psn);
 
-/* Tells the paths what has become of the latest copy of a packet. */
+/* Tells the EV set and the policy what has become of the latest copy of a packet. */
 void mrc_flight_report(const struct mrc_flight *flight, struct mrc_record *record,
-		       enum mrc_ev_fate report);
+		       enum mrc_ev_fate fate);
 
 static inline bool mrc_flight_all_arrived(const struct mrc_flight *flight)
 {

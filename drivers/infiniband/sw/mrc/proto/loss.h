@@ -10,51 +10,39 @@
 #define MRC_PROTO_LOSS_H
 
 #include "proto/flight.h"
-
-struct mrc_rtt_range {
-	u64 low;
-	u64 high;
-};
+#include "proto/rtt.h"
 
 struct mrc_loss {
-	u64 srtt;		/* 0 until measured */
-	u64 rttvar;
-	/* These two follow from the rest, and are read more often than it changes. */
+	/* These two follow from the RTT, and are read more often than it changes. */
 	u64 reorder_window;
-	u64 patience;		/* how long an answer may take; 0 until the RTT is known */
-	/* RTTs seen in this epoch and the one before: the paths' spread. */
-	struct mrc_rtt_range range[2];
-	u64 epoch_ns;
-	u64 census_ns;		/* no scan of the whole flight before this */
-	u32 scanned;		/* first sends below this PSN have been judged */
-	u8 epochs;		/* saturates */
-	u8 widening;		/* steps added to the window by mistakes */
-	u8 widening_epochs;
+	u64 probe_timeout;	/* how long an answer may take; 0 until the RTT is known */
+	u64 full_scan_ns;	/* the whole flight is not scanned again before this */
+	u32 scanned;		/* no first transmission below this PSN is in flight */
+	u8 widening;		/* steps that spurious losses have added to the window */
+	u8 widening_epochs;	/* until those are halved */
 };
 
-/* What one SACK shows, after its arrivals have been entered in the flight. */
-struct mrc_evidence {
-	u64 trigger_sent_ns;
+/* One SACK, whose arrivals have been entered in the flight, and who hears what it shows. */
+struct mrc_loss_scan {
+	const struct mrc_flight *flight;
+	u64 trigger_sent_ns;	/* or 0 if it is not known which copy caused the SACK */
 	u32 cack;
 	u32 bitmap_base;
-	u32 held;		/* its ooo_count */
-	/* Hears of each packet that is found lost. */
-	void (*on_lost)(void *context, const struct mrc_record *record);
+	u32 ooo_count;
+	/* It must mark the packet as lost in the flight. */
+	void (*mark_lost)(void *context, u32 psn);
 	void *context;
-};
-
-struct mrc_verdict {
-	u32 bytes;
-	bool oldest;		/* among them is the first send of cack + 1 */
+	/* The detector's own: a packet that was sent before this should have arrived. */
+	u64 overdue_ns;
 };
 
 void mrc_loss_init(struct mrc_loss *loss, u32 first_psn);
-void mrc_loss_on_rtt(struct mrc_loss *loss, u64 now, u64 rtt);
-/* A packet that was taken for lost has arrived. */
-void mrc_loss_on_mistake(struct mrc_loss *loss);
+/* The estimate has taken a sample. */
+void mrc_loss_on_rtt(struct mrc_loss *loss, const struct mrc_rtt *rtt, bool new_epoch);
+/* A packet that was marked as lost has arrived. */
+void mrc_loss_on_spurious(struct mrc_loss *loss, const struct mrc_rtt *rtt);
 
-/* Writes off the packets that the evidence shows to be lost. */
-struct mrc_verdict mrc_loss_judge(struct mrc_loss *loss, const struct mrc_env *env,
-				  struct mrc_flight *flight, const struct mrc_evidence *evidence);
+void mrc_loss_detect(struct mrc_loss *loss, const struct mrc_env *env, const struct mrc_rtt *rtt,
+		     struct mrc_loss_scan *scan);
 
 #endif /* MRC_PROTO_LOSS_H */

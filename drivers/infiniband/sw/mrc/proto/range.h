@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * How far beyond the cumulative PSN the requester may send. The peer grants a
+ * How far beyond the cumulative PSN a stream may send. The peer grants a
  * range (spec 7.5.4), but may lack the memory to track or hold it. Each packet
  * that it refuses is one more hole, so only sending less far ahead ends that.
  */

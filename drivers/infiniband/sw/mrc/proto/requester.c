@@ -1,121 +1,196 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Cuts messages into packets, and decides which goes next. */
+/*
+ * The messages above a stream. Each is offered to the stream in turn, with the
+ * low bits of its number as the tag. The tag and the PSN of a planned packet
+ * then say which part of which message it carries.
+ */
 
 #include "proto/requester.h"
 
-/* A host whose timers mean nothing below 500 us adds 100 us of delay by itself. */
-#define JITTERS_PER_TIMER_FLOOR 5
-
-void mrc_requester_init(struct mrc_requester *snd, const struct mrc_env *env,
-			const struct mrc_requester_config *config)
+/* A packet's length as the stream counts it. */
+static u32 mrc_requester_length(u8 opcode, u32 payload_length)
 {
-	u64 rivals = (u64)max_t(u32, config->qps_per_peer, 1) * max_t(u32, config->peers, 1);
-	u32 first_psn = mrc_psn_first(config->first_psn);
-	struct mrc_packet largest = {
-		.opcode = MRC_OP_WRITE_ONLY_IMM,
-		.payload_length = config->path_mtu,
-		.timestamp.present = config->timestamps,
-	};
-	const struct mrc_cc_setup setup = {
-		.rivals = rivals,
-		.mtu = mrc_wire_udp_length(&largest) + MRC_NOMINAL_OVERHEAD,
-		.jitter = config->timer_floor_ns / JITTERS_PER_TIMER_FLOOR,
-		.link_mbps = config->link_mbps,
-	};
-
-	*snd = (struct mrc_requester){
-		.config = *config,
-		.executed = first_psn - 1,
-		.acked = first_psn - 1,
-		.last_ack_request = first_psn - 1,
-	};
-	if (config->timewait && env->now < config->timewait->replies_until_ns)
-		snd->tag = config->timewait->tag;
-	mrc_range_init(&snd->range, config->mpr);
-	mrc_flight_init(&snd->flight, &snd->path, first_psn, snd->range.granted);
-	mrc_loss_init(&snd->loss, first_psn);
-	mrc_cc_init(&snd->congestion, env, &setup);
-	mrc_ev_cursor_init(&snd->path, config->paths, config->seed, config->qps_per_peer);
+	return mrc_opcodes[opcode].extension_size + payload_length +
+	       mrc_wire_padding(payload_length);
 }
 
-void mrc_requester_release(struct mrc_requester *snd, const struct mrc_env *env)
+/* An empty message takes one packet too. */
+static u32 mrc_requester_packets(const struct mrc_requester *requester,
+				 const struct mrc_message *message)
 {
-	mrc_flight_release(&snd->flight, env);
+	return message->length ? ((message->length - 1) >> requester->mtu_shift) + 1 : 1;
 }
 
-void mrc_requester_post(struct mrc_requester *snd, const struct mrc_message *message)
+/* The PSN after a message's last. */
+static u32 mrc_requester_end_psn(const struct mrc_requester *requester,
+				 const struct mrc_message *message)
 {
-	*mrc_requester_message(snd, snd->posted++) = *message;
+	return message->first_psn + mrc_requester_packets(requester, message);
 }
 
-u32 mrc_requester_message_end(const struct mrc_requester *snd, u32 index)
+void mrc_requester_post(struct mrc_requester *requester, const struct mrc_message *message)
 {
-	const struct mrc_message *message = mrc_requester_message(snd, index);
+	struct mrc_message *posted = mrc_requester_message(requester, requester->ring.posted++);
+	u8 last_opcode = mrc_opcode_for(message->operation, false, true);
 
-	if (!message->length)
-		return message->first_psn + 1;
-	return message->first_psn + 1 + ((message->length - 1) >> __ffs64(snd->config.path_mtu));
+	*posted = *message;
+	posted->first_psn = requester->ring.end_psn;
+	posted->consumes_receive = mrc_opcode_has(last_opcode, MRC_OPCODE_RECEIVE);
+	posted->rqmsn = posted->consumes_receive ? ++requester->immediates.posted : 0;
+	requester->ring.end_psn = mrc_requester_end_psn(requester, posted);
 }
 
-bool mrc_requester_complete(struct mrc_requester *snd)
+/* The message must have begun, or its PSNs may be too far off to compare. */
+static bool mrc_requester_is_executed(const struct mrc_requester *requester, u32 index)
 {
-	if (snd->completed == snd->sending || (snd->is_pinned && snd->pinned == snd->completed) ||
-	    mrc_psn_after(mrc_requester_message_end(snd, snd->completed), snd->executed + 1))
+	u32 end = mrc_requester_end_psn(requester, mrc_requester_message(requester, index));
+
+	return !mrc_psn_after(end, mrc_stream_acked_psn(&requester->stream) + 1);
+}
+
+bool mrc_requester_complete(struct mrc_requester *requester)
+{
+	u32 index = requester->ring.completed;
+
+	if (index == requester->ring.sending || !mrc_requester_is_executed(requester, index) ||
+	    (requester->is_pinned && requester->pinned == index))
 		return false;
 
-	snd->immediates -= mrc_requester_message(snd, snd->completed)->has_immediate;
-	snd->completed++;
+	requester->immediates.completed +=
+		mrc_requester_message(requester, index)->consumes_receive;
+	requester->ring.completed++;
 	return true;
 }
 
-static u8 write_opcode(const struct mrc_message *message, bool first, bool last)
+/* A fence, or the peer's limit on immediates, keeps a message from beginning. */
+static bool mrc_requester_is_blocked(const struct mrc_requester *requester,
+				     const struct mrc_message *message)
 {
-	if (!last)
-		return first ? MRC_OP_WRITE_FIRST : MRC_OP_WRITE_MIDDLE;
-	if (message->has_immediate)
-		return first ? MRC_OP_WRITE_ONLY_IMM : MRC_OP_WRITE_LAST_IMM;
-	return first ? MRC_OP_WRITE_ONLY : MRC_OP_WRITE_LAST;
+	const struct mrc_immediate_limit *immediates = &requester->immediates;
+
+	if (message->fenced &&
+	    mrc_psn_before(mrc_stream_acked_psn(&requester->stream), message->first_psn - 1))
+		return true;
+	return message->consumes_receive &&
+	       (u16)(message->rqmsn - immediates->completed) > immediates->max;
 }
 
-static struct mrc_ev_choice next_pick(struct mrc_requester *snd, const struct mrc_env *env)
+/* Offers the next message. All but its last packet are alike. */
+static void mrc_requester_renew_offer(struct mrc_stream *stream, struct mrc_offer *offer)
 {
-	return mrc_policy_choose(&snd->path, env->avoided_ports, NULL);
+	struct mrc_requester *requester = container_of(stream, struct mrc_requester, stream);
+	u32 index = requester->ring.offered;
+	const struct mrc_message *message = mrc_requester_message(requester, index);
+	u32 mtu = 1U << requester->mtu_shift;
+	u32 full;
+
+	requester->ring.sending = index;
+	offer->blocked = index != requester->ring.posted &&
+			 mrc_requester_is_blocked(requester, message);
+	if (index == requester->ring.posted || offer->blocked)
+		return;
+
+	requester->ring.offered++;
+	full = mrc_requester_packets(requester, message) - 1;
+	offer->packets = full + 1;
+	offer->tag = (u16)index;
+	offer->last_length = mrc_requester_length(mrc_opcode_for(message->operation, !full, true),
+						  message->length - full * mtu);
+	if (full)
+		offer->length =
+			mrc_requester_length(mrc_opcode_for(message->operation, false, false), mtu);
 }
 
-static inline void begin_request(struct mrc_requester *snd, u64 now, struct mrc_ev_choice pick,
-				 u8 opcode, struct mrc_output *out)
+void mrc_requester_init(struct mrc_requester *requester, const struct mrc_env *env,
+			const struct mrc_requester_config *config)
 {
-	mrc_output_begin(out, opcode, snd->config.peer_qpn, MRC_CLASS_DATA);
-	out->packet.timestamp.present = snd->config.timestamps;
-	out->packet.timestamp.value = (u16)(now >> MRC_TIMESTAMP_SHIFT);
-	if (mrc_requester_is_tagging(snd, now))
-		out->packet.timestamp = (struct mrc_timestamp){
-			.value = snd->tag,
-			.present = true,
-			.opaque = true,
-		};
-	out->ev_index = pick.ev_index;
-	out->entropy = pick.entropy;
-	atomic64_inc(&snd->config.paths->health[pick.ev_index].packets);
-	snd->quiet_since_ns = now;
+	const struct mrc_stream_config stream = {
+		.renew_offer = mrc_requester_renew_offer,
+		.ev_set = config->paths,
+		.timewait = config->timewait,
+		.qpn = config->qpn,
+		.peer_qpn = config->peer_qpn,
+		.first_psn = config->first_psn,
+		.timer_floor_ns = config->timer_floor_ns,
+		.path_mtu = config->path_mtu,
+		.retry = config->retry,
+		.mpr = config->mpr,
+		.dynamic_mpr = config->dynamic_mpr,
+		.timestamps = config->timestamps,
+		.peer_service_time = config->peer_service_time,
+	};
+	const struct mrc_stream_setup setup = {
+		.qps_per_peer = config->qps_per_peer,
+		.peers = config->peers,
+		.seed = config->seed,
+		.link_mbps = config->link_mbps,
+		/* No packet has longer headers. */
+		.max_length = mrc_requester_length(MRC_OP_WRITE_ONLY_IMM, config->path_mtu),
+	};
+
+	*requester = (struct mrc_requester){
+		.ring.messages = config->messages,
+		.ring.mask = config->message_mask,
+		.ring.end_psn = mrc_psn_first(config->first_psn),
+		.immediates.max = config->max_immediates,
+		.mtu_shift = __ffs64(config->path_mtu),
+		/* This stands if the stream is ended by a NACK, which has no syndrome. */
+		.abort_cause = MRC_REQUESTER_REMOTE_OPERATION,
+	};
+	mrc_stream_init(&requester->stream, env, &stream, &setup);
 }
 
-static __always_inline void build_write(struct mrc_requester *snd, u64 now,
-					struct mrc_ev_choice pick, u32 index, u32 psn,
-					struct mrc_output *out)
+void mrc_requester_query(const struct mrc_requester *requester, struct mrc_requester_info *info)
 {
-	const struct mrc_message *message = mrc_requester_message(snd, index);
-	u32 offset = (psn - message->first_psn) * snd->config.path_mtu;
-	u32 length = min_t(u32, message->length - offset, snd->config.path_mtu);
-	bool last = offset + length == message->length;
+	struct mrc_stream_info stream;
 
-	begin_request(snd, now, pick, write_opcode(message, !offset, last), out);
-	out->message = index;
-	out->offset = offset;
-	out->packet.psn = psn & MRC_PSN_MASK;
-	out->packet.payload_length = length;
-	out->packet.solicited = last && message->has_immediate && message->solicited;
-	out->packet.write = (struct mrc_write){
+	mrc_stream_query(&requester->stream, &stream, &info->cc);
+	info->srtt_ns = stream.srtt_ns;
+	info->packets = stream.packets;
+	info->resends = stream.resends;
+	info->next_psn = mrc_stream_next_psn(&requester->stream) & MRC_PSN_MASK;
+	info->inflight = mrc_requester_inflight(requester);
+	info->ev_count = stream.ev_count;
+	info->state = stream.state;
+}
+
+/* The number of the message that a planned packet belongs to. */
+static u32 mrc_requester_find(const struct mrc_requester *requester, u32 tag)
+{
+	u32 index = requester->ring.completed;
+
+	if (tag != MRC_NO_TAG)
+		return index + (u16)(tag - index);
+
+	/* A duplicate is of the first packet that has no transport ACK. */
+	while (mrc_requester_is_executed(requester, index))
+		index++;
+	return index;
+}
+
+static void mrc_requester_pin(struct mrc_requester *requester, u32 index)
+{
+	if (!requester->is_pinned || (s32)(index - requester->pinned) < 0)
+		requester->pinned = index;
+	requester->is_pinned = true;
+}
+
+/* Gives a packet that the stream has planned its opcode, its headers and its payload. */
+static void mrc_requester_fill(struct mrc_requester *requester, const struct mrc_env *env,
+			       struct mrc_output *out)
+{
+	u32 index = mrc_requester_find(requester, out->tag);
+	const struct mrc_message *message = mrc_requester_message(requester, index);
+	struct mrc_packet *packet = &out->packet;
+	u32 offset = ((packet->psn - message->first_psn) & MRC_PSN_MASK) << requester->mtu_shift;
+	u32 length = min_t(u32, message->length - offset, 1U << requester->mtu_shift);
+	u8 opcode = mrc_opcode_for(message->operation, !offset, offset + length == message->length);
+
+	packet->opcode = opcode;
+	packet->payload_length = length;
+	if (message->solicited)
+		packet->solicited = mrc_opcode_has(opcode, MRC_OPCODE_RECEIVE);
+	packet->write = (struct mrc_write){
 		.va = message->va + offset,
 		.rkey = message->rkey,
 		.length = message->length,
@@ -123,322 +198,93 @@ static __always_inline void build_write(struct mrc_requester *snd, u64 now,
 		.msn = (u16)(index + 1),
 		.rqmsn = message->rqmsn,
 	};
-
-	if (!snd->is_pinned || (s32)(index - snd->pinned) < 0)
-		snd->pinned = index;
-	snd->is_pinned = true;
+	out->message = index;
+	out->offset = offset;
+	mrc_requester_pin(requester, index);
+	if (!packet->resent)
+		mrc_count_many(env, MRC_CNT_TX_DATA_BYTES, length);
 }
 
-static void build_resend(struct mrc_requester *snd, const struct mrc_env *env,
-			 struct mrc_ev_choice pick, u32 index, u32 psn, struct mrc_output *out)
-{
-	build_write(snd, env->now, pick, index, psn, out);
-	out->packet.resent = true;
-	out->packet.ack_request = true;
-	out->traffic = MRC_CLASS_RESEND;
-	snd->resends++;
-	mrc_count(env, MRC_CNT_TX_RESENDS);
-}
-
-static void build_probe(struct mrc_requester *snd, const struct mrc_env *env,
-			struct mrc_ev_choice pick, struct mrc_output *out)
-{
-	begin_request(snd, env->now, pick, MRC_OP_PROBE, out);
-	out->packet.probe_id = ++snd->probe_id;
-	out->packet.requester_id = (u16)snd->config.qpn;
-	out->packet.responder_id = (u16)snd->config.peer_qpn;
-	snd->probe_sent_ns[snd->probe_id % MRC_PROBES_TRACKED] = env->now;
-	snd->probe_pick[snd->probe_id % MRC_PROBES_TRACKED] = pick;
-	mrc_count(env, MRC_CNT_TX_PROBES);
-}
-
-static bool within_range(const struct mrc_requester *snd, u32 psn)
-{
-	return psn - snd->flight.cack <= snd->range.limit;
-}
-
-static bool window_open(const struct mrc_requester *snd)
-{
-	return mrc_cc_is_open(&snd->congestion, mrc_requester_inflight(snd));
-}
-
-/* A fence, or the peer's limit on immediates, keeps a message from beginning. */
-static inline bool mrc_requester_may_go_on(const struct mrc_requester *snd)
-{
-	const struct mrc_message *message = mrc_requester_message(snd, snd->sending);
-
-	if (snd->offset)
-		return true;
-	if (message->fenced && mrc_requester_awaits_ack(snd))
-		return false;
-	return !message->has_immediate || snd->immediates < snd->config.max_immediates;
-}
-
-static inline bool mrc_requester_is_quarantined(const struct mrc_requester *snd, u64 now)
-{
-	return snd->config.timewait &&
-	       mrc_quarantine_covers(&snd->config.timewait->sends, now, snd->flight.next);
-}
-
-/* The last packet before any pause asks for an answer (spec 7.5.2). */
-static bool must_request_ack(const struct mrc_requester *snd, u64 now)
-{
-	const struct mrc_flight *flight = &snd->flight;
-	u32 since_request = flight->next - 1 - snd->last_ack_request;
-
-	if (snd->sending == snd->posted || !mrc_requester_may_go_on(snd) ||
-	    !within_range(snd, flight->next) || mrc_requester_is_quarantined(snd, now))
-		return true;
-	if (window_open(snd))
-		return false;
-
-	/*
-	 * A full window reopens with every SACK. Asking each time would break
-	 * it into ever smaller pieces, with two replies to every packet, so a
-	 * recent request that is still to be answered will do.
-	 */
-	return !(mrc_flight_in_air(flight, snd->last_ack_request) & 1) ||
-	       since_request * snd->config.path_mtu >= mrc_cc_window(&snd->congestion) / 4;
-}
-
-static void begin_message(struct mrc_requester *snd, struct mrc_message *message)
-{
-	message->first_psn = snd->flight.next;
-	message->rqmsn = message->has_immediate ? ++snd->rqmsn : 0;
-	snd->immediates += message->has_immediate;
-}
-
-static bool wait_for(struct mrc_requester *snd, enum mrc_requester_wait event)
-{
-	snd->wait = event;
-	return false;
-}
-
-/* Out of line, as many calls of its caller find that they must wait. */
-static noinline bool build_new(struct mrc_requester *snd, const struct mrc_env *env,
-			       struct mrc_output *out)
-{
-	struct mrc_packet *packet = &out->packet;
-	u32 psn = snd->flight.next;
-	struct mrc_ev_choice pick;
-
-	if (!mrc_flight_reserve(&snd->flight, env)) {
-		mrc_count(env, MRC_CNT_TX_NO_MEMORY);
-		/* Replies and posts bring attempts too, which are no reason to wait longer. */
-		if (env->now >= snd->resume_ns)
-			mrc_requester_back_off(snd, env->now);
-		return wait_for(snd, MRC_WAIT_FOR_TIMER);
-	}
-
-	pick = next_pick(snd, env);
-	if (!mrc_requester_awaits_ack(snd)) {
-		mrc_requester_restart_timeout(snd, env->now);
-		snd->progress_ns = env->now;
-	}
-	if (!snd->offset)
-		begin_message(snd, mrc_requester_message(snd, snd->sending));
-
-	build_write(snd, env->now, pick, snd->sending, psn, out);
-	mrc_flight_add(&snd->flight, env->now, pick, snd->sending,
-		       mrc_wire_udp_length(packet) + MRC_NOMINAL_OVERHEAD);
-	snd->offset += packet->payload_length;
-	if (mrc_opcode_ends_message(packet->opcode)) {
-		snd->sending++;
-		snd->offset = 0;
-	}
-
-	packet->ack_request = must_request_ack(snd, env->now);
-	if (packet->ack_request)
-		snd->last_ack_request = psn;
-	snd->packets++;
-	snd->unknown_ns = env->now;
-	mrc_count(env, MRC_CNT_TX_DATA_PACKETS);
-	mrc_count_many(env, MRC_CNT_TX_DATA_BYTES, packet->payload_length);
-	return true;
-}
-
-static bool wait_for_window(struct mrc_requester *snd)
-{
-	mrc_cc_on_blocked(&snd->congestion);
-	return wait_for(snd, MRC_WAIT_FOR_PEER);
-}
-
-static bool trusts_answered(const struct mrc_requester *snd, const struct mrc_env *env)
-{
-	return snd->trust && mrc_ev_rank(snd->config.paths, snd->answered.ev_index,
-					 env->avoided_ports) == MRC_RANK_GOOD;
-}
-
-/* After a timeout the policy knows few good ways, and most draws may be dead. */
-static struct mrc_ev_choice pick_for_resend(struct mrc_requester *snd, const struct mrc_env *env,
-					    const struct mrc_record *record)
-{
-	if ((snd->timeouts || record->resends) && trusts_answered(snd, env) &&
-	    !mrc_ev_choice_equal(snd->config.paths, snd->answered, record->pick))
-		return snd->answered;
-	return mrc_policy_choose(&snd->path, env->avoided_ports, &record->pick);
-}
-
-/* Silence after a prod may be the fault of the very paths that we trust. */
-static struct mrc_ev_choice pick_for_prod(struct mrc_requester *snd, const struct mrc_env *env)
-{
-	if (trusts_answered(snd, env)) {
-		if (snd->trust-- % 2 == 0)
-			return snd->answered;
-	} else if (snd->prods % 2) {
-		return next_pick(snd, env);
-	}
-	return mrc_ev_cursor_draw(&snd->path, env->avoided_ports, MRC_NO_EV, true);
-}
-
-static bool next_resend(struct mrc_requester *snd, const struct mrc_env *env,
-			struct mrc_output *out)
-{
-	u32 psn = mrc_flight_first_lost(&snd->flight);
-	const struct mrc_record *record = mrc_flight_record(&snd->flight, psn);
-	struct mrc_ev_choice pick;
-
-	if (snd->refused && env->now < snd->resume_ns)
-		return wait_for(snd, MRC_WAIT_FOR_TIMER);
-	if (!within_range(snd, psn) ||
-	    (snd->closing && mrc_requester_has_lost_touch(snd, env->now)))
-		return wait_for(snd, MRC_WAIT_FOR_PEER);
-	if (!snd->force_resend && !window_open(snd))
-		return wait_for_window(snd);
-
-	if (snd->oldest_written_off && !snd->force_resend)
-		mrc_requester_restart_timeout(snd, env->now);
-	snd->oldest_written_off = false;
-	if (mrc_requester_has_lost_touch(snd, env->now))
-		snd->unknown_ns = env->now;
-	snd->force_resend = false;
-	pick = pick_for_resend(snd, env, record);
-	mrc_flight_resend(&snd->flight, env->now, pick, psn);
-	build_resend(snd, env, pick, snd->completed + (u16)(record->message - snd->completed), psn,
-		     out);
-	return true;
-}
-
-static inline bool next_new(struct mrc_requester *snd, const struct mrc_env *env,
-			    struct mrc_output *out)
-{
-	if (snd->sending == snd->posted)
-		return wait_for(snd, MRC_WAIT_FOR_POST);
-	if (!mrc_requester_may_go_on(snd) || !within_range(snd, snd->flight.next) || snd->closing)
-		return wait_for(snd, MRC_WAIT_FOR_PEER);
-	if (mrc_requester_is_quarantined(snd, env->now)) {
-		snd->resume_ns = snd->config.timewait->sends.until_ns;
-		return wait_for(snd, MRC_WAIT_FOR_TIMER);
-	}
-	if (!window_open(snd))
-		return wait_for_window(snd);
-	return build_new(snd, env, out);
-}
-
-/* A duplicate always brings an ACK. It is not counted, so it takes no window. */
-static bool next_ack_reminder(struct mrc_requester *snd, const struct mrc_env *env,
-			      struct mrc_output *out)
-{
-	struct mrc_record *record = mrc_flight_record(&snd->flight, snd->executed + 1);
-	u32 index = snd->completed;
-
-	snd->ack_overdue = false;
-	if (!mrc_requester_awaits_ack(snd))
-		return false;
-
-	/* Or its SACK would pass for that of the one resend, and the whole wait for an RTT. */
-	if (record && record->resends == 1)
-		record->resends++;
-
-	while (!mrc_psn_after(mrc_requester_message_end(snd, index), snd->executed + 1))
-		index++;
-	build_resend(snd, env, pick_for_prod(snd, env), index, snd->executed + 1, out);
-	return true;
-}
-
-/* Only while there is traffic, so that an idle QP needs no timer. */
-static bool next_probe_of_bad_slot(struct mrc_requester *snd, const struct mrc_env *env,
-				   struct mrc_output *out)
-{
-	u64 rtt = max_t(u64, snd->loss.srtt, snd->config.timer_floor_ns);
-	u32 ev_index = mrc_ev_probe_due(snd->config.paths, env->avoided_ports, env->now, rtt);
-
-	if (ev_index == MRC_NO_EV)
-		return false;
-	build_probe(snd, env,
-		    (struct mrc_ev_choice){ mrc_fresh_entropy(&snd->path.generator), ev_index },
-		    out);
-	return true;
-}
-
-static noinline bool next_in_recovery(struct mrc_requester *snd, const struct mrc_env *env,
-				      struct mrc_output *out)
-{
-	if (snd->failure)
-		return wait_for(snd, MRC_WAIT_FOR_PEER);
-	if (snd->ack_overdue && next_ack_reminder(snd, env, out))
-		return true;
-	if (READ_ONCE(snd->config.paths->bad) && mrc_requester_awaits_ack(snd) &&
-	    next_probe_of_bad_slot(snd, env, out))
-		return true;
-	if (snd->flight.lost ? next_resend(snd, env, out) : next_new(snd, env, out))
-		return true;
-	if (!snd->probe_due)
-		return false;
-
-	snd->probe_due = false;
-	build_probe(snd, env, pick_for_prod(snd, env), out);
-	return true;
-}
-
-bool mrc_requester_next(struct mrc_requester *snd, const struct mrc_env *env,
-			struct mrc_output *out)
-{
-	if (snd->failure || snd->ack_overdue || snd->probe_due || snd->flight.lost ||
-	    READ_ONCE(snd->config.paths->bad))
-		return next_in_recovery(snd, env, out);
-	return next_new(snd, env, out);
-}
-
-u32 mrc_requester_plan(struct mrc_requester *snd, const struct mrc_env *env,
+u32 mrc_requester_plan(struct mrc_requester *requester, const struct mrc_env *env,
 		       struct mrc_output *run, u32 room, bool pauses)
 {
-	u32 count = 0;
+	u32 count = mrc_stream_plan(&requester->stream, env, run, room, pauses);
+	u32 i;
 
-	while (count < room && mrc_requester_next(snd, env, &run[count]))
-		count++;
-	if (pauses && count == room && run[count - 1].packet.opcode != MRC_OP_PROBE &&
-	    !run[count - 1].packet.resent) {
-		run[count - 1].packet.ack_request = true;
-		snd->last_ack_request = snd->flight.next - 1;
-	}
+	for (i = 0; i < count; i++)
+		if (run[i].packet.opcode != MRC_OP_PROBE)
+			mrc_requester_fill(requester, env, &run[i]);
 	return count;
 }
 
-void mrc_requester_query(const struct mrc_requester *snd, struct mrc_requester_info *info)
+/*
+ * A peer may NAK a packet that overtook others, so its PSN proves nothing of
+ * those. Only the messages that it counts as complete have succeeded.
+ */
+static void mrc_requester_on_nak(struct mrc_requester *requester, u32 psn, u32 msn)
 {
-	mrc_cc_query(&snd->congestion, &info->cc);
-	info->srtt_ns = snd->loss.srtt;
-	info->packets = snd->packets;
-	info->resends = snd->resends;
-	info->next_psn = snd->flight.next & MRC_PSN_MASK;
-	info->inflight = mrc_requester_inflight(snd);
-	info->ev_count = snd->path.span;
-	info->state = snd->failure ? "failed" : snd->timeouts ? "timeout" : "open";
+	const struct mrc_message_ring *ring = &requester->ring;
+	u32 succeeded = mrc_psn_extend(ring->completed, msn);
+	u32 executed = mrc_stream_acked_psn(&requester->stream);
+	u32 index;
+
+	for (index = ring->completed; index != ring->sending && (s32)(succeeded - index) > 0;
+	     index++) {
+		u32 end = mrc_requester_end_psn(requester, mrc_requester_message(requester, index));
+
+		if (mrc_psn_after(end, psn))
+			break;
+		executed = end - 1;
+	}
+	mrc_stream_abort(&requester->stream, executed);
 }
 
-void mrc_timewait_close_requester(struct mrc_timewait *timewait, const struct mrc_requester *snd,
-				  u64 now)
+static enum mrc_requester_failure mrc_requester_failure_of(u8 syndrome)
 {
-	const struct mrc_timewait_sent sent = {
-		.psns.packets = snd->packets,
-		.psns.first_psn = snd->config.first_psn,
-		.psns.mpr = snd->config.mpr,
-		.active_ns = snd->quiet_since_ns,
-		.landed_ns = mrc_requester_landed_ns(snd),
-		.repaired_ns = snd->repaired_ns,
-		.peer_failed = mrc_requester_peer_failed(snd),
-	};
+	switch (syndrome) {
+	case MRC_SYNDROME_INVALID_REQUEST:
+		return MRC_REQUESTER_INVALID_REQUEST;
+	case MRC_SYNDROME_REMOTE_ACCESS:
+		return MRC_REQUESTER_REMOTE_ACCESS;
+	case MRC_SYNDROME_REMOTE_OPERATION:
+		return MRC_REQUESTER_REMOTE_OPERATION;
+	default:
+		return MRC_REQUESTER_OK;
+	}
+}
 
-	mrc_timewait_add_sent(timewait, &sent, now);
+static void mrc_requester_on_aeth(struct mrc_requester *requester, const struct mrc_env *env,
+				  const struct mrc_packet *packet)
+{
+	struct mrc_stream *stream = &requester->stream;
+	u32 psn = mrc_stream_extend_psn(stream, packet->psn);
+	/* Bit 7 is reserved. Bits 4:0 of an ACK are credits, which MRC lacks. */
+	u8 syndrome = packet->ack.syndrome & 0x7f;
+	enum mrc_requester_failure failure = mrc_requester_failure_of(syndrome);
+
+	if (!mrc_stream_has_sent(stream, psn) ||
+	    (failure && !mrc_psn_after(psn, mrc_stream_acked_psn(stream)))) {
+		mrc_count(env, MRC_CNT_RX_GHOST_REPLIES);
+	} else if (failure) {
+		mrc_count(env, MRC_CNT_RX_NAKS);
+		requester->abort_cause = failure;
+		mrc_requester_on_nak(requester, psn, packet->ack.msn);
+	} else if (syndrome <= MRC_SYNDROME_ACK) {
+		mrc_stream_on_ack(stream, env, psn);
+	} else {
+		mrc_count(env, MRC_CNT_RX_BAD_REPLIES);
+	}
+}
+
+void mrc_requester_on_reply(struct mrc_requester *requester, const struct mrc_env *env,
+			    const struct mrc_packet *packet)
+{
+	if (mrc_stream_has_failed(&requester->stream))
+		mrc_count(env, MRC_CNT_RX_BAD_STATE);
+	else if (packet->opcode == MRC_OP_SACK)
+		mrc_stream_on_sack(&requester->stream, env, packet);
+	else if (packet->opcode == MRC_OP_NACK)
+		mrc_stream_on_nack(&requester->stream, env, packet);
+	else
+		mrc_requester_on_aeth(requester, env, packet);
 }

@@ -1,39 +1,29 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The requester half of a QP (spec 6.2, 7.4). The host serialises all calls.
- * After any of them it collects completions, checks sender->failure, sends
- * what mrc_requester_next() yields and arms a timer for mrc_requester_wake_ns().
+ * The requester half of a QP (spec 6.2). It cuts messages into packets, which
+ * its stream delivers, and completes them as transport ACKs come.
+ *
+ * The host serialises all calls. After any of them it collects completions,
+ * checks mrc_requester_failure(), sends what mrc_requester_plan() yields and
+ * arms a timer for mrc_requester_wake_ns().
  */
 #ifndef MRC_PROTO_REQUESTER_H
 #define MRC_PROTO_REQUESTER_H
 
-#include "proto/cc.h"
-#include "proto/loss.h"
-#include "proto/range.h"
-#include "proto/timewait.h"
-
-#define MRC_MAX_TIMEOUT		24
-#define MRC_RETRY_FOREVER	25
-#define MRC_PROBES_TRACKED	8
+#include "proto/stream.h"
 
 struct mrc_message {
 	u64 va;
 	u32 length;
 	u32 rkey;
 	u32 immediate;
-	bool has_immediate;
+	u8 operation;		/* enum mrc_operation */
 	bool solicited;
 	bool fenced;		/* it begins once all before it have been executed */
-	/* The engine's, from the first packet on. */
-	u16 rqmsn;
+	/* The requester sets these as the message is posted. */
+	bool consumes_receive;
+	u16 rqmsn;		/* counts the messages that do; else 0 */
 	u32 first_psn;
-};
-
-/* Spec 7.4.2. The host may change it at any time. */
-struct mrc_retry_config {
-	u8 timeout;		/* 1.024 us * 2^timeout */
-	u8 linear;
-	u8 exponential;		/* or MRC_RETRY_FOREVER */
 };
 
 struct mrc_requester_config {
@@ -68,232 +58,182 @@ enum mrc_requester_failure {
 	MRC_REQUESTER_REMOTE_OPERATION,
 };
 
-/* Why mrc_requester_next() last yielded nothing. */
-enum mrc_requester_wait {
-	MRC_WAIT_FOR_POST,
-	MRC_WAIT_FOR_PEER,	/* a reply or the timer will follow */
-	MRC_WAIT_FOR_TIMER,	/* until resume_ns */
+/* Messages are numbered from 0, and completed <= sending <= offered <= posted. */
+struct mrc_message_ring {
+	struct mrc_message *messages;
+	u32 mask;
+	u32 completed;
+	u32 sending;		/* the first whose last packet has yet to be planned */
+	u32 offered;		/* the first that the stream has not been offered */
+	u32 posted;
+	u32 end_psn;		/* the PSN after those of all that are posted */
+};
+
+/* The peer keeps only so many immediates that wait for earlier packets (spec 6.3.3). */
+struct mrc_immediate_limit {
+	u16 posted;		/* the latest RQMSN */
+	u16 completed;
+	u16 max;
 };
 
 struct mrc_requester {
-	struct mrc_requester_config config;
-	struct mrc_flight flight;
-	struct mrc_loss loss;
-	struct mrc_cc congestion;
-	struct mrc_ev_cursor path;
-	struct mrc_range range;
-
-	/* Messages, counted from 0: completed <= sending <= posted. */
-	u32 completed;
-	u32 sending;
-	u32 posted;
-	u32 offset;		/* of the next new packet, in its message */
-	u32 pinned;		/* while is_pinned, the oldest being copied */
-	u32 executed;		/* the highest PSN with a transport ACK */
-	u32 acked;		/* the same, with ACKs that may be an earlier connection's */
-	u32 last_ack_request;
-	u16 rqmsn;
-	u16 immediates;		/* begun and not completed */
-
-	u64 packets;		/* writes, without resends */
-	u64 resends;
-	u64 sacked_ns;
-	u64 unknown_ns;		/* when a write last left that the peer could not foresee */
-	u64 repaired_ns;	/* when a resend was last known to be needed */
-
-	u32 rcvd_bytes;		/* the highest heard, as on the wire */
-	/* Bytes that the peer has counted, less those of known arrivals. */
-	s32 unmatched_bytes;
-
-	u64 timeout_ns;		/* when the configured timer expires */
-	u64 resume_ns;
-	u64 quiet_since_ns;
-	u64 progress_ns;
-	u64 probe_sent_ns[MRC_PROBES_TRACKED];
-	struct mrc_ev_choice probe_pick[MRC_PROBES_TRACKED];
-	struct mrc_ev_choice answered;	/* a probe's way, in or since a timeout */
-	u16 probe_id;		/* of the latest */
-	u16 tag;		/* if not 0, an earlier connection's replies may come at first */
-	u8 trust;		/* prods until answered is forgotten */
-	u8 timeouts;		/* since the last progress */
-	u8 prods;		/* early probes and resends since the last arrival */
-	u8 backoffs;		/* waits in a row for memory, here or at the peer */
-
-	u8 wait;		/* enum mrc_requester_wait */
-	u8 failure;		/* enum mrc_requester_failure; final */
-	bool refused;		/* the peer could not take the oldest packet */
-	bool closing;
+	struct mrc_stream stream;
+	struct mrc_message_ring ring;
+	struct mrc_immediate_limit immediates;
+	u8 mtu_shift;
+	u8 abort_cause;		/* enum mrc_requester_failure, if the peer ends the stream */
+	u32 pinned;		/* while is_pinned, the oldest message that is being copied */
 	bool is_pinned;
-	bool probe_due;
-	bool ack_overdue;	/* all has arrived, so resend to get an ACK */
-	bool oldest_written_off;	/* its resend is to restart the timeout */
-	bool force_resend;	/* a retry is made whatever the window says */
 };
 
-void mrc_requester_init(struct mrc_requester *snd, const struct mrc_env *env,
-			const struct mrc_requester_config *config);
-/* Also safe on a zeroed or released sender. */
-void mrc_requester_release(struct mrc_requester *snd, const struct mrc_env *env);
+/* What a host may show of a requester. */
+struct mrc_requester_info {
+	struct mrc_cc_info cc;
+	u64 srtt_ns;
+	u64 packets;		/* without resends and probes */
+	u64 resends;
+	u32 next_psn;		/* as on the wire */
+	u32 inflight;
+	u32 ev_count;
+	const char *state;	/* of recovery, or "closing" or "failed" */
+};
 
-void mrc_requester_post(struct mrc_requester *snd, const struct mrc_message *message);
+void mrc_requester_init(struct mrc_requester *requester, const struct mrc_env *env,
+			const struct mrc_requester_config *config);
+void mrc_requester_query(const struct mrc_requester *requester, struct mrc_requester_info *info);
+void mrc_requester_post(struct mrc_requester *requester, const struct mrc_message *message);
 
 /*
- * Yields the next packet, which now counts as sent. Its message cannot
- * complete until mrc_requester_unpin() says that all payloads have been copied.
+ * Yields a run of up to room packets, which now count as sent. Their messages
+ * cannot complete until mrc_requester_unpin() says that all payloads have been
+ * copied. If the host will pause after it, a full run asks for an answer (spec 7.5.2).
  */
-bool mrc_requester_next(struct mrc_requester *snd, const struct mrc_env *env,
-			struct mrc_output *out);
-
-/* Returns the oldest message that was pinned, else the next to be posted. */
-static inline u32 mrc_requester_unpin(struct mrc_requester *snd)
-{
-	u32 oldest = snd->is_pinned ? snd->pinned : snd->posted;
-
-	snd->is_pinned = false;
-	return oldest;
-}
+u32 mrc_requester_plan(struct mrc_requester *requester, const struct mrc_env *env,
+		       struct mrc_output *run, u32 room, bool pauses);
 
 /* Takes a SACK, NACK, ACK or NAK. */
-void mrc_requester_on_reply(struct mrc_requester *snd, const struct mrc_env *env,
+void mrc_requester_on_reply(struct mrc_requester *requester, const struct mrc_env *env,
 			    const struct mrc_packet *packet);
 
 /*
  * Retires the oldest message if it has succeeded. After a failure, the one
  * that is then left oldest has caused it.
  */
-bool mrc_requester_complete(struct mrc_requester *snd);
+bool mrc_requester_complete(struct mrc_requester *requester);
 
-/* Sends no further new packet, but goes on repairing those that are out. */
-static inline void mrc_requester_close(struct mrc_requester *snd)
+/* Returns the oldest message that was pinned, else the next to be posted. */
+static inline u32 mrc_requester_unpin(struct mrc_requester *requester)
 {
-	snd->closing = true;
+	u32 oldest = requester->is_pinned ? requester->pinned : requester->ring.posted;
+
+	requester->is_pinned = false;
+	return oldest;
 }
 
-/* MRC_NEVER when idle. The timer may fire early or late, and more than once. */
-u64 mrc_requester_wake_ns(const struct mrc_requester *snd);
-void mrc_requester_on_timer(struct mrc_requester *snd, const struct mrc_env *env);
-
-/* Nominal bytes that count against the congestion window (spec 8.3.1). */
-static inline u32 mrc_requester_inflight(const struct mrc_requester *snd)
+/* It is MRC_NEVER when idle. The timer may fire early or late, and more than once. */
+static inline u64 mrc_requester_wake_ns(const struct mrc_requester *requester)
 {
-	s32 air = snd->flight.air_bytes;
-
-	return air - clamp_t(s32, snd->unmatched_bytes, 0, air);
+	return mrc_stream_wake_ns(&requester->stream);
 }
 
-static inline struct mrc_message *mrc_requester_message(const struct mrc_requester *snd, u32 index)
+static inline void mrc_requester_on_timer(struct mrc_requester *requester,
+					  const struct mrc_env *env)
 {
-	return &snd->config.messages[index & snd->config.message_mask];
+	mrc_stream_on_timer(&requester->stream, env);
 }
 
-static inline bool mrc_requester_awaits_ack(const struct mrc_requester *snd)
-{
-	return snd->executed + 1 != snd->flight.next;
-}
-
-/* By when every packet has arrived or died that the peer may know nothing of, or 0. */
-static inline u64 mrc_requester_landed_ns(const struct mrc_requester *snd)
-{
-	return mrc_requester_awaits_ack(snd) ? snd->unknown_ns + MRC_PACKET_LIFETIME_NS : 0;
-}
-
-/* Whether the peer has ended the connection. */
-static inline bool mrc_requester_peer_failed(const struct mrc_requester *snd)
-{
-	return snd->failure > MRC_REQUESTER_RETRY_EXCEEDED;
-}
-
-/* What a host may show of a requester. */
-struct mrc_requester_info {
-	struct mrc_cc_info cc;
-	u64 srtt_ns;
-	u64 packets;		/* writes, without resends */
-	u64 resends;
-	u32 next_psn;		/* as on the wire */
-	u32 inflight;
-	u32 ev_count;
-	const char *state;	/* of recovery */
-};
-
-void mrc_requester_query(const struct mrc_requester *snd, struct mrc_requester_info *info);
-
-/*
- * Yields a run of up to room packets, which now count as sent. If the host
- * will pause after it, a full run asks for an answer (spec 7.5.2).
- */
-u32 mrc_requester_plan(struct mrc_requester *snd, const struct mrc_env *env,
-		       struct mrc_output *run, u32 room, bool pauses);
-
-/* False for one that is zeroed. */
-static inline bool mrc_requester_is_started(const struct mrc_requester *snd)
-{
-	return snd->config.paths;
-}
-
-static inline void mrc_requester_set_retry(struct mrc_requester *snd,
+static inline void mrc_requester_set_retry(struct mrc_requester *requester,
 					   struct mrc_retry_config retry)
 {
-	snd->config.retry = retry;
+	mrc_stream_set_retry(&requester->stream, retry);
 }
 
-/* Messages are numbered from 0. These two give the next to be posted, and to complete. */
-static inline u32 mrc_requester_posted(const struct mrc_requester *snd)
+/* Sends no further new packet, but goes on repairing those that are out. */
+static inline void mrc_requester_close(struct mrc_requester *requester)
 {
-	return snd->posted;
+	mrc_stream_close(&requester->stream);
 }
 
-static inline u32 mrc_requester_completed(const struct mrc_requester *snd)
+/* It is called once, as the requester ends. */
+static inline void mrc_timewait_close_requester(struct mrc_timewait *timewait,
+						const struct mrc_requester *requester, u64 now)
 {
-	return snd->completed;
+	mrc_stream_enter_timewait(&requester->stream, timewait, now);
+}
+
+/* It is also safe on a requester that is zeroed or released. */
+static inline void mrc_requester_release(struct mrc_requester *requester, const struct mrc_env *env)
+{
+	mrc_stream_release(&requester->stream, env);
+}
+
+static inline struct mrc_message *mrc_requester_message(const struct mrc_requester *requester,
+							u32 index)
+{
+	return &requester->ring.messages[index & requester->ring.mask];
+}
+
+/* These two give the number of the next message to be posted, and of the next to complete. */
+static inline u32 mrc_requester_posted(const struct mrc_requester *requester)
+{
+	return requester->ring.posted;
+}
+
+static inline u32 mrc_requester_completed(const struct mrc_requester *requester)
+{
+	return requester->ring.completed;
 }
 
 /* Posted messages whose last packet has yet to be planned. */
-static inline u32 mrc_requester_unsent(const struct mrc_requester *snd)
+static inline u32 mrc_requester_unsent(const struct mrc_requester *requester)
 {
-	return snd->posted - snd->sending;
+	return requester->ring.posted - requester->ring.sending;
 }
 
-/* Whether the last run ended for want of a message, and not of a reply or the timer. */
-static inline bool mrc_requester_awaits_post(const struct mrc_requester *snd)
+/* The nominal bytes that count against the congestion window (spec 8.3.1). */
+static inline u32 mrc_requester_inflight(const struct mrc_requester *requester)
 {
-	return snd->wait == MRC_WAIT_FOR_POST;
+	return mrc_stream_inflight(&requester->stream);
 }
 
-static inline bool mrc_requester_is_closing(const struct mrc_requester *snd)
+/* By when every packet has arrived or died that the peer may know nothing of, or 0. */
+static inline u64 mrc_requester_landed_ns(const struct mrc_requester *requester)
 {
-	return snd->closing;
+	return mrc_stream_landed_ns(&requester->stream);
 }
 
-static inline enum mrc_requester_failure mrc_requester_failure(const struct mrc_requester *snd)
+/* It is false for one that is zeroed. */
+static inline bool mrc_requester_is_started(const struct mrc_requester *requester)
 {
-	return (enum mrc_requester_failure)snd->failure;
+	return mrc_stream_is_started(&requester->stream);
 }
 
-/* Called once, as the requester ends. */
-void mrc_timewait_close_requester(struct mrc_timewait *timewait, const struct mrc_requester *snd,
-				  u64 now);
-
-/* Within the engine. */
-
-static inline bool mrc_requester_is_tagging(const struct mrc_requester *snd, u64 now)
+/* Whether the last run that was not full ended for want of a message. */
+static inline bool mrc_requester_awaits_post(const struct mrc_requester *requester)
 {
-	return snd->tag && now < snd->config.timewait->replies_until_ns;
+	return mrc_stream_awaits_offer(&requester->stream);
 }
 
-/* A peer that has stopped expects resends only for so long after its last answer. */
-static inline bool mrc_requester_has_lost_touch(const struct mrc_requester *snd, u64 now)
+static inline bool mrc_requester_is_closing(const struct mrc_requester *requester)
 {
-	return !snd->sacked_ns || now - snd->sacked_ns > MRC_PACKET_LIFETIME_NS;
+	return mrc_stream_is_closing(&requester->stream);
 }
 
-/* The PSN after the last of a message that has begun. */
-u32 mrc_requester_message_end(const struct mrc_requester *snd, u32 index);
-/* Starts the configured timer at its base value. */
-void mrc_requester_restart_timeout(struct mrc_requester *snd, u64 now);
-/* Sets resume_ns, twice as far off each time. */
-void mrc_requester_back_off(struct mrc_requester *snd, u64 now);
-bool mrc_requester_retries_exceeded(const struct mrc_requester *snd, u32 retries);
-/* Nothing has got through for as long as the longest timeout, 17 s. */
-bool mrc_requester_is_starved(const struct mrc_requester *snd, u64 now);
+/* Whether the peer has ended the connection. */
+static inline bool mrc_requester_peer_failed(const struct mrc_requester *requester)
+{
+	return mrc_stream_is_aborted(&requester->stream);
+}
+
+/* The first failure is final. */
+static inline enum mrc_requester_failure
+mrc_requester_failure(const struct mrc_requester *requester)
+{
+	if (!mrc_stream_has_failed(&requester->stream))
+		return MRC_REQUESTER_OK;
+	if (!mrc_requester_peer_failed(requester))
+		return MRC_REQUESTER_RETRY_EXCEEDED;
+	return (enum mrc_requester_failure)requester->abort_cause;
+}
 
 #endif /* MRC_PROTO_REQUESTER_H */

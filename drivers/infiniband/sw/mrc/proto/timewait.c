@@ -4,7 +4,7 @@
 
 #define LIFETIME MRC_PACKET_LIFETIME_NS
 /* Keeps tags apart from the service times that replies have without one. */
-#define TAG_BIT 0x8000
+#define MRC_TAG_BIT 0x8000
 
 /* A peer may have used any PSN up to a range beyond those that are known to be used. */
 static struct mrc_quarantine mrc_quarantine_of(const struct mrc_timewait_psns *psns)
@@ -48,7 +48,7 @@ void mrc_timewait_add_sent(struct mrc_timewait *timewait, const struct mrc_timew
 	if (!sent->psns.packets)
 		return;
 
-	timewait->tag = (timewait->tag + 1) | TAG_BIT;
+	timewait->tag = (timewait->tag + 1) | MRC_TAG_BIT;
 	/* The last request may take a lifetime, and its reply another. */
 	timewait->replies_until_ns = sent->active_ns + 2 * LIFETIME;
 

@@ -277,11 +277,11 @@ static int apply(struct mrc_qp *qp, struct mrc_env *env, struct transition *move
 	}
 
 	qp->remote_write = attributes->access & IB_ACCESS_REMOTE_WRITE;
-	qp->requester.config.retry = (struct mrc_retry_config){
+	mrc_requester_set_retry(&qp->requester, (struct mrc_retry_config){
 		.timeout = attributes->mrc.timeout,
 		.linear = attributes->mrc.linear_retries,
 		.exponential = attributes->mrc.exp_retries,
-	};
+	});
 	mrc_qp_set_state(qp, move->to);
 	mrc_qp_pump(qp, env);
 	return 0;
@@ -449,7 +449,7 @@ int mrc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	if (mrc_qp_receives(qp))
 		attr->rq_psn = (qp->responder.tracker.cack + 1) & MRC_PSN_MASK;
 	if (mrc_qp_sends(qp))
-		attr->sq_psn = qp->requester.flight.next & MRC_PSN_MASK;
+		attr->sq_psn = mrc_stream_next_psn(&qp->requester.stream) & MRC_PSN_MASK;
 	spin_unlock_bh(&qp->lock);
 	return 0;
 }

@@ -205,8 +205,9 @@ static u64 mrc_qp_time_to_land(struct mrc_qp *qp)
 	u64 landed_ns, now = ktime_get_ns();
 
 	spin_lock_bh(&qp->lock);
-	landed_ns = qp->requester.config.paths ? mrc_requester_landed_ns(&qp->requester) :
-						 qp->timewait.landed_ns;
+	landed_ns = mrc_requester_is_started(&qp->requester) ?
+			    mrc_requester_landed_ns(&qp->requester) :
+			    qp->timewait.landed_ns;
 	spin_unlock_bh(&qp->lock);
 	return landed_ns > now ? landed_ns - now : 0;
 }

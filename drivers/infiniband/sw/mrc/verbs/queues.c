@@ -15,7 +15,7 @@ static struct mrc_send_wqe *held_wqe(const struct mrc_send_queue *sq, u32 messag
 /* The ring's index stands at the oldest of these. */
 static u32 held_wqes(const struct mrc_qp *qp)
 {
-	return qp->requester.posted - qp->requester.completed;
+	return mrc_requester_posted(&qp->requester) - mrc_requester_completed(&qp->requester);
 }
 
 void mrc_qp_set_state(struct mrc_qp *qp, enum ib_qp_state state)
@@ -73,7 +73,7 @@ void mrc_qp_fail_message(struct mrc_qp *qp, u32 message)
 {
 	blame_message(qp, message, IB_WC_LOC_PROT_ERR);
 	/* Earlier messages will be flushed, and a program may look no further. */
-	if (message != qp->requester.completed)
+	if (message != mrc_requester_completed(&qp->requester))
 		mrc_qp_fail(qp, IB_EVENT_QP_FATAL);
 	else
 		enter_error(qp);
@@ -101,7 +101,7 @@ static enum ib_wc_status measure_sges(const struct mrc_qp *qp, const struct mrc_
 static bool wqe_is_well_formed(const struct mrc_qp *qp, const struct mrc_send_wqe *wqe)
 {
 	if (wqe->opcode != MRC_WQE_WRITE &&
-	    (wqe->opcode != MRC_WQE_WRITE_IMM || !qp->requester.config.max_immediates))
+	    (wqe->opcode != MRC_WQE_WRITE_IMM || !qp->requester.immediates.max))
 		return false;
 	if (wqe->flags & ~WQE_FLAGS || wqe->reserved[0] || wqe->reserved[1])
 		return false;
@@ -115,7 +115,7 @@ static enum ib_wc_status fetch_one(struct mrc_qp *qp)
 	struct mrc_send_queue *sq = &qp->sq;
 	const struct mrc_send_wqe *shared = mrc_ring_entry(&sq->ring,
 							   sq->ring.index + held_wqes(qp));
-	struct mrc_send_wqe *wqe = held_wqe(sq, qp->requester.posted);
+	struct mrc_send_wqe *wqe = held_wqe(sq, mrc_requester_posted(&qp->requester));
 	struct mrc_message message = {};
 	enum ib_wc_status status;
 
@@ -138,7 +138,7 @@ static enum ib_wc_status fetch_one(struct mrc_qp *qp)
 	message.va = wqe->remote_addr;
 	message.rkey = wqe->rkey;
 	message.immediate = be32_to_cpu(wqe->imm_data);
-	message.has_immediate = wqe->opcode == MRC_WQE_WRITE_IMM;
+	message.operation = wqe->opcode == MRC_WQE_WRITE_IMM ? MRC_WRITE_IMM : MRC_WRITE;
 	message.solicited = wqe->flags & MRC_WQE_SOLICITED;
 	message.fenced = wqe->flags & MRC_WQE_FENCE;
 	mrc_requester_post(&qp->requester, &message);
@@ -157,7 +157,7 @@ void mrc_qp_fetch(struct mrc_qp *qp, u32 lookahead)
 
 	lockdep_assert_held(&qp->lock);
 
-	if (!takes_new_wqes(qp) || requester->posted - requester->sending >= lookahead)
+	if (!takes_new_wqes(qp) || mrc_requester_unsent(requester) >= lookahead)
 		return;
 
 	posted = mrc_ring_posted(&qp->sq.ring);
@@ -167,12 +167,12 @@ void mrc_qp_fetch(struct mrc_qp *qp, u32 lookahead)
 		return;
 	}
 
-	while (held_wqes(qp) < posted && requester->posted - requester->sending < lookahead) {
+	while (held_wqes(qp) < posted && mrc_requester_unsent(requester) < lookahead) {
 		enum ib_wc_status status = fetch_one(qp);
 
 		if (status != IB_WC_SUCCESS) {
 			/* It fails in its turn, once those before it are done. */
-			blame_message(qp, requester->posted, status);
+			blame_message(qp, mrc_requester_posted(requester), status);
 			return;
 		}
 	}
@@ -279,9 +279,9 @@ static void complete_successes(struct mrc_qp *qp)
 {
 	struct mrc_send_queue *sq = &qp->sq;
 
-	while (!is_being_copied(qp, qp->requester.completed) &&
+	while (!is_being_copied(qp, mrc_requester_completed(&qp->requester)) &&
 	       mrc_requester_complete(&qp->requester)) {
-		u32 message = qp->requester.completed - 1;
+		u32 message = mrc_requester_completed(&qp->requester) - 1;
 		const struct mrc_send_wqe *wqe = held_wqe(sq, message);
 		struct mrc_cqe cqe = {
 			.wr_id = wqe->wr_id,
@@ -306,8 +306,9 @@ static enum ib_wc_status flush_status(const struct mrc_qp *qp, u32 message)
 		[MRC_REQUESTER_REMOTE_OPERATION] = IB_WC_REM_OP_ERR,
 	};
 
-	if (qp->requester.failure)
-		return message == qp->requester.completed ? failures[qp->requester.failure] :
+	if (mrc_requester_failure(&qp->requester))
+		return message == mrc_requester_completed(&qp->requester) ?
+			failures[mrc_requester_failure(&qp->requester)] :
 							    IB_WC_WR_FLUSH_ERR;
 	if (qp->sq.fault != IB_WC_SUCCESS && message == qp->sq.fault_message)
 		return qp->sq.fault;
@@ -328,7 +329,7 @@ static void flush_sends(struct mrc_qp *qp)
 	u32 i, count = max(held_wqes(qp), plausibly_posted(ring));
 
 	for (i = 0; i < count; i++) {
-		u32 message = qp->requester.completed + i;
+		u32 message = mrc_requester_completed(&qp->requester) + i;
 		const struct mrc_send_wqe *wqe = i < held_wqes(qp) ? held_wqe(&qp->sq, message) :
 						 mrc_ring_entry(ring, ring->index);
 		struct mrc_cqe cqe = {
@@ -360,7 +361,7 @@ static void flush_receives(struct mrc_qp *qp)
 static void forget_transport(struct mrc_qp *qp, const struct mrc_env *env)
 {
 	/* A half that has not been started, or is forgotten already, has no paths. */
-	if (qp->requester.config.paths)
+	if (mrc_requester_is_started(&qp->requester))
 		mrc_timewait_close_requester(&qp->timewait, &qp->requester, env->now);
 	if (qp->responder.config.paths)
 		mrc_timewait_close_responder(&qp->timewait, &qp->responder, env->now,
@@ -391,7 +392,8 @@ static void settle_sends(struct mrc_qp *qp)
 	if (!mrc_qp_sends(qp))
 		return;
 
-	if (qp->requester.failure || (qp->sq.fault != IB_WC_SUCCESS && !held_wqes(qp))) {
+	if (mrc_requester_failure(&qp->requester) ||
+	    (qp->sq.fault != IB_WC_SUCCESS && !held_wqes(qp))) {
 		enter_error(qp);
 	} else if (qp->draining && !held_wqes(qp)) {
 		qp->draining = false;
@@ -406,7 +408,8 @@ void mrc_qp_settle(struct mrc_qp *qp, const struct mrc_env *env)
 
 	if (mrc_qp_sends(qp))
 		settle_sends(qp);
-	if (unlikely(qp->requester.closing) && !mrc_requester_landed_ns(&qp->requester))
+	if (unlikely(mrc_requester_is_closing(&qp->requester)) &&
+	    !mrc_requester_landed_ns(&qp->requester))
 		wake_up_var(qp);
 	if (mrc_qp_receives(qp) || mrc_qp_busy(qp))
 		return;

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// A stream on its own, with no requester above it and no responder at the other end.
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+#include <set>
+
+#include "support/host.h"
+
+namespace mrc::test {
+namespace {
+
+constexpr u16 length = 1024;
+constexpr u64 rtt = 100 * us;
+
+// An owner whose packets mean nothing. It offers them ten at a time, each ten with its own tag.
+class Owner : public mrc_stream {
+public:
+    Owner(Host& host, u32 first_psn, u32 packets)
+        : mrc_stream{}, host_(host), first_psn_(first_psn), packets_(packets) {
+        const mrc_stream_config config{.renew_offer = renew_offer,
+                                       .ev_set = &host.paths,
+                                       .first_psn = first_psn,
+                                       .timer_floor_ns = 10 * us,
+                                       .path_mtu = length,
+                                       .retry = {.timeout = 16, .linear = 7, .exponential = 7},
+                                       .mpr = 2};
+        const mrc_stream_setup setup{.seed = first_psn, .max_length = length};
+        mrc_stream_init(this, host.env(), &config, &setup);
+    }
+    Owner(const Owner&) = delete;
+    Owner& operator=(const Owner&) = delete;
+    ~Owner() { mrc_stream_release(this, host_.env()); }
+
+    // Plans all that may go now.
+    std::vector<mrc_output> plan() {
+        std::vector<mrc_output> all;
+        std::array<mrc_output, 8> run;
+        for (u32 count = run.size(); count == run.size();) {
+            count = mrc_stream_plan(this, host_.env(), run.data(), run.size(), false);
+            all.insert(all.end(), run.begin(), run.begin() + count);
+        }
+        for (const mrc_output& output : all) {
+            if (output.packet.opcode != MRC_OP_PROBE && output.tag != MRC_NO_TAG) {
+                EXPECT_EQ(output.tag, index_of(output.packet.psn) / per_tag);
+            }
+        }
+        return all;
+    }
+
+    u32 index_of(u32 psn) const { return (psn - first_psn_) & MRC_PSN_MASK; }
+    bool is_done() const { return index_of(mrc_stream_acked_psn(this) + 1) == packets_; }
+
+private:
+    static constexpr u32 per_tag = 10;
+
+    static void renew_offer(mrc_stream* stream, mrc_offer* offer) {
+        const Owner& owner = *static_cast<Owner*>(stream);
+        const u32 next = owner.index_of(mrc_stream_next_psn(stream));
+        *offer = {.packets = std::min(owner.packets_ - next, per_tag),
+                  .length = length,
+                  .last_length = length,
+                  .tag = static_cast<u16>(next / per_tag)};
+    }
+
+    Host& host_;
+    u32 first_psn_;
+    u32 packets_;
+};
+
+// The least that a stream needs of its peer. It answers only packets that ask, and probes.
+class Peer {
+public:
+    explicit Peer(u32 first_psn) : cack_(mrc_psn_first(first_psn) - 1) {}
+
+    std::vector<mrc_packet> receive(const mrc_packet& packet) {
+        const bool probe = packet.opcode == MRC_OP_PROBE;
+        const u32 psn = mrc_psn_extend(cack_, packet.psn);
+        if (!probe && mrc_psn_after(psn, cack_) && early_.insert(psn).second) {
+            arrivals++;
+        }
+        while (early_.erase(cack_ + 1) > 0) {
+            cack_++;
+        }
+        if (!probe && !packet.ack_request) {
+            return {};
+        }
+
+        mrc_packet sack{.opcode = MRC_OP_SACK, .resent = packet.resent};
+        sack.sack = {.bitmap = 1,
+                     .cack_psn = cack_ & MRC_PSN_MASK,
+                     .trigger_offset = static_cast<s16>(probe ? packet.probe_id : psn - cack_),
+                     .ooo_count = static_cast<u16>(early_.size()),
+                     .probe_reply = probe};
+        for (const u32 early : early_) {
+            sack.sack.bitmap |= early - cack_ < 64 ? BIT_ULL(early - cack_) : 0;
+        }
+        if (probe) {
+            return {sack};
+        }
+        return {sack, {.psn = cack_ & MRC_PSN_MASK, .opcode = MRC_OP_ACK}};
+    }
+
+    u32 arrivals = 0;
+
+private:
+    u32 cack_;
+    std::set<u32> early_;
+};
+
+// A stream and its peer, an RTT apart. The clock is the host's, which other flows may share.
+struct Flow {
+    Flow(Host& given, u32 first_psn, u32 packets)
+        : host(given), owner(given, first_psn, packets), peer(first_psn) {}
+
+    u64 next_event_ns() const {
+        return std::min<u64>(mrc_stream_wake_ns(&owner),
+                             replies.empty() ? MRC_NEVER : replies.begin()->first);
+    }
+
+    void take(const mrc_packet& reply) {
+        if (reply.opcode == MRC_OP_SACK) {
+            mrc_stream_on_sack(&owner, host.env(), &reply);
+        } else {
+            mrc_stream_on_ack(&owner, host.env(), mrc_stream_extend_psn(&owner, reply.psn));
+        }
+    }
+
+    void transmit(const mrc_packet& packet) {
+        if (packet.opcode != MRC_OP_PROBE) {
+            data_sent_ns.push_back(host.now);
+        }
+        if (drops(packet)) {
+            return;
+        }
+        for (const mrc_packet& reply : peer.receive(packet)) {
+            if (!drops(reply)) {
+                replies.emplace(host.now + rtt, reply);
+            }
+        }
+    }
+
+    void step() {
+        while (!replies.empty() && replies.begin()->first <= host.now) {
+            take(replies.extract(replies.begin()).mapped());
+        }
+        if (mrc_stream_wake_ns(&owner) <= host.now) {
+            mrc_stream_on_timer(&owner, host.env());
+        }
+        for (const mrc_output& output : owner.plan()) {
+            transmit(output.packet);
+        }
+    }
+
+    Host& host;
+    Owner owner;
+    Peer peer;
+    std::function<bool(const mrc_packet&)> drops = [](const mrc_packet&) { return false; };
+    std::multimap<u64, mrc_packet> replies;
+    std::vector<u64> data_sent_ns;
+};
+
+// Runs until no flow has a reply on its way or a timer.
+void run(Host& host, std::initializer_list<Flow*> flows) {
+    for (u64 next = host.now; next != MRC_NEVER;) {
+        host.now = std::max(host.now, next);
+        next = MRC_NEVER;
+        for (Flow* flow : flows) {
+            flow->step();
+            next = std::min(next, flow->next_event_ns());
+        }
+    }
+}
+
+// Their PSNs overlap, and they share the EVs and the memory, as those of one QP would.
+TEST(Stream, two_run_side_by_side_over_loss) {
+    for (u32 seed = 1; seed <= 10; seed++) {
+        std::mt19937 random(seed);
+        Host host;
+        host.paths.resize(seed % 2 == 0 ? 8 : 1);
+        Flow first(host, MRC_PSN_MASK - 200, 500);
+        Flow other(host, MRC_PSN_MASK - 100, 300);
+        first.drops = other.drops = [&](const mrc_packet&) { return random() % 10 == 0; };
+        run(host, {&first, &other});
+
+        EXPECT_TRUE(first.owner.is_done() && other.owner.is_done()) << seed;
+        EXPECT_EQ(first.peer.arrivals, 500U);
+        EXPECT_EQ(other.peer.arrivals, 300U);
+        EXPECT_GT(first.owner.history.resends, 0U);
+        EXPECT_GT(other.owner.history.resends, 0U);
+        EXPECT_EQ(host.bytes_taken, 0U) << "an idle stream kept its records";
+    }
+}
+
+TEST(Stream, one_goes_on_while_the_other_fails) {
+    Host host;
+    Flow dead(host, 0, 100);
+    Flow live(host, 0, 100);
+    dead.drops = [](const mrc_packet&) { return true; };
+    run(host, {&dead, &live});
+    EXPECT_TRUE(mrc_stream_has_failed(&dead.owner));
+    EXPECT_TRUE(live.owner.is_done());
+    EXPECT_EQ(live.owner.history.resends, 0U);
+}
+
+// Sends two packets and loses the first. Returns how many the answer to a probe marks as lost,
+// in a turn of the host that began so long after the packets were planned.
+u32 losses_in_turn(s64 turn_begins) {
+    Host host;
+    Flow flow(host, 0, 2);
+    const u64 planned_ns = host.now;
+    flow.drops = [](const mrc_packet& packet) { return packet.opcode == 0 && packet.psn == 0; };
+    while (host.counters[MRC_CNT_TX_PROBES] == 0) {
+        flow.step();
+        host.now = flow.next_event_ns();
+    }
+
+    mrc_env env = *host.env();
+    env.turn_ns = planned_ns + turn_begins;
+    mrc_stream_on_sack(&flow.owner, &env, &flow.replies.begin()->second);
+    return host.counters[MRC_CNT_LOSSES_INFERRED];
+}
+
+TEST(Stream, marks_no_packet_as_lost_whose_turn_of_sending_is_not_over) {
+    EXPECT_EQ(losses_in_turn(-1), 0U);
+    EXPECT_EQ(losses_in_turn(0), 0U);
+    EXPECT_EQ(losses_in_turn(1), 1U);
+}
+
+}  // namespace
+}  // namespace mrc::test
