@@ -18,3 +18,6 @@ target_link_libraries(mrc-bench-scale PRIVATE mrc_crowd fmt::fmt)
 # The time that they measure is the kernel's, and optimising them doubles their build.
 target_compile_options(mrc_crowd PRIVATE -O0 -g1)
 target_compile_options(mrc-bench-scale PRIVATE -O0 -g1)
+
+add_executable(mrc-bench-fairness fairness/main.cpp fairness/phase.cpp)
+target_link_libraries(mrc-bench-fairness PRIVATE mrc_crowd fmt::fmt)

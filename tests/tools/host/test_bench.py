@@ -14,6 +14,7 @@ from softmrc.bench import (
     SampleTimeoutError,
     builds,
     compare,
+    fairness,
     judge,
     machine,
     perftest,
@@ -258,6 +259,56 @@ def test_a_load_must_have_its_own_provider_and_no_other():
     for wrong in ([], [other], [own, other], [f"{own} (deleted)"]):
         with pytest.raises(ToolError, match="must have only"):
             check(*wrong)
+
+
+def test_a_crowd_and_its_neighbour_make_one_sample():
+    busy = 'ready\nsending\n{"messages_per_s": 1000}\n'
+    serial = 'ready\nsending\n{"writes": 3, "mean_us": 7.5}\n'
+    assert fairness.combine(busy, serial, 64) == {
+        "messages_per_s": 1000,
+        "writes": 3,
+        "mean_us": 7.5,
+    }
+    assert fairness.combine(busy, busy, 500) == {"messages_per_s": 1000, "neighbour_mbit": 4}
+    for cut_short in ("", "ready\n"):
+        with pytest.raises(SampleError, match="no result"):
+            fairness.combine(busy, cut_short, 64)
+
+
+def test_fairness_takes_no_options_of_perftest():
+    steps = plan.steps(parse(["fairness", "--perftest-options=-l 8"]))
+    assert [step["case"] for step in steps] == ["small-writes", "shares"]
+    assert steps[0]["peers"] == {peer: {"rounds": 5, "settings": [""]} for peer in ("mrc", "rxe-1")}
+    assert plan.has_neighbours(steps)
+    assert not plan.has_neighbours(plan.steps(parse(["headline"])))
+
+
+def small_writes(peer, *times):
+    return [sample("small-writes", peer, mbit=100, median_us=us, mean_us=us) for us in times]
+
+
+@pytest.mark.parametrize(
+    ("ours", "expected"),
+    [
+        ((100, 400, 500), ["met"] * 4),
+        ((100, 401, 500), ["MISSED", "MISSED", "met", "met"]),
+        ((100, 100, 184_000), ["met", "met", "MISSED", "MISSED"]),
+    ],
+)
+def test_small_writes_are_no_slower_than_rxes_even_in_the_worst_round(ours, expected):
+    assert outcomes(*small_writes("mrc", *ours), *small_writes("rxe-1", 300, 400, 500)) == expected
+
+
+def test_a_report_shows_the_worst_round_and_the_shares(tmp_path, capsys):
+    samples = [*small_writes("mrc", 100, 100, 184_000), *small_writes("rxe-1", 400)]
+    samples.append(sample("shares", mbit=300, neighbour_mbit=100))
+    results.save(run_of(*samples), tmp_path / "1.json")
+    assert main(["--report", str(tmp_path / "1.json")]) == 1
+    text = capsys.readouterr().out
+    assert "| Mean latency, µs | 100 (100–184,000) | 400 |" in text
+    assert "| Mean latency against rxe, worst rounds | 460× | ≤ 1× | MISSED |" in text
+    assert "| Share of the many QPs, % of bytes | 75.0 |" in text
+    assert "| Share of the one QP, % of bytes | 25.0 |" in text
 
 
 @pytest.mark.parametrize(

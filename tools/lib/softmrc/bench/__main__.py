@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from .. import BUILD, LIB, ToolError, count, output_of
-from . import Record, cases, judge, launch, plan, report, results
+from . import Record, cases, fairness, judge, launch, plan, report, results
 from .builds import Build
 
 _LONGEST_WINDOW = 600
@@ -95,6 +95,8 @@ def _measure(options: argparse.Namespace) -> Record:
     if path.exists():
         raise ToolError(f"{path} exists; remove it, or name another file")
     baseline = _baseline(options)
+    if plan.has_neighbours(steps):
+        launch.build_program(options, fairness.PROGRAM)
     siw = _siw_module(options) if "siw" in families else ""
     run = results.new_run(
         command=shlex.join(["tools/dev", "bench", *sys.argv[1:]]),

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import ToolError
-from .model import Case, Load, Target
+from .model import Case, Load, Neighbour, Target
 
 Settings = Mapping[str, tuple[str, ...]]
 
@@ -204,6 +204,24 @@ _ORDERED_DIRECT = _direct(
     {"mrc": (_IN_ORDER,), "rxe-1": (_IN_ORDER,)},
 )
 
+
+def _beside_crowd(name: str, title: str, neighbour: Neighbour, *targets: Target) -> Case:
+    load = Load(connections=256, neighbour=neighbour)
+    case = _direct(name, f"{title} beside 256 QPs", load, {"mrc": ("",), "rxe-1": ("",)}, *targets)
+    return dataclasses.replace(case, seconds=4, warm_up=1)
+
+
+# A long wait that comes in only some rounds leaves no trace in the median of the rounds.
+_NO_SLOWER = [
+    Target(figure, at_most=1, peer="rxe-1", worst=worst)
+    for worst in (False, True)
+    for figure in ("median_us", "mean_us")
+]
+_FAIRNESS = [
+    _beside_crowd("small-writes", "64 B writes", Neighbour(64, serial=True), *_NO_SLOWER),
+    _beside_crowd("shares", "One busy QP", Neighbour(65536)),
+]
+
 GROUPS = {
     "multipath": _MULTIPATH,
     "ordered": [*_ORDERED, _ORDERED_DIRECT],
@@ -215,6 +233,7 @@ GROUPS = {
     "latencies": [_latency(4096, 1000)],
     "qps": [_many(1), _many(32), _many(1024, Target("mbit", at_least=0.85, case="qps-1"))],
     "both-ways": [_BOTH_WAYS],
+    "fairness": _FAIRNESS,
 }
 CASES = {case.name: case for group in GROUPS.values() for case in group}
 GROUPS["incast"] = [case for case in _MULTIPATH if case.load.senders > 1]

@@ -78,7 +78,7 @@ class Flow(abc.ABC):
 
     @abc.abstractmethod
     def result(self) -> Record:
-        """Gives messages_per_s, or median_us and p99_us."""
+        """Gives messages_per_s, or median_us and p99_us, or with a neighbour both and more."""
 
     def close(self) -> None:
         while self.processes:

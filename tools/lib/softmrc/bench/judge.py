@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # Copyright The Soft-MRC authors
-"""Holds MRC's medians against their targets."""
+"""Holds MRC's figures against their targets."""
 
 import dataclasses
 
 from .cases import CASES
 from .compare import comparisons
 from .model import Case, Target
-from .results import Table
+from .results import Spread, Table
 
 MET, MISSED = "met", "MISSED"
 
@@ -22,19 +22,23 @@ class Verdict:
     remark: str = ""
 
 
+def _value(spread: Spread, target: Target) -> float:
+    return spread.most if target.worst else spread.median
+
+
 def _judge(table: Table, case: Case, target: Target) -> Verdict:
     ours = table[case.name, "mrc"]
     if ours.errors:
         return Verdict(case, target, None, MISSED, "MRC failed")
     if target.figure not in ours.figures:
         return Verdict(case, target, None, "not judged", "not measured")
-    value, remark = ours.figures[target.figure].median, ""
+    value, remark = _value(ours.figures[target.figure], target), ""
     if target.peer or target.case:
         other = table.get((target.case or case.name, target.peer or "mrc"))
         base = other.figures.get(target.figure) if other else None
         if not other or not base or not base.median:
             return Verdict(case, target, None, "not judged", "nothing to compare with")
-        value /= base.median
+        value /= _value(base, target)
         remark = "" if other.boot == ours.boot else "across boots"
     too_low = target.at_least is not None and value < target.at_least
     too_high = target.at_most is not None and value > target.at_most

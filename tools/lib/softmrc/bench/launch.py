@@ -25,6 +25,12 @@ def kernel_release(options: argparse.Namespace) -> str:
     return output_of("make", "-s", "-C", CHECKOUT, "guest-release")
 
 
+def build_program(options: argparse.Namespace, target: str) -> None:
+    """For one that tools/vm --no-tests leaves out."""
+    if not options.here and not options.no_build:
+        output_of("make", "-s", "-C", CHECKOUT, "userspace", f"USERSPACE_TARGET={target}")
+
+
 def command(options: argparse.Namespace, module: str, timeout: int, needs_mrc: bool) -> list[str]:
     python = [f"PYTHONPATH={LIB}", sys.executable, "-m", module]
     machine = [

@@ -39,6 +39,15 @@ PEERS = {
 
 
 @dataclasses.dataclass(frozen=True)
+class Neighbour:
+    """Another process on the sending device, with one QP."""
+
+    size: int
+    # It waits for each write before it posts the next. Otherwise it keeps its QP busy.
+    serial: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
 class Load:
     size: int = 65536
     connections: int = 1
@@ -48,6 +57,7 @@ class Load:
     ping_pong: bool = False
     # Messages for each second asked for, where a timed window would hold too few completions.
     counted: int = 0
+    neighbour: Neighbour | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +71,8 @@ class Target:
     case: str = ""
     # A goal's distance is reported, and missing it fails nothing.
     goal: bool = False
+    # Takes each side's highest round in place of its median.
+    worst: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

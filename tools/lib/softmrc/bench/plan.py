@@ -13,7 +13,7 @@ CHOICES = sorted({*PEERS, *(peer.family for peer in PEERS.values())} - {BASELINE
 
 def _entry(options: argparse.Namespace, case: Case, peer: Peer) -> Record:
     rounds = options.rounds if peer.family == "mrc" else options.peer_rounds or options.rounds
-    extra = "" if peer.family == "tcp" else options.perftest_options
+    extra = "" if peer.family == "tcp" or case.load.neighbour else options.perftest_options
     settings = [f"{each} {extra}".strip() for each in case.settings[peer.name]]
     return {"rounds": rounds, "settings": settings}
 
@@ -48,6 +48,10 @@ def turns(peers: Record, number: int) -> list[str]:
 
 def families(plan: list[Record]) -> set[str]:
     return {PEERS[peer].family for step in plan for peer in step["peers"]}
+
+
+def has_neighbours(plan: list[Record]) -> bool:
+    return any(cases.CASES[step["case"]].load.neighbour for step in plan)
 
 
 def time_limit(plan: list[Record]) -> int:

@@ -5,7 +5,6 @@
 import itertools
 import os
 import select
-import signal
 import subprocess
 import time
 from collections.abc import Callable, Sequence
@@ -20,7 +19,7 @@ ports = itertools.cycle(range(20000, 30000))
 
 class Process:
     def __init__(self, *command: str) -> None:
-        self.name = command[0]
+        self.name = os.path.basename(command[0])
         self._output = os.memfd_create("output")
         try:
             self._child = subprocess.Popen(
@@ -49,7 +48,7 @@ class Process:
     def field(self, file: str, name: str) -> str:
         return self.proc(file).partition(f"{name}:")[2].split()[0]
 
-    def send(self, number: signal.Signals) -> None:
+    def send(self, number: int) -> None:
         self._child.send_signal(number)
 
     def failure(self) -> SampleError:

@@ -16,6 +16,12 @@ FIGURE_TITLES = {
     "messages_per_s": "Messages per second",
     "median_us": "Median latency, µs",
     "p99_us": "99th-percentile latency, µs",
+    "mean_us": "Mean latency, µs",
+    "max_us": "Longest latency, µs",
+    "writes": "Writes timed",
+    "neighbour_mbit": "Rate of the one QP, Mb/s",
+    "neighbour_percent": "Share of the one QP, % of bytes",
+    "crowd_percent": "Share of the many QPs, % of bytes",
     "busy_ns_per_byte": "Busy CPU time, ns per byte",
     "kernel_ns_per_byte": "Kernel CPU time, ns per byte",
     "jain": "Jain index",
@@ -35,6 +41,15 @@ _DIRECT = (
     "busy_ns_per_byte",
     "kernel_ns_per_byte",
 )
+_FAIRNESS = (
+    *("median_us", "p99_us", "mean_us", "max_us", "writes"),
+    *("mbit", "neighbour_mbit", "crowd_percent", "neighbour_percent"),
+)
+
+
+def _title(case: Case, figure: str) -> str:
+    crowd = case.load.neighbour and figure == "mbit"
+    return "Rate of the many QPs, Mb/s" if crowd else FIGURE_TITLES[figure]
 
 
 def number(value: float) -> str:
@@ -83,11 +98,22 @@ def _figure_table(table: Table, where: str, cases: list[Case], figure: str) -> s
     return _table(f"{FIGURE_TITLES[figure]}, {where}", heads, rows)
 
 
+def _fairness_table(table: Table, case: Case) -> str:
+    peers = peers_in(table, [case])
+    rows = [
+        [_title(case, figure), *(_cell(table[case.name, peer], figure) for peer in peers)]
+        for figure in _FAIRNESS
+        if cases_with(table, [case], figure)
+    ]
+    return _table(case.title, ["Figure", *(PEERS[peer].title for peer in peers)], rows)
+
+
 def _verdict_row(verdict: judge.Verdict) -> list[str]:
     target, what, unit = verdict.target, FIGURE_TITLES[verdict.target.figure], ""
     if target.peer or target.case:
         other = PEERS[target.peer].title if target.peer else CASES[target.case].title
         what, unit = f"{what.split(',')[0]} against {other}", "×"
+    what += ", worst rounds" if target.worst else ""
     bound = f"≥ {target.at_least:g}" if target.at_most is None else f"≤ {target.at_most:g}"
     return [
         *(verdict.case.title, what, "" if verdict.value is None else number(verdict.value) + unit),
@@ -99,7 +125,7 @@ def _verdict_row(verdict: judge.Verdict) -> list[str]:
 def _comparison_row(table: Table, comparison: compare.Comparison) -> list[str]:
     case, figure, ratio = comparison.case, comparison.figure, comparison.ratio
     return [
-        *(case.title, FIGURE_TITLES[figure]),
+        *(case.title, _title(case, figure)),
         *(_cell(table[case.name, peer], figure) for peer in ("mrc", BASELINE)),
         "" if ratio is None else f"{ratio:.3f}×",
         ", ".join(filter(None, (comparison.outcome, comparison.remark))),
@@ -152,7 +178,9 @@ def markdown(runs: Sequence[Record]) -> str:
         ("on direct", False, _DIRECT),
     ):
         cases = [case for case in measured if bool(case.ceiling) == shaped]
-        parts += [_figure_table(table, where, cases, figure) for figure in names]
+        alone = [case for case in cases if not case.load.neighbour]
+        parts += [_figure_table(table, where, alone, figure) for figure in names]
+        parts += [_fairness_table(table, case) for case in cases if case.load.neighbour]
         parts.append(_settings_table(table, cases))
     parts.append(_table("Failures", ["Case", "Peer", "Rounds", "Cause"], _failures(table)))
     heads = ["Case", "Figure", "MRC", "Target", "Verdict"]
@@ -167,6 +195,10 @@ _PROGRESS = {
     "messages_per_s": "{}/s",
     "median_us": "median {} us",
     "p99_us": "p99 {} us",
+    "mean_us": "mean {} us",
+    "max_us": "max {} us",
+    "neighbour_mbit": "one QP {} Mb/s",
+    "neighbour_percent": "its share {} %",
     "busy_ns_per_byte": "busy {} ns/B",
     "kernel_ns_per_byte": "kernel {} ns/B",
     "jain": "Jain {}",

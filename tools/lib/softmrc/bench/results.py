@@ -19,7 +19,10 @@ _FORMAT = "soft-mrc-bench"
 _VERSION = 1
 
 NEVER = float("inf")
-_MEASURED = ("mbit", "messages_per_s", "median_us", "p99_us")
+_MEASURED = (
+    *("mbit", "messages_per_s", "median_us", "p99_us"),
+    *("mean_us", "max_us", "writes", "neighbour_mbit"),
+)
 
 
 def new_run(**facts: object) -> Record:
@@ -89,6 +92,9 @@ def figures(sample: Record) -> dict[str, float]:
     elif "busy_cpus" in sample and sample["mbit"]:
         for kind in ("busy", "kernel"):
             found[f"{kind}_ns_per_byte"] = sample[f"{kind}_cpus"] * 8000 / sample["mbit"]
+    if "neighbour_mbit" in sample and (total := sample["mbit"] + sample["neighbour_mbit"]):
+        found["crowd_percent"] = 100 * sample["mbit"] / total
+        found["neighbour_percent"] = 100 * sample["neighbour_mbit"] / total
     if "sender_mbit" in sample:
         found["jain"] = jain(sample["sender_mbit"])
     if "recovery_s" in sample:

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 
 from . import Record, SampleError, fabric, machine, recovery
+from .fairness import Fairness
 from .flow import Flow, Order
 from .model import Case
 from .perftest import Perftest
@@ -37,6 +38,8 @@ class Sample:
         kind: Callable[[Order, int], Flow] = Perftest
         if order.peer.family == "tcp":
             kind = Sockperf if order.load.ping_pong else Iperf
+        elif order.load.neighbour:
+            kind = Fairness
         self._flows = [kind(order, sender) for sender in range(order.load.senders)]
         self._unprepared: SampleError | None = None
 
@@ -80,6 +83,9 @@ class Sample:
         rates = [result["messages_per_s"] for result in results]
         mbit = [rate * self.case.load.size * 8 / 1e6 for rate in rates]
         figures |= {"sender_mbit": mbit} if len(mbit) > 1 else {}
+        if self.case.load.neighbour:
+            # The CPU time is that of both processes, and the rate that of one.
+            return {"mbit": mbit[0], **results[0]}
         return {"mbit": sum(mbit), "messages_per_s": sum(rates), **figures}
 
     def _run_window(self) -> Record:
