@@ -253,8 +253,8 @@ int mrc_ctl_query_ev_profile(struct mrc_context *context, uint64_t id,
 /* Congestion-control profiles */
 
 /*
- * For "uet-1.0-nscc". Times are in ns and sizes in bytes. Except in disable_qa, gamma,
- * max_md_jump and qa_gate, 0 leaves the value to the driver's measurements.
+ * For "uet-1.0-nscc" and "soft-mrc-measured". Times are in ns and sizes in bytes. Except in
+ * disable_qa, gamma, max_md_jump and qa_gate, 0 leaves the algorithm to derive the value.
  */
 struct mrc_ctl_cc_nscc_cfg {
     uint8_t disable_qa;               /* turns quick adapt off */

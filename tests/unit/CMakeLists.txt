@@ -17,6 +17,7 @@ target_compile_options(checked_engine PRIVATE ${sanitizers} -fno-strict-aliasing
 target_link_options(checked_engine PUBLIC ${sanitizers})
 
 add_executable(engine_tests
+    cc_test.cpp
     congestion_test.cpp
     expand_test.cpp
     nscc_test.cpp

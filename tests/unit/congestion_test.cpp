@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "support/connection.h"
+#include "support/controller.h"
 
 namespace mrc::test {
 namespace {
@@ -96,8 +97,8 @@ TEST(Congestion, obeys_marks) {
     Connection connection(
         paths_like({.bits_per_second = 100'000'000, .queue = 10'000, .mark_above = 2}, 1));
     EXPECT_GT(utilisation(connection, 2 * second), 0.95);
-    const mrc_nscc& nscc = connection.sender.stream.cc.nscc;
-    EXPECT_LT(nscc.mean_delay, nscc.params.target_delay);
+    const mrc_cc_steps steps = steps_of(connection.sender.stream.cc);
+    EXPECT_LT(steps.mean_delay, steps.gains.target_delay);
     EXPECT_GT(connection.responder.counters[MRC_CNT_RX_ECN_MARKED], 0U);
 }
 
@@ -135,7 +136,7 @@ TEST(Congestion, receiver_penalty_shrinks_the_window_and_restore_undoes_it) {
     EXPECT_LT(connection.window(), 2 * 4200U);
 
     connection.policy.window_penalty = 0;
-    while (connection.sender.stream.cc.nscc.saved_window != 0) {
+    while (steps_of(connection.sender.stream.cc).saved_window != 0) {
         connection.run_for(100 * us);
     }
     EXPECT_GT(connection.window(), before * 3 / 4);
@@ -159,11 +160,8 @@ TEST(Congestion, senders_memory_follows_its_flight_and_not_its_range) {
     EXPECT_GT(bytes_held(4 * ms), 2 * bytes_held(100 * us));
 }
 
-constexpr mrc_cc_config every_default{
-    .gamma = MRC_NSCC_ONE * 4 / 5, .max_jump = MRC_NSCC_ONE / 2, .quick_adapt_gate = 3};
-
 TEST(CcProfile, its_largest_window_is_also_the_first_and_can_change_under_traffic) {
-    mrc_cc_config config = every_default;
+    mrc_cc_config config = mrc_cc_defaults;
     config.max_window = 20'000;
     Scenario scenario = paths_like({});
     scenario.cc = &config;
@@ -175,8 +173,8 @@ TEST(CcProfile, its_largest_window_is_also_the_first_and_can_change_under_traffi
     EXPECT_GT(utilisation(connection, second), 0.9);
 }
 
-TEST(CcProfile, given_the_base_rtt_nscc_holds_the_delay_at_its_target) {
-    mrc_cc_config config = every_default;
+TEST(CcProfile, given_the_base_rtt_measured_holds_the_delay_at_its_target) {
+    mrc_cc_config config = mrc_cc_defaults;
     config.base_rtt = 2400 * us;
     config.max_window = 100'000;
     Scenario scenario =
@@ -184,32 +182,46 @@ TEST(CcProfile, given_the_base_rtt_nscc_holds_the_delay_at_its_target) {
     scenario.cc = &config;
     Connection connection(scenario);
     EXPECT_GT(utilisation(connection, 2 * second), 0.95);
-    const mrc_nscc& nscc = connection.sender.stream.cc.nscc;
-    EXPECT_NEAR(static_cast<double>(nscc.mean_delay) / nscc.params.target_delay, 1, 0.1);
+    const mrc_cc_steps steps = steps_of(connection.sender.stream.cc);
+    EXPECT_NEAR(static_cast<double>(steps.mean_delay) / steps.gains.target_delay, 1, 0.1);
+}
+
+// Its largest window, made for 100 Gb/s, would queue for five base RTTs here.
+TEST(CcProfile, nscc_holds_the_delay_near_its_target_on_a_path_that_marks) {
+    const mrc_cc_config config = profile_of(MRC_CC_NSCC);
+    Scenario scenario = paths_like(
+        {.bits_per_second = 25'000'000'000, .delay = 5 * us, .queue = 10'000, .mark_above = 2}, 1);
+    scenario.cc = &config;
+    Connection connection(scenario);
+    EXPECT_GT(utilisation(connection, 5 * ms), 0.95);
+    const mrc_cc_steps steps = steps_of(connection.sender.stream.cc);
+    EXPECT_NEAR(static_cast<double>(steps.mean_delay) / steps.gains.target_delay, 1, 0.3);
 }
 
 TEST(CcProfile, every_parameter_reaches_the_algorithm) {
-    const mrc_cc_config config{1, 2, 3, 4, 50'000, 6, 7, 8, 9, 10, 11, 12, true};
-    Scenario scenario = paths_like({});
-    scenario.cc = &config;
-    Connection connection(scenario);
-    utilisation(connection, second);
-    const mrc_nscc_params& got = connection.sender.stream.cc.nscc.params;
-    EXPECT_EQ(
-        (std::vector<u64>{got.base_rtt, got.target_delay, got.adjust_period, got.quick_adapt_delay,
-                          got.max_window, got.adjust_bytes, got.fair, got.eta, got.fast_scale,
-                          got.gamma, got.max_jump, got.quick_adapt_gate, got.no_quick_adapt}),
-        (std::vector<u64>{1, 2, 3, 4, 50'000, 6, 7, 8, 9, 10, 11, 12, 1}));
+    for (const mrc_cc_id algorithm : {MRC_CC_MEASURED, MRC_CC_NSCC}) {
+        const mrc_cc_config config{1, 2, 3, 4, 50'000, 6, 7, 8, 9, 10, 11, 12, true, algorithm};
+        Scenario scenario = paths_like({});
+        scenario.cc = &config;
+        Connection connection(scenario);
+        utilisation(connection, second);
+        const mrc_cc_gains got = steps_of(connection.sender.stream.cc).gains;
+        EXPECT_EQ((std::vector<u64>{got.base_rtt, got.target_delay, got.adjust_period,
+                                    got.quick_adapt_delay, got.max_window, got.adjust_bytes,
+                                    got.fair, got.eta, got.fast_scale, got.gamma, got.max_jump,
+                                    got.quick_adapt_gate, got.no_quick_adapt}),
+                  (std::vector<u64>{1, 2, 3, 4, 50'000, 6, 7, 8, 9, 10, 11, 12, 1}));
+    }
 }
 
 TEST(CcProfile, with_none_neither_marks_nor_loss_shrink_the_window) {
-    const mrc_cc_config config{.off = true};
+    const mrc_cc_config config{.algorithm = MRC_CC_NONE};
     Scenario scenario = paths_like({.mark_above = 2, .loss = 0.01});
     scenario.cc = &config;
     Connection connection(scenario);
     EXPECT_GT(utilisation(connection, second), 0.5);
     EXPECT_GT(connection.responder.counters[MRC_CNT_RX_ECN_MARKED], 1000U);
-    EXPECT_EQ(connection.window(), MRC_NSCC_MAX_WINDOW);
+    EXPECT_EQ(connection.window(), MRC_CC_MAX_WINDOW);
 }
 
 }  // namespace

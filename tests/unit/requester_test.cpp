@@ -196,7 +196,7 @@ TEST_F(Requester, a_quick_nack_lowers_the_base_rtt) {
     drain();
     host.now += rtt / 2;
     nack(1, MRC_NACK_NO_PKT_BUFFER);
-    EXPECT_EQ(requester.stream.cc.base[1].rtt, rtt / 2);
+    EXPECT_EQ(info_of(requester.stream.cc).base_rtt_ns, rtt / 2);
 }
 
 TEST_F(Requester, credits_marks_and_trims_to_the_ev_of_their_packet) {
@@ -712,7 +712,7 @@ TEST_F(Requester, takes_service_time_off_the_rtt_if_the_peer_reports_it) {
             host.now += rtt;
             const u16 field = mrc_wire_reply_timestamp(&writes[0].packet.timestamp, service);
             sack({.cack = 0, .timestamp = field});
-            EXPECT_EQ(requester.stream.cc.nscc.params.base_rtt, reported ? rtt - service : rtt);
+            EXPECT_EQ(info_of(requester.stream.cc).base_rtt_ns, reported ? rtt - service : rtt);
         }
     }
 }

@@ -183,4 +183,25 @@ Nscc resolve_nscc(const World& world) {
     return nscc;
 }
 
+mrc_cc_config cc_profile(const World& world, Controller controller) {
+    const Transport& transport = world.scenario.transport;
+    const Nscc given =
+        transport.congestion == Congestion::configured ? resolve_nscc(world) : transport.nscc;
+    mrc_cc_config profile = mrc_cc_defaults;
+    profile.base_rtt = given.base_rtt / ns;
+    profile.target_delay = given.target_delay / ns;
+    profile.quick_adapt_delay = given.quick_adapt_delay / ns;
+    profile.max_window = given.max_window;
+    if (transport.congestion == Congestion::off) {
+        profile.algorithm = MRC_CC_NONE;
+    } else {
+        profile.algorithm = controller == Controller::nscc ? MRC_CC_NSCC : MRC_CC_MEASURED;
+    }
+    return profile;
+}
+
+uint32_t link_mbps(const Network& network) {
+    return static_cast<uint32_t>(std::clamp<double>(network.line_rate() / 1e6, 1, UINT32_MAX));
+}
+
 }  // namespace mrc::sim

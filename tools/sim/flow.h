@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 
+#include "engine.h"
 #include "network.h"
 
 namespace mrc::sim {
@@ -147,5 +148,9 @@ private:
 
 // NSCC's settings for the scenario, with the specification's defaults for those that it omits.
 Nscc resolve_nscc(const World& world);
+// The CC profile that has every host run this controller, as far as the scenario lets it.
+mrc_cc_config cc_profile(const World& world, Controller controller);
+// Of all of a host's planes together.
+uint32_t link_mbps(const Network& network);
 
 }  // namespace mrc::sim

@@ -112,9 +112,7 @@ private:
     const World world_;
     std::vector<Device> devices_;
     std::array<u64, MRC_COUNTERS> counters_{};
-    // As the driver's default profile.
-    mrc_cc_config profile_{
-        .gamma = MRC_NSCC_ONE * 4 / 5, .max_jump = MRC_NSCC_ONE / 2, .quick_adapt_gate = 3};
+    const mrc_cc_config profile_;
 };
 
 class MrcQp final : public Qp {
@@ -160,7 +158,9 @@ mrc_packet unwrap(const Packet& packet) {
 }
 
 MrcStack::MrcStack(const World& world, std::span<const HostPair> flows)
-    : world_(world), devices_(world.scenario.fabric.hosts()) {
+    : world_(world),
+      devices_(world.scenario.fabric.hosts()),
+      profile_(cc_profile(world, world.scenario.transport.cc)) {
     const Transport& transport = world.scenario.transport;
     for (Device& device : devices_) {
         device.policy.sack_threshold = transport.sack_threshold;
@@ -172,14 +172,6 @@ MrcStack::MrcStack(const World& world, std::span<const HostPair> flows)
         devices_[source].flows_out++;
         devices_[destination].flows_in++;
     }
-
-    const Nscc nscc =
-        transport.congestion == Congestion::configured ? resolve_nscc(world) : transport.nscc;
-    profile_.base_rtt = nscc.base_rtt / ns;
-    profile_.target_delay = nscc.target_delay / ns;
-    profile_.quick_adapt_delay = nscc.quick_adapt_delay / ns;
-    profile_.max_window = nscc.max_window;
-    profile_.off = transport.congestion == Congestion::off;
 }
 
 std::unique_ptr<Qp> MrcStack::connect(Flow& flow, uint64_t bytes_per_step) {
@@ -238,6 +230,7 @@ void MrcQp::start_sender(const mrc_env& env) {
         .peers = transport.hints ? std::max(requester_.flows_out, responder_.flows_in) : 0,
         .first_psn = first_psn_,
         .seed = network_.random.word(),
+        .link_mbps = link_mbps(network_),
         .timer_floor_ns = static_cast<u32>(transport.timer_floor / ns),
         .path_mtu = static_cast<u16>(transport.mtu),
         .retry = {.timeout = static_cast<u8>(transport.timeout),

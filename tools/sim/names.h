@@ -44,6 +44,10 @@ constexpr auto names_of(Policy) {
     return words("recycle", "skip", "oblivious", "single");
 }
 
+constexpr auto names_of(Controller) {
+    return words("measured", "nscc");
+}
+
 constexpr auto names_of(Congestion) {
     return words("measured", "configured", "off");
 }

@@ -71,14 +71,15 @@ public:
         return {{"rx_discarded", discarded},
                 {"timeouts", timeouts},
                 {"go_backs", go_backs},
-                {"window_decreases", nscc_counters[MRC_CNT_WINDOW_DECREASES]}};
+                {"window_decreases", cc_counters[MRC_CNT_WINDOW_DECREASES]}};
     }
 
     const Model model;
-    mrc_nscc_params nscc{};
-    Time base_rtt;
+    const mrc_cc_config profile;
+    const uint32_t mtu;
+    const Time base_rtt;
     Time min_timeout;
-    std::array<u64, MRC_COUNTERS> nscc_counters{};
+    std::array<u64, MRC_COUNTERS> cc_counters{};
     uint64_t discarded = 0;
     uint64_t timeouts = 0;
     uint64_t go_backs = 0;
@@ -111,11 +112,15 @@ private:
     enum class Arrival : uint8_t { missing, placed, ends_message };
 
     void on_timer() override;
-    mrc_env env() { return {to_engine_time(now()), stack_.nscc_counters.data()}; }
+    mrc_env env() {
+        return {.now = to_engine_time(now()),
+                .counters = stack_.cc_counters.data(),
+                .cc = &stack_.profile};
+    }
     uint32_t size_of(uint32_t payload) const {
         return payload + stack_.model.data_headers + ip_header;
     }
-    bool window_is_open() const;
+    bool window_is_open() const { return mrc_cc_is_open(&cc_, inflight_); }
     Record* find(uint64_t psn) {
         return psn - oldest_ < records_.size() ? &records_[psn - oldest_] : nullptr;
     }
@@ -128,6 +133,7 @@ private:
     uint32_t write_off(uint64_t psn);
     uint32_t write_off_sent_before(Time time);
     void measure(const Header& header, uint32_t bytes);
+    void on_trimmed(const Header& header);
     void go_back(const Header& header);
     Time timeout() const;
     Time ack_due() const;
@@ -137,9 +143,8 @@ private:
     void reply(Kind kind);
 
     RivalStack& stack_;
-    const bool controlled_;
     RivalPaths paths_;
-    mrc_nscc nscc_{};
+    mrc_cc cc_{};
 
     std::deque<Record> records_;  // from oldest_ on
     std::deque<Departure> departures_;
@@ -149,7 +154,6 @@ private:
     uint32_t offset_ = 0;
     uint32_t inflight_ = 0;
     uint32_t retries_ = 0;
-    Time least_rtt_;
     Time srtt_ = 0;
     Time rtt_deviation_ = 0;
     Time went_back_ = 0;
@@ -163,16 +167,12 @@ private:
     Time latest_arrived_ = 0;
 };
 
-RivalStack::RivalStack(const World& world) : model(model_of(world.scenario.transport.protocol)) {
+RivalStack::RivalStack(const World& world)
+    : model(model_of(world.scenario.transport.protocol)),
+      profile(cc_profile(world, Controller::nscc)),
+      mtu(rival_udp_length(world.scenario.transport) + ip_header),
+      base_rtt(resolve_nscc(world).base_rtt) {
     const Transport& transport = world.scenario.transport;
-    const Nscc given = resolve_nscc(world);
-    mrc_nscc_derive(&nscc, rival_udp_length(transport) + ip_header, given.max_window * 2 / 3,
-                    given.base_rtt / ns, given.target_delay / ns);
-    nscc.max_window = std::max(nscc.max_window, nscc.mtu);
-    if (given.quick_adapt_delay > 0) {
-        nscc.quick_adapt_delay = given.quick_adapt_delay / ns;
-    }
-    base_rtt = given.base_rtt;
     const bool lossless = world.scenario.fabric.link.overflow == Overflow::pause;
     min_timeout = transport.min_timeout > 0
                       ? transport.min_timeout
@@ -186,17 +186,13 @@ std::unique_ptr<Qp> RivalStack::connect(Flow& flow, uint64_t bytes_per_step) {
 RivalQp::RivalQp(RivalStack& stack, Flow& flow, uint64_t bytes_per_step, uint32_t number)
     : Qp(flow, bytes_per_step),
       stack_(stack),
-      controlled_(flow.world.scenario.transport.congestion != Congestion::off),
-      paths_(network_, flow.plan.hosts.source, stack.model.sprays, number),
-      least_rtt_(stack.base_rtt) {
-    const uint32_t first_window = stack.nscc.max_window / flow.world.scenario.transport.qps;
-    mrc_nscc_init(&nscc_, &stack.nscc, first_window, to_engine_time(now()));
+      paths_(network_, flow.plan.hosts.source, stack.model.sprays, number) {
+    const mrc_env now = env();
+    const mrc_cc_setup setup{.rivals = flow.world.scenario.transport.qps,
+                             .mtu = stack.mtu,
+                             .link_mbps = link_mbps(network_)};
+    mrc_cc_init(&cc_, &now, &setup);
     recent_.fill(~0U);
-}
-
-bool RivalQp::window_is_open() const {
-    const uint32_t window = controlled_ ? mrc_nscc_window(&nscc_) : MRC_NSCC_MAX_WINDOW;
-    return inflight_ + stack_.nscc.mtu <= window;
 }
 
 bool RivalQp::has_resend() {
@@ -308,16 +304,25 @@ void RivalQp::measure(const Header& header, uint32_t bytes) {
     const Time rtt = now() - header.sent - header.held_ns * ns;
     rtt_deviation_ += srtt_ == 0 ? rtt / 2 : (std::abs(rtt - srtt_) - rtt_deviation_) / 4;
     srtt_ += srtt_ == 0 ? rtt : (rtt - srtt_) / 8;
-    least_rtt_ = std::min(least_rtt_, rtt);
 
     const mrc_env now = env();
-    const mrc_nscc_ack ack{.delay = static_cast<u64>((rtt - least_rtt_) / ns),
-                           .bytes = bytes,
+    const mrc_cc_ack ack{.rtt = static_cast<u64>(rtt / ns),
+                         .srtt = static_cast<u64>(srtt_ / ns),
+                         .bytes = std::min(bytes, MRC_CC_MAX_WINDOW),
+                         .inflight = inflight_,
+                         .trigger_size = static_cast<u16>(size_of(header.payload)),
+                         .marked = header.marked};
+    mrc_cc_on_ack(&cc_, &now, &ack);
+}
+
+void RivalQp::on_trimmed(const Header& header) {
+    const uint32_t size = write_off(extend(header.psn));
+    const mrc_cc_nack nack{.rtt = static_cast<u64>((now() - header.sent) / ns),
                            .inflight = inflight_,
-                           .has_delay = true,
-                           .marked = header.marked,
-                           .may_grow = true};
-    mrc_nscc_on_ack(&nscc_, &now, &ack);
+                           .size = static_cast<u16>(size),
+                           .trimmed = true};
+    const mrc_env now = env();
+    mrc_cc_on_nack(&cc_, &now, &nack);
 }
 
 // The window pays for the one packet that is known to be lost, and not for all that are resent.
@@ -329,7 +334,7 @@ void RivalQp::go_back(const Header& header) {
     stack_.go_backs++;
     write_off_sent_before(never);
     if (header.kind == Kind::out_of_sequence) {
-        mrc_nscc_on_loss(&nscc_, stack_.nscc.mtu);
+        mrc_cc_on_loss(&cc_, stack_.mtu, 0);
     }
 }
 
@@ -345,14 +350,12 @@ void RivalQp::on_reply(const Packet& packet) {
     if (header.kind == Kind::trimmed) {
         const Record* record = find(extend(header.psn));
         if (record != nullptr && record->state == State::in_air && record->sent == header.sent) {
-            const mrc_env now = env();
-            const uint32_t size = write_off(extend(header.psn));
-            mrc_nscc_on_trim(&nscc_, &now, size, inflight_);
+            on_trimmed(header);
         }
     } else {
         measure(header, bytes);
         paths_.delivered({packet.plane, packet.entropy},
-                         header.marked ? 0 : (bytes + stack_.nscc.mtu - 1) / stack_.nscc.mtu);
+                         header.marked ? 0 : (bytes + stack_.mtu - 1) / stack_.mtu);
     }
 
     if (!stack_.model.selective && header.kind != Kind::ack) {
@@ -360,7 +363,7 @@ void RivalQp::on_reply(const Packet& packet) {
     } else if (stack_.model.selective && header.kind == Kind::ack) {
         // UET waits until one and a half windows have overtaken a packet.
         const Time reordering = stack_.model.sprays ? srtt_ * 3 / 2 : 0;
-        mrc_nscc_on_loss(&nscc_, write_off_sent_before(header.sent - reordering));
+        mrc_cc_on_loss(&cc_, write_off_sent_before(header.sent - reordering), 0);
     }
     watch();
     wake();
@@ -392,7 +395,7 @@ void RivalQp::on_timer() {
         const Time sent_before = stack_.model.sprays ? now() - stack_.min_timeout / 2 : never;
         const uint32_t lost = write_off_sent_before(sent_before);
         // On one path, silence is an outage rather than a queue, and DCQCN would not slow down.
-        mrc_nscc_on_loss(&nscc_, stack_.model.sprays ? lost : stack_.nscc.mtu);
+        mrc_cc_on_loss(&cc_, stack_.model.sprays ? lost : stack_.mtu, 0);
         went_back_ = now();
         if (stack_.model.is_uet) {
             paths_.move();

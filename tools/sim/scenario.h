@@ -28,6 +28,7 @@ enum class Direction { up, down };
 enum class Pattern { permutation, incast, all_to_all, ring_all_reduce, listed };
 enum class Protocol { mrc, roce, irn, uet_rod, uet_rud };
 enum class Policy { recycle, skip, oblivious, single };
+enum class Controller { measured, nscc };
 enum class Congestion { measured, configured, off };
 
 // One direction of a link, and the queue before it. Depths are in full frames.
@@ -137,6 +138,7 @@ struct Transport {
     Nscc nscc;
 
     // MRC alone.
+    Controller cc = Controller::measured;
     Policy policy = Policy::recycle;
     uint32_t evs = 0;  // listed for each plane, under hashing
     uint32_t mpr = 32;

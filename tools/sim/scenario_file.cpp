@@ -425,6 +425,7 @@ void read_transport(Mapping& keys, Transport& transport) {
     keys.read("mtu", transport.mtu, a_size, "256", "4096");
     keys.read("congestion", transport.congestion);
     keys.section("nscc", transport.nscc, read_nscc);
+    keys.read("cc", transport.cc);
     keys.read("policy", transport.policy);
     keys.read("evs", transport.evs, a_count, "0", "65536");
     keys.read("mpr", transport.mpr, a_count, "1", "255");

@@ -18,7 +18,7 @@ enum class FormatMode : uint8_t { udp, structured, srv6 };
 enum class EvSource : uint8_t { automatic, explicit_list, generated };
 enum class PathPolicy : uint8_t { recycle, skip, oblivious, single };
 enum class EvStatus : uint8_t { good, skip, assumed_bad, denied, unverified };
-enum class CcAlgorithm : uint8_t { none, nscc };
+enum class CcAlgorithm : uint8_t { none, nscc, measured };
 
 using VendorConfig = std::array<uint8_t, 128>;
 using EvValue = std::array<uint8_t, MRC_MAX_EV_SIZE>;

@@ -66,6 +66,7 @@ typedef u64 atomic64_t;
 #define max_t(type, a, b) ((type)(a) > (type)(b) ? (type)(a) : (type)(b))
 #define clamp_t(type, value, low, high) min_t(type, max_t(type, value, low), high)
 
+#define check_mul_overflow(a, b, product) __builtin_mul_overflow(a, b, product)
 #define div64_u64(dividend, divisor) ((u64)(dividend) / (u64)(divisor))
 #define hweight32(bits) ((u32)__builtin_popcount(bits))
 #define hweight64(bits) ((u32)__builtin_popcountll(bits))

@@ -43,7 +43,7 @@ using mrc::control::Client;
 
 namespace {
 
-const char* algorithms[] = {kNscc, nullptr};
+const char* algorithms[] = {kNscc, kMeasured, nullptr};
 
 mrc_ctl_device_attr describe(const mrc::control::Device& device) {
     return {

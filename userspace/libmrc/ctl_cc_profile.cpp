@@ -59,8 +59,26 @@ mrc_ctl_cc_nscc_cfg config_of(SettingValues parameters) {
 }
 
 CcAlgorithm algorithm_named(const char* name) {
-    require(!name || std::strcmp(name, kNscc) == 0, "the device does not list this algorithm");
-    return name ? CcAlgorithm::nscc : CcAlgorithm::none;
+    if (!name) {
+        return CcAlgorithm::none;
+    }
+    if (std::strcmp(name, kNscc) == 0) {
+        return CcAlgorithm::nscc;
+    }
+    require(std::strcmp(name, kMeasured) == 0, "the device does not list this algorithm");
+    return CcAlgorithm::measured;
+}
+
+const char* name_of(CcAlgorithm algorithm) {
+    switch (algorithm) {
+    case CcAlgorithm::nscc:
+        return kNscc;
+    case CcAlgorithm::measured:
+        return kMeasured;
+    case CcAlgorithm::none:
+        break;
+    }
+    return nullptr;
 }
 
 void give_config(const CcProfile& profile, mrc_ctl_cc_profile_attr& attr) {
@@ -106,12 +124,12 @@ int mrc_ctl_query_cc_profile(mrc_context* context, uint64_t id, mrc_ctl_cc_profi
         require_known(mask, kWholeProfile);
         const CcProfile profile = controller.call(
             [&](Client& client, const auto& device) { return client.cc_profile(device, id); });
-        const bool is_nscc = profile.algorithm == CcAlgorithm::nscc;
+        const char* algorithm = name_of(profile.algorithm.value_or(CcAlgorithm::none));
         give_common(profile, *attr, mask);
         if (mask & MRC_CTL_CC_PROFILE_ALGORITHM) {
-            attr->algorithm = is_nscc ? kNscc : nullptr;
+            attr->algorithm = algorithm;
         }
-        if ((mask & MRC_CTL_CC_PROFILE_CONFIG) && is_nscc) {
+        if ((mask & MRC_CTL_CC_PROFILE_CONFIG) && algorithm) {
             give_config(profile, *attr);
         }
     });

@@ -13,6 +13,7 @@
 namespace mrc::api {
 
 inline constexpr const char* kNscc = "uet-1.0-nscc";
+inline constexpr const char* kMeasured = "soft-mrc-measured";
 
 template <typename Public, typename Driver, size_t kSize>
 struct Enumeration {

@@ -52,7 +52,7 @@ std::vector<Command> all_commands() {
     const std::string notation =
         "An EV is VALUE[@PORT]. By format, VALUE is SOURCE-PORT, LABEL:SOURCE-PORT or\n"
         "ADDRESS[+SEGMENT], and in any it can be hex:BYTES.";
-    const std::string cc = "Keys: algorithm nscc|none, " +
+    const std::string cc = "Keys: algorithm measured|nscc|none, " +
                            join(names_in(control::cc_parameters()), ", ") + ", " + common;
     const std::string_view show = "[DEV [ID]]";
     const std::string_view add = "DEV ID [KEY VALUE]...";

@@ -50,7 +50,7 @@ _mrcctl_values() { # DEVICE KEY
 	mode) echo udp structured srv6 ;;
 	source) echo auto explicit generated ;;
 	policy) echo recycle skip oblivious single ;;
-	algorithm) echo nscc none ;;
+	algorithm) echo measured nscc none ;;
 	events) echo good assumed-bad good,assumed-bad none ;;
 	fields | denied | denied-slots) echo none ;;
 	trim-nacks | restore-window | disable-qa) echo on off ;;

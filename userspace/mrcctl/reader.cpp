@@ -437,7 +437,7 @@ void read_profile(const Value& value, const DeviceConfig& /*device*/, control::C
     Keys keys = names_in(control::cc_parameters());
     keys.insert(keys.begin(), "algorithm");
     const Map map = read_common("a CC profile", value, keys, profile);
-    profile.algorithm = profile.algorithm.value_or(control::CcAlgorithm::nscc);
+    profile.algorithm = profile.algorithm.value_or(control::CcAlgorithm::measured);
     map.get_choice("algorithm", profile.algorithm, kAlgorithmNames);
     map.get_settings(control::cc_parameters(), profile.parameters);
 }

@@ -16,7 +16,7 @@ inline constexpr std::string_view kSourceNames[] = {"auto", "explicit", "generat
 inline constexpr std::string_view kPolicyNames[] = {"recycle", "skip", "oblivious", "single"};
 inline constexpr std::string_view kStatusNames[] = {"good", "skip", "assumed-bad", "denied",
                                                     "unverified"};
-inline constexpr std::string_view kAlgorithmNames[] = {"none", "nscc"};
+inline constexpr std::string_view kAlgorithmNames[] = {"none", "nscc", "measured"};
 inline constexpr std::string_view kEventNames[] = {"good", "assumed-bad"};
 inline constexpr std::string_view kGroupNames[] = {"ev", "change"};
 inline constexpr std::string_view kObjectNames[] = {"device", "port", "format", "ev-profile",

@@ -97,8 +97,11 @@ definitions:
   -
     name: cc-algorithm
     type: enum
-    doc: With none, only the PSN range limits a sender.
-    entries: [none, nscc]
+    doc: |
+      With none, only the PSN range limits a requester. nscc is the NSCC of
+      Ultra Ethernet, which must be told its fabric. measured is this driver's
+      own, which measures the fabric and needs no ECN.
+    entries: [none, nscc, measured]
   -
     name: endpoint-kind
     type: enum
@@ -620,36 +623,33 @@ attribute-sets:
         name: base-rtt-ns
         type: u32
         doc: |
-          The RTT of the longest path when idle. 0, the default, to derive it
-          from measurements.
+          The RTT of the longest path when idle. 0, the default, to derive it.
       -
         name: target-delay-ns
         type: u32
         doc: |
-          The queueing delay to aim at. 0, the default, to derive it from
-          measurements.
+          The queueing delay to aim at. 0, the default, to derive it.
       -
         name: max-cwnd
         type: u32
         doc: |
           The largest window in bytes, and the first. 0, the default, to derive
-          it from measurements.
+          it.
       -
         name: adjust-bytes
         type: u32
         doc: |
           The window is adjusted after this many bytes. 0, the default, to
-          derive it from measurements.
+          derive it.
       -
         name: adjust-period-ns
         type: u32
-        doc: Or after this time. 0, the default, to derive it from measurements.
+        doc: Or after this time. 0, the default, to derive it.
       -
         name: qa-threshold-ns
         type: u32
         doc: |
-          The delay that sets off quick adapt. 0, the default, to derive it from
-          measurements.
+          The delay that sets off quick adapt. 0, the default, to derive it.
       -
         name: qa-gate
         type: u8
@@ -667,19 +667,19 @@ attribute-sets:
         type: uint
         doc: |
           The fair increase, in bytes times cc-unit. 0, the default, to derive
-          it from measurements.
+          it.
       -
         name: eta
         type: uint
         doc: |
           The increase in each period, in bytes times cc-unit. 0, the default,
-          to derive it from measurements.
+          to derive it.
       -
         name: fi-scale
         type: uint
         doc: |
-          The gain of fast increase, times cc-unit. 0, the default, to derive it
-          from measurements.
+          The gain of fast increase, times cc-unit. 0, the default, to derive
+          it.
       -
         name: gamma
         type: uint
@@ -1174,7 +1174,7 @@ operations:
             - change
     -
       name: cc-profile-get
-      doc: As format-get. The built-in CC profile is nscc with every default.
+      doc: As format-get. The built-in CC profile is measured with every default.
       attribute-set: cc-profile
       do:
         request:

@@ -75,11 +75,14 @@ enum mrc_ev_event_mask {
 };
 
 /**
- * enum mrc_cc_algorithm - With none, only the PSN range limits a sender.
+ * enum mrc_cc_algorithm - With none, only the PSN range limits a requester.
+ *   nscc is the NSCC of Ultra Ethernet, which must be told its fabric.
+ *   measured is this driver's own, which measures the fabric and needs no ECN.
  */
 enum mrc_cc_algorithm {
 	MRC_CC_ALGORITHM_NONE,
 	MRC_CC_ALGORITHM_NSCC,
+	MRC_CC_ALGORITHM_MEASURED,
 };
 
 /**

@@ -175,7 +175,8 @@ TEST_F(Controller, describes_the_device) {
     EXPECT_EQ(attr.ev.ev_max_width, 256U);
     EXPECT_EQ(attr.opt_attr, 0x37U);
     EXPECT_STREQ(attr.cc.algorithms[0], "uet-1.0-nscc");
-    EXPECT_EQ(attr.cc.algorithms[1], nullptr);
+    EXPECT_STREQ(attr.cc.algorithms[1], "soft-mrc-measured");
+    EXPECT_EQ(attr.cc.algorithms[2], nullptr);
     control.begin_explicit(100);
     EXPECT_EQ(device().ev.ev_free_count, attr.ev.ev_max_count - 100);
 }
@@ -490,6 +491,20 @@ TEST_F(Controller, a_cc_profile_reads_back_and_sets_the_window) {
                   members(config));
     }
     EXPECT_EQ(ours.max_cwnd, config.max_cwnd);
+}
+
+TEST_F(Controller, the_built_in_cc_profile_is_measured_and_can_be_copied) {
+    mrc_ctl_cc_nscc_cfg config{};
+    mrc_ctl_cc_profile_attr attr{.cc_config = &config};
+    ASSERT_EQ(mrc_ctl_query_cc_profile(control.context, 0, &attr, kAlgorithm | kConfig), 0);
+    EXPECT_STREQ(attr.algorithm, "soft-mrc-measured");
+    EXPECT_EQ(config.gamma, 0.8F);
+    EXPECT_EQ(config.qa_gate, 3);
+
+    ASSERT_EQ(control.cc({kOffline, kInit, attr.algorithm, &config}, kState | kAlgorithm | kConfig),
+              0);
+    EXPECT_EQ(Client().cc_profile("mrc_a", kProfile).algorithm,
+              mrc::control::CcAlgorithm::measured);
 }
 
 TEST_F(Controller, a_null_algorithm_turns_congestion_control_off) {

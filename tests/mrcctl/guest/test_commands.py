@@ -114,7 +114,7 @@ def test_generated_and_cc_profiles(sample):
     profiles = by_id(data("cc-profile")["cc-profiles"])
     assert list(profiles) == [0, 1, 3]
     assert profiles[3] == profiles[0] | {"id": 3, "max-cwnd": 65536, "gamma": 0.5, "users": 1}
-    assert "  cc-profile 3: online, nscc, max-cwnd 65536, gamma 0.5 (default)\n" in mrcctl("")
+    assert "  cc-profile 3: online, measured, max-cwnd 65536, gamma 0.5 (default)\n" in mrcctl("")
 
 
 def test_a_policy_changes_online_and_outlasts_other_changes(sample, monitor):

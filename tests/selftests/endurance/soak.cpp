@@ -80,7 +80,7 @@ protected:
         }
         install(device, {}, evs);
         client.set_cc_profile(device, {in_state<control::Profile>(ProfileState::offline),
-                                       control::CcAlgorithm::nscc});
+                                       control::CcAlgorithm::measured});
         client.set_cc_profile(device, in_state<control::CcProfile>(ProfileState::online));
     }
 

@@ -25,7 +25,7 @@ protected:
                                 "- name: mrc_a\n"
                                 "  settings: {default-ev-profile: 1, default-cc-profile: 1}\n"
                                 "  cc-profiles: [{id: 1, algorithm: "
-                             << (count % 2 ? "none" : "nscc") << "}]\n"
+                             << (count % 2 ? "none" : "measured") << "}]\n"
                              << "  ev-profiles:\n"
                                 "  - {id: 1, fields: [{width: 16, mask: 0xffff}], count: "
                              << count << more << "}\n";

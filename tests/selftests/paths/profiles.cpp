@@ -191,7 +191,7 @@ TEST_F(Profiles, one_in_use_stays_online) {
 
 TEST_F(Profiles, a_cc_profile_bounds_the_window_and_changes_under_traffic) {
     client.set_cc_profile("mrc_a", {in_state<control::Profile>(ProfileState::offline),
-                                    control::CcAlgorithm::nscc,
+                                    control::CcAlgorithm::measured,
                                     {{MRC_A_CC_PROFILE_MAX_CWND, 50'000}}});
     client.set_cc_profile("mrc_a", in_state<control::CcProfile>(ProfileState::online));
     client.set_device("mrc_a", {{MRC_A_DEVICE_DEFAULT_CC_PROFILE, kId}});

@@ -123,4 +123,10 @@ private:
     mrc_env env_{};
 };
 
+inline mrc_cc_info info_of(const mrc_cc& cc) {
+    mrc_cc_info info;
+    mrc_cc_query(&cc, &info);
+    return info;
+}
+
 }  // namespace mrc::test

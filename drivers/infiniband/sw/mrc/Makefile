@@ -11,8 +11,11 @@ rdma_mrc-y += control/cc_profile.o control/deferred.o control/endpoint.o \
 	control/format.o control/inspect.o control/link.o control/netlink.o \
 	control/netlink_gen.o control/profile.o control/settings.o
 
-rdma_mrc-y += proto/backlog.o proto/blocks.o proto/claim.o proto/cc.o proto/expand.o \
-	proto/flight.o proto/loss.o proto/nscc.o proto/opcode.o proto/ev_cursor.o \
+rdma_mrc-y += proto/cc.o proto/cc_estimator.o proto/cc_measured.o proto/cc_none.o \
+	proto/cc_nscc.o proto/cc_steps.o
+
+rdma_mrc-y += proto/backlog.o proto/blocks.o proto/claim.o proto/expand.o \
+	proto/flight.o proto/loss.o proto/opcode.o proto/ev_cursor.o \
 	proto/ev_set.o proto/policy.o proto/policy_recycle.o proto/policy_single.o \
 	proto/policy_skip.o proto/range.o proto/responder.o proto/reply.o proto/requester.o \
 	proto/rtt.o proto/stash.o proto/stream.o proto/stream_plan.o proto/stream_probe.o \

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* CC profiles: NSCC's parameters as the controller writes them, and in the engine's units. */
+/* CC profiles: an algorithm and its parameters, as netlink has them and in the engine's units. */
 
 #include "control/control.h"
 
 #define FIRST_VALUE MRC_A_CC_PROFILE_ALGORITHM
 #define LAST_VALUE MRC_A_CC_PROFILE_MAX_MD_JUMP
+
+static_assert((int)MRC_CC_NONE == MRC_CC_ALGORITHM_NONE);
+static_assert((int)MRC_CC_NSCC == MRC_CC_ALGORITHM_NSCC);
+static_assert((int)MRC_CC_MEASURED == MRC_CC_ALGORITHM_MEASURED);
 
 /* These keep the engine's products within 64 bits. */
 static const struct {
@@ -38,7 +42,7 @@ static int publish(struct mrc_cc_profile *cc, const u64 *values)
 		return -ENOMEM;
 
 	version->config = (struct mrc_cc_config){
-		.off = values[MRC_A_CC_PROFILE_ALGORITHM] == MRC_CC_ALGORITHM_NONE,
+		.algorithm = values[MRC_A_CC_PROFILE_ALGORITHM],
 		.base_rtt = values[MRC_A_CC_PROFILE_BASE_RTT_NS],
 		.target_delay = values[MRC_A_CC_PROFILE_TARGET_DELAY_NS],
 		.max_window = values[MRC_A_CC_PROFILE_MAX_CWND],
@@ -49,9 +53,9 @@ static int publish(struct mrc_cc_profile *cc, const u64 *values)
 		.no_quick_adapt = values[MRC_A_CC_PROFILE_DISABLE_QA],
 		.fair = in_units_of(values[MRC_A_CC_PROFILE_FI], 1),
 		.eta = in_units_of(values[MRC_A_CC_PROFILE_ETA], 256),
-		.fast_scale = in_units_of(values[MRC_A_CC_PROFILE_FI_SCALE], MRC_NSCC_ONE),
-		.gamma = in_units_of(values[MRC_A_CC_PROFILE_GAMMA], MRC_NSCC_ONE),
-		.max_jump = in_units_of(values[MRC_A_CC_PROFILE_MAX_MD_JUMP], MRC_NSCC_ONE),
+		.fast_scale = in_units_of(values[MRC_A_CC_PROFILE_FI_SCALE], MRC_CC_ONE),
+		.gamma = in_units_of(values[MRC_A_CC_PROFILE_GAMMA], MRC_CC_ONE),
+		.max_jump = in_units_of(values[MRC_A_CC_PROFILE_MAX_MD_JUMP], MRC_CC_ONE),
 	};
 	memcpy(cc->values, values, sizeof(cc->values));
 	version = rcu_replace_pointer(cc->version, version, true);
@@ -63,7 +67,7 @@ static int publish(struct mrc_cc_profile *cc, const u64 *values)
 static int init(struct mrc_device *dev, struct mrc_profile *profile)
 {
 	static const u64 defaults[MRC_A_CC_PROFILE_MAX + 1] = {
-		[MRC_A_CC_PROFILE_ALGORITHM] = MRC_CC_ALGORITHM_NSCC,
+		[MRC_A_CC_PROFILE_ALGORITHM] = MRC_CC_ALGORITHM_MEASURED,
 		[MRC_A_CC_PROFILE_QA_GATE] = 3,
 		[MRC_A_CC_PROFILE_GAMMA] = MRC_CC_UNIT / 5 * 4,
 		[MRC_A_CC_PROFILE_MAX_MD_JUMP] = MRC_CC_UNIT / 2,

@@ -22,13 +22,16 @@ static int put_connection(struct sk_buff *skb, const struct mrc_qp *qp)
 
 static int put_requester(struct sk_buff *skb, const struct mrc_requester *requester)
 {
-	return nla_put_u32(skb, MRC_A_QP_EV_COUNT, requester->stream.cursor.span)			?:
-		       nla_put_u32(skb, MRC_A_QP_WINDOW, mrc_cc_window(&requester->stream.cc)) ?:
-		       nla_put_u32(skb, MRC_A_QP_INFLIGHT, mrc_requester_inflight(requester))	?:
-		       nla_put_uint(skb, MRC_A_QP_SRTT_NS, requester->stream.rtt.srtt)		?:
-		       nla_put_uint(skb, MRC_A_QP_BASE_RTT_NS, requester->stream.cc.nscc.params.base_rtt) ?:
-		       nla_put_uint(skb, MRC_A_QP_PACKETS, requester->stream.history.packets) ?:
-		       nla_put_uint(skb, MRC_A_QP_RESENDS, requester->stream.history.resends);
+	struct mrc_requester_info info;
+
+	mrc_requester_query(requester, &info);
+	return nla_put_u32(skb, MRC_A_QP_EV_COUNT, info.ev_count) ?:
+	       nla_put_u32(skb, MRC_A_QP_WINDOW, info.cc.window) ?:
+	       nla_put_u32(skb, MRC_A_QP_INFLIGHT, info.inflight) ?:
+	       nla_put_uint(skb, MRC_A_QP_SRTT_NS, info.srtt_ns) ?:
+	       nla_put_uint(skb, MRC_A_QP_BASE_RTT_NS, info.cc.base_rtt_ns) ?:
+	       nla_put_uint(skb, MRC_A_QP_PACKETS, info.packets) ?:
+	       nla_put_uint(skb, MRC_A_QP_RESENDS, info.resends);
 }
 
 static int put_qp(struct sk_buff *skb, struct mrc_device *dev, const void *object)

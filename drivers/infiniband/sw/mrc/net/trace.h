@@ -67,15 +67,16 @@ TRACE_EVENT(mrc_window,
 			     __field(u64, srtt_ns)
 			     __field(u64, base_rtt_ns)
 			     __field(u64, target_delay_ns)),
-	    TP_fast_assign(const struct mrc_nscc *nscc = &qp->requester.stream.cc.nscc;
+	    TP_fast_assign(struct mrc_requester_info info;
 
+			   mrc_requester_query(&qp->requester, &info);
 			   strscpy_pad(__entry->dev, qp->dev->ibdev.name, IB_DEVICE_NAME_MAX);
 			   __entry->qpn = qp->qpn;
-			   __entry->window = mrc_nscc_window(nscc);
-			   __entry->inflight = mrc_requester_inflight(&qp->requester);
-			   __entry->srtt_ns = qp->requester.stream.rtt.srtt;
-			   __entry->base_rtt_ns = nscc->params.base_rtt;
-			   __entry->target_delay_ns = nscc->params.target_delay;),
+			   __entry->window = info.cc.window;
+			   __entry->inflight = info.inflight;
+			   __entry->srtt_ns = info.srtt_ns;
+			   __entry->base_rtt_ns = info.cc.base_rtt_ns;
+			   __entry->target_delay_ns = info.cc.target_delay_ns;),
 	    TP_printk("dev=%s qpn=%u window=%u inflight=%u srtt_ns=%llu base_rtt_ns=%llu target_delay_ns=%llu",
 		      __entry->dev, __entry->qpn, __entry->window, __entry->inflight,
 		      __entry->srtt_ns, __entry->base_rtt_ns, __entry->target_delay_ns));

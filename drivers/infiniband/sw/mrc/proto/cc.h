@@ -1,18 +1,37 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Fits NSCC to a fabric that nobody has described. NSCC expects to be told
- * the base RTT and the link's rate, and expects ECN. A software device may
- * sit on loopback or a 50 ms path, behind a shaper or a busy CPU, so it
- * measures them, one round trip ("round") at a time.
+ * Congestion controllers (spec 8). A controller is told what is sent and what
+ * becomes of it, and answers with a window and a time to send. One window
+ * covers all paths. Sizes are nominal bytes, times are ns, and a delay is an
+ * RTT less the base RTT.
+ *
+ * A controller is one file and one row in cc.c.
  */
 #ifndef MRC_PROTO_CC_H
 #define MRC_PROTO_CC_H
 
-#include "proto/nscc.h"
+#include "proto/env.h"
 
-/* What a CC profile fixes, in the units of struct mrc_nscc_params. */
+/* Keeps the product of two sizes, times 256, within 64 bits. */
+#define MRC_CC_MAX_WINDOW	((1U << 27) - 1)
+/* Over 4 s. Controllers take any longer RTT for this one, so that it fits 32 bits. */
+#define MRC_CC_MAX_TIME		0xffffffffU
+/* The unit of fractions. */
+#define MRC_CC_ONE		65536
+/* Every QP pays for the largest controller's state, even while it is idle. */
+#define MRC_CC_PRIV_SIZE	256
+
+/* These have the values of netlink's enum mrc_cc_algorithm. */
+enum mrc_cc_id {
+	MRC_CC_NONE,
+	MRC_CC_NSCC,
+	MRC_CC_MEASURED,
+	MRC_CC_IDS
+};
+
+/* What a CC profile fixes, in the units of struct mrc_cc_gains. */
 struct mrc_cc_config {
-	/* Each of these is derived if it is 0. */
+	/* The controller derives each of these that is 0. */
 	u32 base_rtt;
 	u32 target_delay;
 	u32 adjust_period;
@@ -27,56 +46,23 @@ struct mrc_cc_config {
 	u32 max_jump;
 	u8 quick_adapt_gate;
 	bool no_quick_adapt;
-	bool off;		/* read only at the start */
+	enum mrc_cc_id algorithm;	/* read only at the start */
 };
 
-/* The least RTT seen lately. */
-struct mrc_base_rtt {
-	u64 rtt;		/* 0 until measured */
-	u64 confirmed_ns;
-};
-
-struct mrc_round {
-	u64 start_ns;
-	u64 low_delay;
-	u64 high_delay;
-	u32 bytes;
-	u32 lost_bytes;
-	u32 marked_bytes;
-	bool limited;		/* the window held something back */
-};
-
-struct mrc_cc {
-	struct mrc_nscc nscc;
-	/* Of short and of long packets: on a slow link they differ widely. */
-	struct mrc_base_rtt base[2];
-	struct mrc_round round;
-	u64 send_ns;
-	u64 first_rtt_ns;	/* when the first was measured */
-	u64 skew;		/* the longest delay of the packets sent before that */
-	u64 spread;		/* mean range of the delays within a round */
-	u32 bdp[2];		/* the highest of this and the previous rounds */
-	u32 jitter;
-	/* Recent means, in units of 1 / MRC_NSCC_ONE. */
-	u32 loss_share;
-	u32 mark_share;
-	u32 drained_window;	/* to restore, while the base RTT is rechecked */
-	u8 drain_rounds;
-	u8 bdp_rounds;
-	u8 ecn_rounds;		/* for which marks are still expected */
-	u8 overflow_rounds;	/* for which a full queue is remembered */
-	bool was_limited;
-	bool standing_queue;
-	bool slow_start;
-	bool off;
+/* What a controller is told of its QP at the start. */
+struct mrc_cc_setup {
+	u64 rivals;		/* QPs that share the first window, this one among them */
+	u32 mtu;
+	u32 jitter;		/* a delay below this is the host's own */
+	u32 link_mbps;		/* or 0 if that is unknown */
 };
 
 /* One SACK. */
 struct mrc_cc_ack {
 	u64 rtt;		/* less service time; 0 if unknown */
 	u64 srtt;
-	u32 bytes;
-	u32 inflight;
+	u32 bytes;		/* newly received; at most MRC_CC_MAX_WINDOW */
+	u32 inflight;		/* without them */
 	u16 trigger_size;
 	u8 penalty;
 	bool restore;
@@ -92,32 +78,60 @@ struct mrc_cc_nack {
 	bool trimmed;
 };
 
-struct mrc_cc_setup {
-	u64 rivals;		/* QPs that share the first window, this one among them */
-	u32 mtu;
-	u32 jitter;		/* a delay below this is the host's own */
-	u32 link_mbps;		/* or 0 if that is unknown */
-};
-
 struct mrc_cc_info {
 	const char *name;
+	/* Each is 0 if the controller has none. */
 	u64 base_rtt_ns;
 	u64 target_delay_ns;
 	u32 window;
 };
 
+struct mrc_cc {
+	const struct mrc_cc_ops *ops;
+	/* The controller keeps its answers here, so that asking for them costs no call. */
+	u64 send_ns;
+	u32 window;
+	u32 mtu;		/* the largest packet */
+	u64 priv[MRC_CC_PRIV_SIZE / sizeof(u64)];
+};
+
+/* Each operation is described at the function that calls it. All but init may be NULL. */
+struct mrc_cc_ops {
+	const char *name;
+	/* Finds mtu set and all else cleared, and must set the window. */
+	void (*init)(struct mrc_cc *cc, const struct mrc_env *env,
+		     const struct mrc_cc_setup *setup);
+	/* Finds the name and the window filled in. */
+	void (*query)(const struct mrc_cc *cc, struct mrc_cc_info *info);
+	void (*on_send)(struct mrc_cc *cc, const struct mrc_env *env, u32 bytes);
+	void (*on_blocked)(struct mrc_cc *cc);
+	void (*on_ack)(struct mrc_cc *cc, const struct mrc_env *env, const struct mrc_cc_ack *ack);
+	void (*on_nack)(struct mrc_cc *cc, const struct mrc_env *env,
+			const struct mrc_cc_nack *nack);
+	void (*on_loss)(struct mrc_cc *cc, u32 bytes, u32 path_bytes);
+	void (*undo_loss)(struct mrc_cc *cc, u32 bytes);
+};
+
+extern const struct mrc_cc_ops mrc_cc_none;
+extern const struct mrc_cc_ops mrc_cc_nscc;
+extern const struct mrc_cc_ops mrc_cc_measured;
+
+/* The built-in profile, which also stands in for an env->cc of NULL. */
+extern const struct mrc_cc_config mrc_cc_defaults;
+
+/* Starts the controller that the profile names. Only mrc_cc_window() may come before. */
 void mrc_cc_init(struct mrc_cc *cc, const struct mrc_env *env, const struct mrc_cc_setup *setup);
 void mrc_cc_query(const struct mrc_cc *cc, struct mrc_cc_info *info);
 
 static inline u32 mrc_cc_window(const struct mrc_cc *cc)
 {
-	return mrc_nscc_window(&cc->nscc);
+	return cc->window;
 }
 
 /* Whether a packet of the largest size fits the window. */
 static inline bool mrc_cc_is_open(const struct mrc_cc *cc, u32 inflight)
 {
-	return inflight + cc->nscc.params.mtu <= mrc_cc_window(cc);
+	return inflight + cc->mtu <= cc->window;
 }
 
 /* No data is to be sent before then. */
@@ -129,22 +143,65 @@ static inline u64 mrc_cc_send_ns(const struct mrc_cc *cc)
 /* A packet that counts against the window has been planned. */
 static inline void mrc_cc_on_send(struct mrc_cc *cc, const struct mrc_env *env, u32 bytes)
 {
-	(void)cc;
-	(void)env;
-	(void)bytes;
+	if (cc->ops->on_send)
+		cc->ops->on_send(cc, env, bytes);
 }
 
-/* The window grows only while it is what limits sending. */
+/* The window has held a packet back. */
 static inline void mrc_cc_on_blocked(struct mrc_cc *cc)
 {
-	cc->round.limited = true;
+	if (cc->ops->on_blocked)
+		cc->ops->on_blocked(cc);
 }
 
-void mrc_cc_on_ack(struct mrc_cc *cc, const struct mrc_env *env, const struct mrc_cc_ack *ack);
-void mrc_cc_on_nack(struct mrc_cc *cc, const struct mrc_env *env, const struct mrc_cc_nack *nack);
+static inline void mrc_cc_on_ack(struct mrc_cc *cc, const struct mrc_env *env,
+				 const struct mrc_cc_ack *ack)
+{
+	if (cc->ops->on_ack)
+		cc->ops->on_ack(cc, env, ack);
+}
+
+static inline void mrc_cc_on_nack(struct mrc_cc *cc, const struct mrc_env *env,
+				  const struct mrc_cc_nack *nack)
+{
+	if (cc->ops->on_nack)
+		cc->ops->on_nack(cc, env, nack);
+}
+
 /* Of bytes, path_bytes may well have met a dead path, and so say nothing of a queue. */
-void mrc_cc_on_loss(struct mrc_cc *cc, u32 bytes, u32 path_bytes);
-/* Gives back what a loss that was none has cost. */
-void mrc_cc_undo_loss(struct mrc_cc *cc, u32 bytes);
+static inline void mrc_cc_on_loss(struct mrc_cc *cc, u32 bytes, u32 path_bytes)
+{
+	if (cc->ops->on_loss)
+		cc->ops->on_loss(cc, bytes, path_bytes);
+}
+
+/* Bytes that were reported lost have arrived after all. */
+static inline void mrc_cc_undo_loss(struct mrc_cc *cc, u32 bytes)
+{
+	if (cc->ops->undo_loss)
+		cc->ops->undo_loss(cc, bytes);
+}
+
+/* The rest is for the controllers themselves. */
+
+#define MRC_CC_ASSERT_PRIV(type) \
+	static_assert(sizeof(type) <= MRC_CC_PRIV_SIZE && __alignof__(type) <= __alignof__(u64), \
+		      "a controller's state must fit struct mrc_cc")
+
+static inline void *mrc_cc_priv(const struct mrc_cc *cc)
+{
+	return (void *)cc->priv;
+}
+
+/* The profile can change between any two calls, so a controller keeps no pointer to it. */
+static inline const struct mrc_cc_config *mrc_cc_config_of(const struct mrc_env *env)
+{
+	return env->cc ? env->cc : &mrc_cc_defaults;
+}
+
+static inline u32 mrc_cc_time(u64 ns)
+{
+	return min_t(u64, ns, MRC_CC_MAX_TIME);
+}
 
 #endif /* MRC_PROTO_CC_H */

@@ -74,8 +74,8 @@ static void mrc_stream_enter_arrivals(struct mrc_stream *stream, const struct mr
 	if (flight->arrived_bytes != arrived_bytes)
 		stream->timers.probe_timeouts = 0;
 	unmatched = (s64)stream->acks.unmatched_bytes - (flight->arrived_bytes - arrived_bytes);
-	stream->acks.unmatched_bytes = clamp_t(s64, unmatched, -(s64)MRC_NSCC_MAX_WINDOW,
-					       MRC_NSCC_MAX_WINDOW);
+	stream->acks.unmatched_bytes = clamp_t(s64, unmatched, -(s64)MRC_CC_MAX_WINDOW,
+					       MRC_CC_MAX_WINDOW);
 	if (flight->cancelled != cancelled)
 		mrc_stream_on_spurious_loss(stream, env, flight->cancelled - cancelled,
 					    flight->cancelled_bytes - cancelled_bytes);
@@ -181,7 +181,7 @@ static u32 mrc_stream_newly_received(struct mrc_stream *stream, const struct mrc
 	if (advance <= 0)
 		return 0;
 	stream->acks.rcvd_bytes = sack->rcvd_bytes;
-	return min_t(u32, (u32)advance << MRC_RCVD_BYTES_SHIFT, MRC_NSCC_MAX_WINDOW);
+	return min_t(u32, (u32)advance << MRC_RCVD_BYTES_SHIFT, MRC_CC_MAX_WINDOW);
 }
 
 /* Only a SACK that advances cack is sure not to be an old one (spec 7.5.4). */
