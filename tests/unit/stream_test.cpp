@@ -14,6 +14,7 @@ namespace mrc::test {
 namespace {
 
 constexpr u16 length = 1024;
+constexpr u32 nominal = length + 24 + 40;
 constexpr u64 rtt = 100 * us;
 
 // An owner whose packets mean nothing. It offers them ten at a time, each ten with its own tag.
@@ -228,6 +229,124 @@ TEST(Stream, marks_no_packet_as_lost_whose_turn_of_sending_is_not_over) {
     EXPECT_EQ(losses_in_turn(-1), 0U);
     EXPECT_EQ(losses_in_turn(0), 0U);
     EXPECT_EQ(losses_in_turn(1), 1U);
+}
+
+// A controller with a wide window, which keeps packets a fixed time apart.
+struct Pacer {
+    u64 gap;
+    u64 bytes;
+
+    static Pacer& of(mrc_cc& cc) { return *static_cast<Pacer*>(mrc_cc_priv(&cc)); }
+
+    static void on_send(mrc_cc* cc, const mrc_env* env, u32 bytes) {
+        EXPECT_GE(env->now, cc->send_ns) << "a packet left too early";
+        of(*cc).bytes += bytes;
+        cc->send_ns = env->now + of(*cc).gap;
+    }
+
+    static void install(mrc_stream& stream, u64 gap) {
+        static constexpr mrc_cc_ops ops{.name = "pacer", .on_send = on_send};
+        stream.cc.ops = &ops;
+        stream.cc.window = MRC_CC_MAX_WINDOW;
+        of(stream.cc) = {.gap = gap};
+    }
+};
+
+// The gaps run from far below the RTT to above the timeout.
+TEST(Pacing, keeps_the_time_to_send_and_causes_no_probe_or_timeout) {
+    constexpr u32 packets = 200;
+    for (const u64 gap : {rtt / 50, rtt / 3, rtt, 10 * rtt, second}) {
+        SCOPED_TRACE(gap);
+        Host host;
+        Flow flow(host, 0, packets);
+        Pacer::install(flow.owner, gap);
+        run(host, {&flow});
+
+        EXPECT_TRUE(flow.owner.is_done());
+        ASSERT_EQ(flow.data_sent_ns.size(), packets);
+        EXPECT_EQ(flow.data_sent_ns.back() - flow.data_sent_ns.front(), (packets - 1) * gap);
+        EXPECT_EQ(Pacer::of(flow.owner.cc).bytes, packets * nominal);
+        EXPECT_EQ(host.counters[MRC_CNT_TX_PROBES], 0U);
+        EXPECT_EQ(host.counters[MRC_CNT_EARLY_TIMEOUTS], 0U);
+        EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);
+    }
+}
+
+TEST(Pacing, asks_for_an_answer_only_twice_in_an_rtt) {
+    Host host;
+    Flow flow(host, 0, 1050);
+    Pacer::install(flow.owner, rtt / 50);
+    run(host, {&flow});
+    // Each of the first 50 asks, as no RTT is known yet.
+    EXPECT_NEAR(host.counters[MRC_CNT_RX_SACKS], 50 + 1000 / 25, 5);
+}
+
+TEST(Pacing, holds_a_resend_back_for_longer_than_the_timeout_and_counts_it) {
+    Host host;
+    Flow flow(host, 0, 1);
+    Pacer::install(flow.owner, second);
+    flow.drops = [](const mrc_packet& packet) { return packet.opcode == 0 && !packet.resent; };
+    flow.step();
+    mrc_packet nack{.opcode = MRC_OP_NACK};
+    nack.nack = {.reason = MRC_NACK_TRIMMED};
+    mrc_stream_on_nack(&flow.owner, host.env(), &nack);
+    run(host, {&flow});
+
+    EXPECT_TRUE(flow.owner.is_done());
+    ASSERT_EQ(flow.data_sent_ns.size(), 2U);
+    EXPECT_EQ(flow.data_sent_ns[1] - flow.data_sent_ns[0], second);
+    EXPECT_EQ(Pacer::of(flow.owner.cc).bytes, 2 * nominal);
+    EXPECT_EQ(host.counters[MRC_CNT_TX_PROBES] + host.counters[MRC_CNT_TIMEOUTS], 0U);
+}
+
+TEST(Pacing, holds_a_duplicate_back_and_does_not_count_it) {
+    Host host;
+    Flow flow(host, 0, 1);
+    Pacer::install(flow.owner, second);
+    flow.drops = [&](const mrc_packet& packet) {
+        return packet.opcode == MRC_OP_ACK && flow.data_sent_ns.size() == 1;
+    };
+    run(host, {&flow});
+
+    EXPECT_TRUE(flow.owner.is_done());
+    ASSERT_EQ(flow.data_sent_ns.size(), 2U);
+    EXPECT_EQ(flow.data_sent_ns[1] - flow.data_sent_ns[0], second);
+    EXPECT_EQ(Pacer::of(flow.owner.cc).bytes, nominal);
+    EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);
+}
+
+TEST(Pacing, a_time_to_send_that_is_put_off_after_a_packet_has_left_causes_no_probe) {
+    Host host;
+    Flow flow(host, 0, 200);
+    Pacer::install(flow.owner, rtt / 50);
+    for (flow.step(); flow.data_sent_ns.size() < 110; flow.step()) {
+        host.now = flow.next_event_ns();
+    }
+    ASSERT_NE(flow.owner.acks.requested_psn + 1, mrc_stream_next_psn(&flow.owner));
+    flow.owner.cc.send_ns += second;
+    run(host, {&flow});
+
+    EXPECT_TRUE(flow.owner.is_done());
+    EXPECT_EQ(flow.data_sent_ns.size(), 200U);
+    EXPECT_EQ(host.counters[MRC_CNT_TX_PROBES] + host.counters[MRC_CNT_TIMEOUTS], 0U);
+}
+
+TEST(Pacing, still_repairs_loss_and_gives_up_on_a_dead_peer) {
+    for (const u64 gap : {rtt / 50, rtt, 100 * ms}) {
+        SCOPED_TRACE(gap);
+        std::mt19937 random(gap);
+        Host host;
+        Flow lossy(host, 0, 500);
+        Flow dead(host, 0, 500);
+        Pacer::install(lossy.owner, gap);
+        Pacer::install(dead.owner, gap);
+        lossy.drops = [&](const mrc_packet&) { return random() % 10 == 0; };
+        dead.drops = [](const mrc_packet&) { return true; };
+        run(host, {&lossy, &dead});
+
+        EXPECT_TRUE(lossy.owner.is_done());
+        EXPECT_TRUE(mrc_stream_has_failed(&dead.owner));
+    }
 }
 
 }  // namespace
