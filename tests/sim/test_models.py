@@ -84,3 +84,16 @@ def test_uet_leaves_a_dead_path_and_roce_does_not(sim):
 @pytest.mark.parametrize("name", HTSIM)
 def test_the_uet_model_is_no_straw_man(name):
     assert median_finish(simulate(f"reference/{name}", [using("uet-rud")])) < 1.1 * HTSIM[name]
+
+
+@pytest.mark.parametrize("name", HTSIM)
+def test_plain_nscc_keeps_up_with_htsim(name):
+    assert median_finish(simulate(f"reference/{name}", ["transport.cc=nscc"])) < 1.05 * HTSIM[name]
+
+
+def test_plain_nscc_starts_with_the_window_of_its_link_and_measured_starts_slowly(sim):
+    def finish(*settings):
+        untold = "transport.congestion=measured", "fabric.link.rate=800Gbps", "workload.size=1MB"
+        return sim.lone(*untold, *settings)["last_finish_us"]
+
+    assert finish() == finish("transport.cc=measured") > 1.5 * finish("transport.cc=nscc")

@@ -52,6 +52,7 @@ def _roce(qps: int, label: str = "", *settings: str) -> Transport:
 
 
 _MRC = Transport("MRC")
+_NSCC = Transport("MRC, plain NSCC", ("transport.cc=nscc",))
 _OBLIVIOUS = Transport("MRC, oblivious", ("transport.policy=oblivious",))
 _RUD = Transport("UET unordered (model)", ("transport.protocol=uet-rud",))
 _IRN = Transport("IRN (model)", ("transport.protocol=irn",), (_DROP,))
@@ -113,11 +114,14 @@ def _comparison(pool: Executor) -> str:
 
 
 def _calibration(pool: Executor) -> str:
-    def row_of(name: str) -> list[str]:
-        finish = median_finish(simulate(f"reference/{name}", _RUD.settings, SEEDS))
-        return [f"`{name}`", f"{HTSIM[name]:,.0f}", f"{finish:,.0f}"]
+    transports = _RUD, _NSCC
 
-    return table(["Scenario", "htsim at its best, us", _RUD.label], pool.map(row_of, HTSIM))
+    def row_of(name: str) -> list[str]:
+        runs = (simulate(f"reference/{name}", each.settings, SEEDS) for each in transports)
+        return [f"`{name}`", *(f"{us:,.0f}" for us in (HTSIM[name], *map(median_finish, runs)))]
+
+    heading = ["Scenario", "htsim at its best, us", *(each.label for each in transports)]
+    return table(heading, pool.map(row_of, HTSIM))
 
 
 def _growth() -> str:
