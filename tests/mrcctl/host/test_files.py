@@ -47,6 +47,15 @@ def test_a_policy_is_kept(policy):
     assert by_id(data("check -", printed)["devices"][0]["ev-profiles"])[3]["policy"] == policy
 
 
+@pytest.mark.parametrize(
+    ("line", "algorithm"),
+    [("algorithm: nscc", "nscc"), ("algorithm: measured", "measured"), ("", "measured")],
+)
+def test_a_cc_profile_is_measured_unless_it_names_another_algorithm(line, algorithm):
+    printed = mrcctl("check -", edited("algorithm: nscc", line))
+    assert data("check -", printed)["devices"][0]["cc-profiles"][0]["algorithm"] == algorithm
+
+
 def test_what_it_prints_reads_back_the_same():
     printed = mrcctl(f"check {SAMPLE}")
     assert mrcctl("check -", printed) == printed

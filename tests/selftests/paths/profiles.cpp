@@ -205,6 +205,42 @@ TEST_F(Profiles, a_cc_profile_bounds_the_window_and_changes_under_traffic) {
     expect_unharmed(connection, traffic);
 }
 
+// Told only a base RTT of 1 ms, each begins with a window that no other would choose.
+TEST_F(Profiles, each_cc_algorithm_runs_when_it_is_named) {
+    using enum control::CcAlgorithm;
+    constexpr uint32_t kNoLimit = (1 << 27) - 1;
+    struct Case {
+        control::CcAlgorithm algorithm;
+        uint32_t least_window;
+        uint32_t most_window;
+    };
+    const Case cases[] = {
+        {measured, 16 * 256, 16 * 4300},  // 16 packets
+        {nscc, 187'500, kNoLimit - 1},    // 1.5 ms of a link of 1 Gb/s or more
+        {none, kNoLimit, kNoLimit},
+    };
+    for (const auto& [algorithm, least_window, most_window] : cases) {
+        SCOPED_TRACE(static_cast<int>(algorithm));
+        control::CcProfile profile{{.id = kId + static_cast<uint64_t>(algorithm)}};
+        profile.state = ProfileState::offline;
+        profile.algorithm = algorithm;
+        profile.parameters[MRC_A_CC_PROFILE_BASE_RTT_NS] = 1'000'000;
+        client.set_cc_profile("mrc_a", profile);
+        profile.state = ProfileState::online;
+        client.set_cc_profile("mrc_a", profile);
+        client.set_device("mrc_a", {{MRC_A_DEVICE_DEFAULT_CC_PROFILE, profile.id}});
+
+        Connection connection({.bytes = 1024 * kKiB});
+        EXPECT_EQ(sender().cc_profile, profile.id);
+        EXPECT_GE(sender().window, least_window);
+        EXPECT_LE(sender().window, most_window);
+        connection.write({.length = 1024 * kKiB});
+        EXPECT_TRUE(connection.intact());
+        EXPECT_EQ(sender().window == kNoLimit, algorithm == none);
+        EXPECT_EQ(sender().base_rtt_ns == 0, algorithm == none);
+    }
+}
+
 TEST_F(Profiles, without_congestion_control_a_whole_message_leaves_unanswered) {
     client.set_cc_profile(
         "mrc_a", {in_state<control::Profile>(ProfileState::offline), control::CcAlgorithm::none});
