@@ -278,7 +278,7 @@ TEST(Pacing, asks_for_an_answer_only_twice_in_an_rtt) {
     Pacer::install(flow.owner, rtt / 50);
     run(host, {&flow});
     // Each of the first 50 asks, as no RTT is known yet.
-    EXPECT_NEAR(host.counters[MRC_CNT_RX_SACKS], 50 + 1000 / 25, 5);
+    EXPECT_NEAR(host.counters[MRC_CNT_RX_SACKS], 50 + 1000.0 / 25, 5);
 }
 
 TEST(Pacing, holds_a_resend_back_for_longer_than_the_timeout_and_counts_it) {

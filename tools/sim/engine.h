@@ -7,6 +7,6 @@
 #include "mrc_kernel_shim.h"
 
 extern "C" {
-#include "proto/responder.h"
 #include "proto/requester.h"
+#include "proto/responder.h"
 }
