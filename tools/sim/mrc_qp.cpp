@@ -9,8 +9,11 @@
 namespace mrc::sim {
 namespace {
 
-#define COUNTER_NAME(id, text) text,
-constexpr const char* counter_names[] = {MRC_ALL_COUNTERS(COUNTER_NAME)};
+constexpr const char* counter_names[] = {
+#define MRC_COUNTER(id, text) text,
+#include "proto/counter_list.h"
+#undef MRC_COUNTER
+};
 
 // What one host knows of its paths to another. Slot N is on plane N % planes.
 class Peer : public mrc_ev_set {

@@ -265,7 +265,7 @@ void Connection::pump() {
     if (!transmitting_ && plan(output)) {
         transmitting_ = true;
         at(requester.now + up_to(scenario.copy_time), [this, output] {
-            if (mrc_opcode_is_write(output.packet.opcode)) {
+            if (mrc_opcode_kind(output.packet.opcode) == MRC_PACKET_DATA) {
                 EXPECT_GE(output.message, mrc_requester_completed(&sender))
                     << "completed while being copied";
                 EXPECT_TRUE(!posted_[output.message].message.fenced ||
@@ -286,7 +286,7 @@ void Connection::transmit(const mrc_output& output, bool forward) {
                              ? output.ev_index
                              : (output.entropy * 0x9e3779b1U >> 16) % scenario.paths.size();
     const Path& path = scenario.paths[index];
-    const bool data = mrc_opcode_is_write(output.packet.opcode);
+    const bool data = mrc_opcode_kind(output.packet.opcode) == MRC_PACKET_DATA;
     const u32 length = mrc_wire_udp_length(&output.packet);
     const auto time_of = [&](u64 bytes) { return bytes * 8 * second / path.bits_per_second; };
     const u64 now = requester.now;

@@ -3,97 +3,83 @@
 
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
-#include <linux/moduleparam.h>
 #include <linux/platform_device.h>
-#include <linux/random.h>
-#include <linux/rhashtable.h>
 #include <net/addrconf.h>
 #include <rdma/rdma_netlink.h>
 
-#include "net/net.h"
+#include "datapath/datapath.h"
+#include "device.h"
 #include "verbs/verbs.h"
 
 /* Makes the test for a second device on a netdev and its registration one step. */
-static DEFINE_MUTEX(add_mutex);
-static bool accepting;
-/* Softirqs take that xarray's lock and not the QPs', which would share its class. */
-static struct lock_class_key endpoint_requests_key;
+static DEFINE_MUTEX(mrc_links_mutex);
+static bool mrc_links_accepting;
 
 /* As the specification prints it, which leaves RoCE's 4791 to rxe. */
-static unsigned int first_udp_port = 4971;
-
-static int mrc_udp_port_set(const char *value, const struct kernel_param *param)
-{
-	return param_set_uint_minmax(value, param, 1, U16_MAX);
-}
-
-static const struct kernel_param_ops mrc_udp_port_ops = {
-	.set = mrc_udp_port_set,
-	.get = param_get_uint,
-};
-
-module_param_cb(udp_port, &mrc_udp_port_ops, &first_udp_port, 0644);
+static struct mrc_param mrc_first_udp_port = { 4971, 1, U16_MAX };
+module_param_cb(udp_port, &mrc_param_ops, &mrc_first_udp_port, 0644);
 MODULE_PARM_DESC(udp_port, "The UDP port of a new device (default 4971)");
 
-/* The core has destroyed all objects and removed all GIDs. */
-static void dealloc_driver(struct ib_device *ibdev)
+static void mrc_device_port_changed(struct mrc_device *dev, u8 port, bool active, bool was_active)
+{
+	struct ib_event event = {
+		.device = &dev->ibdev,
+		.element.port_num = port,
+		.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
+	};
+
+	if (active != was_active) {
+		ib_dispatch_event(&event);
+		mrc_announce_ports(dev);
+	}
+	mrc_notify_change(dev, MRC_OBJECT_PORT, port, active);
+}
+
+static const struct mrc_net_client mrc_net_client = {
+	.receive = mrc_datapath_receive,
+	.has_qp = mrc_datapath_has_qp,
+	.port_changed = mrc_device_port_changed,
+};
+
+/*
+ * The core has destroyed all objects and removed all GIDs. Each floor also takes
+ * a device for which it has made nothing.
+ */
+static void mrc_device_release(struct ib_device *ibdev)
 {
 	struct mrc_device *dev = to_mrc_device(ibdev);
 
-	WARN_ON(memchr_inv(dev->resources, 0, sizeof(dev->resources)) || !xa_empty(&dev->qps));
-	/* Only a device that has been announced. */
-	if (dev->change_sequence)
-		mrc_notify_change(dev, MRC_OBJECT_DEVICE, 0, 0);
-	mrc_endpoint_stop(dev);
+	mrc_notify_removal(dev, NULL);
+	mrc_datapath_stop(dev);
 	/* A packet may have found the device just before its address went. */
 	synchronize_net();
-	mrc_chaos_stop(dev);
-	mrc_ports_free(dev);
-	mrc_profiles_free(dev);
-	mrc_reorder_free(dev);
-	WARN_ON(atomic_long_read(&dev->held_bytes));
-	mrc_last_gids_free(dev);
+	/* First, as it is the last that can call up. */
+	mrc_netif_destroy(dev);
+	mrc_verbs_destroy(dev);
+	mrc_datapath_destroy(dev);
+	mrc_profiles_destroy(dev);
+	mrc_events_destroy(dev);
 	platform_device_unregister(dev->parent);
-	rhashtable_destroy(&dev->regions);
-	xa_destroy(&dev->endpoint.requests);
-	xa_destroy(&dev->qps);
 	free_percpu(dev->counters);
 	kfree(rcu_access_pointer(dev->settings));
 }
 
-static int init_state(struct mrc_device *dev, struct net_device *const *netdevs)
+static int mrc_device_init_base(struct mrc_device *dev, u16 udp_port)
 {
-	int err = mrc_regions_init(dev);
-	struct mrc_settings *settings;
+	struct mrc_settings *settings = kmemdup(&mrc_default_settings, sizeof(*settings),
+						GFP_KERNEL);
 
-	if (err)
-		return err;
-	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC);
-	xa_init_flags(&dev->endpoint.requests, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH);
-	lockdep_set_class(&dev->endpoint.requests.xa_lock, &endpoint_requests_key);
-	spin_lock_init(&dev->event_lock);
-	mrc_chaos_init(dev);
-	mrc_ports_init(dev, netdevs);
-	/* A device that is added again should not repeat its QP numbers. */
-	dev->next_qpn = get_random_u16();
-	/* From here on, ib_dealloc_device() undoes whatever has been done. */
-	dev->ibdev.ops.dealloc_driver = dealloc_driver;
-	err = mrc_profiles_init(dev) ?: mrc_reorder_init(dev);
-	if (err)
-		return err;
-
-	dev->counters = alloc_percpu(struct mrc_counters);
-	settings = kmemdup(&mrc_default_settings, sizeof(*settings), GFP_KERNEL);
 	RCU_INIT_POINTER(dev->settings, settings);
+	dev->counters = alloc_percpu(struct mrc_counters);
 	if (!dev->counters || !settings)
 		return -ENOMEM;
-	settings->udp_port = dev->udp_port;
+	settings->udp_port = udp_port;
 	/* Clients want a "device" link in sysfs, and the provider its modalias. */
 	dev->parent = platform_device_register_simple("mrc", PLATFORM_DEVID_AUTO, NULL, 0);
 	return PTR_ERR_OR_ZERO(dev->parent);
 }
 
-static int init_ibdev(struct mrc_device *dev, struct net_device *const *netdevs)
+static int mrc_device_init_ibdev(struct mrc_device *dev, struct net_device *const *netdevs)
 {
 	struct ib_device *ibdev = &dev->ibdev;
 	struct net *net = dev_net(netdevs[0]);
@@ -103,10 +89,8 @@ static int init_ibdev(struct mrc_device *dev, struct net_device *const *netdevs)
 	ibdev->dev.parent = &dev->parent->dev;
 	ibdev->node_type = RDMA_NODE_IB_CA;
 	ibdev->num_comp_vectors = num_possible_cpus();
-	ibdev->driver_def = mrc_uapi_definitions;
 	strscpy(ibdev->node_desc, "Soft-MRC");
 	addrconf_addr_eui48((u8 *)&ibdev->node_guid, netdevs[0]->dev_addr);
-	ib_set_device_ops(ibdev, &mrc_device_ops);
 
 	/* In exclusive mode, only the owning namespace can open a device. */
 	if (!rdma_dev_access_netns(ibdev, net))
@@ -116,7 +100,7 @@ static int init_ibdev(struct mrc_device *dev, struct net_device *const *netdevs)
 	return err;
 }
 
-static int check_netdev(struct net_device *netdev, char *why, size_t size)
+static int mrc_link_check_netdev(struct net_device *netdev, char *why, size_t size)
 {
 	struct ib_device *existing;
 
@@ -143,7 +127,7 @@ static int check_netdev(struct net_device *netdev, char *why, size_t size)
 	return 0;
 }
 
-static void follow_netdev(struct net_device *netdev)
+static void mrc_link_follow_netdev(struct net_device *netdev)
 {
 	struct ib_device *ibdev = ib_device_get_by_netdev(netdev, MRC_DRIVER_ID);
 	struct mrc_device *dev;
@@ -164,7 +148,7 @@ static void follow_netdev(struct net_device *netdev)
 }
 
 /* The notifier could not find the device until it was registered. */
-static void catch_up(struct net_device *const *netdevs, u32 count)
+static void mrc_link_catch_up(struct net_device *const *netdevs, u32 count)
 {
 	struct ib_device *ibdev = ib_device_get_by_netdev(netdevs[0], MRC_DRIVER_ID);
 	u32 i;
@@ -175,7 +159,7 @@ static void catch_up(struct net_device *const *netdevs, u32 count)
 	}
 	rtnl_lock();
 	for (i = 0; i < count; i++)
-		follow_netdev(netdevs[i]);
+		mrc_link_follow_netdev(netdevs[i]);
 	rtnl_unlock();
 }
 
@@ -188,14 +172,20 @@ static int mrc_link_register(const char *name, struct net_device *const *netdevs
 	if (!dev)
 		return -ENOMEM;
 	dev->ibdev.phys_port_cnt = count;
-	dev->udp_port = udp_port;
-	dev->profiles.suspended = suspended_defaults;
-	err = init_state(dev, netdevs) ?: init_ibdev(dev, netdevs) ?:
+	/* From here on, ib_dealloc_device() undoes whatever has been done. */
+	dev->ibdev.ops.dealloc_driver = mrc_device_release;
+	err = mrc_device_init_base(dev, udp_port) ?:
+	      mrc_netif_create(dev, netdevs, udp_port, &mrc_net_client) ?:
+	      mrc_profiles_create(dev, suspended_defaults, mrc_notify_ev) ?:
+	      mrc_datapath_create(dev) ?:
+	      mrc_verbs_create(dev) ?:
+	      mrc_events_create(dev) ?:
+	      mrc_device_init_ibdev(dev, netdevs) ?:
 	      ib_register_device(&dev->ibdev, name, NULL);
 	if (err)
 		ib_dealloc_device(&dev->ibdev);
 	else
-		catch_up(netdevs, count);
+		mrc_link_catch_up(netdevs, count);
 	return err;
 }
 
@@ -203,7 +193,7 @@ static int mrc_link_register(const char *name, struct net_device *const *netdevs
 static int mrc_link_create(const char *name, struct net_device *const *netdevs, u32 count,
 			   u32 suspended_defaults, char *why, size_t size)
 {
-	u16 udp_port = READ_ONCE(first_udp_port);
+	u16 udp_port = READ_ONCE(mrc_first_udp_port.value);
 	struct mrc_socket *socket;
 	struct net *net;
 	int err;
@@ -235,11 +225,11 @@ int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
 	int err = 0;
 	u32 i;
 
-	guard(mutex)(&add_mutex);
-	if (!accepting)
+	guard(mutex)(&mrc_links_mutex);
+	if (!mrc_links_accepting)
 		return -EAGAIN;
 	for (i = 0; i < count; i++)
-		err = err ?: check_netdev(netdevs[i], why, sizeof(why));
+		err = err ?: mrc_link_check_netdev(netdevs[i], why, sizeof(why));
 	err = err ?: mrc_link_create(name, netdevs, count, suspended_defaults, why, sizeof(why));
 
 	if (*why && extack)
@@ -249,16 +239,16 @@ int mrc_link_add(const char *name, struct net_device *const *netdevs, u32 count,
 	return err;
 }
 
-static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
+static int mrc_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	if (event == NETDEV_UP || event == NETDEV_DOWN || event == NETDEV_CHANGE ||
 	    event == NETDEV_UNREGISTER)
-		follow_netdev(netdev_notifier_info_to_dev(info));
+		mrc_link_follow_netdev(netdev_notifier_info_to_dev(info));
 	return NOTIFY_DONE;
 }
 
-static struct notifier_block netdev_notifier = {
-	.notifier_call = netdev_event,
+static struct notifier_block mrc_netdev_notifier = {
+	.notifier_call = mrc_netdev_event,
 };
 
 static int mrc_client_add(struct ib_device *ibdev)
@@ -274,7 +264,7 @@ static void mrc_client_remove(struct ib_device *ibdev, void *data)
 	struct mrc_device *dev = to_mrc_device(ibdev);
 
 	WRITE_ONCE(dev->leaving, true);
-	wake_up_all(&dev->profiles.resumed);
+	mrc_profiles_wake(dev);
 }
 
 /*
@@ -289,20 +279,20 @@ static struct ib_client mrc_client = {
 };
 
 /* `rdma link add` has no way to pass a message on. */
-static int newlink(const char *name, struct net_device *netdev)
+static int mrc_newlink(const char *name, struct net_device *netdev)
 {
 	return mrc_link_add(name, &netdev, 1, 0, NULL);
 }
 
-static struct rdma_link_ops link_ops = {
+static struct rdma_link_ops mrc_link_ops = {
 	.type = "mrc",
-	.newlink = newlink,
+	.newlink = mrc_newlink,
 };
 
-static void set_accepting(bool value)
+static void mrc_links_set_accepting(bool value)
 {
-	guard(mutex)(&add_mutex);
-	accepting = value;
+	guard(mutex)(&mrc_links_mutex);
+	mrc_links_accepting = value;
 }
 
 int mrc_links_init(void)
@@ -311,21 +301,21 @@ int mrc_links_init(void)
 
 	if (err)
 		return err;
-	err = register_netdevice_notifier(&netdev_notifier);
+	err = register_netdevice_notifier(&mrc_netdev_notifier);
 	if (err) {
 		ib_unregister_client(&mrc_client);
 		return err;
 	}
-	set_accepting(true);
-	rdma_link_register(&link_ops);
+	mrc_links_set_accepting(true);
+	rdma_link_register(&mrc_link_ops);
 	return 0;
 }
 
 void mrc_links_exit(void)
 {
-	rdma_link_unregister(&link_ops);
-	set_accepting(false);
+	rdma_link_unregister(&mrc_link_ops);
+	mrc_links_set_accepting(false);
 	ib_unregister_driver(MRC_DRIVER_ID);
-	unregister_netdevice_notifier(&netdev_notifier);
+	unregister_netdevice_notifier(&mrc_netdev_notifier);
 	ib_unregister_client(&mrc_client);
 }

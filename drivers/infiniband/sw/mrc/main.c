@@ -4,44 +4,32 @@
 #include <linux/module.h>
 #include <rdma/rdma_netlink.h>
 
-#include "control/control.h"
-#include "net/net.h"
-#include "verbs/verbs.h"
+#include "datapath/datapath.h"
+#include "device.h"
 
 static int __init mrc_init(void)
 {
-	int err;
+	int err = mrc_net_init();
 
-	err = mrc_records_init();
 	if (err)
 		return err;
-	err = mrc_qps_init();
+	err = mrc_datapath_init();
 	if (err)
-		goto exit_records;
-	err = mrc_workers_init();
+		goto exit_net;
+	err = mrc_control_init(mrc_link_add);
 	if (err)
-		goto exit_qps;
-	err = mrc_addresses_init();
-	if (err)
-		goto exit_workers;
-	err = mrc_nl_init();
-	if (err)
-		goto exit_addresses;
+		goto exit_datapath;
 	err = mrc_links_init();
 	if (err)
-		goto exit_family;
+		goto exit_control;
 	return 0;
 
-exit_family:
-	mrc_nl_exit();
-exit_addresses:
-	mrc_addresses_exit();
-exit_workers:
-	mrc_workers_exit();
-exit_qps:
-	mrc_qps_exit();
-exit_records:
-	mrc_records_exit();
+exit_control:
+	mrc_control_exit();
+exit_datapath:
+	mrc_datapath_exit();
+exit_net:
+	mrc_net_exit();
 	return err;
 }
 
@@ -49,12 +37,9 @@ exit_records:
 static void __exit mrc_exit(void)
 {
 	mrc_links_exit();
-	mrc_nl_exit();
-	rcu_barrier();
-	mrc_addresses_exit();
-	mrc_workers_exit();
-	mrc_qps_exit();
-	mrc_records_exit();
+	mrc_control_exit();
+	mrc_datapath_exit();
+	mrc_net_exit();
 }
 
 module_init(mrc_init);

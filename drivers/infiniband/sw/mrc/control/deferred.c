@@ -9,27 +9,19 @@
  * sender sees the usual reply and acknowledgment.
  */
 
-#include "control/control.h"
+#include "control/family.h"
 
 static struct workqueue_struct *mrc_nl_wq;
 
-int mrc_nl_init(void)
+int mrc_nl_deferred_init(void)
 {
-	int err;
-
 	mrc_nl_wq = alloc_workqueue("mrc_netlink", WQ_UNBOUND, 0);
-	if (!mrc_nl_wq)
-		return -ENOMEM;
-	err = genl_register_family(&mrc_nl_family);
-	if (err)
-		destroy_workqueue(mrc_nl_wq);
-	return err;
+	return mrc_nl_wq ? 0 : -ENOMEM;
 }
 
 /* The devices are gone, so no request is still waiting for its timer. */
-void mrc_nl_exit(void)
+void mrc_nl_deferred_exit(void)
 {
-	genl_unregister_family(&mrc_nl_family);
 	destroy_workqueue(mrc_nl_wq);
 }
 

@@ -3,8 +3,7 @@
 
 #include <rdma/ib_addr.h>
 
-#include "control/control.h"
-#include "net/endpoint.h"
+#include "control/family.h"
 
 #define ANSWER_SIZE 40
 /* How soon a request whose sender has gone lets go of its namespace. */
@@ -22,8 +21,8 @@ struct mrc_exchange {
 	ktime_t deadline;	/* 0 until the requests are sent */
 };
 
-static int read_flow(struct genl_info *info, const struct nlattr *nest, struct nlattr **attrs,
-		     struct mrc_endpoint_request *request)
+static int mrc_exchange_read_flow(struct genl_info *info, const struct nlattr *nest,
+				  struct nlattr **attrs, struct mrc_endpoint_request *request)
 {
 	struct mrc_flow *flow = &request->flow;
 	const struct net_device *netdev;
@@ -37,11 +36,11 @@ static int read_flow(struct genl_info *info, const struct nlattr *nest, struct n
 		return mrc_nl_refuse(info, nest, -EINVAL, "the destination is not one host");
 	if (ipv6_addr_v4mapped(&flow->local) != ipv6_addr_v4mapped(&flow->remote))
 		return mrc_nl_refuse(info, nest, -EINVAL, "one address is IPv4 and the other IPv6");
-	if (ipv6_addr_v4mapped(&flow->local) && request->way.srv6)
+	if (ipv6_addr_v4mapped(&flow->local) && request->encap.srv6)
 		return mrc_nl_refuse(info, nest, -EINVAL, "SRv6 needs IPv6 addresses");
 
 	guard(rcu)();
-	netdev = mrc_port_netdev(flow->dev, request->way.port);
+	netdev = mrc_port_netdev(flow->dev, request->encap.port);
 	if (!mrc_flow_bind(flow, netdev ? READ_ONCE(netdev->ifindex) : 0))
 		return mrc_nl_refuse(info, nest, -EINVAL, "%pI6c is no address of the device",
 				     &flow->local);
@@ -50,8 +49,8 @@ static int read_flow(struct genl_info *info, const struct nlattr *nest, struct n
 	return 0;
 }
 
-static int read_request(struct genl_info *info, struct mrc_device *dev, const struct nlattr *nest,
-			struct mrc_endpoint_batch *batch)
+static int mrc_exchange_read_request(struct genl_info *info, struct mrc_device *dev,
+				     const struct nlattr *nest, struct mrc_endpoint_batch *batch)
 {
 	struct mrc_endpoint_request *request = &batch->requests[batch->count];
 	struct nlattr *attrs[MRC_A_REQUEST_MAX + 1];
@@ -76,15 +75,15 @@ static int read_request(struct genl_info *info, struct mrc_device *dev, const st
 		size = MRC_EV_SIZE;
 	}
 
-	mrc_way_from_ev(&request->way, mode, value, size, batch->count++);
-	request->way.port = port;
+	mrc_encap_from_ev(&request->encap, mode, value, size, batch->count++);
+	request->encap.port = port;
 	request->port_mask = mrc_nl_u32(attrs[MRC_A_REQUEST_PORT_MASK], 0);
 	request->flow.dev = dev;
 	request->mode = mode;
-	return read_flow(info, nest, attrs, request);
+	return mrc_exchange_read_flow(info, nest, attrs, request);
 }
 
-static struct mrc_endpoint_batch *alloc_batch(struct genl_info *info)
+static struct mrc_endpoint_batch *mrc_exchange_alloc_batch(struct genl_info *info)
 {
 	struct mrc_endpoint_batch *batch;
 	const struct nlattr *nest = NULL;
@@ -99,7 +98,7 @@ static struct mrc_endpoint_batch *alloc_batch(struct genl_info *info)
 	return batch ?: ERR_PTR(-ENOMEM);
 }
 
-static int put_answers(struct sk_buff *skb, struct mrc_device *dev, const void *object)
+static int mrc_exchange_fill(struct sk_buff *skb, struct mrc_device *dev, const void *object)
 {
 	const struct mrc_endpoint_batch *batch = object;
 	u32 i;
@@ -125,18 +124,18 @@ static bool mrc_profile_adjusts(struct mrc_profile *base,
 	u8 wire[MRC_EV_SIZE] = {};
 
 	if (request->mode == MRC_FORMAT_MODE_UDP)
-		put_unaligned_be16(request->way.entropy, wire);
+		put_unaligned_be16(request->encap.entropy, wire);
 	else
-		put_unaligned_be32(request->way.entropy, wire);
+		put_unaligned_be32(request->encap.entropy, wire);
 	return (profile->spare_port_bits || profile->label_only_ports) &&
 	       profile->config.mode == request->mode &&
-	       mrc_ev_is_listed(profile, wire, request->way.port);
+	       mrc_ev_is_listed(profile, wire, request->encap.port);
 }
 
 /* A probe of a profile's EV must take the path that its data takes. The default's, if in doubt. */
 static void mrc_request_follow_profile(struct mrc_endpoint_request *request)
 {
-	struct mrc_profiles *profiles = &request->flow.dev->profiles;
+	struct mrc_profiles *profiles = request->flow.dev->profiles;
 	struct mrc_profile *profile, *found = NULL;
 
 	cond_resched();
@@ -146,8 +145,8 @@ static void mrc_request_follow_profile(struct mrc_endpoint_request *request)
 		    mrc_profile_adjusts(profile, request))
 			found = profile;
 	if (found)
-		request->way.entropy = mrc_ev_entropy(to_mrc_ev_profile(found), &request->way,
-						      ipv6_addr_v4mapped(&request->flow.remote));
+		request->encap.entropy = mrc_ev_entropy(to_mrc_ev_profile(found), &request->encap,
+							ipv6_addr_v4mapped(&request->flow.remote));
 }
 
 static int mrc_exchange_reply(struct mrc_exchange *exchange)
@@ -160,7 +159,7 @@ static int mrc_exchange_reply(struct mrc_exchange *exchange)
 	if (mrc_nl_is_abandoned(&exchange->deferred))
 		return 0;
 	return mrc_nl_reply(info, nla_total_size(IB_DEVICE_NAME_MAX) +
-			    batch->answered * ANSWER_SIZE, exchange->dev, put_answers, batch);
+			    batch->answered * ANSWER_SIZE, exchange->dev, mrc_exchange_fill, batch);
 }
 
 static void mrc_exchange_work(struct work_struct *work)
@@ -211,7 +210,7 @@ static int mrc_exchange_read(struct genl_info *info, struct mrc_exchange *exchan
 							 MRC_ENDPOINT_PORT_STATUS;
 	batch->dscp = mrc_nl_u8(info->attrs[MRC_A_ENDPOINT_DSCP], 0);
 	while ((nest = mrc_nl_next(info, MRC_A_ENDPOINT_REQUEST, nest))) {
-		err = read_request(info, exchange->dev, nest, batch);
+		err = mrc_exchange_read_request(info, exchange->dev, nest, batch);
 		if (err)
 			return err;
 	}
@@ -250,7 +249,8 @@ static int mrc_exchange_start(struct sk_buff *skb, struct genl_info *info, struc
 int mrc_nl_endpoint_send_doit(struct sk_buff *skb, struct genl_info *info)
 {
 	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
-	struct mrc_endpoint_batch *batch = IS_ERR(dev) ? ERR_CAST(dev) : alloc_batch(info);
+	struct mrc_endpoint_batch *batch = IS_ERR(dev) ? ERR_CAST(dev) :
+							 mrc_exchange_alloc_batch(info);
 	int err;
 
 	if (IS_ERR(batch))

@@ -3,9 +3,9 @@
 
 #include <linux/sched/signal.h>
 
-#include "control/control.h"
+#include "control/family.h"
 
-struct ev_change {
+struct mrc_ev_change {
 	const struct nlattr *nest;
 	u8 value[MRC_EV_SIZE];
 	u8 new_value[MRC_EV_SIZE];
@@ -18,7 +18,7 @@ struct ev_change {
 	bool all_copies;
 };
 
-struct slot_view {
+struct mrc_slot_view {
 	const struct mrc_ev_profile *profile;
 	u32 slot;
 };
@@ -48,9 +48,9 @@ int mrc_nl_put_slot(struct sk_buff *skb, const struct mrc_ev_profile *profile, u
 	       nla_put(skb, MRC_A_EV_WIRE, size, entry.wire);
 }
 
-static int put_ev(struct sk_buff *skb, struct mrc_device *dev, const void *object)
+static int mrc_ev_fill(struct sk_buff *skb, struct mrc_device *dev, const void *object)
 {
-	const struct slot_view *view = object;
+	const struct mrc_slot_view *view = object;
 	const struct mrc_ev_table *table = &view->profile->table;
 	enum mrc_ev_status status = MRC_EV_STATUS_GOOD;
 
@@ -61,7 +61,8 @@ static int put_ev(struct sk_buff *skb, struct mrc_device *dev, const void *objec
 	return mrc_nl_put_slot(skb, view->profile, view->slot, status);
 }
 
-static struct mrc_ev_profile *find_profile(const struct genl_info *info, struct mrc_device *dev)
+static struct mrc_ev_profile *mrc_ev_find_profile(const struct genl_info *info,
+						  struct mrc_device *dev)
 {
 	const struct nlattr *id = info->attrs[MRC_A_EV_PROFILE];
 	struct mrc_profile *base;
@@ -75,7 +76,7 @@ static struct mrc_ev_profile *find_profile(const struct genl_info *info, struct 
 	return to_mrc_ev_profile(base);
 }
 
-static int refuse_unknown(const struct genl_info *info, const struct nlattr *attr, u8 port)
+static int mrc_ev_refuse_unknown(const struct genl_info *info, const struct nlattr *attr, u8 port)
 {
 	return mrc_nl_refuse(info, attr, -ENOENT, "the profile has no %s",
 			     port ? "such EV on that port" : "empty slot");
@@ -85,7 +86,7 @@ int mrc_nl_ev_get_doit(struct sk_buff *skb, struct genl_info *info)
 {
 	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
 	u8 port = mrc_nl_u8(info->attrs[MRC_A_EV_PORT], 0);
-	struct slot_view view;
+	struct mrc_slot_view view;
 	u8 value[MRC_EV_SIZE];
 	int err;
 
@@ -93,38 +94,39 @@ int mrc_nl_ev_get_doit(struct sk_buff *skb, struct genl_info *info)
 	if (err)
 		return err;
 
-	guard(mutex)(&dev->profiles.mutex);
-	view.profile = find_profile(info, dev);
+	guard(mutex)(&dev->profiles->mutex);
+	view.profile = mrc_ev_find_profile(info, dev);
 	if (IS_ERR(view.profile))
 		return PTR_ERR(view.profile);
 	view.slot = mrc_ev_table_find(&view.profile->table, value, port, MRC_NO_EV);
 	if (view.slot >= mrc_listed_evs(view.profile))
-		return refuse_unknown(info, info->attrs[MRC_A_EV_VALUE], port);
-	return mrc_nl_reply(info, GENLMSG_DEFAULT_SIZE, dev, put_ev, &view);
+		return mrc_ev_refuse_unknown(info, info->attrs[MRC_A_EV_VALUE], port);
+	return mrc_nl_reply(info, GENLMSG_DEFAULT_SIZE, dev, mrc_ev_fill, &view);
 }
 
 int mrc_nl_ev_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	const struct genl_info *info = genl_info_dump(cb);
 	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
-	struct slot_view view;
+	struct mrc_slot_view view;
 
 	if (IS_ERR(dev))
 		return PTR_ERR(dev);
 
-	guard(mutex)(&dev->profiles.mutex);
-	view.profile = find_profile(info, dev);
+	guard(mutex)(&dev->profiles->mutex);
+	view.profile = mrc_ev_find_profile(info, dev);
 	if (IS_ERR(view.profile))
 		return PTR_ERR(view.profile);
 	for (; cb->args[0] < mrc_listed_evs(view.profile); cb->args[0]++) {
 		view.slot = cb->args[0];
-		if (mrc_nl_put(skb, info, dev, put_ev, &view))
+		if (mrc_nl_put(skb, info, dev, mrc_ev_fill, &view))
 			return -EMSGSIZE;
 	}
 	return 0;
 }
 
-static int read_change(struct genl_info *info, const struct nlattr *nest, struct ev_change *change)
+static int mrc_ev_change_read(struct genl_info *info, const struct nlattr *nest,
+			      struct mrc_ev_change *change)
 {
 	struct nlattr *attrs[MRC_A_EV_CHANGE_MAX + 1];
 	int err = nla_parse_nested(attrs, MRC_A_EV_CHANGE_MAX, nest, mrc_ev_change_nl_policy,
@@ -140,7 +142,7 @@ static int read_change(struct genl_info *info, const struct nlattr *nest, struct
 	if (attrs[MRC_A_EV_CHANGE_NEW_VALUE] && !attrs[MRC_A_EV_CHANGE_NEW_PORT])
 		return mrc_nl_refuse(info, nest, -EINVAL, "a new value needs a new port");
 
-	*change = (struct ev_change){
+	*change = (struct mrc_ev_change){
 		.nest = nest,
 		.slot = mrc_nl_u32(attrs[MRC_A_EV_CHANGE_SLOT], 0),
 		.port = mrc_nl_u8(attrs[MRC_A_EV_CHANGE_PORT], 0),
@@ -154,8 +156,8 @@ static int read_change(struct genl_info *info, const struct nlattr *nest, struct
 	       mrc_nl_ev_value(info, attrs[MRC_A_EV_CHANGE_NEW_VALUE], change->new_value);
 }
 
-static int check_replacement(const struct mrc_ev_profile *profile, struct genl_info *info,
-			     const struct ev_change *change)
+static int mrc_ev_change_check(const struct mrc_ev_profile *profile, struct genl_info *info,
+			       const struct mrc_ev_change *change)
 {
 	const struct nlattr *nest = change->nest;
 
@@ -175,7 +177,8 @@ static int check_replacement(const struct mrc_ev_profile *profile, struct genl_i
 	return 0;
 }
 
-static void change_slot(struct mrc_ev_profile *profile, u32 slot, const struct ev_change *change)
+static void mrc_ev_change_slot(struct mrc_ev_profile *profile, u32 slot,
+			       const struct mrc_ev_change *change)
 {
 	const struct mrc_ev_table *table = &profile->table;
 
@@ -189,7 +192,8 @@ static void change_slot(struct mrc_ev_profile *profile, u32 slot, const struct e
 }
 
 /* Of several copies, one that is not yet as asked, so that asking again gets further. */
-static u32 choose_copy(const struct mrc_ev_table *table, u32 first, const struct ev_change *change)
+static u32 mrc_ev_change_choose_copy(const struct mrc_ev_table *table, u32 first,
+				     const struct mrc_ev_change *change)
 {
 	u32 slot = first;
 
@@ -199,64 +203,63 @@ static u32 choose_copy(const struct mrc_ev_table *table, u32 first, const struct
 	return slot == MRC_NO_EV ? first : slot;
 }
 
-static int apply_change(struct mrc_ev_profile *profile, struct genl_info *info,
-			const struct ev_change *change)
+static int mrc_ev_change_apply(struct mrc_ev_profile *profile, struct genl_info *info,
+			       const struct mrc_ev_change *change)
 {
 	const struct mrc_ev_table *table = &profile->table;
 	u32 slot = change->by_slot ? change->slot :
 		   mrc_ev_table_find(table, change->value, change->port, MRC_NO_EV);
-	int err = change->replaces ? check_replacement(profile, info, change) : 0;
+	int err = change->replaces ? mrc_ev_change_check(profile, info, change) : 0;
 
 	if (err)
 		return err;
 	if (slot >= mrc_listed_evs(profile))
-		return refuse_unknown(info, change->nest, change->by_slot || change->port);
+		return mrc_ev_refuse_unknown(info, change->nest, change->by_slot || change->port);
 
 	if (change->by_slot || !change->all_copies) {
 		if (!change->by_slot)
-			slot = choose_copy(table, slot, change);
-		change_slot(profile, slot, change);
+			slot = mrc_ev_change_choose_copy(table, slot, change);
+		mrc_ev_change_slot(profile, slot, change);
 		return 0;
 	}
 	/* A changed slot goes to the head of its chain, and so is not met again. */
 	while (slot != MRC_NO_EV) {
 		u32 next = mrc_ev_table_find(table, change->value, change->port, slot);
 
-		change_slot(profile, slot, change);
+		mrc_ev_change_slot(profile, slot, change);
 		slot = next;
 		cond_resched();
 	}
 	return 0;
 }
 
-static int apply_changes(struct mrc_device *dev, struct genl_info *info, bool *was_in_use)
+static int mrc_ev_change_apply_all(struct mrc_device *dev, struct genl_info *info, bool *was_in_use)
 {
 	struct mrc_ev_profile *profile;
 	const struct nlattr *nest = NULL;
 	bool changed = false;
 	int err = 0;
 
-	guard(mutex)(&dev->profiles.mutex);
-	profile = find_profile(info, dev);
+	guard(mutex)(&dev->profiles->mutex);
+	profile = mrc_ev_find_profile(info, dev);
 	if (IS_ERR(profile))
 		return PTR_ERR(profile);
 
 	while ((nest = mrc_nl_next(info, MRC_A_EV_CHANGE, nest))) {
-		struct ev_change change;
+		struct mrc_ev_change change;
 
 		if (fatal_signal_pending(current))
 			err = -EINTR;
 		else
-			err = read_change(info, nest, &change) ?:
-			      apply_change(profile, info, &change);
+			err = mrc_ev_change_read(info, nest, &change) ?:
+			      mrc_ev_change_apply(profile, info, &change);
 		if (err)
 			break;
 		changed = true;
 		cond_resched();
 	}
 	if (changed) {
-		mrc_ev_survey(profile);
-		mrc_health_rescan(profile);
+		mrc_ev_profile_on_change(profile);
 		mrc_notify_change(dev, MRC_OBJECT_EV_PROFILE, profile->base.id,
 				  profile->base.state);
 	}
@@ -268,7 +271,7 @@ int mrc_nl_ev_set_doit(struct sk_buff *skb, struct genl_info *info)
 {
 	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
 	bool was_in_use = false;
-	int err = PTR_ERR_OR_ZERO(dev) ?: apply_changes(dev, info, &was_in_use);
+	int err = PTR_ERR_OR_ZERO(dev) ?: mrc_ev_change_apply_all(dev, info, &was_in_use);
 
 	/* A packet that has read its EV is then in a queue, or gone. */
 	if (was_in_use)

@@ -1,38 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* EV profiles: where the EVs come from, and how many there are (spec 9.4). */
+/* The attributes of an EV profile, and whether they fit together (spec 9.4). */
 
-#include "control/control.h"
+#include "control/family.h"
 
-/* The engine indexes its table with the number that netlink has checked. */
-static_assert((int)MRC_PATH_POLICY_RECYCLE == MRC_POLICY_RECYCLE);
-static_assert((int)MRC_PATH_POLICY_SKIP == MRC_POLICY_SKIP);
-static_assert((int)MRC_PATH_POLICY_OBLIVIOUS == MRC_POLICY_OBLIVIOUS);
-static_assert((int)MRC_PATH_POLICY_SINGLE == MRC_POLICY_SINGLE);
-
-static int init(struct mrc_device *dev, struct mrc_profile *base)
-{
-	struct mrc_ev_profile *profile = to_mrc_ev_profile(base);
-
-	profile->dev = dev;
-	profile->config.mode = MRC_FORMAT_MODE_STRUCTURED;
-	spin_lock_init(&profile->lock);
-	seqcount_spinlock_init(&profile->sequence, &profile->lock);
-	INIT_LIST_HEAD(&profile->peers);
-	if (base->id)
-		return 0;
-	return mrc_ev_table_create(&profile->table, &profile->config, dev->ibdev.phys_port_cnt);
-}
-
-static void release(struct mrc_device *dev, struct mrc_profile *base)
-{
-	struct mrc_ev_profile *profile = to_mrc_ev_profile(base);
-
-	dev->profiles.evs -= mrc_listed_evs(profile);
-	mrc_ev_table_free(&profile->table);
-}
-
-static int read_field(struct genl_info *info, const struct nlattr *nest,
-		      struct mrc_ev_layout *layout)
+static int mrc_ev_config_read_field(struct genl_info *info, const struct nlattr *nest,
+				    struct mrc_ev_layout *layout)
 {
 	struct nlattr *attrs[MRC_A_FIELD_MAX + 1];
 	struct mrc_ev_field *field;
@@ -61,7 +33,7 @@ static int read_field(struct genl_info *info, const struct nlattr *nest,
 	return 0;
 }
 
-static int read_request(struct genl_info *info, struct mrc_ev_config *draft)
+static int mrc_ev_config_read(struct genl_info *info, struct mrc_ev_config *draft)
 {
 	struct nlattr **attrs = info->attrs;
 	const struct nlattr *nest = NULL;
@@ -84,14 +56,15 @@ static int read_request(struct genl_info *info, struct mrc_ev_config *draft)
 		draft->layout.field_count = 0;
 	}
 	while ((nest = mrc_nl_next(info, MRC_A_EV_PROFILE_FIELD, nest))) {
-		err = read_field(info, nest, &draft->layout);
+		err = mrc_ev_config_read_field(info, nest, &draft->layout);
 		if (err)
 			return err;
 	}
 	return 0;
 }
 
-static int check_complete(struct genl_info *info, const struct mrc_ev_config *draft, u32 given)
+static int mrc_ev_config_check_complete(struct genl_info *info, const struct mrc_ev_config *draft,
+					u32 given)
 {
 	if (!(given & BIT(MRC_A_EV_PROFILE_SOURCE)))
 		return mrc_nl_refuse(info, NULL, -EINVAL, "an EV profile needs a source");
@@ -113,8 +86,8 @@ static int check_complete(struct genl_info *info, const struct mrc_ev_config *dr
 }
 
 /* A format can change while its profiles are offline, so each change looks at it anew. */
-static int adopt_format(struct mrc_device *dev, struct genl_info *info, struct mrc_ev_config *draft,
-			u8 state)
+static int mrc_ev_config_adopt_format(struct mrc_device *dev, struct genl_info *info,
+				      struct mrc_ev_config *draft, u8 state)
 {
 	const struct mrc_profile *base = mrc_profile_find(dev, MRC_KIND_FORMAT, draft->format);
 	const struct nlattr *attr = info->attrs[MRC_A_EV_PROFILE_FORMAT];
@@ -148,22 +121,12 @@ static int adopt_format(struct mrc_device *dev, struct genl_info *info, struct m
 	return 0;
 }
 
-static bool is_reshaped(const struct mrc_ev_profile *profile, const struct mrc_ev_config *draft)
-{
-	return !profile->table.count || draft->source != profile->config.source ||
-	       (draft->source != MRC_EV_SOURCE_AUTO && draft->count != profile->config.count);
-}
-
-static bool has_new_layout(const struct mrc_ev_profile *profile, const struct mrc_ev_config *draft)
-{
-	return memcmp(&draft->layout, &profile->config.layout, sizeof(draft->layout));
-}
-
-static int check_explicit(const struct mrc_ev_profile *profile, struct genl_info *info,
-			  const struct mrc_ev_config *draft, u8 state)
+static int mrc_ev_config_check_explicit(const struct mrc_ev_profile *profile,
+					struct genl_info *info, const struct mrc_ev_config *draft,
+					u8 state)
 {
 	const struct mrc_ev_table *table = &profile->table;
-	u32 filled = is_reshaped(profile, draft) ? 0 : table->filled;
+	u32 filled = mrc_ev_profile_is_reshaped(profile, draft) ? 0 : table->filled;
 	u32 slot;
 
 	if (state == MRC_PROFILE_STATE_ONLINE && filled < draft->count)
@@ -180,17 +143,18 @@ static int check_explicit(const struct mrc_ev_profile *profile, struct genl_info
 	return 0;
 }
 
-static int check(struct mrc_ev_profile *profile, struct genl_info *info,
-		 struct mrc_ev_config *draft, u8 state, u32 given)
+static int mrc_ev_config_check(struct mrc_ev_profile *profile, struct genl_info *info,
+			       struct mrc_ev_config *draft, u8 state, u32 given)
 {
-	u32 others = profile->dev->profiles.evs - mrc_listed_evs(profile);
+	u32 others = profile->dev->profiles->evs - mrc_listed_evs(profile);
 	int err;
 
 	if (profile->base.state == MRC_PROFILE_STATE_ONLINE && state == MRC_PROFILE_STATE_ONLINE &&
-	    (is_reshaped(profile, draft) || draft->format != profile->config.format))
+	    (mrc_ev_profile_is_reshaped(profile, draft) || draft->format != profile->config.format))
 		return mrc_nl_refuse(info, NULL, -EINVAL,
 				     "source, format and count cannot be changed online");
-	err = check_complete(info, draft, given) ?: adopt_format(profile->dev, info, draft, state);
+	err = mrc_ev_config_check_complete(info, draft, given) ?:
+		      mrc_ev_config_adopt_format(profile->dev, info, draft, state);
 	if (err || draft->source == MRC_EV_SOURCE_AUTO)
 		return err;
 
@@ -199,110 +163,24 @@ static int check(struct mrc_ev_profile *profile, struct genl_info *info,
 				     "the device has only %u EVs left",
 				     MRC_MAX_DEVICE_EVS - others);
 	if (draft->source == MRC_EV_SOURCE_EXPLICIT)
-		return check_explicit(profile, info, draft, state);
+		return mrc_ev_config_check_explicit(profile, info, draft, state);
 	return 0;
 }
 
-static void write_config(struct mrc_ev_profile *profile, const struct mrc_ev_config *draft)
-{
-	struct mrc_ev_config *config = &profile->config;
-
-	spin_lock_bh(&profile->lock);
-	if (profile->base.users) {
-		/* The other members cannot change online, and packets read them unlocked. */
-		config->layout = draft->layout;
-		config->count = draft->count;
-		config->seed = draft->seed;
-		config->policy = draft->policy;
-		WRITE_ONCE(config->min_active, draft->min_active);
-		WRITE_ONCE(config->event_mask, draft->event_mask);
-	} else {
-		*config = *draft;
-	}
-	mrc_health_spread_policy(profile);
-	spin_unlock_bh(&profile->lock);
-}
-
-/* One slot at a time, as QPs may be using them. The two tables may be the same. */
-static void store_all(struct mrc_ev_profile *profile, const struct mrc_ev_table *from)
-{
-	u32 slot = from->count;
-
-	while (slot--) {
-		mrc_ev_store(profile, slot, from->slots[slot].value, from->evs[slot].port,
-			     from->evs[slot].denied);
-		cond_resched();
-	}
-	mrc_health_rescan(profile);
-	if (profile->base.users)
-		synchronize_net();
-}
-
-static int rebuild(struct mrc_ev_profile *profile, const struct mrc_ev_config *draft)
-{
-	struct mrc_device *dev = profile->dev;
-	bool reshaped = is_reshaped(profile, draft);
-	struct mrc_ev_table table;
-	int err = mrc_ev_table_create(&table, draft, dev->ibdev.phys_port_cnt);
-
-	if (err)
-		return err;
-
-	dev->profiles.evs -= mrc_listed_evs(profile);
-	write_config(profile, draft);
-	if (reshaped) {
-		swap(profile->table, table);
-	} else {
-		mrc_ev_table_inherit(&table, &profile->table);
-		store_all(profile, &table);
-	}
-	dev->profiles.evs += mrc_listed_evs(profile);
-	mrc_ev_table_free(&table);
-	return 0;
-}
-
-static int commit(struct mrc_ev_profile *profile, const struct mrc_ev_config *draft)
-{
-	bool new_layout = has_new_layout(profile, draft);
-
-	if (is_reshaped(profile, draft) || (draft->source == MRC_EV_SOURCE_GENERATED &&
-					    (new_layout || draft->seed != profile->config.seed)))
-		return rebuild(profile, draft);
-
-	write_config(profile, draft);
-	if (draft->source == MRC_EV_SOURCE_EXPLICIT && new_layout)
-		store_all(profile, &profile->table);
-	return 0;
-}
-
-static int change(struct mrc_device *dev, struct mrc_profile *base, struct genl_info *info,
-		  u8 state, u32 given)
+static int mrc_ev_profile_change(struct mrc_device *dev, struct mrc_profile *base,
+				 struct genl_info *info, u8 state, u32 given)
 {
 	struct mrc_ev_profile *profile = to_mrc_ev_profile(base);
 	struct mrc_ev_config *draft __free(kfree) =
 		kmemdup(&profile->config, sizeof(*draft), GFP_KERNEL);
-	u64 old_format = profile->config.format;
-	int err = draft ? read_request(info, draft) : -ENOMEM;
+	int err = draft ? mrc_ev_config_read(info, draft) : -ENOMEM;
 
-	if (err)
-		return err;
-	if (state == MRC_PROFILE_STATE_INIT) {
-		write_config(profile, draft);
-		return 0;
-	}
-
-	err = check(profile, info, draft, state, given) ?: commit(profile, draft);
-	if (err)
-		return err;
-	mrc_ev_survey(profile);
-	if (base->state == MRC_PROFILE_STATE_ONLINE)
-		mrc_profile_find(dev, MRC_KIND_FORMAT, old_format)->users--;
-	if (state == MRC_PROFILE_STATE_ONLINE)
-		mrc_profile_find(dev, MRC_KIND_FORMAT, draft->format)->users++;
-	return 0;
+	if (!err && state != MRC_PROFILE_STATE_INIT)
+		err = mrc_ev_config_check(profile, info, draft, state, given);
+	return err ?: mrc_ev_profile_configure(profile, draft, state);
 }
 
-static int put_field(struct sk_buff *skb, const struct mrc_ev_field *field)
+static int mrc_ev_field_fill(struct sk_buff *skb, const struct mrc_ev_field *field)
 {
 	struct nlattr *nest = nla_nest_start(skb, MRC_A_EV_PROFILE_FIELD);
 
@@ -316,14 +194,14 @@ static int put_field(struct sk_buff *skb, const struct mrc_ev_field *field)
 	return 0;
 }
 
-static int put(struct sk_buff *skb, struct mrc_device *dev, const void *base)
+static int mrc_ev_profile_fill(struct sk_buff *skb, struct mrc_device *dev, const void *base)
 {
 	const struct mrc_ev_profile *profile = container_of(base, struct mrc_ev_profile, base);
 	const struct mrc_ev_config *config = &profile->config;
 	u32 i, given = profile->base.given;
 
 	for (i = 0; i < config->layout.field_count; i++)
-		if (put_field(skb, &config->layout.fields[i]))
+		if (mrc_ev_field_fill(skb, &config->layout.fields[i]))
 			return -EMSGSIZE;
 
 	return (given & BIT(MRC_A_EV_PROFILE_SOURCE) &&
@@ -341,12 +219,8 @@ static int put(struct sk_buff *skb, struct mrc_device *dev, const void *base)
 }
 
 const struct mrc_profile_ops mrc_ev_profile_ops = {
-	.name = "EV profile",
-	.size = sizeof(struct mrc_ev_profile),
 	.object = MRC_OBJECT_EV_PROFILE,
 	.last_attribute = MRC_A_EV_PROFILE_POLICY,
-	.init = init,
-	.change = change,
-	.put = put,
-	.release = release,
+	.change = mrc_ev_profile_change,
+	.put = mrc_ev_profile_fill,
 };

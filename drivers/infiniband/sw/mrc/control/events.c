@@ -4,11 +4,11 @@
  * gets anywhere, so that every listener can count those it has missed.
  */
 
-#include "control/control.h"
+#include "control/family.h"
 
 #define EVENT_SIZE 256
 
-struct event {
+struct mrc_event {
 	const struct mrc_ev_profile *profile;
 	u64 id;
 	u32 slot;
@@ -16,25 +16,40 @@ struct event {
 	u8 state;
 };
 
-static int put_ev_event(struct sk_buff *skb, struct mrc_device *dev, const void *object)
+int mrc_events_create(struct mrc_device *dev)
 {
-	const struct event *event = object;
-
-	return mrc_nl_put_slot(skb, event->profile, event->slot, event->state) ?:
-	       nla_put_u32(skb, MRC_A_EV_SEQUENCE, dev->ev_sequence);
+	dev->events = kzalloc(sizeof(*dev->events), GFP_KERNEL);
+	if (!dev->events)
+		return -ENOMEM;
+	spin_lock_init(&dev->events->lock);
+	return 0;
 }
 
-static int put_change_event(struct sk_buff *skb, struct mrc_device *dev, const void *object)
+void mrc_events_destroy(struct mrc_device *dev)
 {
-	const struct event *event = object;
+	kfree(dev->events);
+}
+
+static int mrc_event_fill_ev(struct sk_buff *skb, struct mrc_device *dev, const void *object)
+{
+	const struct mrc_event *event = object;
+
+	return mrc_nl_put_slot(skb, event->profile, event->slot, event->state) ?:
+	       nla_put_u32(skb, MRC_A_EV_SEQUENCE, dev->events->ev_sequence);
+}
+
+static int mrc_event_fill_change(struct sk_buff *skb, struct mrc_device *dev, const void *object)
+{
+	const struct mrc_event *event = object;
 
 	return nla_put_u8(skb, MRC_A_CHANGE_OBJECT, event->object) ?:
 	       nla_put_uint(skb, MRC_A_CHANGE_ID, event->id) ?:
 	       nla_put_u8(skb, MRC_A_CHANGE_STATE, event->state) ?:
-	       nla_put_u32(skb, MRC_A_CHANGE_SEQUENCE, dev->change_sequence);
+	       nla_put_u32(skb, MRC_A_CHANGE_SEQUENCE, dev->events->change_sequence);
 }
 
-static void multicast(struct mrc_device *dev, struct net *net, const struct event *event)
+static void mrc_event_multicast(struct mrc_device *dev, struct net *net,
+				const struct mrc_event *event)
 {
 	unsigned int group = event->profile ? MRC_NLGRP_EV : MRC_NLGRP_CHANGE;
 	struct genl_info info;
@@ -48,16 +63,17 @@ static void multicast(struct mrc_device *dev, struct net *net, const struct even
 
 	genl_info_init_ntf(&info, &mrc_nl_family,
 			   event->profile ? MRC_CMD_EV_NTF : MRC_CMD_CHANGE_NTF);
-	if (mrc_nl_put(skb, &info, dev, event->profile ? put_ev_event : put_change_event, event))
+	if (mrc_nl_put(skb, &info, dev, event->profile ? mrc_event_fill_ev : mrc_event_fill_change,
+		       event))
 		nlmsg_free(skb);
 	else
 		genlmsg_multicast_netns(&mrc_nl_family, net, skb, 0, group, GFP_ATOMIC);
 }
 
 /* net is NULL for the device's own. */
-static void notify(struct mrc_device *dev, struct net *net, const struct event *event)
+static void mrc_event_send(struct mrc_device *dev, struct net *net, const struct mrc_event *event)
 {
-	u32 *sequence = event->profile ? &dev->ev_sequence : &dev->change_sequence;
+	u32 *sequence = event->profile ? &dev->events->ev_sequence : &dev->events->change_sequence;
 	const struct net_device *netdev;
 
 	guard(rcu)();
@@ -65,33 +81,35 @@ static void notify(struct mrc_device *dev, struct net *net, const struct event *
 	if (netdev)
 		net = dev_net(netdev);
 
-	spin_lock_bh(&dev->event_lock);
+	spin_lock_bh(&dev->events->lock);
 	WRITE_ONCE(*sequence, *sequence + 1);
 	if (net)
-		multicast(dev, net, event);
-	spin_unlock_bh(&dev->event_lock);
+		mrc_event_multicast(dev, net, event);
+	spin_unlock_bh(&dev->events->lock);
 }
 
 void mrc_notify_ev(const struct mrc_ev_profile *profile, u32 slot, enum mrc_ev_status status)
 {
-	const struct event event = { .profile = profile, .slot = slot, .state = status };
+	const struct mrc_event event = { .profile = profile, .slot = slot, .state = status };
 	u32 wanted = READ_ONCE(profile->config.event_mask);
 
 	if (wanted & (status == MRC_EV_STATUS_GOOD ? MRC_EV_EVENT_MASK_GOOD :
 						     MRC_EV_EVENT_MASK_ASSUMED_BAD))
-		notify(profile->dev, NULL, &event);
+		mrc_event_send(profile->dev, NULL, &event);
 }
 
 void mrc_notify_change(struct mrc_device *dev, enum mrc_object object, u64 id, u8 state)
 {
-	const struct event event = { .object = object, .id = id, .state = state };
+	const struct mrc_event event = { .object = object, .id = id, .state = state };
 
-	notify(dev, NULL, &event);
+	mrc_event_send(dev, NULL, &event);
 }
 
 void mrc_notify_removal(struct mrc_device *dev, struct net *net)
 {
-	const struct event event = { .object = MRC_OBJECT_DEVICE };
+	const struct mrc_event event = { .object = MRC_OBJECT_DEVICE };
 
-	notify(dev, net, &event);
+	/* One that failed to be added was never announced. */
+	if (net || (dev->events && READ_ONCE(dev->events->change_sequence)))
+		mrc_event_send(dev, net, &event);
 }

@@ -1,48 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* EV formats: a mode and the widths of its fields (spec 9.4). */
+/* The attributes of an EV format (spec 9.4). */
 
-#include "control/control.h"
-
-#define SRV6_SIZE 16
+#include "control/family.h"
 
 static_assert(MRC_EV_FIELDS == MRC_MAX_EV_FIELDS);
 
-u32 mrc_ev_size(enum mrc_format_mode mode, u32 bits)
-{
-	if (mode == MRC_FORMAT_MODE_UDP)
-		return sizeof(u16);
-	if (mode == MRC_FORMAT_MODE_STRUCTURED)
-		return sizeof(u32);
-	return bits > SRV6_SIZE * BITS_PER_BYTE ? MRC_EV_SIZE : SRV6_SIZE;
-}
-
-static u32 total_width(const struct mrc_format *format)
-{
-	u32 i, bits = 0;
-
-	for (i = 0; i < format->width_count; i++)
-		bits += format->widths[i];
-	return bits;
-}
-
-u32 mrc_format_ev_size(const struct mrc_format *format)
-{
-	return mrc_ev_size(format->mode, total_width(format));
-}
-
-static int init(struct mrc_device *dev, struct mrc_profile *profile)
-{
-	struct mrc_format *format = container_of(profile, struct mrc_format, base);
-
-	if (!profile->id) {
-		format->mode = MRC_FORMAT_MODE_STRUCTURED;
-		format->width_count = 2;
-		memset(format->widths, BITS_PER_TYPE(u16), format->width_count);
-	}
-	return 0;
-}
-
-static int read_widths(struct genl_info *info, const struct nlattr *attr, struct mrc_format *draft)
+static int mrc_format_read_widths(struct genl_info *info, const struct nlattr *attr,
+				  struct mrc_format *draft)
 {
 	if (nla_len(attr) > MRC_EV_FIELDS)
 		return mrc_nl_refuse(info, attr, -E2BIG, "a format has at most %d fields",
@@ -54,10 +18,10 @@ static int read_widths(struct genl_info *info, const struct nlattr *attr, struct
 	return 0;
 }
 
-static int change(struct mrc_device *dev, struct mrc_profile *profile, struct genl_info *info,
-		  u8 state, u32 given)
+static int mrc_format_change(struct mrc_device *dev, struct mrc_profile *profile,
+			     struct genl_info *info, u8 state, u32 given)
 {
-	struct mrc_format *format = container_of(profile, struct mrc_format, base);
+	struct mrc_format *format = to_mrc_format(profile);
 	const struct nlattr *widths = info->attrs[MRC_A_FORMAT_WIDTHS];
 	bool has_mode = given & BIT(MRC_A_FORMAT_MODE);
 	struct mrc_format draft = *format;
@@ -65,7 +29,7 @@ static int change(struct mrc_device *dev, struct mrc_profile *profile, struct ge
 	int err;
 
 	draft.mode = mrc_nl_u8(info->attrs[MRC_A_FORMAT_MODE], format->mode);
-	err = widths ? read_widths(info, widths, &draft) : 0;
+	err = widths ? mrc_format_read_widths(info, widths, &draft) : 0;
 	if (err)
 		return err;
 
@@ -77,15 +41,15 @@ static int change(struct mrc_device *dev, struct mrc_profile *profile, struct ge
 	if (state == MRC_PROFILE_STATE_ONLINE && !draft.width_count)
 		return mrc_nl_refuse(info, NULL, -EINVAL, "a format needs widths to go online");
 	room = mrc_format_ev_size(&draft) * BITS_PER_BYTE;
-	if (has_mode && total_width(&draft) > room)
+	if (has_mode && mrc_format_bits(&draft) > room)
 		return mrc_nl_refuse(info, widths, -E2BIG,
 				     "the widths add up to %u bits, and this mode has %u",
-				     total_width(&draft), room);
+				     mrc_format_bits(&draft), room);
 	*format = draft;
 	return 0;
 }
 
-static int put(struct sk_buff *skb, struct mrc_device *dev, const void *profile)
+static int mrc_format_fill(struct sk_buff *skb, struct mrc_device *dev, const void *profile)
 {
 	const struct mrc_format *format = container_of(profile, struct mrc_format, base);
 
@@ -96,11 +60,8 @@ static int put(struct sk_buff *skb, struct mrc_device *dev, const void *profile)
 }
 
 const struct mrc_profile_ops mrc_format_ops = {
-	.name = "format",
-	.size = sizeof(struct mrc_format),
 	.object = MRC_OBJECT_FORMAT,
 	.last_attribute = MRC_A_FORMAT_WIDTHS,
-	.init = init,
-	.change = change,
-	.put = put,
+	.change = mrc_format_change,
+	.put = mrc_format_fill,
 };

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Devices and their ports. */
 
-#include "control/control.h"
+#include "control/family.h"
 
-struct netdevs {
+struct mrc_netdevs {
 	struct net_device *netdev[MRC_MAX_PORTS];
 	u32 count;
 };
 
-static int add_netdev(struct genl_info *info, const struct nlattr *attr, struct netdevs *netdevs)
+static int mrc_link_read_netdev(struct genl_info *info, const struct nlattr *attr,
+				struct mrc_netdevs *netdevs)
 {
 	struct net_device *netdev;
 	u32 i;
@@ -29,7 +30,7 @@ static int add_netdev(struct genl_info *info, const struct nlattr *attr, struct 
 	return 0;
 }
 
-static int add_link(struct genl_info *info, struct netdevs *netdevs)
+static int mrc_link_read_and_add(struct genl_info *info, struct mrc_netdevs *netdevs)
 {
 	const struct nlattr *attr = NULL, *name = info->attrs[MRC_A_NAME];
 	int err;
@@ -43,13 +44,13 @@ static int add_link(struct genl_info *info, struct netdevs *netdevs)
 				     "a name cannot be empty, . or .., or hold %% or /");
 
 	while ((attr = mrc_nl_next(info, MRC_A_DEVICE_PORT_IFINDEX, attr))) {
-		err = add_netdev(info, attr, netdevs);
+		err = mrc_link_read_netdev(info, attr, netdevs);
 		if (err)
 			return err;
 	}
-	err = mrc_link_add(nla_data(name), netdevs->netdev, netdevs->count,
-			   mrc_nl_u32(info->attrs[MRC_A_DEVICE_SUSPENDED_DEFAULTS], 0),
-			   info->extack);
+	err = mrc_nl_add_link(nla_data(name), netdevs->netdev, netdevs->count,
+			      mrc_nl_u32(info->attrs[MRC_A_DEVICE_SUSPENDED_DEFAULTS], 0),
+			      info->extack);
 	if (err == -ENFILE)
 		return mrc_nl_refuse(info, name, -EEXIST, "an RDMA device has that name already");
 	return err;
@@ -57,8 +58,8 @@ static int add_link(struct genl_info *info, struct netdevs *netdevs)
 
 int mrc_nl_link_add_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	struct netdevs netdevs = {};
-	int err = add_link(info, &netdevs);
+	struct mrc_netdevs netdevs = {};
+	int err = mrc_link_read_and_add(info, &netdevs);
 
 	while (netdevs.count)
 		dev_put(netdevs.netdev[--netdevs.count]);
@@ -98,8 +99,9 @@ int mrc_nl_link_del_doit(struct sk_buff *skb, struct genl_info *info)
 	return MRC_NL_DEFERRED;
 }
 
-static int put_port(struct sk_buff *skb, struct mrc_device *dev, const void *object)
+static int mrc_port_fill(struct sk_buff *skb, struct mrc_device *dev, const void *object)
 {
+	const struct mrc_port_masks *masks = mrc_port_masks(dev);
 	const struct net_device *netdev;
 	u32 port = *(const u32 *)object;
 
@@ -107,8 +109,8 @@ static int put_port(struct sk_buff *skb, struct mrc_device *dev, const void *obj
 	netdev = mrc_port_netdev(dev, port);
 	return nla_put_u8(skb, MRC_A_PORT_PORT, port) ||
 	       (netdev && nla_put_u32(skb, MRC_A_PORT_IFINDEX, READ_ONCE(netdev->ifindex))) ||
-	       nla_put_u8(skb, MRC_A_PORT_ENABLED, READ_ONCE(dev->ports.enabled) >> port & 1) ||
-	       nla_put_u8(skb, MRC_A_PORT_ACTIVE, READ_ONCE(dev->ports.active) >> port & 1) ||
+	       nla_put_u8(skb, MRC_A_PORT_ENABLED, READ_ONCE(masks->enabled) >> port & 1) ||
+	       nla_put_u8(skb, MRC_A_PORT_ACTIVE, READ_ONCE(masks->active) >> port & 1) ||
 	       nla_put_uint(skb, MRC_A_PORT_TX_PACKETS,
 			    mrc_counter_read(dev, MRC_CNT_PORT_TX(port))) ||
 	       nla_put_uint(skb, MRC_A_PORT_RX_PACKETS,
@@ -123,7 +125,7 @@ int mrc_nl_port_get_doit(struct sk_buff *skb, struct genl_info *info)
 	if (port < 0)
 		return port;
 	mrc_ports_update(dev);
-	return mrc_nl_reply(info, GENLMSG_DEFAULT_SIZE, dev, put_port, &port);
+	return mrc_nl_reply(info, GENLMSG_DEFAULT_SIZE, dev, mrc_port_fill, &port);
 }
 
 int mrc_nl_port_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
@@ -136,7 +138,7 @@ int mrc_nl_port_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 	mrc_ports_update(dev);
 	for (; cb->args[0] < dev->ibdev.phys_port_cnt; cb->args[0]++) {
 		u32 port = cb->args[0] + 1;
-		int err = mrc_nl_put(skb, genl_info_dump(cb), dev, put_port, &port);
+		int err = mrc_nl_put(skb, genl_info_dump(cb), dev, mrc_port_fill, &port);
 
 		if (err)
 			return err;

@@ -1,7 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What all operations of the family have in common. */
 
-#include "control/control.h"
+#include "control/family.h"
+
+mrc_link_adder_t *mrc_nl_add_link __ro_after_init;
+
+int mrc_control_init(mrc_link_adder_t *add_link)
+{
+	int err = mrc_nl_deferred_init();
+
+	if (err)
+		return err;
+	mrc_nl_add_link = add_link;
+	err = genl_register_family(&mrc_nl_family);
+	if (err)
+		mrc_nl_deferred_exit();
+	return err;
+}
+
+void mrc_control_exit(void)
+{
+	genl_unregister_family(&mrc_nl_family);
+	mrc_nl_deferred_exit();
+}
 
 /* Takes a reference. The RDMA core exports no look-up by name, but has one by netdev. */
 static struct ib_device *mrc_ib_device_get_by_name(struct net *net, const char *name)
@@ -21,7 +42,7 @@ static struct ib_device *mrc_ib_device_get_by_name(struct net *net, const char *
 	return NULL;
 }
 
-static bool is_in(const struct mrc_device *dev, const struct net *net)
+static bool mrc_device_is_in(const struct mrc_device *dev, const struct net *net)
 {
 	const struct net_device *netdev;
 
@@ -42,7 +63,7 @@ struct mrc_device *mrc_nl_device(const struct genl_info *info)
 
 	name = info->attrs[MRC_A_NAME];
 	ibdev = mrc_ib_device_get_by_name(genl_info_net(info), nla_data(name));
-	if (ibdev && is_in(to_mrc_device(ibdev), genl_info_net(info)))
+	if (ibdev && mrc_device_is_in(to_mrc_device(ibdev), genl_info_net(info)))
 		return to_mrc_device(ibdev);
 
 	if (ibdev)

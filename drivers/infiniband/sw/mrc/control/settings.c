@@ -1,26 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A device's settings and default profiles. */
 
-#include <linux/sizes.h>
-
-#include "control/control.h"
-
-#define MAX_DSCP 63
-
-const struct mrc_settings mrc_default_settings = {
-	.dscp = {
-		[MRC_DSCP_NO_TRIM] = MRC_DSCP_UNSET,
-		[MRC_DSCP_TRIMMABLE] = MRC_DSCP_UNSET,
-		[MRC_DSCP_RESEND] = MRC_DSCP_UNSET,
-		[MRC_DSCP_CONTROL] = 48,
-		[MRC_DSCP_TRIMMED] = 49,
-		[MRC_DSCP_TRIMMED_LASTHOP] = 50,
-	},
-	.responder.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD,
-	.responder.trim_nacks = true,
-	.chaos.delay_us = 1000,
-	.chaos.nack_reason = MRC_NACK_NO_PKT_BUFFER,
-};
+#include "control/family.h"
 
 #define FIELD(...) { offsetof(struct mrc_settings, __VA_ARGS__), \
 		     sizeof_field(struct mrc_settings, __VA_ARGS__) }
@@ -29,7 +10,7 @@ const struct mrc_settings mrc_default_settings = {
 static const struct {
 	u8 offset;
 	u8 size;
-} fields[MRC_A_DEVICE_MAX + 1] = {
+} mrc_setting_fields[MRC_A_DEVICE_MAX + 1] = {
 	[MRC_A_DEVICE_UDP_PORT] = FIELD(udp_port),
 	[MRC_A_DEVICE_DSCP_NO_TRIM] = FIELD(dscp[MRC_DSCP_NO_TRIM]),
 	[MRC_A_DEVICE_DSCP_TRIMMABLE] = FIELD(dscp[MRC_DSCP_TRIMMABLE]),
@@ -51,12 +32,12 @@ static const struct {
 	[MRC_A_DEVICE_CHAOS_NACK_REASON] = FIELD(chaos.nack_reason),
 };
 
-static const u8 default_attributes[MRC_PROFILE_KINDS] = {
+static const u8 mrc_default_attrs[MRC_PROFILE_KINDS] = {
 	[MRC_KIND_EV] = MRC_A_DEVICE_DEFAULT_EV_PROFILE,
 	[MRC_KIND_CC] = MRC_A_DEVICE_DEFAULT_CC_PROFILE,
 };
 
-static int put_settings(struct sk_buff *skb, const struct mrc_device *dev)
+static int mrc_settings_fill(struct sk_buff *skb, const struct mrc_device *dev)
 {
 	const struct net_device *netdev;
 	const void *settings;
@@ -66,18 +47,19 @@ static int put_settings(struct sk_buff *skb, const struct mrc_device *dev)
 	netdev = mrc_device_netdev(dev);
 	settings = mrc_device_settings(dev);
 	err = nla_put_u32(skb, MRC_A_DEVICE_IFINDEX, netdev ? READ_ONCE(netdev->ifindex) : 0);
-	for (attr = 0; !err && attr < ARRAY_SIZE(fields); attr++)
-		if (fields[attr].size)
-			err = nla_put(skb, attr, fields[attr].size, settings + fields[attr].offset);
+	for (attr = 0; !err && attr < ARRAY_SIZE(mrc_setting_fields); attr++)
+		if (mrc_setting_fields[attr].size)
+			err = nla_put(skb, attr, mrc_setting_fields[attr].size,
+				      settings + mrc_setting_fields[attr].offset);
 	return err;
 }
 
-static int put_device_state(struct sk_buff *skb, struct mrc_device *dev, const void *unused)
+static int mrc_device_fill(struct sk_buff *skb, struct mrc_device *dev, const void *unused)
 {
-	struct mrc_profiles *profiles = &dev->profiles;
+	struct mrc_profiles *profiles = dev->profiles;
 
 	guard(mutex)(&profiles->mutex);
-	return put_settings(skb, dev) ?:
+	return mrc_settings_fill(skb, dev) ?:
 	       nla_put_u8(skb, MRC_A_DEVICE_PORT_COUNT, dev->ibdev.phys_port_cnt) ?:
 	       nla_put_uint(skb, MRC_A_DEVICE_DEFAULT_EV_PROFILE,
 			    profiles->chosen[MRC_KIND_EV]->id) ?:
@@ -85,8 +67,9 @@ static int put_device_state(struct sk_buff *skb, struct mrc_device *dev, const v
 			    profiles->chosen[MRC_KIND_CC]->id) ?:
 	       nla_put_u32(skb, MRC_A_DEVICE_SUSPENDED_DEFAULTS, profiles->suspended) ?:
 	       nla_put_u32(skb, MRC_A_DEVICE_FREE_EVS, MRC_MAX_DEVICE_EVS - profiles->evs) ?:
-	       nla_put_u32(skb, MRC_A_DEVICE_EV_SEQUENCE, READ_ONCE(dev->ev_sequence)) ?:
-	       nla_put_u32(skb, MRC_A_DEVICE_CHANGE_SEQUENCE, READ_ONCE(dev->change_sequence));
+	       nla_put_u32(skb, MRC_A_DEVICE_EV_SEQUENCE, READ_ONCE(dev->events->ev_sequence)) ?:
+	       nla_put_u32(skb, MRC_A_DEVICE_CHANGE_SEQUENCE,
+			   READ_ONCE(dev->events->change_sequence));
 }
 
 int mrc_nl_device_get_doit(struct sk_buff *skb, struct genl_info *info)
@@ -94,11 +77,11 @@ int mrc_nl_device_get_doit(struct sk_buff *skb, struct genl_info *info)
 	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
 
 	return PTR_ERR_OR_ZERO(dev) ?:
-	       mrc_nl_reply(info, GENLMSG_DEFAULT_SIZE, dev, put_device_state, NULL);
+	       mrc_nl_reply(info, GENLMSG_DEFAULT_SIZE, dev, mrc_device_fill, NULL);
 }
 
 /* The counted device whose first netdev has the lowest index from cb's on, or NULL. */
-static struct mrc_device *next_device(struct netlink_callback *cb)
+static struct mrc_device *mrc_device_next(struct netlink_callback *cb)
 {
 	struct net_device *netdev;
 
@@ -119,51 +102,14 @@ int mrc_nl_device_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct mrc_device *dev;
 
-	for (; (dev = next_device(cb)); cb->args[0]++) {
-		int err = mrc_nl_put(skb, genl_info_dump(cb), dev, put_device_state, NULL);
+	for (; (dev = mrc_device_next(cb)); cb->args[0]++) {
+		int err = mrc_nl_put(skb, genl_info_dump(cb), dev, mrc_device_fill, NULL);
 
 		ib_device_put(&dev->ibdev);
 		if (err)
 			return err;
 	}
 	return 0;
-}
-
-static const char *find_fault_in_code_points(const struct mrc_settings *settings)
-{
-	static const u8 untrimmed[] = {
-		MRC_DSCP_NO_TRIM, MRC_DSCP_TRIMMABLE, MRC_DSCP_RESEND, MRC_DSCP_CONTROL,
-	};
-	unsigned int i;
-
-	for (i = 0; i < ARRAY_SIZE(untrimmed); i++) {
-		u8 dscp = settings->dscp[untrimmed[i]];
-
-		if (dscp > MAX_DSCP && dscp != MRC_DSCP_UNSET)
-			return "a data DSCP must be 0 to 63, or 255 for unset";
-		if (mrc_settings_trim_reason(settings, dscp))
-			return "data and control DSCPs must differ from the trimmed ones";
-	}
-	if (settings->dscp[MRC_DSCP_NO_TRIM] == MRC_DSCP_UNSET &&
-	    mrc_settings_trim_reason(settings, 0))
-		return "data has DSCP 0 until dscp-no-trim is set, so 0 cannot mean trimmed";
-	return NULL;
-}
-
-static const char *find_fault(const struct mrc_settings *settings)
-{
-	const struct mrc_chaos_settings *chaos = &settings->chaos;
-
-	if (settings->responder.sack_threshold > SZ_1G)
-		return "sack-threshold must be at most 1073741824 bytes";
-	if (max(max(chaos->drop, chaos->duplicate), max(chaos->reorder, chaos->nack)) >
-	    MRC_CHAOS_ALWAYS)
-		return "a chaos rate must be at most 1000000 per million";
-	if (!chaos->delay_us || chaos->delay_us > MRC_CHAOS_MAX_DELAY_US)
-		return "chaos-delay-us must be 1 to 1000000";
-	if (!mrc_nack_is_known(chaos->nack_reason) || mrc_nack_is_trim(chaos->nack_reason))
-		return "chaos-nack-reason must be 0x06, 0x07, 0x0a, 0x0b or 0x19";
-	return find_fault_in_code_points(settings);
 }
 
 static int mrc_settings_move_port(struct mrc_device *dev, struct genl_info *info, u16 udp_port)
@@ -179,27 +125,28 @@ static int mrc_settings_move_port(struct mrc_device *dev, struct genl_info *info
 	return err;
 }
 
-static int change_settings(struct mrc_device *dev, struct genl_info *info)
+static int mrc_settings_change(struct mrc_device *dev, struct genl_info *info)
 {
 	struct mrc_settings *old, *new;
 	bool chaos_changed = false;
 	const char *fault;
 	int attr, err;
 
-	old = rcu_dereference_protected(dev->settings, lockdep_is_held(&dev->profiles.mutex));
+	old = rcu_dereference_protected(dev->settings, lockdep_is_held(&dev->profiles->mutex));
 	new = kmemdup(old, sizeof(*old), GFP_KERNEL);
 	if (!new)
 		return -ENOMEM;
 
-	for (attr = 0; attr < ARRAY_SIZE(fields); attr++) {
-		if (!fields[attr].size || !info->attrs[attr])
+	for (attr = 0; attr < ARRAY_SIZE(mrc_setting_fields); attr++) {
+		if (!mrc_setting_fields[attr].size || !info->attrs[attr])
 			continue;
-		nla_memcpy((void *)new + fields[attr].offset, info->attrs[attr], fields[attr].size);
+		nla_memcpy((void *)new + mrc_setting_fields[attr].offset, info->attrs[attr],
+			   mrc_setting_fields[attr].size);
 		chaos_changed |= attr >= MRC_A_DEVICE_CHAOS_SEED &&
 				 attr <= MRC_A_DEVICE_CHAOS_NACK_REASON;
 	}
 
-	fault = find_fault(new);
+	fault = mrc_settings_fault(new);
 	if (fault)
 		GENL_SET_ERR_MSG_FMT(info, "%s", fault);
 	err = fault ? -EINVAL : mrc_settings_move_port(dev, info, new->udp_port);
@@ -215,21 +162,33 @@ static int change_settings(struct mrc_device *dev, struct genl_info *info)
 	return 0;
 }
 
-static int find_defaults(struct mrc_device *dev, struct genl_info *info,
-			 struct mrc_profile **defaults)
+static int mrc_defaults_find(struct mrc_device *dev, struct genl_info *info,
+			     struct mrc_profile **defaults)
 {
 	int kind;
 
 	for (kind = MRC_KIND_EV; kind < MRC_PROFILE_KINDS; kind++) {
-		const struct nlattr *id = info->attrs[default_attributes[kind]];
+		const struct nlattr *id = info->attrs[mrc_default_attrs[kind]];
 
 		defaults[kind] = id ? mrc_profile_find(dev, kind, nla_get_uint(id)) :
-				      dev->profiles.chosen[kind];
+				      dev->profiles->chosen[kind];
 		if (!defaults[kind] || defaults[kind]->state != MRC_PROFILE_STATE_ONLINE)
 			return mrc_nl_refuse(info, id, -EINVAL, "profile %llu %s", nla_get_uint(id),
 					     defaults[kind] ? "is not online" : "does not exist");
 	}
 	return 0;
+}
+
+/* Choosing a default ends its suspension, unless the request says otherwise. */
+static u32 mrc_defaults_suspended_after(const struct mrc_device *dev, const struct genl_info *info)
+{
+	u32 suspended = dev->profiles->suspended;
+
+	if (info->attrs[MRC_A_DEVICE_DEFAULT_EV_PROFILE])
+		suspended &= ~MRC_DEFAULT_MASK_EV_PROFILE;
+	if (info->attrs[MRC_A_DEVICE_DEFAULT_CC_PROFILE])
+		suspended &= ~MRC_DEFAULT_MASK_CC_PROFILE;
+	return mrc_nl_u32(info->attrs[MRC_A_DEVICE_SUSPENDED_DEFAULTS], suspended);
 }
 
 int mrc_nl_device_set_doit(struct sk_buff *skb, struct genl_info *info)
@@ -241,13 +200,13 @@ int mrc_nl_device_set_doit(struct sk_buff *skb, struct genl_info *info)
 	if (IS_ERR(dev))
 		return PTR_ERR(dev);
 
-	guard(mutex)(&dev->profiles.mutex);
-	err = find_defaults(dev, info, defaults) ?: change_settings(dev, info);
+	guard(mutex)(&dev->profiles->mutex);
+	err = mrc_defaults_find(dev, info, defaults) ?: mrc_settings_change(dev, info);
 	if (err)
 		return err;
 	mrc_profile_choose(dev, MRC_KIND_EV, defaults[MRC_KIND_EV]);
 	mrc_profile_choose(dev, MRC_KIND_CC, defaults[MRC_KIND_CC]);
-	mrc_defaults_suspend(dev, info);
+	mrc_defaults_suspend(dev, mrc_defaults_suspended_after(dev, info));
 	mrc_notify_change(dev, MRC_OBJECT_DEVICE, 0, 1);
 	return 0;
 }

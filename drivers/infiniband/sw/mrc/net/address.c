@@ -10,7 +10,7 @@
 #include <net/netns/generic.h>
 #include <rdma/ib_cache.h>
 
-#include "net/net.h"
+#include "net/rx.h"
 
 struct mrc_address {
 	struct hlist_node node;
@@ -29,20 +29,20 @@ struct mrc_namespace {
 	unsigned int addresses;
 };
 
-/* Covers changes to the table and its entries, each namespace, and mrc_device.udp_port. */
-static DEFINE_MUTEX(addresses_mutex);
-static DEFINE_READ_MOSTLY_HASHTABLE(addresses, 8);
-static unsigned int namespace_id __read_mostly;
+/* Covers changes to the table and its entries, each namespace, and mrc_netif.udp_port. */
+static DEFINE_MUTEX(mrc_addresses_mutex);
+static DEFINE_READ_MOSTLY_HASHTABLE(mrc_addresses, 8);
+static unsigned int mrc_namespace_id __read_mostly;
 
-static bool is_match(const struct mrc_address *entry, const struct net *net,
-		     const struct in6_addr *address)
+static bool mrc_address_matches(const struct mrc_address *entry, const struct net *net,
+				const struct in6_addr *address)
 {
 	return net_eq(entry->net, net) && ipv6_addr_equal(&entry->address, address);
 }
 
-static int merit(const struct mrc_address *entry, int ifindex, u32 qpn)
+static int mrc_address_score(const struct mrc_address *entry, int ifindex, u32 qpn)
 {
-	return 2 * !!xa_load(&entry->dev->qps, qpn) + (entry->ifindex == ifindex);
+	return 2 * entry->dev->netif->client->has_qp(entry->dev, qpn) + (entry->ifindex == ifindex);
 }
 
 struct mrc_device *mrc_address_find(const struct mrc_rx *rx, const u8 *bytes, u32 qpn)
@@ -55,16 +55,19 @@ struct mrc_device *mrc_address_find(const struct mrc_rx *rx, const u8 *bytes, u3
 	if (!udp_port)
 		return NULL;
 	memcpy(&address, bytes, sizeof(address));
-	hash_for_each_possible_rcu(addresses, entry, node, ipv6_addr_hash(&address)) {
-		if (!is_match(entry, rx->net, &address) || READ_ONCE(entry->udp_port) != udp_port)
+	hash_for_each_possible_rcu(mrc_addresses, entry, node, ipv6_addr_hash(&address)) {
+		if (!mrc_address_matches(entry, rx->net, &address) ||
+		    READ_ONCE(entry->udp_port) != udp_port)
 			continue;
 		/* A reply may come by another interface than its request left by, in one VRF. */
 		if (entry->ifindex != ifindex &&
 		    (ipv6_addr_type(&address) & IPV6_ADDR_LINKLOCAL ||
 		     l3mdev_master_ifindex_rcu(entry->netdev) != rx->l3mdev))
 			continue;
-		if (!best || (entry->dev == best->dev ? entry->ifindex == ifindex :
-			      merit(entry, ifindex, qpn) > merit(best, ifindex, qpn)))
+		if (!best ||
+		    (entry->dev == best->dev ? entry->ifindex == ifindex :
+					       mrc_address_score(entry, ifindex, qpn) >
+						       mrc_address_score(best, ifindex, qpn)))
 			best = entry;
 	}
 	return best ? best->dev : NULL;
@@ -76,8 +79,8 @@ bool mrc_address_belongs(const struct mrc_device *dev, const struct net *net, co
 	struct in6_addr address;
 
 	memcpy(&address, bytes, sizeof(address));
-	hash_for_each_possible_rcu(addresses, entry, node, ipv6_addr_hash(&address))
-		if (entry->dev == dev && is_match(entry, net, &address))
+	hash_for_each_possible_rcu(mrc_addresses, entry, node, ipv6_addr_hash(&address))
+		if (entry->dev == dev && mrc_address_matches(entry, net, &address))
 			return true;
 	return false;
 }
@@ -107,7 +110,7 @@ static void mrc_flow_bind_to(struct mrc_flow *flow, const struct net_device *net
 
 static bool mrc_address_is_source(const struct mrc_address *entry, const struct mrc_flow *flow)
 {
-	return entry->dev == flow->dev && is_match(entry, flow->net, &flow->local);
+	return entry->dev == flow->dev && mrc_address_matches(entry, flow->net, &flow->local);
 }
 
 bool mrc_flow_bind(struct mrc_flow *flow, int ifindex)
@@ -115,7 +118,7 @@ bool mrc_flow_bind(struct mrc_flow *flow, int ifindex)
 	int l3mdev = l3mdev_master_ifindex_by_index(flow->net, ifindex);
 	const struct mrc_address *entry, *best = NULL;
 
-	hash_for_each_possible_rcu(addresses, entry, node, ipv6_addr_hash(&flow->local)) {
+	hash_for_each_possible_rcu(mrc_addresses, entry, node, ipv6_addr_hash(&flow->local)) {
 		if (!mrc_address_is_source(entry, flow))
 			continue;
 		if (!best || l3mdev_master_ifindex_rcu(entry->netdev) == l3mdev)
@@ -142,9 +145,9 @@ void mrc_rx_flow(const struct mrc_rx *rx, struct mrc_flow *flow)
 
 static void mrc_address_set_socket(struct mrc_address *entry, struct mrc_socket *socket)
 {
-	lockdep_assert_held(&addresses_mutex);
+	lockdep_assert_held(&mrc_addresses_mutex);
 
-	WRITE_ONCE(entry->udp_port, socket ? entry->dev->udp_port : 0);
+	WRITE_ONCE(entry->udp_port, socket ? entry->dev->netif->udp_port : 0);
 	swap(entry->socket, socket);
 	mrc_socket_put(socket);
 }
@@ -155,7 +158,7 @@ static int mrc_address_hold_port(struct mrc_address *entry)
 
 	if (entry->socket)
 		return 0;
-	socket = mrc_socket_get(entry->net, entry->dev->udp_port);
+	socket = mrc_socket_get(entry->net, entry->dev->netif->udp_port);
 	if (IS_ERR(socket))
 		return PTR_ERR(socket);
 	mrc_address_set_socket(entry, socket);
@@ -167,8 +170,8 @@ int mrc_flow_hold_port(const struct mrc_flow *flow)
 	struct mrc_address *entry;
 	int err = 0;
 
-	guard(mutex)(&addresses_mutex);
-	hash_for_each_possible(addresses, entry, node, ipv6_addr_hash(&flow->local))
+	guard(mutex)(&mrc_addresses_mutex);
+	hash_for_each_possible(mrc_addresses, entry, node, ipv6_addr_hash(&flow->local))
 		if (mrc_address_is_source(entry, flow))
 			err = err ?: mrc_address_hold_port(entry);
 	return err;
@@ -181,8 +184,8 @@ int mrc_addresses_move_port(struct mrc_device *dev, u16 udp_port)
 	unsigned int bucket;
 	int err = 0;
 
-	guard(mutex)(&addresses_mutex);
-	hash_for_each(addresses, bucket, entry, node) {
+	guard(mutex)(&mrc_addresses_mutex);
+	hash_for_each(mrc_addresses, bucket, entry, node) {
 		if (entry->dev != dev || err)
 			continue;
 		socket = mrc_socket_get(entry->net, udp_port);
@@ -190,9 +193,9 @@ int mrc_addresses_move_port(struct mrc_device *dev, u16 udp_port)
 		entry->next_socket = err ? NULL : socket;
 	}
 	if (!err)
-		dev->udp_port = udp_port;
+		dev->netif->udp_port = udp_port;
 
-	hash_for_each(addresses, bucket, entry, node) {
+	hash_for_each(mrc_addresses, bucket, entry, node) {
 		if (entry->dev != dev)
 			continue;
 		if (err)
@@ -219,11 +222,11 @@ struct net *mrc_gid_get_net(const struct ib_gid_attr *attr, int *ifindex)
 	return net;
 }
 
-static int publish(struct mrc_address *entry)
+static int mrc_address_publish(struct mrc_address *entry)
 {
-	struct mrc_namespace *namespace = net_generic(entry->net, namespace_id);
+	struct mrc_namespace *namespace = net_generic(entry->net, mrc_namespace_id);
 
-	guard(mutex)(&addresses_mutex);
+	guard(mutex)(&mrc_addresses_mutex);
 	if (!namespace->addresses) {
 		int err = mrc_hook_register(entry->net);
 
@@ -235,16 +238,16 @@ static int publish(struct mrc_address *entry)
 	if (mrc_address_hold_port(entry) == -EADDRINUSE)
 		mrc_log_refusal(&entry->dev->ibdev,
 				"cannot receive on %pI6c: another socket has UDP port %u\n",
-				&entry->address, entry->dev->udp_port);
-	hash_add_rcu(addresses, &entry->node, ipv6_addr_hash(&entry->address));
+				&entry->address, entry->dev->netif->udp_port);
+	hash_add_rcu(mrc_addresses, &entry->node, ipv6_addr_hash(&entry->address));
 	return 0;
 }
 
-static void unpublish(struct mrc_address *entry)
+static void mrc_address_unpublish(struct mrc_address *entry)
 {
-	struct mrc_namespace *namespace = net_generic(entry->net, namespace_id);
+	struct mrc_namespace *namespace = net_generic(entry->net, mrc_namespace_id);
 
-	lockdep_assert_held(&addresses_mutex);
+	lockdep_assert_held(&mrc_addresses_mutex);
 
 	hash_del_rcu(&entry->node);
 	mrc_address_set_socket(entry, NULL);
@@ -267,7 +270,7 @@ int mrc_address_add(const struct ib_gid_attr *attr, void **context)
 	/* The GID of a dying namespace is about to go, and needs no packets. */
 	entry->net = mrc_gid_get_net(attr, &entry->ifindex);
 	if (entry->net) {
-		err = publish(entry);
+		err = mrc_address_publish(entry);
 		put_net(entry->net);
 		if (err) {
 			kfree(entry);
@@ -282,10 +285,10 @@ int mrc_address_del(const struct ib_gid_attr *attr, void **context)
 {
 	struct mrc_address *entry = *context;
 
-	mutex_lock(&addresses_mutex);
+	mutex_lock(&mrc_addresses_mutex);
 	if (hash_hashed(&entry->node))
-		unpublish(entry);
-	mutex_unlock(&addresses_mutex);
+		mrc_address_unpublish(entry);
+	mutex_unlock(&mrc_addresses_mutex);
 	kfree_rcu(entry, rcu);
 	return 0;
 }
@@ -300,26 +303,25 @@ static void __net_exit mrc_namespace_pre_exit(struct net *net)
 	struct hlist_node *next;
 	unsigned int bucket;
 
-	mutex_lock(&addresses_mutex);
-	hash_for_each_safe(addresses, bucket, next, entry, node)
+	mutex_lock(&mrc_addresses_mutex);
+	hash_for_each_safe(mrc_addresses, bucket, next, entry, node)
 		if (net_eq(entry->net, net))
-			unpublish(entry);
-	mutex_unlock(&addresses_mutex);
-	mrc_peers_leave(net);
+			mrc_address_unpublish(entry);
+	mutex_unlock(&mrc_addresses_mutex);
 }
 
 static struct pernet_operations mrc_namespace_ops = {
 	.pre_exit = mrc_namespace_pre_exit,
-	.id = &namespace_id,
+	.id = &mrc_namespace_id,
 	.size = sizeof(struct mrc_namespace),
 };
 
-int mrc_addresses_init(void)
+int mrc_net_init(void)
 {
 	return register_pernet_subsys(&mrc_namespace_ops);
 }
 
-void mrc_addresses_exit(void)
+void mrc_net_exit(void)
 {
 	unregister_pernet_subsys(&mrc_namespace_ops);
 }

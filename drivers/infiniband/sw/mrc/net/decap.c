@@ -12,12 +12,12 @@
 #include <net/inet_ecn.h>
 #include <net/ip_tunnels.h>
 
-#include "net/net.h"
+#include "net/rx.h"
 
 bool mrc_decap_is_for_a_tunnel(const struct mrc_rx *rx)
 {
 	const struct mrc_frame *frame = &rx->frame;
-	const struct mrc_way way = {};
+	const struct mrc_ev_encap encap = {};
 	struct dst_entry *dst;
 	struct mrc_flow flow;
 	bool tunnel;
@@ -28,7 +28,7 @@ bool mrc_decap_is_for_a_tunnel(const struct mrc_rx *rx)
 		return false;
 
 	mrc_rx_flow(rx, &flow);
-	dst = mrc_route_lookup(&flow, &way, 0);
+	dst = mrc_route_lookup(&flow, &encap, 0);
 	if (IS_ERR(dst))
 		return false;
 	tunnel = READ_ONCE(dst->dev)->type == ARPHRD_TUNNEL6;

@@ -6,7 +6,7 @@
 #ifndef MRC_NET_FRAME_H
 #define MRC_NET_FRAME_H
 
-#include "proto/wire.h"
+#include "proto/proto.h"
 
 #define MRC_IPV4_SIZE		20
 #define MRC_IPV6_SIZE		40

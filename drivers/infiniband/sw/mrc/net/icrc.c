@@ -3,34 +3,34 @@
 
 #include <linux/crc32.h>
 
-#include "net/net.h"
+#include "net/netif.h"
 
-static u32 crc_prefix(const struct mrc_frame *frame, const u8 *bytes)
+static u32 mrc_icrc_of_prefix(const struct mrc_frame *frame, const u8 *bytes)
 {
 	u8 prefix[MRC_MAX_ICRC_PREFIX] __aligned(8);
 
 	return crc32_le(MRC_ICRC_SEED, prefix, mrc_frame_icrc_prefix(frame, bytes, prefix));
 }
 
-static u32 after_prefix(const struct mrc_frame *frame)
+static u32 mrc_icrc_prefix_end(const struct mrc_frame *frame)
 {
 	return frame->udp_offset + MRC_UDP_SIZE + MRC_BTH_SIZE;
 }
 
-static u32 icrc_offset(const struct mrc_frame *frame)
+static u32 mrc_icrc_offset(const struct mrc_frame *frame)
 {
 	return frame->udp_offset + frame->length - MRC_ICRC_SIZE;
 }
 
 void mrc_icrc_seal(const struct mrc_frame *frame, u8 *bytes)
 {
-	u32 from = after_prefix(frame), to = icrc_offset(frame);
+	u32 from = mrc_icrc_prefix_end(frame), to = mrc_icrc_offset(frame);
 
-	put_unaligned_le32(~crc32_le(crc_prefix(frame, bytes), bytes + from, to - from),
+	put_unaligned_le32(~crc32_le(mrc_icrc_of_prefix(frame, bytes), bytes + from, to - from),
 			   bytes + to);
 }
 
-static u32 crc_fragments(u32 crc, struct sk_buff *skb, u32 from, u32 to)
+static u32 mrc_icrc_of_fragments(u32 crc, struct sk_buff *skb, u32 from, u32 to)
 {
 	struct skb_seq_state walk;
 	u32 done = 0, length;
@@ -48,15 +48,15 @@ static u32 crc_fragments(u32 crc, struct sk_buff *skb, u32 from, u32 to)
 
 bool mrc_icrc_is_right(const struct mrc_rx *rx)
 {
-	u32 from = after_prefix(&rx->frame), to = icrc_offset(&rx->frame);
-	u32 crc = crc_prefix(&rx->frame, rx->headers);
+	u32 from = mrc_icrc_prefix_end(&rx->frame), to = mrc_icrc_offset(&rx->frame);
+	u32 crc = mrc_icrc_of_prefix(&rx->frame, rx->headers);
 	struct sk_buff *skb = rx->skb;
 	__le32 copy, *sent;
 
 	if (to <= skb_headlen(skb))
 		crc = crc32_le(crc, skb->data + from, to - from);
 	else
-		crc = crc_fragments(crc, skb, from, to);
+		crc = mrc_icrc_of_fragments(crc, skb, from, to);
 
 	sent = skb_header_pointer(skb, to, sizeof(copy), &copy);
 	return sent && get_unaligned_le32(sent) == ~crc;

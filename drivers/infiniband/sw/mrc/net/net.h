@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The network side. Packets are handled under RCU, with softirqs off. */
+/*
+ * The host's network: ports, addresses and routes, and the way of a packet
+ * into and out of the IP stack. Nothing here knows of a QP or of a profile.
+ */
 #ifndef MRC_NET_NET_H
 #define MRC_NET_NET_H
 
@@ -8,11 +11,34 @@
 #include <net/dst.h>
 #include <net/ipv6.h>
 
+#include "base/base.h"
 #include "net/frame.h"
-#include "net/peer.h"
-#include "qp.h"
 
-#define MRC_ICMP_HEADER_SIZE 8
+#define MRC_ROUTE_BUCKET_BITS 6
+
+struct mrc_route;
+struct mrc_socket;
+
+/* The two ends of a conversation. IPv4 addresses are mapped. */
+struct mrc_flow {
+	struct mrc_device *dev;
+	struct net *net;
+	struct in6_addr local;
+	struct in6_addr remote;
+	int ifindex;		/* only if remote is link-local */
+	int oif;		/* the netdev that packets must leave by, or 0 */
+	int l3mdev;		/* the ifindex of the VRF that they must stay in, or 0 */
+};
+
+/* It is embedded by its user, and its members are the floor's own. */
+struct mrc_route_cache {
+	/* Covers closed and changes to routes. Taken last, with softirqs off. */
+	spinlock_t lock;
+	bool closed;
+	bool bypassed;
+	/* Control packets have a DSCP of their own, and so the second half. */
+	struct mrc_route __rcu *routes[2 * BIT(MRC_ROUTE_BUCKET_BITS)];
+};
 
 /* A packet that is ours. */
 struct mrc_rx {
@@ -22,25 +48,92 @@ struct mrc_rx {
 	int ifindex;
 	int l3mdev;		/* the ifindex of its VRF, or 0 */
 	u8 port;		/* on which it came, or 0 */
-	bool always_skip;		/* that port is disabled and draining */
-	u8 refusal;		/* enum mrc_nack_reason: chaos wants it NACKed */
+	bool always_skip;	/* that port is disabled and draining */
+	u8 refusal;		/* enum mrc_nack_reason: it was trimmed, or chaos refuses it */
 	struct mrc_frame frame;
 	struct mrc_packet packet;
 	const u8 *headers;	/* in the skb if they are linear, else in copy */
 	u8 copy[MRC_MAX_FRAME + MRC_MAX_HEADERS];
 };
 
-/* address.c: which device a local address belongs to. */
-int mrc_addresses_init(void);
-void mrc_addresses_exit(void);
+/* One packet on its way out. The caller fills in the first part. */
+struct mrc_tx {
+	const struct mrc_flow *flow;
+	struct mrc_route_cache *routes;	/* of that flow, or NULL */
+	const struct mrc_output *out;
+	struct mrc_ev_encap encap;
+	u8 traffic_class;
+	u8 priority;
+	u8 hop_limit;		/* or 0 for the route's */
+
+	struct sk_buff *skb;
+	struct mrc_frame frame;
+};
+
+/* All that this floor has to tell or ask of those above it. */
+struct mrc_net_client {
+	/* Takes a sound packet, under RCU and with softirqs off. The skb stays the caller's. */
+	void (*receive)(const struct mrc_rx *rx);
+	/* Decides between devices that have the same address. Likewise called. */
+	bool (*has_qp)(const struct mrc_device *dev, u32 qpn);
+	/* A port has been enabled, disabled or unplugged, or has gone up or down. May sleep. */
+	void (*port_changed)(struct mrc_device *dev, u8 port, bool active, bool was_active);
+};
+
+/* In the masks, bit N is port N. */
+struct mrc_port_masks {
+	u32 enabled;
+	u32 active;		/* enabled, up and with a carrier */
+	u32 open;		/* may be sent on */
+};
+
+int mrc_net_init(void);
+void mrc_net_exit(void);
+
+/* A device */
+
+int mrc_netif_create(struct mrc_device *dev, struct net_device *const *netdevs, u16 udp_port,
+		     const struct mrc_net_client *client);
+/* Neither packets nor netlink may be able to reach the device any more. */
+void mrc_netif_destroy(struct mrc_device *dev);
+void mrc_chaos_seed(struct mrc_device *dev, u32 seed);
+
+/* Its ports */
+
+/* It may change at any time, so each member is read with READ_ONCE(). */
+const struct mrc_port_masks *mrc_port_masks(const struct mrc_device *dev);
+/* The largest path MTU that fits every port. 0 if one is too narrow for any. */
+enum ib_mtu mrc_ports_active_mtu(const struct mrc_device *dev);
+/* These two take RTNL. The speed is in Mb/s, and 0 if it is unknown. */
+u32 mrc_port_speed(struct mrc_device *dev, u32 port);
+u32 mrc_ports_speed(struct mrc_device *dev);
+/* These three need a registered device. */
+void mrc_ports_update(struct mrc_device *dev);
+void mrc_port_enable(struct mrc_device *dev, u8 port, bool enabled);
+/* Lets go of a netdev that is being deleted, unless it is the last: then returns false. */
+bool mrc_ports_unplug(struct mrc_device *dev, const struct net_device *netdev);
+/* These two need RCU, and may give NULL. The first netdev's namespace is the device's. */
+struct net_device *mrc_port_netdev(const struct mrc_device *dev, u32 port);
+struct net_device *mrc_device_netdev(const struct mrc_device *dev);
+
+/* Its addresses and UDP port */
+
+/* For the RDMA core to call, as GIDs come and go. */
+int mrc_address_add(const struct ib_gid_attr *attr, void **context);
+int mrc_address_del(const struct ib_gid_attr *attr, void **context);
+/* May sleep, and gives -EADDRINUSE if another socket has the port. */
+int mrc_addresses_move_port(struct mrc_device *dev, u16 udp_port);
+/* Holds a UDP port. The caller must put it before its namespace is taken apart. */
+struct mrc_socket *mrc_socket_get(struct net *net, u16 port);
+void mrc_socket_put(struct mrc_socket *socket);
+
+/* Flows */
+
 /*
- * The device that has the address, in the packet's VRF, and its UDP port. Of several,
- * prefers one that has the QP, then the interface.
+ * Checks that a connection's addresses are usable, and logs the cause if not.
+ * On success the caller must put flow->net. May sleep.
  */
-struct mrc_device *mrc_address_find(const struct mrc_rx *rx, const u8 *address, u32 qpn);
-bool mrc_address_belongs(const struct mrc_device *dev, const struct net *net, const u8 *address);
-/* A counted reference to the namespace of a GID's netdev, or NULL. */
-struct net *mrc_gid_get_net(const struct ib_gid_attr *attr, int *ifindex);
+int mrc_flow_resolve(struct mrc_flow *flow, const struct ib_global_route *route, bool srv6);
 /*
  * Sets oif and l3mdev from the netdev that has the local address. Of several, prefers
  * ifindex, then its VRF. Needs RCU. Returns false if the address is not the device's.
@@ -48,51 +141,35 @@ struct net *mrc_gid_get_net(const struct ib_gid_attr *attr, int *ifindex);
 bool mrc_flow_bind(struct mrc_flow *flow, int ifindex);
 /* The flow on which to answer a packet. */
 void mrc_rx_flow(const struct mrc_rx *rx, struct mrc_flow *flow);
-/* These two may sleep, and give -EADDRINUSE if another socket has the UDP port. */
-int mrc_flow_hold_port(const struct mrc_flow *flow);
-int mrc_addresses_move_port(struct mrc_device *dev, u16 udp_port);
+/* Bit N: port N cannot reach the peer, which is link-local to another. */
+u32 mrc_flow_off_link_ports(const struct mrc_flow *flow);
 
-/* socket.c: holds UDP ports. The caller must put a socket before its namespace is taken apart. */
-struct mrc_socket *mrc_socket_get(struct net *net, u16 port);
-void mrc_socket_put(struct mrc_socket *socket);
+void mrc_route_cache_init(struct mrc_route_cache *cache, const struct mrc_flow *flow);
+void mrc_route_cache_close(struct mrc_route_cache *cache);
 
-/* RoCE's is never held, as rxe could not be loaded after us. */
-static inline bool mrc_udp_port_is_shared(u16 port)
+static inline bool mrc_route_cache_is_closed(const struct mrc_route_cache *cache)
 {
-	return port == ROCE_V2_UDP_DPORT;
+	return READ_ONCE(cache->closed);
 }
 
-/* hook.c: takes our packets from the stack. */
-int mrc_hook_register(struct net *net);
-void mrc_hook_unregister(struct net *net);
-/* These need skb, net, ifindex and l3mdev. If they return true, dev and frame are set. */
-bool mrc_hook_is_our_packet(struct mrc_rx *rx, bool ipv6);
-/* The frame is that of the packet which the error quotes. icmp gets the ICMP header. */
-bool mrc_hook_is_our_error(struct mrc_rx *rx, bool ipv6, u8 *icmp);
-/* Whether we sent a packet whose frame has been parsed. */
-bool mrc_hook_is_our_own(struct mrc_rx *rx);
+/* Packets. All of these need RCU, and softirqs off. */
 
-/* untrack.c */
-int mrc_untrack_register(struct net *net);
-void mrc_untrack_unregister(struct net *net);
+/* Builds all but the payload, and returns the place for that. NULL is a drop, and is counted. */
+void *mrc_tx_begin(struct mrc_tx *tx);
+/* Returns false if the host's own queue is full or congested. */
+bool mrc_tx_send(struct mrc_tx *tx);
 
-static inline void mrc_untrack(struct sk_buff *skb)
+static inline void mrc_tx_cancel(struct mrc_tx *tx)
 {
-	nf_reset_ct(skb);
-	skb_set_nfct(skb, IP_CT_UNTRACKED);
+	kfree_skb(tx->skb);
 }
 
-/* decap.c */
-/* Whether the wrapper is that of an ip6tnl netdev, which must take it off itself. */
-bool mrc_decap_is_for_a_tunnel(const struct mrc_rx *rx);
-/* Consumes the skb. The inner packet comes to the hook anew. */
-void mrc_decap_receive(const struct mrc_rx *rx);
-
-/* receive.c */
-/* Fills in frame and headers. Returns false if the skb is not framed as MRC. */
-bool mrc_rx_parse_frame(struct mrc_rx *rx);
-/* Leaves the skb to the caller. */
-void mrc_receive(struct mrc_rx *rx);
+/* Counts why a packet goes no further. Returns false, for a check to pass on. */
+static inline bool mrc_rx_drop(const struct mrc_rx *rx, enum mrc_counter reason)
+{
+	mrc_device_count(rx->dev, reason);
+	return false;
+}
 
 static inline u32 mrc_rx_payload_offset(const struct mrc_rx *rx)
 {
@@ -114,77 +191,9 @@ static inline struct sk_buff *mrc_skb_keep(struct sk_buff *skb)
 	return skb;
 }
 
-/* chaos.c */
-void mrc_chaos_init(struct mrc_device *dev);
-void mrc_chaos_stop(struct mrc_device *dev);
-void mrc_chaos_seed(struct mrc_device *dev, u32 seed);
-/* As mrc_receive(), but late, twice or not at all. */
-void mrc_chaos_receive(struct mrc_rx *rx);
-
-/* records.c */
-extern struct mrc_pool mrc_records;
-int mrc_records_init(void);
-void mrc_records_exit(void);
-
-/* reorder.c */
-int mrc_reorder_init(struct mrc_device *dev);
-void mrc_reorder_free(struct mrc_device *dev);
-
-/* endpoint.c */
-void mrc_endpoint_receive(const struct mrc_rx *rx, u64 arrived_ns);
-/* Cancels the requests that await an answer, and waits until they are withdrawn. */
-void mrc_endpoint_stop(struct mrc_device *dev);
-/* Sends a request that nobody awaits, unless the peer's profile has no EV on the port. */
-void mrc_endpoint_send_on_port(struct mrc_peer *peer, u8 op, u16 id, u8 port, u32 port_mask);
-
-/* pump.c */
-struct mrc_sent mrc_qp_send_round(struct mrc_qp *qp, struct mrc_env *env) __must_hold(&qp->lock);
-
-/* worker.c */
-int mrc_workers_init(void);
-void mrc_workers_exit(void);
-void mrc_qp_init_workers(struct mrc_qp *qp);
-void mrc_qp_stop_workers(struct mrc_qp *qp);
-/* Needs the lock. Does nothing if the QP has all that it can use. */
-void mrc_qp_add_worker(struct mrc_qp *qp);
-/* Needs the lock. Returns true if a worker will restart the timer that has fired. */
-bool mrc_qp_defer_timer(struct mrc_qp *qp);
-
-/* port.c */
-void mrc_ports_init(struct mrc_device *dev, struct net_device *const *netdevs);
-void mrc_ports_free(struct mrc_device *dev);
-/* These three need a registered device. */
-void mrc_ports_update(struct mrc_device *dev);
-void mrc_port_enable(struct mrc_device *dev, u8 port, bool enabled);
-/* Lets go of a netdev that is being deleted, unless it is the last: then returns false. */
-bool mrc_ports_unplug(struct mrc_device *dev, const struct net_device *netdev);
-/* These two need RCU. The first netdev, whose namespace is the device's, or NULL. */
-struct net_device *mrc_device_netdev(const struct mrc_device *dev);
-u8 mrc_port_of(const struct mrc_device *dev, const struct net *net, int ifindex);
-
-/* way.c */
-/* Sets all but the port. wire has MRC_EV_SIZE bytes, of which the format uses size. */
-void mrc_way_from_ev(struct mrc_way *way, enum mrc_format_mode mode, const u8 *wire, u32 size,
-		     u32 slot);
-/* What goes into the headers for an EV of a profile that is neither auto nor SRv6. */
-u32 mrc_ev_entropy(const struct mrc_ev_profile *profile, const struct mrc_way *way, bool ipv4);
-/* For a profile that is not auto. Returns false if the slot is denied. */
-bool mrc_way_from_slot(struct mrc_way *way, const struct mrc_ev_profile *profile, u32 slot);
-/* Returns false if the packet's slot is denied, or not yet known to lead to the peer. */
-bool mrc_way_to_peer(struct mrc_way *way, const struct mrc_peer *peer,
-		     const struct mrc_output *out);
-
-/* transmit.c */
-/* Sends a packet that has no payload, with no connection and no cached route. */
-void mrc_transmit_once(const struct mrc_flow *flow, const struct mrc_way *way, u8 dscp,
-		       const struct mrc_output *out);
-/* Only a payload needs the QP. Returns false only if the payload's memory is gone. */
-bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connection,
-		  const struct mrc_output *out);
-
-/* icrc.c */
-/* Fills in the last four bytes of a linear packet. */
-void mrc_icrc_seal(const struct mrc_frame *frame, u8 *bytes);
-bool mrc_icrc_is_right(const struct mrc_rx *rx);
+static inline u32 mrc_rx_entropy(const struct mrc_rx *rx)
+{
+	return mrc_entropy(rx->frame.ip.flow_label, rx->frame.source_port);
+}
 
 #endif /* MRC_NET_NET_H */

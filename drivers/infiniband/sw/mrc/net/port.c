@@ -1,10 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A device's ports: their netdevs, and whether they may be used. */
 
-#include "net/net.h"
+#include <linux/ethtool.h>
+#include <linux/rtnetlink.h>
+
+#include "net/netif.h"
 
 /* A disabled port still takes what is on its way for this long. */
 #define DRAIN_TIME HZ
+
+const struct mrc_port_masks *mrc_port_masks(const struct mrc_device *dev)
+{
+	return &dev->netif->masks;
+}
+
+struct net_device *mrc_port_netdev(const struct mrc_device *dev, u32 port)
+{
+	return rcu_dereference(dev->netif->port[port].netdev);
+}
 
 struct net_device *mrc_device_netdev(const struct mrc_device *dev)
 {
@@ -37,7 +50,50 @@ u8 mrc_port_of(const struct mrc_device *dev, const struct net *net, int ifindex)
 	return 0;
 }
 
-static u32 find_active(const struct mrc_device *dev)
+enum ib_mtu mrc_ports_active_mtu(const struct mrc_device *dev)
+{
+	int room = INT_MAX;
+	u32 port;
+
+	guard(rcu)();
+	rdma_for_each_port(&dev->ibdev, port) {
+		const struct net_device *netdev = mrc_port_netdev(dev, port);
+
+		if (netdev)
+			room = min_t(int, room, READ_ONCE(netdev->mtu) - MRC_MAX_OVERHEAD);
+	}
+	return room < ib_mtu_enum_to_int(IB_MTU_256) ? 0 : ib_mtu_int_to_enum(room);
+}
+
+u32 mrc_port_speed(struct mrc_device *dev, u32 port)
+{
+	struct net_device *netdev = ib_device_get_netdev(&dev->ibdev, port);
+	struct ethtool_link_ksettings settings;
+	bool known;
+
+	if (!netdev)
+		return 0;
+	/* A stacked netdev can fail to tell, although it has the operation. */
+	rtnl_lock();
+	known = netdev->reg_state == NETREG_REGISTERED &&
+		!__ethtool_get_link_ksettings(netdev, &settings) &&
+		settings.base.speed != (u32)SPEED_UNKNOWN;
+	rtnl_unlock();
+	dev_put(netdev);
+	return known ? settings.base.speed : 0;
+}
+
+u32 mrc_ports_speed(struct mrc_device *dev)
+{
+	u64 sum = 0;
+	u32 port;
+
+	rdma_for_each_port(&dev->ibdev, port)
+		sum += mrc_port_speed(dev, port);
+	return min_t(u64, sum, U32_MAX);
+}
+
+static u32 mrc_ports_find_active(const struct mrc_device *dev)
 {
 	u32 port, active = 0;
 
@@ -48,67 +104,55 @@ static u32 find_active(const struct mrc_device *dev)
 		if (netdev && netif_running(netdev) && netif_carrier_ok(netdev))
 			active |= BIT(port);
 	}
-	return active & dev->ports.enabled;
+	return active & dev->netif->masks.enabled;
 }
 
 /* Returns the ports that have changed. */
-static u32 reassess(struct mrc_device *dev)
+static u32 mrc_ports_reassess(struct mrc_device *dev)
 {
-	struct mrc_ports *ports = &dev->ports;
-	u32 changed = ports->active ^ find_active(dev);
+	struct mrc_port_masks *masks = &dev->netif->masks;
+	u32 changed = masks->active ^ mrc_ports_find_active(dev);
 
-	WRITE_ONCE(ports->active, ports->active ^ changed);
+	WRITE_ONCE(masks->active, masks->active ^ changed);
 	/* A one-port device has no other plane to turn to, and its loopback needs no carrier. */
-	WRITE_ONCE(ports->open, mrc_device_has_planes(dev) ? ports->active : ports->enabled);
+	WRITE_ONCE(masks->open, mrc_device_has_planes(dev) ? masks->active : masks->enabled);
 	return changed;
 }
 
-/* also_changed: ports to report over netlink, even if they are as active as before. */
-static void update(struct mrc_device *dev, u32 also_changed)
+/* also_changed: ports to report, even if they are as active as before. */
+static void mrc_ports_report(struct mrc_device *dev, u32 also_changed)
 {
-	struct mrc_ports *ports = &dev->ports;
-	u32 changed = reassess(dev);
+	struct mrc_netif *netif = dev->netif;
+	u32 changed = mrc_ports_reassess(dev);
 	u32 port;
 
-	lockdep_assert_held(&ports->mutex);
+	lockdep_assert_held(&netif->mutex);
 
-	rdma_for_each_port(&dev->ibdev, port) {
-		bool active = ports->active & BIT(port);
-		struct ib_event event = {
-			.device = &dev->ibdev,
-			.element.port_num = port,
-			.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
-		};
-
-		if (changed & BIT(port))
-			ib_dispatch_event(&event);
+	rdma_for_each_port(&dev->ibdev, port)
 		if ((changed | also_changed) & BIT(port))
-			mrc_notify_change(dev, MRC_OBJECT_PORT, port, active);
-	}
-
-	if (changed && mrc_device_has_planes(dev))
-		mod_delayed_work(system_unbound_wq, &ports->announcer, 0);
+			netif->client->port_changed(dev, port, netif->masks.active & BIT(port),
+						    (netif->masks.active ^ changed) & BIT(port));
 }
 
 void mrc_ports_update(struct mrc_device *dev)
 {
-	guard(mutex)(&dev->ports.mutex);
-	update(dev, 0);
+	guard(mutex)(&dev->netif->mutex);
+	mrc_ports_report(dev, 0);
 }
 
 void mrc_port_enable(struct mrc_device *dev, u8 port, bool enabled)
 {
-	struct mrc_ports *ports = &dev->ports;
+	struct mrc_netif *netif = dev->netif;
 
-	guard(mutex)(&ports->mutex);
-	if (!!(ports->enabled & BIT(port)) == enabled)
+	guard(mutex)(&netif->mutex);
+	if (!!(netif->masks.enabled & BIT(port)) == enabled)
 		return;
-	WRITE_ONCE(ports->port[port].drains_until, jiffies + DRAIN_TIME);
-	WRITE_ONCE(ports->enabled, ports->enabled ^ BIT(port));
-	update(dev, BIT(port));
+	WRITE_ONCE(netif->port[port].drains_until, jiffies + DRAIN_TIME);
+	WRITE_ONCE(netif->masks.enabled, netif->masks.enabled ^ BIT(port));
+	mrc_ports_report(dev, BIT(port));
 }
 
-static void release_netdev(struct mrc_port *port)
+static void mrc_port_release(struct mrc_port *port)
 {
 	struct net_device *netdev = rcu_replace_pointer(port->netdev, NULL, true);
 
@@ -120,30 +164,30 @@ static void release_netdev(struct mrc_port *port)
 
 bool mrc_ports_unplug(struct mrc_device *dev, const struct net_device *netdev)
 {
-	struct mrc_ports *ports = &dev->ports;
+	struct mrc_netif *netif = dev->netif;
 	u32 port, gone = 0;
 	bool others = false;
 
-	guard(mutex)(&ports->mutex);
+	guard(mutex)(&netif->mutex);
 	rdma_for_each_port(&dev->ibdev, port) {
-		if (rcu_access_pointer(ports->port[port].netdev) == netdev)
+		if (rcu_access_pointer(netif->port[port].netdev) == netdev)
 			gone = port;
-		else if (rcu_access_pointer(ports->port[port].netdev))
+		else if (rcu_access_pointer(netif->port[port].netdev))
 			others = true;
 	}
 	if (!gone || !others)
 		return others;
 
-	release_netdev(&ports->port[gone]);
+	mrc_port_release(&netif->port[gone]);
 	ib_device_set_netdev(&dev->ibdev, NULL, gone);
-	update(dev, BIT(gone));
+	mrc_ports_report(dev, BIT(gone));
 	return true;
 }
 
 /* The stack may take a second to tell of a lost carrier; a sender sees it at once. */
-static void check_carriers(struct work_struct *work)
+static void mrc_ports_check_carriers(struct work_struct *work)
 {
-	struct mrc_device *dev = container_of(work, struct mrc_device, ports.checker);
+	struct mrc_device *dev = container_of(work, struct mrc_netif, carrier_check)->dev;
 
 	if (!ib_device_try_get(&dev->ibdev))
 		return;
@@ -153,30 +197,28 @@ static void check_carriers(struct work_struct *work)
 
 void mrc_ports_init(struct mrc_device *dev, struct net_device *const *netdevs)
 {
-	struct mrc_ports *ports = &dev->ports;
+	struct mrc_netif *netif = dev->netif;
 	u32 port;
 
-	mutex_init(&ports->mutex);
-	INIT_WORK(&ports->checker, check_carriers);
-	INIT_DELAYED_WORK(&ports->announcer, mrc_port_status_work);
+	mutex_init(&netif->mutex);
+	INIT_WORK(&netif->carrier_check, mrc_ports_check_carriers);
 	rdma_for_each_port(&dev->ibdev, port) {
-		netdev_hold(netdevs[port - 1], &ports->port[port].tracker, GFP_KERNEL);
-		RCU_INIT_POINTER(ports->port[port].netdev, netdevs[port - 1]);
+		netdev_hold(netdevs[port - 1], &netif->port[port].tracker, GFP_KERNEL);
+		RCU_INIT_POINTER(netif->port[port].netdev, netdevs[port - 1]);
 	}
-	ports->enabled = mrc_device_all_ports(dev);
-	reassess(dev);
+	netif->masks.enabled = mrc_device_all_ports(dev);
+	mrc_ports_reassess(dev);
 }
 
 /* Neither packets nor netlink can reach the device any more. */
 void mrc_ports_free(struct mrc_device *dev)
 {
-	struct mrc_ports *ports = &dev->ports;
+	struct mrc_netif *netif = dev->netif;
 	u32 port;
 
-	disable_work_sync(&ports->checker);
-	disable_delayed_work_sync(&ports->announcer);
+	disable_work_sync(&netif->carrier_check);
 	rdma_for_each_port(&dev->ibdev, port)
-		netdev_put(rcu_replace_pointer(ports->port[port].netdev, NULL, true),
-			   &ports->port[port].tracker);
-	mutex_destroy(&ports->mutex);
+		netdev_put(rcu_replace_pointer(netif->port[port].netdev, NULL, true),
+			   &netif->port[port].tracker);
+	mutex_destroy(&netif->mutex);
 }

@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Routes, cached per peer.
- *
- * There are too many EVs to cache a route for each, so an EV selects one of a
- * few slots, and the slot selects among the host's equal-cost next hops. The
- * host thus spreads packets whatever its own hash policy is.
+ * Finds a packet's route. The EV selects among the host's equal-cost next hops,
+ * so the host spreads packets whatever its own hash policy is.
  *
  * A route must stay in the flow's VRF and leave by the flow's netdev. On a
- * device with several ports, each port has its share of the slots and a route
- * must leave by it: else a dead plane's packets would leak on to another.
+ * device with several ports it must leave by the EV's port: else a dead plane's
+ * packets would leak on to another.
  */
 
 #include <net/dst_metadata.h>
@@ -17,41 +14,10 @@
 #include <net/route.h>
 #include <net/xfrm.h>
 
-#include "net/net.h"
+#include "net/netif.h"
 
-#define PORT_BITS ilog2(MRC_MAX_PORTS)
-#define SLOTS BIT(MRC_ROUTE_SLOT_BITS)
-#define MULTIPATH_SAMPLES 16
-/* The stack chooses among next hops by their neighbours' state, and tells of no change in that. */
-#define ROUTE_LIFETIME HZ
-
-struct mrc_route {
-	struct dst_entry *dst;
-	struct in6_addr destination;
-	unsigned long born;
-	u32 cookie;
-	u16 udp_port;
-	u8 dscp;
-	struct rcu_head rcu;
-};
-
-static u32 hop_bits(const struct mrc_flow *flow)
-{
-	return MRC_ROUTE_SLOT_BITS - (mrc_device_has_planes(flow->dev) ? PORT_BITS : 0);
-}
-
-static u32 hop_of(const struct mrc_flow *flow, const struct mrc_way *way)
-{
-	return hash_32(way->entropy, hop_bits(flow));
-}
-
-static const struct in6_addr *destination_of(const struct mrc_flow *flow, const struct mrc_way *way)
-{
-	return way->srv6 ? &way->outer : &flow->remote;
-}
-
-static struct dst_entry *route_ipv4(const struct mrc_flow *flow, const struct mrc_way *way, u8 dscp,
-				    int oif)
+static struct dst_entry *mrc_route_ipv4(const struct mrc_flow *flow,
+					const struct mrc_ev_encap *encap, u8 dscp, int oif)
 {
 	struct flowi4 fl4 = {
 		.saddr = flow->local.s6_addr32[3],
@@ -59,7 +25,7 @@ static struct dst_entry *route_ipv4(const struct mrc_flow *flow, const struct mr
 		.flowi4_proto = IPPROTO_UDP,
 		.fl4_dport = htons(mrc_device_settings(flow->dev)->udp_port),
 		.flowi4_oif = oif ?: flow->l3mdev,
-		.flowi4_multipath_hash = way->entropy,
+		.flowi4_multipath_hash = encap->entropy,
 	};
 	struct fib_result result;
 	struct rtable *route;
@@ -75,18 +41,18 @@ static struct dst_entry *route_ipv4(const struct mrc_flow *flow, const struct mr
 	return IS_ERR(route) ? ERR_CAST(route) : &route->dst;
 }
 
-static struct dst_entry *route_ipv6(const struct mrc_flow *flow, const struct mrc_way *way, u8 dscp,
-				    int oif)
+static struct dst_entry *mrc_route_ipv6(const struct mrc_flow *flow,
+					const struct mrc_ev_encap *encap, u8 dscp, int oif)
 {
 	struct flowi6 fl6 = {
 		.saddr = flow->local,
-		.daddr = *destination_of(flow, way),
-		.flowi6_proto = way->srv6 ? IPPROTO_IPV6 : IPPROTO_UDP,
-		.fl6_dport = way->srv6 ? 0 : htons(mrc_device_settings(flow->dev)->udp_port),
+		.daddr = *mrc_route_destination(flow, encap),
+		.flowi6_proto = encap->srv6 ? IPPROTO_IPV6 : IPPROTO_UDP,
+		.fl6_dport = encap->srv6 ? 0 : htons(mrc_device_settings(flow->dev)->udp_port),
 		.flowi6_oif = oif ?: flow->l3mdev,
 		.flowlabel = ip6_make_flowinfo(dscp << MRC_DSCP_SHIFT, 0),
 		/* Evenly spaced over the 31 bits that the next hops share out. */
-		.mp_hash = (2 * hop_of(flow, way) + 1) << (30 - hop_bits(flow)),
+		.mp_hash = (2 * mrc_route_hop(flow, encap) + 1) << (30 - mrc_route_hop_bits(flow)),
 	};
 	/* Without the flag, the interface would be a mere preference. */
 	struct dst_entry *dst = ip6_route_output_flags(flow->net, NULL, &fl6,
@@ -99,11 +65,11 @@ static struct dst_entry *route_ipv6(const struct mrc_flow *flow, const struct mr
 	return ERR_PTR(err);
 }
 
-static struct dst_entry *route_by(const struct mrc_flow *flow, const struct mrc_way *way, u8 dscp,
-				  int oif)
+static struct dst_entry *mrc_route_by(const struct mrc_flow *flow, const struct mrc_ev_encap *encap,
+				      u8 dscp, int oif)
 {
-	return ipv6_addr_v4mapped(&flow->remote) ? route_ipv4(flow, way, dscp, oif) :
-						   route_ipv6(flow, way, dscp, oif);
+	return ipv6_addr_v4mapped(&flow->remote) ? mrc_route_ipv4(flow, encap, dscp, oif) :
+						   mrc_route_ipv6(flow, encap, dscp, oif);
 }
 
 /* Passes on a route only if it is good, and an error in any case. */
@@ -116,10 +82,10 @@ static struct dst_entry *mrc_route_if(struct dst_entry *dst, bool good)
 }
 
 /* A look-up that finds nothing in a VRF's table goes on to the main one. */
-static struct dst_entry *mrc_route_in_vrf(const struct mrc_flow *flow, const struct mrc_way *way,
-					  u8 dscp, int oif)
+static struct dst_entry *mrc_route_in_vrf(const struct mrc_flow *flow,
+					  const struct mrc_ev_encap *encap, u8 dscp, int oif)
 {
-	struct dst_entry *dst = route_by(flow, way, dscp, oif);
+	struct dst_entry *dst = mrc_route_by(flow, encap, dscp, oif);
 
 	return mrc_route_if(dst, !IS_ERR(dst) &&
 			    l3mdev_master_ifindex_rcu(READ_ONCE(dst->dev)) == flow->l3mdev);
@@ -136,27 +102,27 @@ static bool mrc_route_stays_here(const struct mrc_flow *flow, const struct dst_e
 	return mrc_route_leaves_by(dst, flow->l3mdev ?: LOOPBACK_IFINDEX);
 }
 
-static struct dst_entry *mrc_route_through(const struct mrc_flow *flow, const struct mrc_way *way,
-					   u8 dscp, int oif)
+static struct dst_entry *mrc_route_through(const struct mrc_flow *flow,
+					   const struct mrc_ev_encap *encap, u8 dscp, int oif)
 {
-	struct dst_entry *dst = mrc_route_in_vrf(flow, way, dscp, oif);
+	struct dst_entry *dst = mrc_route_in_vrf(flow, encap, dscp, oif);
 
 	return mrc_route_if(dst, mrc_route_leaves_by(dst, oif) || mrc_route_stays_here(flow, dst));
 }
 
-static struct dst_entry *mrc_route_on_plane(const struct mrc_flow *flow, const struct mrc_way *way,
-					    u8 dscp)
+static struct dst_entry *mrc_route_on_plane(const struct mrc_flow *flow,
+					    const struct mrc_ev_encap *encap, u8 dscp)
 {
-	const struct net_device *netdev = mrc_port_netdev(flow->dev, way->port);
+	const struct net_device *netdev = mrc_port_netdev(flow->dev, encap->port);
 	struct dst_entry *dst;
 
 	if (!netdev)
 		return ERR_PTR(-ENODEV);
-	dst = mrc_route_through(flow, way, dscp, READ_ONCE(netdev->ifindex));
+	dst = mrc_route_through(flow, encap, dscp, READ_ONCE(netdev->ifindex));
 	if (!IS_ERR(dst))
 		return dst;
 	/* What stays on this host is on no plane. */
-	dst = mrc_route_in_vrf(flow, way, dscp, 0);
+	dst = mrc_route_in_vrf(flow, encap, dscp, 0);
 	return mrc_route_if(dst, mrc_route_stays_here(flow, dst));
 }
 
@@ -171,10 +137,10 @@ static bool mrc_route_is_stacked_on(const struct mrc_flow *flow, const struct ds
  * The host's own choice comes first, as a look-up that names an interface takes
  * only its first next hop, and misses the local addresses of other netdevs.
  */
-static struct dst_entry *mrc_route_on_netdev(const struct mrc_flow *flow, const struct mrc_way *way,
-					     u8 dscp)
+static struct dst_entry *mrc_route_on_netdev(const struct mrc_flow *flow,
+					     const struct mrc_ev_encap *encap, u8 dscp)
 {
-	struct dst_entry *dst = mrc_route_in_vrf(flow, way, dscp, 0);
+	struct dst_entry *dst = mrc_route_in_vrf(flow, encap, dscp, 0);
 	struct dst_entry *bound;
 
 	if (mrc_route_leaves_by(dst, flow->oif) || mrc_route_stays_here(flow, dst))
@@ -183,7 +149,7 @@ static struct dst_entry *mrc_route_on_netdev(const struct mrc_flow *flow, const 
 	if (IS_ERR(dst) && PTR_ERR(dst) != -ENETUNREACH)
 		return dst;
 
-	bound = mrc_route_through(flow, way, dscp, flow->oif);
+	bound = mrc_route_through(flow, encap, dscp, flow->oif);
 	if (IS_ERR(bound))
 		return mrc_route_if(dst, mrc_route_is_stacked_on(flow, dst));
 	if (!IS_ERR(dst))
@@ -191,16 +157,17 @@ static struct dst_entry *mrc_route_on_netdev(const struct mrc_flow *flow, const 
 	return bound;
 }
 
-struct dst_entry *mrc_route_lookup(const struct mrc_flow *flow, const struct mrc_way *way, u8 dscp)
+struct dst_entry *mrc_route_lookup(const struct mrc_flow *flow, const struct mrc_ev_encap *encap,
+				   u8 dscp)
 {
 	guard(rcu)();
 	if (flow->ifindex)
-		return route_by(flow, way, dscp, flow->ifindex);
+		return mrc_route_by(flow, encap, dscp, flow->ifindex);
 	if (flow->oif)
-		return mrc_route_on_netdev(flow, way, dscp);
-	if (way->port && mrc_device_has_planes(flow->dev))
-		return mrc_route_on_plane(flow, way, dscp);
-	return mrc_route_in_vrf(flow, way, dscp, 0);
+		return mrc_route_on_netdev(flow, encap, dscp);
+	if (encap->port && mrc_device_has_planes(flow->dev))
+		return mrc_route_on_plane(flow, encap, dscp);
+	return mrc_route_in_vrf(flow, encap, dscp, 0);
 }
 
 /* Uncounted, or NULL. */
@@ -241,110 +208,4 @@ bool mrc_route_set_local(struct sk_buff *skb)
 	skb_dst_drop(skb);
 	skb_dst_set_noref(skb, dst);
 	return true;
-}
-
-static void free_route(struct mrc_route *route)
-{
-	if (!route)
-		return;
-	/* A dst is itself freed by RCU, so readers may go on using it. */
-	dst_release(route->dst);
-	kfree_rcu(route, rcu);
-}
-
-/* Takes over the count of dst, if it returns true. */
-static bool keep(struct mrc_peer *peer, u32 slot, const struct mrc_way *way, u8 dscp,
-		 struct dst_entry *dst)
-{
-	struct mrc_route *route = kmalloc(sizeof(*route), GFP_ATOMIC | __GFP_NOWARN);
-	struct mrc_route_cache *cache = &peer->cache;
-	bool closed;
-
-	if (!route)
-		return false;
-	*route = (struct mrc_route){
-		.dst = dst,
-		.destination = *destination_of(&peer->flow, way),
-		.born = jiffies,
-		.cookie = dst->ops->family == AF_INET6 ? rt6_get_cookie(dst_rt6_info(dst)) : 0,
-		.udp_port = mrc_device_settings(peer->flow.dev)->udp_port,
-		.dscp = dscp,
-	};
-
-	spin_lock(&cache->lock);
-	closed = cache->closed;
-	if (closed)
-		kfree(route);
-	else
-		free_route(rcu_replace_pointer(cache->routes[slot], route,
-					       lockdep_is_held(&cache->lock)));
-	spin_unlock(&cache->lock);
-	return !closed;
-}
-
-struct dst_entry *mrc_route_of_peer(struct mrc_peer *peer, const struct mrc_way *way, u8 dscp,
-				    bool *counted)
-{
-	const struct mrc_flow *flow = &peer->flow;
-	const struct mrc_settings *settings = mrc_device_settings(flow->dev);
-	u32 slot = (dscp == settings->dscp[MRC_DSCP_CONTROL] ? SLOTS : 0) |
-		   (way->port - 1) << hop_bits(flow) | hop_of(flow, way);
-	const struct mrc_route *route = rcu_dereference(peer->cache.routes[slot]);
-	bool valid = route && route->udp_port == settings->udp_port &&
-		     time_before(jiffies, route->born + ROUTE_LIFETIME) &&
-		     dst_check(route->dst, route->cookie);
-	struct dst_entry *dst;
-
-	*counted = false;
-	if (likely(valid && route->dscp == dscp &&
-		   ipv6_addr_equal(&route->destination, destination_of(flow, way))))
-		return route->dst;
-	if (READ_ONCE(peer->cache.closed))
-		return ERR_PTR(-ENETDOWN);
-
-	dst = mrc_route_lookup(flow, way, dscp);
-	/* SRv6 EVs or DSCPs that share a slot would else evict each other with every packet. */
-	if (!IS_ERR(dst))
-		*counted = peer->cache.bypassed || valid || !keep(peer, slot, way, dscp, dst);
-	return dst;
-}
-
-static bool has_several_ipv4_hops(const struct mrc_flow *flow)
-{
-	struct mrc_way way = {};
-	u64 hop, first = 0;
-
-	while (way.entropy++ < MULTIPATH_SAMPLES) {
-		struct dst_entry *dst = mrc_route_lookup(flow, &way, 0);
-
-		if (IS_ERR(dst))
-			return false;
-		hop = (u64)READ_ONCE(dst->dev)->ifindex << 32 | ntohl(dst_rtable(dst)->rt_gw4);
-		dst_release(dst);
-		if (first && hop != first)
-			return true;
-		first = hop;
-	}
-	return false;
-}
-
-/* IPv4 hashes our hash again, so a few slots would load its next hops unevenly. */
-void mrc_route_cache_init(struct mrc_route_cache *cache, const struct mrc_flow *flow)
-{
-	spin_lock_init(&cache->lock);
-	guard(rcu)();
-	cache->bypassed = ipv6_addr_v4mapped(&flow->remote) && !mrc_device_has_planes(flow->dev) &&
-			  has_several_ipv4_hops(flow);
-}
-
-void mrc_route_cache_close(struct mrc_route_cache *cache)
-{
-	unsigned int slot;
-
-	spin_lock_bh(&cache->lock);
-	WRITE_ONCE(cache->closed, true);
-	for (slot = 0; slot < ARRAY_SIZE(cache->routes); slot++)
-		free_route(rcu_replace_pointer(cache->routes[slot], NULL,
-					       lockdep_is_held(&cache->lock)));
-	spin_unlock_bh(&cache->lock);
 }

@@ -7,7 +7,7 @@
 
 #include <net/sock.h>
 
-#include "net/net.h"
+#include "net/netif.h"
 
 /* Shared by all that use one port in one namespace. */
 struct mrc_socket {
@@ -19,8 +19,8 @@ struct mrc_socket {
 };
 
 /* Covers the list, and each socket's users. Taken after addresses_mutex. */
-static DEFINE_MUTEX(sockets_mutex);
-static LIST_HEAD(sockets);
+static DEFINE_MUTEX(mrc_sockets_mutex);
+static LIST_HEAD(mrc_sockets);
 
 /* On all addresses, of both families and in every VRF. */
 static int mrc_socket_bind(struct mrc_socket *socket)
@@ -51,8 +51,8 @@ struct mrc_socket *mrc_socket_get(struct net *net, u16 port)
 	struct mrc_socket *socket;
 	int err;
 
-	guard(mutex)(&sockets_mutex);
-	list_for_each_entry(socket, &sockets, node) {
+	guard(mutex)(&mrc_sockets_mutex);
+	list_for_each_entry(socket, &mrc_sockets, node) {
 		if (net_eq(socket->net, net) && socket->port == port) {
 			socket->users++;
 			return socket;
@@ -70,7 +70,7 @@ struct mrc_socket *mrc_socket_get(struct net *net, u16 port)
 		kfree(socket);
 		return ERR_PTR(err);
 	}
-	list_add(&socket->node, &sockets);
+	list_add(&socket->node, &mrc_sockets);
 	return socket;
 }
 
@@ -79,7 +79,7 @@ void mrc_socket_put(struct mrc_socket *socket)
 	if (!socket)
 		return;
 
-	guard(mutex)(&sockets_mutex);
+	guard(mutex)(&mrc_sockets_mutex);
 	if (--socket->users)
 		return;
 	list_del(&socket->node);

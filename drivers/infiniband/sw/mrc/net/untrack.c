@@ -9,7 +9,7 @@
 #include <linux/netfilter_ipv4.h>
 #include <linux/netfilter_ipv6.h>
 
-#include "net/net.h"
+#include "net/rx.h"
 
 static bool mrc_may_be_tracked(const struct sk_buff *skb)
 {
@@ -30,9 +30,9 @@ static bool mrc_arrives_for_us(struct mrc_rx *rx, bool ipv6)
 	u8 icmp[MRC_ICMP_HEADER_SIZE];
 
 	/* With no entry to be related to, an error about our packet would be invalid. */
-	if (mrc_hook_is_our_error(rx, ipv6, icmp))
+	if (mrc_rx_is_our_error(rx, ipv6, icmp))
 		return true;
-	if (!mrc_hook_is_our_packet(rx, ipv6))
+	if (!mrc_rx_is_our_packet(rx, ipv6))
 		return false;
 	/* Else any packet in transit could shed its tracking by wrapping one of ours. */
 	return !mrc_frame_is_encapsulated(&rx->frame) || mrc_route_is_local(rx->skb);
@@ -65,7 +65,7 @@ static unsigned int mrc_untrack_out(void *priv, struct sk_buff *skb,
 		return NF_ACCEPT;
 
 	mrc_rx_init_on(&sent, skb, state->out);
-	if (mrc_rx_parse_frame(&sent) && mrc_hook_is_our_own(&sent))
+	if (mrc_rx_parse_frame(&sent) && mrc_rx_is_our_own(&sent))
 		mrc_untrack(skb);
 	return NF_ACCEPT;
 }

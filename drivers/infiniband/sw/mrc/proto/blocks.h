@@ -36,7 +36,7 @@ union mrc_block {
 
 /*
  * A block belongs to its tracker from take() to give(). A host with several
- * CPUs replaces those two with its own, which call ours under a lock.
+ * CPUs wraps those two in its own, which call ours under a lock.
  */
 struct mrc_block_pool {
 	/* For a tracker that has owned blocks already. Returns 0 to refuse. */
@@ -70,6 +70,15 @@ static inline u32 mrc_fair_share(u32 size, u32 others, u32 modest)
 }
 
 void mrc_block_pool_init(struct mrc_block_pool *pool, union mrc_block *blocks, u16 size);
+
+static inline void mrc_block_pool_wrap(struct mrc_block_pool *pool,
+				       u16 (*take)(struct mrc_block_pool *pool, u32 owned),
+				       void (*give)(struct mrc_block_pool *pool, u16 number))
+{
+	pool->take = take;
+	pool->give = give;
+}
+
 u16 mrc_block_pool_take(struct mrc_block_pool *pool, u32 owned);
 void mrc_block_pool_give(struct mrc_block_pool *pool, u16 number);
 /* How many blocks in all a tracker could have now. Needs no lock. */

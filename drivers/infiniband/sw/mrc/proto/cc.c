@@ -21,6 +21,11 @@ const struct mrc_cc_config mrc_cc_defaults = {
 	.algorithm = MRC_CC_MEASURED,
 };
 
+bool mrc_cc_needs_link_rate(const struct mrc_cc_config *config)
+{
+	return mrc_cc_table[config->algorithm]->needs_link_rate;
+}
+
 void mrc_cc_init(struct mrc_cc *cc, const struct mrc_env *env, const struct mrc_cc_setup *setup)
 {
 	*cc = (struct mrc_cc){

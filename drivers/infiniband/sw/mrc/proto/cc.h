@@ -98,6 +98,7 @@ struct mrc_cc {
 /* Each operation is described at the function that calls it. All but init may be NULL. */
 struct mrc_cc_ops {
 	const char *name;
+	bool needs_link_rate;	/* else a host may spare itself asking its links */
 	/* Finds mtu set and all else cleared, and must set the window. */
 	void (*init)(struct mrc_cc *cc, const struct mrc_env *env,
 		     const struct mrc_cc_setup *setup);
@@ -119,6 +120,7 @@ extern const struct mrc_cc_ops mrc_cc_measured;
 /* The built-in profile, which also stands in for an env->cc of NULL. */
 extern const struct mrc_cc_config mrc_cc_defaults;
 
+bool mrc_cc_needs_link_rate(const struct mrc_cc_config *config);
 /* Starts the controller that the profile names. Only mrc_cc_window() may come before. */
 void mrc_cc_init(struct mrc_cc *cc, const struct mrc_env *env, const struct mrc_cc_setup *setup);
 void mrc_cc_query(const struct mrc_cc *cc, struct mrc_cc_info *info);

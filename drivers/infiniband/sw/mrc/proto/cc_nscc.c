@@ -171,6 +171,7 @@ static void mrc_nscc_on_loss(struct mrc_cc *cc, u32 bytes, u32 path_bytes)
 
 const struct mrc_cc_ops mrc_cc_nscc = {
 	.name = "nscc",
+	.needs_link_rate = true,
 	.init = mrc_nscc_init,
 	.query = mrc_nscc_query,
 	.on_ack = mrc_nscc_on_ack,

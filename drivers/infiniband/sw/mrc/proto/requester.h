@@ -136,10 +136,11 @@ static inline u64 mrc_requester_wake_ns(const struct mrc_requester *requester)
 	return mrc_stream_wake_ns(&requester->stream);
 }
 
-static inline void mrc_requester_on_timer(struct mrc_requester *requester,
+/* Returns true if the peer has been silent for too long, so that a run should not be put off. */
+static inline bool mrc_requester_on_timer(struct mrc_requester *requester,
 					  const struct mrc_env *env)
 {
-	mrc_stream_on_timer(&requester->stream, env);
+	return mrc_stream_on_timer(&requester->stream, env);
 }
 
 static inline void mrc_requester_set_retry(struct mrc_requester *requester,

@@ -225,7 +225,8 @@ void mrc_stream_on_ack(struct mrc_stream *stream, const struct mrc_env *env, u32
 
 /* It is MRC_NEVER for an idle stream. The timer may fire early or late, and more than once. */
 u64 mrc_stream_wake_ns(const struct mrc_stream *stream);
-void mrc_stream_on_timer(struct mrc_stream *stream, const struct mrc_env *env);
+/* Returns true if the peer has been silent for too long, so that a run should not be put off. */
+bool mrc_stream_on_timer(struct mrc_stream *stream, const struct mrc_env *env);
 
 void mrc_stream_close(struct mrc_stream *stream);
 /* The peer has ended the connection, and was done with all up to this PSN. */

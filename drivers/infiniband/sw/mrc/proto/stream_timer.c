@@ -215,19 +215,24 @@ static void mrc_stream_on_timeout(struct mrc_stream *stream, const struct mrc_en
 	mrc_stream_retry_oldest(stream);
 }
 
-void mrc_stream_on_timer(struct mrc_stream *stream, const struct mrc_env *env)
+bool mrc_stream_on_timer(struct mrc_stream *stream, const struct mrc_env *env)
 {
 	if (mrc_stream_has_failed(stream))
-		return;
+		return false;
 	if (mrc_stream_awaits_time(stream) && mrc_stream_end_wait(stream, env->now))
-		return;
+		return false;
 
 	if (!mrc_stream_awaits_ack(stream)) {
 		if (env->now >= stream->timers.quiet_since_ns + MRC_LINGER_NS)
 			mrc_flight_release(&stream->flight, env);
-	} else if (env->now >= stream->timers.timeout_ns) {
-		mrc_stream_on_timeout(stream, env);
-	} else if (env->now >= mrc_stream_probe_ns(stream)) {
-		mrc_stream_on_probe_timeout(stream, env);
+		return false;
 	}
+
+	if (env->now >= stream->timers.timeout_ns)
+		mrc_stream_on_timeout(stream, env);
+	else if (env->now >= mrc_stream_probe_ns(stream))
+		mrc_stream_on_probe_timeout(stream, env);
+	else
+		return false;
+	return true;
 }

@@ -48,6 +48,12 @@ struct mrc_timewait {
 	u16 tag;		/* for the next connection, or 0 before the first has sent */
 };
 
+/* The QP should not be seen to stop before then. */
+static inline u64 mrc_timewait_landed_ns(const struct mrc_timewait *timewait)
+{
+	return timewait->landed_ns;
+}
+
 static inline bool mrc_quarantine_covers(const struct mrc_quarantine *quarantine, u64 now, u32 psn)
 {
 	return now < quarantine->until_ns &&

@@ -132,21 +132,6 @@ enum mrc_parse_result {
 	MRC_PARSE_BAD_VERSION,
 };
 
-static inline bool mrc_opcode_is_mrc(u8 opcode)
-{
-	return mrc_opcode_is_ours(opcode);
-}
-
-static inline bool mrc_opcode_is_write(u8 opcode)
-{
-	return mrc_opcode_kind(opcode) == MRC_PACKET_DATA;
-}
-
-static inline bool mrc_opcode_ends_message(u8 opcode)
-{
-	return mrc_opcode_has(opcode, MRC_OPCODE_LAST);
-}
-
 static inline bool mrc_nack_is_trim(u8 reason)
 {
 	return reason == MRC_NACK_TRIMMED || reason == MRC_NACK_TRIMMED_LASTHOP;

@@ -13,7 +13,7 @@
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 
-#include "verbs/verbs.h"
+#include "verbs/ops.h"
 
 /* Covers each port's last_gids. Taken inside the core's lock of a GID table. */
 static DEFINE_MUTEX(mrc_last_gids_mutex);
@@ -21,14 +21,14 @@ static DEFINE_MUTEX(mrc_last_gids_mutex);
 /* A program may still hold the index when the netdev has gone down and lost its GIDs. */
 static int mrc_remember_gid(const struct ib_gid_attr *attr)
 {
-	struct mrc_port *port = &to_mrc_device(attr->device)->ports.port[attr->port_num];
+	union ib_gid **gids = &to_mrc_device(attr->device)->verbs->last_gids[attr->port_num];
 
 	guard(mutex)(&mrc_last_gids_mutex);
-	if (!port->last_gids)
-		port->last_gids = kcalloc(MRC_GID_TABLE_SIZE, sizeof(*port->last_gids), GFP_KERNEL);
-	if (!port->last_gids)
+	if (!*gids)
+		*gids = kcalloc(MRC_GID_TABLE_SIZE, sizeof(**gids), GFP_KERNEL);
+	if (!*gids)
 		return -ENOMEM;
-	port->last_gids[attr->index] = attr->gid;
+	(*gids)[attr->index] = attr->gid;
 	return 0;
 }
 
@@ -39,21 +39,13 @@ int mrc_add_gid(const struct ib_gid_attr *attr, void **context)
 	return err ?: mrc_address_add(attr, context);
 }
 
-void mrc_last_gids_free(struct mrc_device *dev)
-{
-	u32 port;
-
-	rdma_for_each_port(&dev->ibdev, port)
-		kfree(dev->ports.port[port].last_gids);
-}
-
 /* All zero if the index was never in use. */
 static union ib_gid mrc_last_gid(struct mrc_device *dev, u32 port, u8 index)
 {
 	const union ib_gid *gids;
 
 	guard(mutex)(&mrc_last_gids_mutex);
-	gids = dev->ports.port[port].last_gids;
+	gids = dev->verbs->last_gids[port];
 	return gids && index < MRC_GID_TABLE_SIZE ? gids[index] : zgid;
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* User contexts and protection domains, and driver data in commands. */
 
-#include "verbs/verbs.h"
+#include "verbs/ops.h"
 
 int mrc_udata_read(struct ib_udata *udata, void *input, size_t size)
 {
@@ -41,16 +41,13 @@ int mrc_udata_write_limits(struct ib_udata *udata)
 
 int mrc_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 {
-	struct mrc_context *context = to_mrc_context(ibcontext);
-
-	mutex_init(&context->mutex);
-	context->arenas = RB_ROOT;
+	mrc_ring_heap_init(&to_mrc_context(ibcontext)->heap, ibcontext);
 	return mrc_udata_read(udata, NULL, 0) ?: mrc_udata_write_limits(udata);
 }
 
 void mrc_dealloc_ucontext(struct ib_ucontext *ibcontext)
 {
-	mutex_destroy(&to_mrc_context(ibcontext)->mutex);
+	mrc_ring_heap_cleanup(&to_mrc_context(ibcontext)->heap);
 }
 
 /*

@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The ib_device: its operations, capabilities and port. */
 
-#include <linux/ethtool.h>
-#include <linux/rtnetlink.h>
-
-#include "net/frame.h"
-#include "verbs/verbs.h"
+#include "verbs/ops.h"
 
 /* No OUI is ours. perftest picks its methods by these, so they match no NIC's. */
 #define VENDOR_ID	0xffffff
@@ -20,7 +16,8 @@ int mrc_resource_get(struct ib_device *ibdev, enum mrc_resource resource)
 		[MRC_RESOURCE_QP] = "queue pairs",
 	};
 
-	if (atomic_add_unless(&to_mrc_device(ibdev)->resources[resource], 1, MRC_MAX_OBJECTS))
+	if (atomic_add_unless(&to_mrc_device(ibdev)->verbs->resources[resource], 1,
+			      MRC_MAX_OBJECTS))
 		return 0;
 	mrc_log_refusal(ibdev, "all %d %s are in use\n", MRC_MAX_OBJECTS, names[resource]);
 	return -ENOMEM;
@@ -28,7 +25,7 @@ int mrc_resource_get(struct ib_device *ibdev, enum mrc_resource resource)
 
 void mrc_resource_put(struct ib_device *ibdev, enum mrc_resource resource)
 {
-	atomic_dec(&to_mrc_device(ibdev)->resources[resource]);
+	atomic_dec(&to_mrc_device(ibdev)->verbs->resources[resource]);
 }
 
 int mrc_check_limit(struct ib_device *ibdev, const char *what, u32 asked, u32 limit)
@@ -72,42 +69,13 @@ static int mrc_query_device(struct ib_device *ibdev, struct ib_device_attr *attr
 	return 0;
 }
 
-enum ib_mtu mrc_device_active_mtu(struct mrc_device *dev)
-{
-	int room = INT_MAX;
-	u32 port;
-
-	guard(rcu)();
-	rdma_for_each_port(&dev->ibdev, port) {
-		const struct net_device *netdev = mrc_port_netdev(dev, port);
-
-		if (netdev)
-			room = min_t(int, room, READ_ONCE(netdev->mtu) - MRC_MAX_OVERHEAD);
-	}
-	return room < ib_mtu_enum_to_int(IB_MTU_256) ? 0 : ib_mtu_int_to_enum(room);
-}
-
-/* A stacked netdev can fail to, although it has the operation. */
-static bool mrc_netdev_tells_speed(struct net_device *netdev)
-{
-	struct ethtool_link_ksettings settings;
-	bool tells;
-
-	rtnl_lock();
-	tells = netdev->reg_state == NETREG_REGISTERED &&
-		!__ethtool_get_link_ksettings(netdev, &settings);
-	rtnl_unlock();
-	return tells;
-}
-
 static int mrc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct net_device *netdev = ib_device_get_netdev(ibdev, port);
 	struct mrc_device *dev = to_mrc_device(ibdev);
-	bool has_speed;
 
 	attr->max_mtu = IB_MTU_4096;
-	attr->active_mtu = mrc_device_active_mtu(dev) ?: IB_MTU_256;
+	attr->active_mtu = mrc_ports_active_mtu(dev) ?: IB_MTU_256;
 	attr->max_msg_sz = MRC_MAX_MESSAGE;
 	attr->gid_tbl_len = MRC_GID_TABLE_SIZE;
 	attr->pkey_tbl_len = 1;
@@ -120,16 +88,15 @@ static int mrc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr
 	if (!netdev)
 		return 0;
 
-	if (READ_ONCE(dev->ports.enabled) & BIT(port) && netif_running(netdev)) {
+	if (READ_ONCE(mrc_port_masks(dev)->enabled) & BIT(port) && netif_running(netdev)) {
 		bool linked = netif_carrier_ok(netdev);
 
 		attr->state = linked ? IB_PORT_ACTIVE : IB_PORT_DOWN;
 		attr->phys_state = linked ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_POLLING;
 	}
-	has_speed = mrc_netdev_tells_speed(netdev);
 	dev_put(netdev);
 	/* The core would log a warning for each query, and anyone may query. */
-	if (has_speed)
+	if (mrc_port_speed(dev, port))
 		ib_get_eth_speed(ibdev, port, &attr->active_speed, &attr->active_width);
 	return 0;
 }
@@ -158,13 +125,14 @@ static enum rdma_link_layer mrc_get_link_layer(struct ib_device *ibdev, u32 port
 }
 
 /* Without get_dma_mr and the posting verbs, no client but uverbs attaches. */
-const struct ib_device_ops mrc_device_ops = {
+static const struct ib_device_ops mrc_device_ops = {
 	.owner = THIS_MODULE,
 	.driver_id = MRC_DRIVER_ID,
 	.uverbs_abi_ver = MRC_UVERBS_ABI_VERSION,
 	.device_group = &mrc_reorder_group,
 
 	.add_gid = mrc_add_gid,
+	.alloc_hw_device_stats = mrc_alloc_device_stats,
 	.alloc_hw_port_stats = mrc_alloc_port_stats,
 	.alloc_pd = mrc_alloc_pd,
 	.alloc_ucontext = mrc_alloc_ucontext,
@@ -177,7 +145,8 @@ const struct ib_device_ops mrc_device_ops = {
 	.destroy_cq = mrc_destroy_cq,
 	.destroy_qp = mrc_destroy_qp,
 	.disassociate_ucontext = mrc_disassociate_ucontext,
-	.get_hw_stats = mrc_get_port_stats,
+	.fill_res_qp_entry = mrc_fill_res_qp_entry,
+	.get_hw_stats = mrc_get_stats,
 	.get_link_layer = mrc_get_link_layer,
 	.get_port_immutable = mrc_get_port_immutable,
 	.mmap = mrc_mmap,
@@ -194,3 +163,26 @@ const struct ib_device_ops mrc_device_ops = {
 	INIT_RDMA_OBJ_SIZE(ib_qp, mrc_user_qp, ibqp),
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, mrc_context, ibcontext),
 };
+
+int mrc_verbs_create(struct mrc_device *dev)
+{
+	dev->verbs = kzalloc(sizeof(*dev->verbs), GFP_KERNEL);
+	if (!dev->verbs)
+		return -ENOMEM;
+	dev->ibdev.driver_def = mrc_uapi_definitions;
+	ib_set_device_ops(&dev->ibdev, &mrc_device_ops);
+	return 0;
+}
+
+void mrc_verbs_destroy(struct mrc_device *dev)
+{
+	struct mrc_verbs *verbs = dev->verbs;
+	u32 port;
+
+	if (!verbs)
+		return;
+	WARN_ON(memchr_inv(verbs->resources, 0, sizeof(verbs->resources)));
+	rdma_for_each_port(&dev->ibdev, port)
+		kfree(verbs->last_gids[port]);
+	kfree(verbs);
+}

@@ -1,229 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * Memory regions. Every copy looks its key up anew and holds a reference
- * while it lasts, so once deregistration returns nothing touches the pages.
- */
+/* Registers and deregisters memory regions. */
 
-#include <linux/random.h>
-#include <linux/rhashtable.h>
-#include <rdma/ib_umem.h>
-
-#include "verbs/verbs.h"
+#include "verbs/ops.h"
 
 /* MRC has no reads or atomics, but programs ask for them out of habit. */
 #define SUPPORTED_ACCESS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | \
 			  IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC | \
 			  IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL)
 
-struct mrc_mr {
-	struct ib_mr ibmr;
-	struct rhash_head node;
-	/* The core fills in ibmr only after the region has been published. */
-	u32 key;
-	int access;
-	const struct ib_pd *pd;
-	u64 iova;
-	u64 length;
-	u32 first_offset;	/* of iova, in pages[0] */
-	struct page **pages;
-	struct ib_umem *umem;
-	refcount_t users;
-	struct completion unused;
-	struct rcu_head rcu;
-};
-
-static const struct rhashtable_params region_params = {
-	.head_offset = offsetof(struct mrc_mr, node),
-	.key_offset = offsetof(struct mrc_mr, key),
-	.key_len = sizeof(u32),
-	.automatic_shrinking = true,
-};
-
-int mrc_regions_init(struct mrc_device *dev)
-{
-	return rhashtable_init(&dev->regions, &region_params);
-}
-
-static int pin_pages(struct mrc_mr *mr, struct ib_device *ibdev, u64 start)
-{
-	struct sg_page_iter iter;
-	size_t count = 0;
-
-	mr->umem = ib_umem_get_va(ibdev, start, mr->length, mr->access);
-	if (IS_ERR(mr->umem))
-		return PTR_ERR(mr->umem);
-
-	mr->pages = kvmalloc_array(ib_umem_num_pages(mr->umem), sizeof(*mr->pages),
-				   GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!mr->pages) {
-		ib_umem_release(mr->umem);
-		return -ENOMEM;
-	}
-
-	for_each_sgtable_page(&mr->umem->sgt_append.sgt, &iter, 0)
-		mr->pages[count++] = sg_page_iter_page(&iter);
-	mr->first_offset = ib_umem_offset(mr->umem);
-	return 0;
-}
-
-static void unpin_pages(struct mrc_mr *mr)
-{
-	kvfree(mr->pages);
-	ib_umem_release(mr->umem);
-}
-
-/* All 32 bits are random: hard to guess, and no late packet meets its key again. */
-static int publish(struct mrc_device *dev, struct mrc_mr *mr)
-{
-	int err;
-
-	do {
-		mr->key = get_random_u32_above(0);
-		err = rhashtable_lookup_insert_fast(&dev->regions, &mr->node, region_params);
-	} while (err == -EEXIST);
-
-	mr->ibmr.lkey = mr->key;
-	mr->ibmr.rkey = mr->key;
-	return err;
-}
-
 struct ib_mr *mrc_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova, int access,
 			      struct ib_dmah *dmah, struct ib_udata *udata)
 {
-	struct ib_device *ibdev = ibpd->device;
-	struct mrc_mr *mr;
+	struct ib_mr *ibmr;
 	int err;
 
 	if (access & ~SUPPORTED_ACCESS || dmah)
 		return ERR_PTR(-EOPNOTSUPP);
 	if (!length || iova + length - 1 < iova)
 		return ERR_PTR(-EINVAL);
-	err = mrc_udata_read(udata, NULL, 0) ?: mrc_resource_get(ibdev, MRC_RESOURCE_MR);
+	err = mrc_udata_read(udata, NULL, 0) ?: mrc_resource_get(ibpd->device, MRC_RESOURCE_MR);
 	if (err)
 		return ERR_PTR(err);
 
-	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
-	if (!mr) {
-		err = -ENOMEM;
-		goto put_resource;
-	}
-	mr->access = access;
-	mr->pd = ibpd;
-	mr->iova = iova;
-	mr->length = length;
-	refcount_set(&mr->users, 1);
-	init_completion(&mr->unused);
-
-	err = pin_pages(mr, ibdev, start);
-	if (err)
-		goto free_mr;
-	err = publish(to_mrc_device(ibdev), mr);
-	if (err)
-		goto unpin;
-	return &mr->ibmr;
-
-unpin:
-	unpin_pages(mr);
-free_mr:
-	kfree(mr);
-put_resource:
-	mrc_resource_put(ibdev, MRC_RESOURCE_MR);
-	return ERR_PTR(err);
-}
-
-void mrc_mr_put(struct mrc_mr *mr)
-{
-	if (refcount_dec_and_test(&mr->users))
-		complete(&mr->unused);
+	ibmr = mrc_mr_register(ibpd, start, length, iova, access);
+	if (IS_ERR(ibmr))
+		mrc_resource_put(ibpd->device, MRC_RESOURCE_MR);
+	return ibmr;
 }
 
 int mrc_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
-	struct mrc_mr *mr = container_of(ibmr, struct mrc_mr, ibmr);
+	struct ib_device *ibdev = ibmr->device;
 
-	rhashtable_remove_fast(&to_mrc_device(ibmr->device)->regions, &mr->node, region_params);
-	mrc_mr_put(mr);
-	wait_for_completion(&mr->unused);
-
-	unpin_pages(mr);
-	mrc_resource_put(ibmr->device, MRC_RESOURCE_MR);
-	kfree_rcu(mr, rcu);
+	mrc_mr_deregister(ibmr);
+	mrc_resource_put(ibdev, MRC_RESOURCE_MR);
 	return 0;
-}
-
-static enum mrc_fault find(const struct mrc_qp *qp, u32 key, int access, u64 va, u32 length,
-			   struct mrc_mr **found)
-{
-	struct mrc_mr *mr = rhashtable_lookup(&qp->dev->regions, &key, region_params);
-
-	if (!mr || mr->pd != qp->pd)
-		return MRC_FAULT_RKEY;
-	if (access & ~mr->access)
-		return MRC_FAULT_ACCESS;
-	if (va < mr->iova || length > mr->length || va - mr->iova > mr->length - length)
-		return MRC_FAULT_BOUNDS;
-
-	*found = mr;
-	return MRC_FAULT_NONE;
-}
-
-static enum mrc_fault get(const struct mrc_qp *qp, u32 key, int access, u64 va, u32 length,
-			  struct mrc_mr **mr)
-{
-	enum mrc_fault fault = find(qp, key, access, va, length, mr);
-
-	if (!fault && !refcount_inc_not_zero(&(*mr)->users))
-		return MRC_FAULT_RKEY;
-	return fault;
-}
-
-enum mrc_fault mrc_qp_get_target(const struct mrc_qp *qp, u32 rkey, u64 va, u32 length,
-				 struct mrc_mr **mr)
-{
-	return get(qp, rkey, IB_ACCESS_REMOTE_WRITE, va, length, mr);
-}
-
-bool mrc_qp_target_is_relaxed(const struct mrc_qp *qp, u32 rkey)
-{
-	const struct mrc_mr *mr = rhashtable_lookup(&qp->dev->regions, &rkey, region_params);
-
-	return mr && mr->pd == qp->pd && mr->access & IB_ACCESS_RELAXED_ORDERING;
-}
-
-void *mrc_mr_map(const struct mrc_mr *mr, u64 va, u32 *length)
-{
-	u64 offset = va - mr->iova + mr->first_offset;
-
-	*length = min_t(u32, *length, PAGE_SIZE - offset_in_page(offset));
-	return page_address(mr->pages[offset >> PAGE_SHIFT]) + offset_in_page(offset);
-}
-
-bool mrc_sge_is_readable(const struct mrc_qp *qp, const struct mrc_sge *sge)
-{
-	struct mrc_mr *mr;
-
-	return !find(qp, sge->lkey, 0, sge->addr, sge->length, &mr);
-}
-
-bool mrc_sge_read(const struct mrc_qp *qp, const struct mrc_sge *sge, u32 offset, void *to,
-		  u32 length)
-{
-	u64 va = sge->addr + offset;
-	struct mrc_mr *mr;
-
-	if (get(qp, sge->lkey, 0, va, length, &mr))
-		return false;
-
-	while (length) {
-		u32 size = length;
-		const void *from = mrc_mr_map(mr, va, &size);
-
-		/* If the user or a peer changes it meanwhile, either version may be sent. */
-		data_race(memcpy(to, from, size));
-		to += size;
-		va += size;
-		length -= size;
-	}
-	mrc_mr_put(mr);
-	return true;
 }

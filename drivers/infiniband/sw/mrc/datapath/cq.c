@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Completion queues. User space polls and arms them without a system call. */
+
+#include "datapath/qp.h"
+
+int mrc_cq_init(struct mrc_cq *cq, struct mrc_ring_heap *heap, u32 entries,
+		struct mrc_ring_info *info)
+{
+	spin_lock_init(&cq->lock);
+	return mrc_ring_create(&cq->ring, heap, entries, sizeof(struct mrc_cqe), info);
+}
+
+void mrc_cq_cleanup(struct mrc_cq *cq)
+{
+	mrc_ring_destroy(&cq->ring);
+}
+
+static void mrc_cq_overflow(struct mrc_cq *cq)
+{
+	struct ib_event event = {
+		.device = cq->ibcq.device,
+		.element.cq = &cq->ibcq,
+		.event = IB_EVENT_CQ_ERR,
+	};
+
+	mrc_ring_set_flags(&cq->ring, MRC_RING_OVERFLOW);
+	mrc_device_count(to_mrc_device(cq->ibcq.device), MRC_CNT_CQ_OVERFLOWS);
+	if (cq->ibcq.event_handler)
+		cq->ibcq.event_handler(&event, cq->ibcq.cq_context);
+}
+
+static void mrc_cq_notify(struct mrc_cq *cq, bool solicited)
+{
+	u32 wanted = MRC_NOTIFY_ANY | (solicited ? MRC_NOTIFY_SOLICITED : 0);
+	u32 *armed = &cq->ring.header->notify;
+
+	/* For a user CQ, this is its completion channel. */
+	if (!cq->ibcq.cq_context)
+		return;
+
+	/* The user arms, then polls: it sees the entry, or we see it armed. */
+	smp_mb();
+	if (READ_ONCE(*armed) & wanted && xchg(armed, 0))
+		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+}
+
+static bool mrc_cq_push(struct mrc_cq *cq, const struct mrc_cqe *cqe, bool solicited)
+{
+	struct mrc_ring *ring = &cq->ring;
+
+	lockdep_assert_held(&cq->lock);
+
+	if (ring->flags & MRC_RING_OVERFLOW)
+		return false;
+	if (ring->index - mrc_ring_user_index(ring) >= ring->entries) {
+		mrc_cq_overflow(cq);
+		return false;
+	}
+
+	/* A program that writes there too spoils only its own completions. */
+	data_race(memcpy(mrc_ring_entry(ring, ring->index), cqe, sizeof(*cqe)));
+	mrc_ring_advance(ring, 1);
+	mrc_cq_notify(cq, solicited || cqe->status != IB_WC_SUCCESS);
+	return true;
+}
+
+/* The WQE's entry is freed first: a program may post again as soon as it has polled. */
+bool mrc_cq_complete(struct mrc_qp *qp, struct mrc_ring *ring, struct mrc_cqe *cqe, bool solicited)
+{
+	struct mrc_cq *cq = ring == &qp->rq ? qp->recv_cq : qp->send_cq;
+	bool pushed;
+
+	cqe->qp_num = qp->qpn;
+	mrc_ring_advance(ring, 1);
+	if (cqe->status == IB_WC_WR_FLUSH_ERR)
+		mrc_device_count(qp->dev, MRC_CNT_FLUSHED_REQUESTS);
+
+	spin_lock(&cq->lock);
+	pushed = mrc_cq_push(cq, cqe, solicited);
+	if (ring == &qp->sq.ring) {
+		qp->sq.signalled_index = ring->index;
+		qp->sq.signalled_cq_index = cq->ring.index;
+	}
+	spin_unlock(&cq->lock);
+	return pushed;
+}

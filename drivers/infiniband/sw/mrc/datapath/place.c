@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Copies a payload into the user's memory.
+ *
+ * Programs poll on memory that is being written, and memcpy() may store in
+ * any order. So a short payload becomes visible in ascending order, and of a
+ * longer one the last word becomes visible last.
+ */
+
+#include "datapath/respond.h"
+
+#define MAX_ASCENDING 512
+#define CHUNK 64
+
+static void mrc_store_ascending(u8 *to, const u8 *from, u32 length)
+{
+	while (length) {
+		u32 size = IS_ALIGNED((unsigned long)to, sizeof(u64)) && length >= sizeof(u64) ?
+			   sizeof(u64) : 1;
+
+		/* Pairs with the acquire of a user-space reader that polls. */
+		smp_wmb();
+		if (size == 1)
+			WRITE_ONCE(*to, *from);
+		else
+			WRITE_ONCE(*(u64 *)to, get_unaligned((const u64 *)from));
+		to += size;
+		from += size;
+		length -= size;
+	}
+}
+
+static void mrc_place_ascending(const struct mrc_mr *mr, u64 va, const struct sk_buff *skb,
+				u32 offset, u32 length)
+{
+	while (length) {
+		u8 chunk[CHUNK];
+		u32 size = length;
+		u8 *to = mrc_mr_map(mr, va, &size);
+
+		/* Cut at aligned addresses, so that no word is stored in two halves. */
+		size = min_t(u32, size, CHUNK - (unsigned long)to % CHUNK);
+		mrc_store_ascending(to, skb_header_pointer(skb, offset, size, chunk), size);
+		va += size;
+		offset += size;
+		length -= size;
+	}
+}
+
+static void mrc_place_unordered(const struct mrc_mr *mr, u64 va, const struct sk_buff *skb,
+				u32 offset, u32 length)
+{
+	while (length) {
+		u32 size = length;
+		void *to = mrc_mr_map(mr, va, &size);
+
+		skb_copy_bits(skb, offset, to, size);
+		va += size;
+		offset += size;
+		length -= size;
+	}
+}
+
+enum mrc_fault mrc_place(struct mrc_mr *mr, const struct sk_buff *skb,
+			 const struct mrc_payload *payload)
+{
+	u32 length = payload->length;
+	u32 bulk = length > MAX_ASCENDING ? length - sizeof(u64) : 0;
+	enum mrc_fault fault;
+
+	/* As in RC, an empty write needs no valid key. */
+	if (!length)
+		return MRC_FAULT_NONE;
+
+	fault = mrc_mr_get(mr, IB_ACCESS_REMOTE_WRITE, payload->va, length);
+	if (fault)
+		return fault;
+
+	mrc_place_unordered(mr, payload->va, skb, payload->offset, bulk);
+	mrc_place_ascending(mr, payload->va + bulk, skb, payload->offset + bulk, length - bulk);
+	mrc_mr_put(mr);
+	return MRC_FAULT_NONE;
+}

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Creates, finds, locks, queries and destroys QPs. */
+
+#include "datapath/respond.h"
+
+/* 0 and 1 are InfiniBand's, 2 is for endpoint operations, all ones is multicast. */
+#define QPN_LIMIT XA_LIMIT(0x10, 0xfffffe)
+
+/* kmalloc() would round the size up to a power of two. */
+static struct kmem_cache *mrc_qp_cache;
+
+int mrc_qps_init(void)
+{
+	mrc_qp_cache = KMEM_CACHE(mrc_qp, SLAB_HWCACHE_ALIGN | SLAB_ACCOUNT);
+	return mrc_qp_cache ? 0 : -ENOMEM;
+}
+
+/* Waits for the QPs that kfree_rcu() still holds. */
+void mrc_qps_exit(void)
+{
+	kmem_cache_destroy(mrc_qp_cache);
+}
+
+/* When the oldest turn of sending began that is not over, or 0. */
+static u64 mrc_qp_turn_ns(const struct mrc_qp *qp)
+{
+	u64 oldest = READ_ONCE(qp->sched.doorbell_ns);
+	u32 i;
+
+	for (i = 0; i < MRC_QP_SENDERS; i++) {
+		u64 turn_ns = READ_ONCE(qp->sched.tickets[i].turn_ns);
+
+		oldest = min_not_zero(oldest, turn_ns);
+	}
+	return oldest;
+}
+
+void mrc_qp_lock(struct mrc_qp *qp, struct mrc_env *env)
+	__acquires(&qp->lock) __acquires(RCU)
+{
+	const struct mrc_dest *dest;
+
+	rcu_read_lock();
+	spin_lock_bh(&qp->lock);
+	dest = qp->connection.dest;
+	/* Under the lock, so that the engine never sees time go back. */
+	env->now = ktime_get_ns();
+	env->counters = this_cpu_ptr(qp->dev->counters)->value;
+	env->pool = &mrc_records;
+	env->blocks = &qp->dev->datapath->reorder.pool;
+	env->turn_ns = mrc_qp_turn_ns(qp);
+	env->cc = dest ? mrc_cc_profile_config(qp->connection.cc_profile) : NULL;
+	env->avoided_ports = dest ? mrc_dest_avoided_ports(dest) : 0;
+}
+
+void mrc_qp_unlock(struct mrc_qp *qp)
+	__releases(&qp->lock) __releases(RCU)
+{
+	spin_unlock_bh(&qp->lock);
+	rcu_read_unlock();
+}
+
+static struct mrc_qp *mrc_qp_alloc(const struct mrc_qp_setup *setup)
+{
+	struct mrc_qp *qp = kmem_cache_zalloc(mrc_qp_cache, GFP_KERNEL);
+
+	if (!qp)
+		return NULL;
+
+	spin_lock_init(&qp->lock);
+	qp->state = IB_QPS_RESET;
+	qp->dev = to_mrc_device(setup->ibqp->device);
+	qp->ibqp = setup->ibqp;
+	qp->pd = setup->ibqp->pd;
+	qp->kind = setup->kind;
+	qp->send_cq = to_mrc_cq(setup->init->send_cq);
+	qp->recv_cq = to_mrc_cq(setup->init->recv_cq);
+	qp->sq.signal_all = setup->init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	qp->attributes = *setup->attributes;
+	INIT_WORK(&qp->resumer, mrc_qp_resume_work);
+	mrc_sched_attach(qp);
+	return qp;
+}
+
+struct mrc_qp *mrc_qp_create(const struct mrc_qp_setup *setup, struct mrc_create_qp_resp *rings)
+{
+	struct ib_qp_cap *cap = &setup->init->cap;
+	struct mrc_qp *qp = mrc_qp_alloc(setup);
+	int err;
+
+	if (!qp)
+		return ERR_PTR(-ENOMEM);
+	err = mrc_sq_create(&qp->sq, setup->heap, cap, &rings->send);
+	if (err)
+		goto free_qp;
+	err = mrc_ring_create(&qp->rq, setup->heap, cap->max_recv_wr, sizeof(struct mrc_recv_wqe),
+			      &rings->recv);
+	if (err)
+		goto destroy_sq;
+	/* Numbers go round, so that late packets do not meet a new connection. */
+	err = xa_alloc_cyclic(&qp->dev->datapath->qps, &qp->qpn, qp, QPN_LIMIT,
+			      &qp->dev->datapath->next_qpn, GFP_KERNEL);
+	if (err < 0)
+		goto destroy_rq;
+
+	setup->ibqp->qp_num = qp->qpn;
+	cap->max_send_wr = qp->sq.ring.entries;
+	cap->max_recv_wr = qp->rq.entries;
+	cap->max_inline_data = qp->sq.max_inline;
+	return qp;
+
+destroy_rq:
+	mrc_ring_destroy(&qp->rq);
+destroy_sq:
+	mrc_sq_destroy(&qp->sq);
+free_qp:
+	kmem_cache_free(mrc_qp_cache, qp);
+	return ERR_PTR(err);
+}
+
+void mrc_qp_destroy(struct mrc_qp *qp)
+{
+	mrc_qp_stop(qp, IB_QPS_RESET);
+	xa_erase(&qp->dev->datapath->qps, qp->qpn);
+	mrc_sched_detach(qp);
+	disable_work_sync(&qp->resumer);
+	mrc_qp_put_profiles(qp->dev, &qp->profiles);
+	mrc_ring_destroy(&qp->rq);
+	mrc_sq_destroy(&qp->sq);
+	kfree_rcu(qp, rcu);
+}
+
+struct mrc_qp *mrc_qp_find(const struct mrc_device *dev, u32 qpn)
+{
+	return xa_load(&dev->datapath->qps, qpn);
+}
+
+struct mrc_qp *mrc_qp_find_next(const struct mrc_device *dev, unsigned long qpn)
+{
+	return xa_find(&dev->datapath->qps, &qpn, ULONG_MAX, XA_PRESENT);
+}
+
+const struct mrc_qp_attributes *mrc_qp_attributes(const struct mrc_qp *qp)
+{
+	return &qp->attributes;
+}
+
+const struct mrc_peer *mrc_qp_peer(struct mrc_qp *qp)
+{
+	const struct mrc_dest *dest;
+
+	spin_lock_bh(&qp->lock);
+	dest = qp->connection.dest;
+	spin_unlock_bh(&qp->lock);
+	return dest ? &dest->peer : NULL;
+}
+
+static void mrc_qp_query_connection(const struct mrc_qp *qp, struct mrc_qp_info *info)
+{
+	const struct mrc_dest *dest = qp->connection.dest;
+
+	info->local = dest->flow.local;
+	info->remote = dest->flow.remote;
+	info->ev_profile = dest->peer.profile->base.id;
+	info->cc_profile = qp->connection.cc_profile->base.id;
+	info->peer_qpn = qp->connection.peer_qpn;
+	info->peer_ports = mrc_device_all_ports(qp->dev) & ~mrc_peer_down_ports(&dest->peer);
+	info->verifies_evs = dest->verifier;
+}
+
+void mrc_qp_query(struct mrc_qp *qp, struct mrc_qp_info *info)
+{
+	spin_lock_bh(&qp->lock);
+	info->qpn = qp->qpn;
+	info->kind = qp->kind;
+	info->state = qp->state;
+	info->draining = qp->draining;
+	info->connected = qp->connection.dest;
+	info->receives = mrc_qp_receives(qp);
+	info->sends = mrc_qp_sends(qp);
+	if (info->connected)
+		mrc_qp_query_connection(qp, info);
+	if (info->receives)
+		info->rq_psn = mrc_responder_next_psn(&qp->responder);
+	if (info->sends)
+		mrc_requester_query(&qp->requester, &info->requester);
+	spin_unlock_bh(&qp->lock);
+}

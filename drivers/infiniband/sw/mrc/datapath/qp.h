@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Within the floor: the QP.
+ *
+ * Lock order: mrc_user_qp.mutex, mrc_qp.lock, then mrc_cq.lock or the scheduler's.
+ * The spinlocks are always taken with softirqs off. Nothing is sent or copied
+ * under them.
+ *
+ * Why teardown is safe. Packets and workers find a QP under RCU and hold no
+ * reference. They act only after seeing a live state under the lock, and what
+ * they then do outside it is recorded in placing and transmitting. So to stop a QP:
+ *  1. set RESET or ERR under the lock: nothing new begins, and the timer is not
+ *     armed again;
+ *  2. wait until it is no longer busy: no CPU touches its queues or the
+ *     user's memory. In ERR nobody need wait, as the last one out flushes.
+ * Destroy then unpublishes it, cancels its timer and its tickets, and frees it
+ * after a grace period. A latecomer finds just the lock and RESET.
+ */
+#ifndef MRC_DATAPATH_QP_H
+#define MRC_DATAPATH_QP_H
+
+#include <linux/hrtimer.h>
+#include <linux/sizes.h>
+#include <linux/workqueue.h>
+
+#include "datapath/dest.h"
+#include "datapath/ring.h"
+
+/* The CPUs that can send for one QP at a time. */
+#define MRC_QP_SENDERS 2
+/* The cost of one turn of sending: its payload, with short packets rounded up. */
+#define MRC_QUANTUM SZ_64K
+
+struct mrc_mr;
+
+/* A QP's place in the scheduler's queue. */
+struct mrc_ticket {
+	struct list_head node;	/* empty while a worker serves it; under the scheduler's lock */
+	u64 turn_ns;		/* when that worker began, or 0; read and written once */
+	u8 index;
+};
+
+struct mrc_qp_sched {
+	struct mrc_ticket tickets[MRC_QP_SENDERS];
+	/* The doorbell writes these two without the lock, once its packets are delivered. */
+	u64 doorbell_ns;	/* when a doorbell began that is not over, or 0 */
+	u64 rested_ns;		/* the allowance is renewed from then on */
+	u64 sent_ns;		/* the latest packet */
+	s32 allowance;
+	u8 issued;		/* bit N: ticket N is queued or being served */
+	u8 process;		/* which of the scheduler's queues it joins; constant */
+	bool polled;		/* a worker watches the send ring, so no doorbell is asked for */
+	bool cancelled;		/* under the scheduler's lock */
+};
+
+/* What one turn has sent. */
+struct mrc_turn {
+	u32 cost;
+	u32 bytes;
+	bool more;		/* only its budget has stopped it */
+};
+
+struct mrc_send_queue {
+	struct mrc_ring ring;
+	/*
+	 * A checked copy of each WQE that the requester holds, by message number.
+	 * None changes until it completes, so a sending CPU reads them unlocked.
+	 */
+	void *wqes;
+	u32 pinned[MRC_QP_SENDERS];	/* the oldest message that each CPU is copying */
+	struct mrc_message *messages;
+	u32 max_sge;
+	u32 max_inline;
+	/* The ring's index and the CQ's, just after the latest completion that was signalled. */
+	u32 signalled_index;
+	u32 signalled_cq_index;
+	/* If not IB_WC_SUCCESS, how this message is to fail. */
+	u32 fault_message;
+	enum ib_wc_status fault;
+	bool signal_all;
+	bool takes_immediates;
+};
+
+/* A QP is a user of those that it has named, and from RTR on of the defaults. */
+struct mrc_qp_profiles {
+	struct mrc_profile *ev;
+	struct mrc_profile *cc;
+};
+
+struct mrc_qp {
+	/* Covers all below but dev, pd, qpn, kind, the queues' sizes and the last two. */
+	spinlock_t lock;
+	enum ib_qp_state state;
+	u32 placing;		/* payloads that are being copied */
+	u8 transmitting;	/* bit N: a CPU is sending, and has sq.pinned[N] */
+	bool established;	/* a request has arrived */
+	bool draining;
+	bool announce_drain;
+	bool remote_write;
+
+	struct mrc_device *dev;
+	struct ib_qp *ibqp;	/* not to be followed in RESET */
+	const struct ib_pd *pd;
+	u32 qpn;
+	enum mrc_qp_kind kind;
+	struct mrc_connection connection;
+
+	struct mrc_cq *send_cq;
+	struct mrc_cq *recv_cq;
+	struct mrc_send_queue sq;
+	struct mrc_ring rq;
+	struct mrc_requester requester;
+	struct mrc_responder responder;
+	struct mrc_timewait timewait;
+	u32 held_bytes;		/* its part of the device's */
+	u32 traced_window;
+
+	struct hrtimer timer;
+	u64 timer_ns;		/* when it will fire, or MRC_NEVER */
+	struct mrc_qp_sched sched;
+	struct work_struct resumer;	/* places the held packets that arrivals have left */
+	struct rcu_head rcu;
+
+	/* These belong to whoever may call mrc_qp_modify(). */
+	struct mrc_qp_attributes attributes;
+	struct mrc_qp_profiles profiles;
+};
+
+static inline bool mrc_qp_sends(const struct mrc_qp *qp)
+{
+	return qp->state == IB_QPS_RTS || qp->state == IB_QPS_SQD;
+}
+
+static inline bool mrc_qp_receives(const struct mrc_qp *qp)
+{
+	return qp->state == IB_QPS_RTR || mrc_qp_sends(qp);
+}
+
+static inline bool mrc_qp_busy(const struct mrc_qp *qp)
+{
+	return qp->placing || qp->transmitting;
+}
+
+/* qp.c */
+int mrc_qps_init(void);
+void mrc_qps_exit(void);
+/* Takes RCU and the lock, with softirqs off, and reads the clock. */
+void mrc_qp_lock(struct mrc_qp *qp, struct mrc_env *env) __acquires(&qp->lock) __acquires(RCU);
+void mrc_qp_unlock(struct mrc_qp *qp) __releases(&qp->lock) __releases(RCU);
+
+/* qp_modify.c. These may sleep. */
+/* Enters RESET or ERR, and returns once its packets have landed and no CPU uses the queues. */
+void mrc_qp_stop(struct mrc_qp *qp, enum ib_qp_state state);
+void mrc_qp_put_profiles(struct mrc_device *dev, const struct mrc_qp_profiles *profiles);
+
+/* qp_state.c. These need the lock. */
+void mrc_qp_set_state(struct mrc_qp *qp, enum ib_qp_state state);
+void mrc_qp_event(struct mrc_qp *qp, enum ib_event_type type);
+/* Both enter ERR. The second is for a fault that no completion will explain. */
+void mrc_qp_enter_error(struct mrc_qp *qp);
+void mrc_qp_fail(struct mrc_qp *qp, enum ib_event_type type);
+/* Completes, fails, flushes and wakes as the last event demands. */
+void mrc_qp_settle(struct mrc_qp *qp, const struct mrc_env *env);
+/* Empties the queues of an idle QP without completions, and forgets its peer's state. */
+void mrc_qp_discard(struct mrc_qp *qp, const struct mrc_env *env);
+
+/* send_queue.c. All but the first three need the lock. */
+int mrc_sq_create(struct mrc_send_queue *sq, struct mrc_ring_heap *heap,
+		  const struct ib_qp_cap *cap, struct mrc_ring_info *info);
+void mrc_sq_destroy(struct mrc_send_queue *sq);
+/* Needs RCU and a busy QP. */
+bool mrc_sq_read_payload(const struct mrc_qp *qp, u32 message, u32 offset, void *to, u32 length);
+/* Hands posted WQEs to the requester, until this many messages are waiting. */
+void mrc_sq_fetch(struct mrc_qp *qp, u32 lookahead);
+/* Asks for the doorbell. Returns false if a WQE was posted meanwhile. */
+bool mrc_sq_sleep(struct mrc_qp *qp);
+/* The driver will look at the ring unasked. */
+void mrc_sq_stay_awake(struct mrc_qp *qp);
+/* A message's local memory has gone. */
+void mrc_sq_fail_message(struct mrc_qp *qp, u32 message);
+void mrc_sq_complete(struct mrc_qp *qp);
+void mrc_sq_flush(struct mrc_qp *qp);
+/* Whether the program has polled the completion of all that the driver has taken. */
+bool mrc_sq_is_reaped(const struct mrc_qp *qp);
+
+/* The WQEs that the requester has. The ring's index stands at the oldest of them. */
+static inline u32 mrc_sq_held(const struct mrc_qp *qp)
+{
+	return mrc_requester_posted(&qp->requester) - mrc_requester_completed(&qp->requester);
+}
+
+/* recv_queue.c. These need the lock. */
+/* Consumes a receive for an immediate. */
+enum mrc_fault mrc_rq_deliver(struct mrc_qp *qp, const struct mrc_immediate *immediate);
+void mrc_rq_flush(struct mrc_qp *qp);
+
+/* cq.c */
+/* Completes the oldest WQE of one of a locked QP's rings. False if the CQ has overflowed. */
+bool mrc_cq_complete(struct mrc_qp *qp, struct mrc_ring *ring, struct mrc_cqe *cqe,
+		     bool solicited);
+
+/* mr.c. All but the first need RCU. */
+int mrc_regions_init(struct mrc_datapath *datapath);
+/* The region of the QP's protection domain that has this key, or NULL. */
+struct mrc_mr *mrc_mr_find(const struct mrc_qp *qp, u32 key);
+/* These two take NULL. After a get succeeds, the region stays registered until the put. */
+bool mrc_mr_is_relaxed(const struct mrc_mr *mr);
+enum mrc_fault mrc_mr_get(struct mrc_mr *mr, int access, u64 va, u32 length);
+void mrc_mr_put(struct mrc_mr *mr);
+/* Maps a checked address, and cuts length to what is contiguous there. */
+void *mrc_mr_map(const struct mrc_mr *mr, u64 va, u32 *length);
+bool mrc_sge_is_readable(const struct mrc_qp *qp, const struct mrc_sge *sge);
+bool mrc_sge_read(const struct mrc_qp *qp, const struct mrc_sge *sge, u32 offset, void *to,
+		  u32 length);
+
+/* send.c. These need the lock, and the first drops it in between. */
+/*
+ * Sends what may be sent, up to about a budget but at least one run. If the QP
+ * would then wait behind others, the last packet asks for an answer.
+ */
+struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 budget, bool contended)
+	__must_hold(&qp->lock);
+void mrc_qp_arm_timer(struct mrc_qp *qp);
+
+/* scheduler.c */
+int mrc_sched_init(void);
+void mrc_sched_exit(void);
+/* For the process that creates the QP, and then for a QP that is in RESET for good. */
+void mrc_sched_attach(struct mrc_qp *qp);
+void mrc_sched_detach(struct mrc_qp *qp);
+/* Settles the QP after an event, and has it send what it now may. Drops the lock in between. */
+void mrc_sched_kick(struct mrc_qp *qp, struct mrc_env *env) __must_hold(&qp->lock);
+
+/* records.c and reorder.c */
+extern struct mrc_pool mrc_records;
+int mrc_records_init(void);
+void mrc_records_exit(void);
+int mrc_reorder_init(struct mrc_reorder *reorder);
+void mrc_reorder_free(struct mrc_reorder *reorder);
+
+#endif /* MRC_DATAPATH_QP_H */

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Takes a sound packet to its QP, if that is connected to where it came from. */
+
+#include "datapath/respond.h"
+
+static bool mrc_qp_admits(const struct mrc_qp *qp, const struct mrc_rx *rx, bool state_fits)
+{
+	const struct mrc_flow *flow;
+
+	lockdep_assert_held(&qp->lock);
+
+	if (!state_fits)
+		return mrc_rx_drop(rx, MRC_CNT_RX_BAD_STATE);
+
+	/* Once the cache is closed, another namespace may have taken the memory of flow->net. */
+	flow = &qp->connection.dest->flow;
+	if (mrc_route_cache_is_closed(&qp->connection.dest->routes) ||
+	    !net_eq(flow->net, rx->net) || flow->l3mdev != rx->l3mdev ||
+	    (flow->ifindex && flow->ifindex != rx->ifindex) ||
+	    memcmp(&flow->remote, rx->frame.ip.source, sizeof(flow->remote)) ||
+	    memcmp(&flow->local, rx->frame.ip.destination, sizeof(flow->local)))
+		return mrc_rx_drop(rx, MRC_CNT_RX_WRONG_ADDRESS);
+	return true;
+}
+
+/* Spec 9.3.1. The last hop is common to all paths, so its trims blame none. */
+static void mrc_qp_trace_ev_state(const struct mrc_qp *qp, const struct mrc_packet *packet)
+{
+	if (packet->opcode == MRC_OP_SACK && packet->sack.mark)
+		trace_mrc_ev_state(qp->dev, qp->qpn, packet->sack.entropy,
+				   packet->sack.mark == MRC_MARK_ALWAYS_SKIP);
+	else if (packet->opcode == MRC_OP_NACK && packet->nack.reason == MRC_NACK_TRIMMED)
+		trace_mrc_ev_state(qp->dev, qp->qpn, packet->nack.entropy, false);
+}
+
+static void mrc_qp_receive_reply(struct mrc_qp *qp, const struct mrc_rx *rx)
+{
+	struct mrc_env env;
+
+	mrc_qp_lock(qp, &env);
+	if (mrc_qp_admits(qp, rx, mrc_qp_sends(qp))) {
+		mrc_requester_on_reply(&qp->requester, &env, &rx->packet);
+		mrc_qp_trace_ev_state(qp, &rx->packet);
+		mrc_sched_kick(qp, &env);
+	}
+	mrc_qp_unlock(qp);
+}
+
+static void mrc_qp_receive_request(struct mrc_qp *qp, const struct mrc_rx *rx)
+{
+	struct mrc_env env;
+
+	mrc_qp_lock(qp, &env);
+	if (mrc_qp_admits(qp, rx, mrc_qp_receives(qp)))
+		mrc_qp_respond_and_unlock(qp, &env, rx);
+	else
+		mrc_qp_unlock(qp);
+}
+
+void mrc_datapath_receive(const struct mrc_rx *rx)
+{
+	enum mrc_packet_kind kind = mrc_opcode_kind(rx->packet.opcode);
+	struct mrc_qp *qp;
+
+	if (kind == MRC_PACKET_ENDPOINT) {
+		mrc_endpoint_receive(rx, ktime_get_ns());
+		return;
+	}
+
+	qp = mrc_qp_find(rx->dev, rx->packet.dest_qpn);
+	if (!qp)
+		mrc_rx_drop(rx, MRC_CNT_RX_UNKNOWN_QP);
+	else if (kind == MRC_PACKET_REPLY)
+		mrc_qp_receive_reply(qp, rx);
+	else
+		mrc_qp_receive_request(qp, rx);
+}
+
+bool mrc_datapath_has_qp(const struct mrc_device *dev, u32 qpn)
+{
+	return mrc_qp_find(dev, qpn);
+}

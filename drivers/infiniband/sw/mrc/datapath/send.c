@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * One turn of sending. The requester plans a run of packets under the QP's lock,
+ * and they are built and sent outside it. Replies that come meanwhile only change
+ * the requester's state, which each sending CPU looks at again before it leaves.
+ */
+
+#include "datapath/qp.h"
+
+#define RUN_PACKETS 8U
+/* A short packet costs nearly as much to send as this many bytes do. */
+#define MIN_PACKET_COST 1024U
+#define TIMER_SLACK_NS (50 * NSEC_PER_USEC)
+
+static u32 mrc_packet_cost(u32 payload_length)
+{
+	return max(payload_length, MIN_PACKET_COST);
+}
+
+static void mrc_qp_send_run(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_output *run,
+			    u32 count, struct mrc_turn *turn)
+	__must_hold(&qp->lock)
+{
+	struct mrc_connection connection = qp->connection;
+	u32 sent, sender = ffz(qp->transmitting);
+
+	/* This CPU takes the pin over, as the requester has only one. */
+	qp->sq.pinned[sender] = mrc_requester_unpin(&qp->requester);
+	qp->transmitting |= BIT(sender);
+	mrc_sq_stay_awake(qp);
+	spin_unlock(&qp->lock);
+	for (sent = 0; sent < count && mrc_transmit(qp, &connection, &run[sent]); sent++) {
+		turn->bytes += run[sent].packet.payload_length;
+		turn->cost += mrc_packet_cost(run[sent].packet.payload_length);
+	}
+	spin_lock(&qp->lock);
+	qp->transmitting &= ~BIT(sender);
+
+	env->now = ktime_get_ns();
+	qp->sched.sent_ns = env->now;
+	if (sent < count && mrc_qp_sends(qp))
+		mrc_sq_fail_message(qp, run[sent].message);
+	mrc_qp_settle(qp, env);
+}
+
+/* Returns false if there is nothing to send until a post, a reply or the timer. */
+static bool mrc_qp_try_run(struct mrc_qp *qp, struct mrc_env *env, bool pauses,
+			   struct mrc_turn *turn)
+	__must_hold(&qp->lock)
+{
+	struct mrc_output run[RUN_PACKETS];
+	u32 count;
+
+	/* One more than is sent, so that the requester knows when it will run out. */
+	mrc_sq_fetch(qp, RUN_PACKETS + 1);
+	if (!mrc_qp_sends(qp))
+		return false;
+
+	count = mrc_requester_plan(&qp->requester, env, run, RUN_PACKETS, pauses);
+	if (count) {
+		mrc_qp_send_run(qp, env, run, count, turn);
+		return true;
+	}
+	if (!mrc_requester_awaits_post(&qp->requester)) {
+		mrc_sq_stay_awake(qp);
+		return false;
+	}
+	if (qp->sched.polled || mrc_sq_sleep(qp))
+		return false;
+	/* A ring that keeps changing its index must not keep us here. */
+	turn->cost += MIN_PACKET_COST;
+	return true;
+}
+
+struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 budget, bool contended)
+	__must_hold(&qp->lock)
+{
+	s32 full_run = RUN_PACKETS * mrc_packet_cost(qp->connection.path_mtu);
+	struct mrc_turn turn = {};
+
+	while (!turn.more && mrc_qp_sends(qp) && ffz(qp->transmitting) < MRC_QP_SENDERS) {
+		s32 left = budget - turn.cost;
+		bool spent = turn.cost && left <= 0;
+
+		/* With no message waiting, only one more try can show that nothing is left. */
+		if ((!spent || !mrc_requester_unsent(&qp->requester)) &&
+		    !mrc_qp_try_run(qp, env, contended && left <= full_run, &turn))
+			break;
+		turn.more = spent;
+	}
+
+	mrc_qp_settle(qp, env);
+	if (mrc_qp_sends(qp))
+		mrc_qp_arm_timer(qp);
+	return turn;
+}
+
+/* Reprogramming is costly, so a deadline that moves on lets the timer fire early. */
+void mrc_qp_arm_timer(struct mrc_qp *qp)
+{
+	u64 wake_ns = mrc_requester_wake_ns(&qp->requester);
+
+	if (wake_ns >= qp->timer_ns)
+		return;
+	qp->timer_ns = wake_ns;
+	hrtimer_start_range_ns(&qp->timer, wake_ns, TIMER_SLACK_NS, HRTIMER_MODE_ABS_SOFT);
+}

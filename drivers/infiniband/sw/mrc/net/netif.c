@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Makes and frees what the floor keeps for a device. */
+
+#include "net/rx.h"
+
+int mrc_netif_create(struct mrc_device *dev, struct net_device *const *netdevs, u16 udp_port,
+		     const struct mrc_net_client *client)
+{
+	struct mrc_netif *netif = kzalloc(sizeof(*netif), GFP_KERNEL);
+
+	if (!netif)
+		return -ENOMEM;
+	netif->dev = dev;
+	netif->client = client;
+	netif->udp_port = udp_port;
+	dev->netif = netif;
+	mrc_chaos_init(&netif->chaos);
+	mrc_ports_init(dev, netdevs);
+	return 0;
+}
+
+void mrc_netif_destroy(struct mrc_device *dev)
+{
+	if (!dev->netif)
+		return;
+	/* A delayed packet may still be answered, which needs the ports. */
+	mrc_chaos_stop(&dev->netif->chaos);
+	mrc_ports_free(dev);
+	kfree(dev->netif);
+}

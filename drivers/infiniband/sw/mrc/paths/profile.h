@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Within the floor: what its files need of each other. */
+#ifndef MRC_PATHS_PROFILE_H
+#define MRC_PATHS_PROFILE_H
+
+#include "paths/paths.h"
+
+/* Each takes a zeroed profile. The built-in one has id 0. */
+int mrc_format_init(struct mrc_device *dev, struct mrc_profile *profile);
+int mrc_ev_profile_init(struct mrc_device *dev, struct mrc_profile *profile);
+int mrc_cc_profile_init(struct mrc_device *dev, struct mrc_profile *profile);
+void mrc_ev_profile_release(struct mrc_profile *profile);
+void mrc_cc_profile_release(struct mrc_profile *profile);
+
+/* ev_table.c */
+/* Makes the slots of a configuration: empty, generated, or one for each port. */
+int mrc_ev_table_create(struct mrc_ev_table *table, const struct mrc_ev_config *config, u32 ports);
+void mrc_ev_table_free(struct mrc_ev_table *table);
+/* Denies, in a table that nobody uses yet, all that another denies. */
+void mrc_ev_table_inherit(struct mrc_ev_table *table, const struct mrc_ev_table *old);
+
+/* encap.c */
+/* Works out what mrc_ev_entropy() needs, after the EVs or the layout have changed. */
+void mrc_ev_survey(struct mrc_ev_profile *profile);
+
+/* peer.c. The first two need the profile's lock, and the last takes it. */
+void mrc_peers_forget_ev(struct mrc_ev_profile *profile, u32 slot, bool is_new);
+void mrc_peers_use_policy(struct mrc_ev_profile *profile);
+void mrc_peers_rescan(struct mrc_ev_profile *profile);
+
+/* port_status.c */
+void mrc_port_status_init(struct mrc_port_status *status, u32 down_ports);
+
+#endif /* MRC_PATHS_PROFILE_H */

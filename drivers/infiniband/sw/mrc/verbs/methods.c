@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The driver's own ioctl methods. */
+
+#include "verbs/ops.h"
+
+#define UVERBS_MODULE_NAME rdma_mrc
+#include <rdma/uverbs_named_ioctl.h>
+
+static int UVERBS_HANDLER(MRC_METHOD_DEVICE_TAKE_REFUSAL)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_ucontext *ibcontext = ib_uverbs_get_ucontext(attrs);
+	struct mrc_refusal_resp text;
+
+	if (IS_ERR(ibcontext))
+		return PTR_ERR(ibcontext);
+
+	mrc_take_refusal(to_mrc_device(ibcontext->device), &text);
+	return uverbs_copy_to_struct_or_zero(attrs, MRC_ATTR_TAKE_REFUSAL_RESP, &text,
+					     sizeof(text));
+}
+
+DECLARE_UVERBS_NAMED_METHOD(MRC_METHOD_DEVICE_TAKE_REFUSAL,
+			    UVERBS_ATTR_PTR_OUT(MRC_ATTR_TAKE_REFUSAL_RESP,
+						UVERBS_ATTR_STRUCT(struct mrc_refusal_resp, cause),
+						UA_MANDATORY));
+
+ADD_UVERBS_METHODS(mrc_device_methods, UVERBS_OBJECT_DEVICE,
+		   &UVERBS_METHOD(MRC_METHOD_DEVICE_TAKE_REFUSAL));
+
+static int UVERBS_HANDLER(MRC_METHOD_QP_DOORBELL)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_qp *ibqp = uverbs_attr_get_obj(attrs, MRC_ATTR_QP_DOORBELL_HANDLE);
+
+	mrc_qp_doorbell(to_mrc_user_qp(ibqp)->qp);
+	return 0;
+}
+
+static int UVERBS_HANDLER(MRC_METHOD_QP_QUERY)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_qp *ibqp = uverbs_attr_get_obj(attrs, MRC_ATTR_QP_QUERY_HANDLE);
+	struct mrc_user_qp *user = to_mrc_user_qp(ibqp);
+	struct mrc_uapi_qp_attr attr;
+
+	mutex_lock(&user->mutex);
+	attr = mrc_qp_attributes(user->qp)->mrc;
+	mutex_unlock(&user->mutex);
+	return uverbs_copy_to_struct_or_zero(attrs, MRC_ATTR_QP_QUERY_RESP, &attr, sizeof(attr));
+}
+
+DECLARE_UVERBS_NAMED_METHOD(MRC_METHOD_QP_DOORBELL,
+			    UVERBS_ATTR_IDR(MRC_ATTR_QP_DOORBELL_HANDLE, UVERBS_OBJECT_QP,
+					    UVERBS_ACCESS_READ, UA_MANDATORY));
+
+DECLARE_UVERBS_NAMED_METHOD(MRC_METHOD_QP_QUERY,
+			    UVERBS_ATTR_IDR(MRC_ATTR_QP_QUERY_HANDLE, UVERBS_OBJECT_QP,
+					    UVERBS_ACCESS_READ, UA_MANDATORY),
+			    UVERBS_ATTR_PTR_OUT(MRC_ATTR_QP_QUERY_RESP,
+						UVERBS_ATTR_STRUCT(struct mrc_uapi_qp_attr,
+								   exp_retries),
+						UA_MANDATORY));
+
+ADD_UVERBS_METHODS(mrc_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(MRC_METHOD_QP_DOORBELL),
+		   &UVERBS_METHOD(MRC_METHOD_QP_QUERY));
+
+const struct uapi_definition mrc_uapi_definitions[] = {
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &mrc_qp_methods),
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &mrc_device_methods),
+	{}
+};
