@@ -9,7 +9,9 @@ set -uo pipefail
 CASES=(
 	ibv_devinfo_describes_the_device
 	rdma_lists_the_link_and_its_netdev
-	rdma_shows_every_documented_counter
+	sysfs_shows_every_documented_counter
+	rdma_statistic_shows_the_counters_of_the_port
+	rdma_resource_shows_the_details_of_a_qp
 	ib_write_bw_sends_every_byte
 	ib_write_bw_with_several_qps_lists_and_inline_data
 	ib_write_bw_in_both_directions
@@ -63,10 +65,40 @@ rdma_lists_the_link_and_its_netdev() {
 	contains "$(</sys/class/infiniband/mrc_a/device/modalias)" '^platform:mrc$'
 }
 
-rdma_shows_every_documented_counter() {
+counter_files() { # FOLDER
+	find "/sys/class/infiniband/mrc_a/$1" -type f ! -name lifespan -printf '%f\n' | sort
+}
+
+sysfs_shows_every_documented_counter() {
 	# shellcheck disable=SC2016 # The backquotes are Markdown.
 	diff <(sed -n 's/^| `\([a-z_]*\)` |.*/\1/p' "${0%/*}/../../Documentation/counters.md" | sort) \
+		<(counter_files hw_counters)
+	mrc-write-check -d mrc_a -D mrc_b --bytes 1000
+	contains "$(</sys/class/infiniband/mrc_b/hw_counters/rx_data_bytes)" \
+		"^$(counter mrc_b rx_data_bytes)\$"
+}
+
+rdma_statistic_shows_the_counters_of_the_port() {
+	# The last that the manual promises there.
+	counter mrc_a chaos_nacks
+	diff <(counter_files ports/1/hw_counters) \
 		<(rdma -j statistic show link mrc_a/1 | jq -r '.[0] | del(.ifname, .ifindex, .port) | keys[]' | sort)
+}
+
+rdma_resource_shows_the_details_of_a_qp() {
+	local details pattern
+	fabric cut all
+	trap 'fabric repair all' EXIT
+	# With no answer, its QP stays as it is until the time is up.
+	mrc-write-check -d mrc_a -D mrc_b --bytes 1 --timeout $((3 * ${MRC_TIME_SCALE:-1})) &
+	until details=$(rdma -dd resource show qp link mrc_a/1) && [[ $details == *'packets 1 '* ]]; do
+		kill -0 $!
+	done
+	wait
+	for pattern in 'kind rc' 'local fd00:a::2' 'remote fd00:b::2' 'ev_profile 0' 'cc measured' \
+		'recovery [a-z]' 'window [1-9]' 'inflight [0-9]'; do
+		contains "$details" "$pattern"
+	done
 }
 
 ib_write_bw_sends_every_byte() {
