@@ -3,7 +3,7 @@
 #include "proto/cc_estimator.h"
 
 #define LEAST_RTT_LIFETIME	(10ULL * NSEC_PER_SEC)
-#define BDP_ROUNDS		5
+#define BDP_ROUNDS		10
 
 void mrc_estimator_on_rtt(struct mrc_estimator *est, u64 now, u32 rtt, bool is_long)
 {
@@ -33,10 +33,6 @@ void mrc_estimator_on_round(struct mrc_estimator *est, u32 bytes, u64 elapsed, b
 			    max_t(u64, elapsed, base_rtt));
 
 	/* Only a saturated round can show that the rate fell, so no other ages the highest. */
-	if (saturated && ++est->bdp_rounds > BDP_ROUNDS) {
-		est->bdp[1] = est->bdp[0];
-		est->bdp[0] = 0;
-		est->bdp_rounds = 0;
-	}
-	est->bdp[0] = max_t(u32, est->bdp[0], bdp);
+	est->saturated_rounds += saturated;
+	minmax_running_max(&est->bdp, BDP_ROUNDS, est->saturated_rounds, bdp);
 }

@@ -17,8 +17,8 @@ struct mrc_least_rtt {
 struct mrc_estimator {
 	/* Of short and of long packets: on a slow link they differ widely. */
 	struct mrc_least_rtt least[2];
-	u32 bdp[2];		/* the highest of this span of rounds, and of the one before */
-	u8 bdp_rounds;
+	struct minmax bdp;	/* the highest of recent rounds */
+	u32 saturated_rounds;	/* its clock */
 };
 
 /* Each of these three is 0 until it has been measured. */
@@ -34,7 +34,7 @@ static inline u32 mrc_estimator_base_rtt(const struct mrc_estimator *est)
 
 static inline u32 mrc_estimator_bdp(const struct mrc_estimator *est)
 {
-	return max_t(u32, est->bdp[0], est->bdp[1]);
+	return minmax_get(&est->bdp);
 }
 
 void mrc_estimator_on_rtt(struct mrc_estimator *est, u64 now, u32 rtt, bool is_long);

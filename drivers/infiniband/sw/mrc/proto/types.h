@@ -23,6 +23,7 @@
 #include <linux/time64.h>
 #include <linux/types.h>
 #include <linux/unaligned.h>
+#include <linux/win_minmax.h>
 #else
 #include <mrc_kernel_shim.h>
 #endif
