@@ -114,7 +114,7 @@ private:
 
     void set_cc_profile() {
         set(&Client::cc_profile, &Client::set_cc_profile,
-            CcProfile{profile(), maybe(one_of<CcAlgorithm>(3), 4),
+            CcProfile{profile(), maybe(one_of<CcAlgorithm>(2), 4),
                       values_from(control::cc_parameters())});
     }
 
@@ -131,7 +131,7 @@ private:
                       .replacement = maybe(ev(), 3),
                       .status = dice_.pick({EvStatus::good, EvStatus::denied, one_of<EvStatus>(1)}),
                       .all_copies = dice_.one_in(2),
-                      .ev_index = maybe(one_of<uint32_t>(3))};
+                      .slot = maybe(one_of<uint32_t>(3))};
         }
         client_.change_evs(device_, id(), changes);
     }
