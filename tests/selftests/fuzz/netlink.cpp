@@ -114,7 +114,7 @@ private:
 
     void set_cc_profile() {
         set(&Client::cc_profile, &Client::set_cc_profile,
-            CcProfile{profile(), maybe(one_of<CcAlgorithm>(2), 4),
+            CcProfile{profile(), maybe(one_of<CcAlgorithm>(3), 4),
                       values_from(control::cc_parameters())});
     }
 
