@@ -19,7 +19,7 @@ public:
     Responder(Choices& choices, Host& host, const mrc_responder_policy& policy)
         : choices_(choices), host_(host), policy_(policy) {
         const mrc_responder_config config{
-            .paths = &host.paths,
+            .ev_set = &host.paths,
             .first_psn = choices.psn_near(MRC_PSN_MASK - 100),
             .path_mtu = static_cast<u16>(256 << choices.between(0, 4)),
             .max_immediates = static_cast<u16>(1024 - choices.between(0, 1024)),
@@ -88,10 +88,10 @@ private:
             .resent = choices_.flag(),
         };
         packet.payload_length = mtu;
-        packet.write.length = packet.opcode >= MRC_OP_WRITE_ONLY ? mtu : 3 * mtu;
+        packet.data.length = packet.opcode >= MRC_OP_WRITE_ONLY ? mtu : 3 * mtu;
         if (choices_.rarely()) {
             packet.payload_length = choices_.between(0, 9000);
-            packet.write.length = choices_.any<u32>();
+            packet.data.length = choices_.any<u32>();
         } else if (choices_.rarely()) {
             packet.opcode = choices_.flag() ? MRC_OP_PROBE : MRC_OP_WRITE_FIRST - 1;
             packet.payload_length = 0;

@@ -20,7 +20,7 @@ public:
         const mrc_requester_config config{
             .messages = ring_.data(),
             .message_mask = queue_depth - 1,
-            .paths = &host.paths,
+            .ev_set = &host.paths,
             .qps_per_peer = static_cast<u32>(choices.of_bits(16)),
             .peers = static_cast<u32>(choices.of_bits(16)),
             .first_psn = choices.psn_near(MRC_PSN_MASK - 100),

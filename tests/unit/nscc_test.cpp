@@ -289,10 +289,10 @@ TEST_F(Nscc, begins_with_its_share_of_the_largest_window) {
     start();
     EXPECT_EQ(window(), max_window);
     setup.link_mbps = 400'000;
-    setup.rivals = 6;
+    setup.sharers = 6;
     start();
     EXPECT_EQ(window(), 4 * max_window / 6);
-    setup.rivals = 1000;
+    setup.sharers = 1000;
     start();
     EXPECT_EQ(window(), mtu);
 }

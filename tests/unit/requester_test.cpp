@@ -154,7 +154,7 @@ protected:
     std::array<mrc_message, 1024> ring{};
     mrc_requester_config config{.messages = ring.data(),
                                 .message_mask = 1023,
-                                .paths = &host.paths,
+                                .ev_set = &host.paths,
                                 .first_psn = first_psn,
                                 .path_mtu = mtu,
                                 .max_immediates = 2,
@@ -224,10 +224,10 @@ TEST_F(Requester, cuts_a_message_into_packets_that_stand_alone) {
         const mrc_packet& packet = writes[i].packet;
         EXPECT_EQ(packet.opcode, opcodes[i]);
         EXPECT_EQ(packet.payload_length, i < 2 ? mtu : 1);
-        EXPECT_EQ(packet.write.va, 0x1000 + i * mtu);
-        EXPECT_EQ(packet.write.length, 2 * mtu + 1);
-        EXPECT_EQ(packet.write.msn, 1);
-        EXPECT_EQ(packet.write.rqmsn, 1);
+        EXPECT_EQ(packet.data.va, 0x1000 + i * mtu);
+        EXPECT_EQ(packet.data.length, 2 * mtu + 1);
+        EXPECT_EQ(packet.data.msn, 1);
+        EXPECT_EQ(packet.data.rqmsn, 1);
         EXPECT_EQ(packet.ack_request, i == 2);
     }
 }
@@ -560,6 +560,30 @@ TEST_F(Requester, leaves_no_timer_overdue_when_a_backoff_ends_late) {
     EXPECT_GT(mrc_requester_wake_ns(&requester), host.now);
     EXPECT_EQ(drain(), Indices{0});
     EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);
+}
+
+TEST_F(Requester, a_refusal_spends_no_retry_while_the_host_puts_off_its_next_run) {
+    config.retry.timeout = 10;
+    start();
+    post(8);
+    drain();
+    nack(0, MRC_NACK_NO_RESOURCE);
+    host.now += 1500 * us;
+    mrc_requester_on_timer(&requester, host.env());
+    EXPECT_EQ(host.counters[MRC_CNT_TIMEOUTS], 0U);
+    EXPECT_EQ(drain(), Indices{0});
+}
+
+TEST_F(Requester, tells_its_host_whether_a_timer_has_found_the_peer_silent) {
+    post(8);
+    drain();
+    EXPECT_FALSE(mrc_requester_on_timer(&requester, host.env()));
+    host.now = mrc_requester_wake_ns(&requester);
+    EXPECT_TRUE(mrc_requester_on_timer(&requester, host.env()));
+
+    ack(0);
+    host.now = mrc_requester_wake_ns(&requester);
+    EXPECT_FALSE(mrc_requester_on_timer(&requester, host.env()));
 }
 
 TEST_F(Requester, backs_off_while_it_has_no_memory_for_records) {

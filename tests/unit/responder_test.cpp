@@ -48,7 +48,7 @@ protected:
     };
 
     void SetUp() override {
-        const mrc_responder_config config{.paths = &host.paths,
+        const mrc_responder_config config{.ev_set = &host.paths,
                                           .qpn = 7,
                                           .peer_qpn = 9,
                                           .first_psn = first_psn,
@@ -70,8 +70,8 @@ protected:
                        .opcode = write.opcode,
                        .ack_request = write.ack_request,
                        .resent = write.resent};
-        open.packet.write.length = write.opcode >= MRC_OP_WRITE_ONLY ? mtu : 100 * mtu;
-        open.packet.write.immediate = write.index;
+        open.packet.data.length = write.opcode >= MRC_OP_WRITE_ONLY ? mtu : 100 * mtu;
+        open.packet.data.immediate = write.index;
         open.request = {.packet = &open.packet,
                         .policy = &policy,
                         .arrived_ns = host.now,

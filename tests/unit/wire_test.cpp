@@ -90,12 +90,12 @@ Json fields_of(const mrc_frame& frame, const mrc_packet& packet) {
           {"a", +packet.ack_request},
           {"rtx", +packet.resent},
           {"psn", packet.psn}}},
-        {"meth", {{"rqmsn", packet.write.rqmsn}, {"msn", packet.write.msn}}},
+        {"meth", {{"rqmsn", packet.data.rqmsn}, {"msn", packet.data.msn}}},
         {"reth",
-         {{"va", hex64(packet.write.va)},
-          {"rkey", packet.write.rkey},
-          {"dmalen", packet.write.length}}},
-        {"immdt", {{"value", packet.write.immediate}}},
+         {{"va", hex64(packet.data.va)},
+          {"rkey", packet.data.rkey},
+          {"dmalen", packet.data.length}}},
+        {"immdt", {{"value", packet.data.immediate}}},
         {"aeth", {{"syndrome", packet.ack.syndrome}, {"msn", packet.ack.msn}}},
         {"neth",
          {{"nack_reason", packet.nack.reason},
@@ -226,10 +226,9 @@ TEST(Opcodes, each_row_is_ours_and_fits_the_buffers) {
         const u32 size = mrc_wire_headers(&packet);
         if (mrc_opcode_kind(opcode) == MRC_PACKET_UNSUPPORTED) {
             EXPECT_EQ(size, MRC_BTH_SIZE);
-            EXPECT_STREQ(mrc_opcode_name(opcode), "unsupported");
             continue;
         }
-        SCOPED_TRACE(mrc_opcode_name(opcode));
+        SCOPED_TRACE(opcode);
         EXPECT_TRUE(mrc_opcode_is_ours(opcode));
         EXPECT_LE(size, mrc_opcode_has(opcode, MRC_OPCODE_PAYLOAD) ? MRC_MAX_DATA_HEADERS
                                                                    : MRC_MAX_HEADERS);

@@ -128,7 +128,7 @@ public:
         const mrc_requester_config sending{
             .messages = messages_.data(),
             .message_mask = variant.queue_depth - 1,
-            .paths = &forward_evs_.paths,
+            .ev_set = &forward_evs_.paths,
             .seed = 1,
             .timer_floor_ns = 500 * NSEC_PER_USEC,
             .path_mtu = kMtu,
@@ -137,7 +137,7 @@ public:
             .peer_service_time = true,
         };
         const mrc_responder_config receiving{
-            .paths = &reverse_evs_.paths,
+            .ev_set = &reverse_evs_.paths,
             .seed = 2,
             .path_mtu = kMtu,
             .mpr = variant.mpr,
@@ -213,7 +213,7 @@ private:
                             .port = 1};
         const bool placed = mrc_responder_claim(&responder_, &env_, &request);
         if (placed) {
-            address_sum_ += packet.write.va;
+            address_sum_ += packet.data.va;
             mrc_responder_commit(&responder_, &env_, &request, MRC_FAULT_NONE);
             require(!mrc_responder_due(&responder_), "an immediate came that was not sent");
         }

@@ -201,7 +201,7 @@ MrcQp::MrcQp(MrcStack& stack, Flow& flow, uint64_t bytes_per_step)
       first_psn_(network_.random.word() & MRC_PSN_MASK) {
     const Transport& transport = flow.world.scenario.transport;
     const mrc_responder_config config{
-        .paths = &homeward_,
+        .ev_set = &homeward_,
         .first_psn = first_psn_,
         .seed = network_.random.word(),
         .path_mtu = static_cast<u16>(transport.mtu),
@@ -228,7 +228,7 @@ void MrcQp::start_sender(const mrc_env& env) {
     const mrc_requester_config config{
         .messages = ring_.data(),
         .message_mask = static_cast<u32>(ring_.size() - 1),
-        .paths = &outward_,
+        .ev_set = &outward_,
         .qps_per_peer = transport.hints ? transport.qps : 0,
         .peers = transport.hints ? std::max(requester_.flows_out, responder_.flows_in) : 0,
         .first_psn = first_psn_,

@@ -188,7 +188,7 @@ RivalQp::RivalQp(RivalStack& stack, Flow& flow, uint64_t bytes_per_step, uint32_
       stack_(stack),
       paths_(network_, flow.plan.hosts.source, stack.model.sprays, number) {
     const mrc_env now = env();
-    const mrc_cc_setup setup{.rivals = flow.world.scenario.transport.qps,
+    const mrc_cc_setup setup{.sharers = flow.world.scenario.transport.qps,
                              .mtu = stack.mtu,
                              .link_mbps = link_mbps(network_)};
     mrc_cc_init(&cc_, &now, &setup);

@@ -156,11 +156,11 @@ private:
             target = forbidden_[dice_.below(forbidden_.size())];
         }
         const uint32_t before = opcode >= MRC_OP_WRITE_ONLY ? 0 : kPathMtu * (1 + dice_.below(4));
-        packet.write = {.va = near(target.address),
-                        .rkey = near(target.rkey),
-                        .length = near(packet.payload_length + before),
-                        .msn = near<u16>(dice_.below(8)),
-                        .rqmsn = near<u16>(dice_.below(8))};
+        packet.data = {.va = near(target.address),
+                       .rkey = near(target.rkey),
+                       .length = near(packet.payload_length + before),
+                       .msn = near<u16>(dice_.below(8)),
+                       .rqmsn = near<u16>(dice_.below(8))};
         return packet;
     }
 

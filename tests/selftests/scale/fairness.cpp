@@ -64,6 +64,24 @@ TEST_F(Fairness, program_that_awaits_each_write_never_queues_behind_another) {
     EXPECT_TRUE(busy.finish());
 }
 
+// With the others at it, a worker comes round to its ticket only now and then.
+TEST_F(Fairness, program_that_turns_from_streaming_to_waiting_sends_for_itself_again) {
+    constexpr size_t kWrites = 300;
+    BusyProcess busy;
+    Connection connection({.a = {"mrc_b"}, .b = {"mrc_a"}, .bytes = kMiB});
+    connection.write({.length = kMiB});
+    ASSERT_GE(connection.a.counters["worker_starts"], 1U);
+
+    connection.a.counters.restart();
+    for (size_t write = 0; write < kWrites; write++) {
+        connection.write({.offset = 64 * write, .length = 64});
+    }
+    EXPECT_GE(connection.a.counters["doorbells"], kWrites / 2);
+    EXPECT_EQ(connection.a.counters["worker_starts"], 0U);
+    EXPECT_TRUE(connection.intact());
+    EXPECT_TRUE(busy.finish());
+}
+
 // Equal turns for each QP would leave it one part in 33, and for each process one in two.
 TEST_F(Fairness, process_gains_no_turns_by_having_many_qps) {
     constexpr size_t kWrites = 8;

@@ -62,7 +62,7 @@ void Connection::start() {
     const mrc_requester_config sending{
         .messages = ring_.data(),
         .message_mask = scenario.queue_depth - 1,
-        .paths = &requester.paths,
+        .ev_set = &requester.paths,
         .timewait = &timewait_.front(),
         .first_psn = scenario.first_psn,
         .seed = static_cast<u32>(random_()),
@@ -76,7 +76,7 @@ void Connection::start() {
         .peer_service_time = true,
     };
     const mrc_responder_config receiving{
-        .paths = &responder.paths,
+        .ev_set = &responder.paths,
         .timewait = &timewait_.back(),
         .first_psn = scenario.first_psn,
         .seed = static_cast<u32>(random_()),
@@ -400,8 +400,8 @@ void Connection::place(const Arrival& arrival) {
     }
     if (scenario.check_bytes) {
         const u64 source = posted.va + arrival.datagram.offset;
-        ASSERT_LE(arrival.packet.write.va + arrival.packet.payload_length, memory_.size());
-        u8* target = memory_.data() + arrival.packet.write.va;
+        ASSERT_LE(arrival.packet.data.va + arrival.packet.payload_length, memory_.size());
+        u8* target = memory_.data() + arrival.packet.data.va;
         for (u32 i = 0; i < arrival.packet.payload_length; i++) {
             target[i] += pattern(source + i);
         }

@@ -55,7 +55,7 @@ struct Controller {
 
     Host host;
     mrc_cc_config profile;
-    mrc_cc_setup setup{.rivals = 1, .mtu = mtu};
+    mrc_cc_setup setup{.sharers = 1, .mtu = mtu};
     mrc_cc cc{};
 };
 

@@ -21,10 +21,10 @@ void mrc_qps_exit(void)
 	kmem_cache_destroy(mrc_qp_cache);
 }
 
-/* When the oldest turn of sending began that is not over, or 0. */
+/* When the oldest turn of a worker began that is not over, or 0. */
 static u64 mrc_qp_turn_ns(const struct mrc_qp *qp)
 {
-	u64 oldest = READ_ONCE(qp->sched.doorbell_ns);
+	u64 oldest = 0;
 	u32 i;
 
 	for (i = 0; i < MRC_QP_SENDERS; i++) {
@@ -78,7 +78,6 @@ static struct mrc_qp *mrc_qp_alloc(const struct mrc_qp_setup *setup)
 	qp->sq.signal_all = setup->init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	qp->attributes = *setup->attributes;
 	INIT_WORK(&qp->resumer, mrc_qp_resume_work);
-	mrc_sched_attach(qp);
 	return qp;
 }
 
@@ -90,9 +89,12 @@ struct mrc_qp *mrc_qp_create(const struct mrc_qp_setup *setup, struct mrc_create
 
 	if (!qp)
 		return ERR_PTR(-ENOMEM);
-	err = mrc_sq_create(&qp->sq, setup->heap, cap, &rings->send);
+	err = mrc_sched_attach(qp);
 	if (err)
 		goto free_qp;
+	err = mrc_sq_create(&qp->sq, setup->heap, cap, &rings->send);
+	if (err)
+		goto detach;
 	err = mrc_ring_create(&qp->rq, setup->heap, cap->max_recv_wr, sizeof(struct mrc_recv_wqe),
 			      &rings->recv);
 	if (err)
@@ -113,6 +115,8 @@ destroy_rq:
 	mrc_ring_destroy(&qp->rq);
 destroy_sq:
 	mrc_sq_destroy(&qp->sq);
+detach:
+	mrc_sched_detach(qp);
 free_qp:
 	kmem_cache_free(mrc_qp_cache, qp);
 	return ERR_PTR(err);

@@ -32,6 +32,7 @@
 #define MRC_QUANTUM SZ_64K
 
 struct mrc_mr;
+struct mrc_process;
 
 /* A QP's place in the scheduler's queue. */
 struct mrc_ticket {
@@ -42,15 +43,14 @@ struct mrc_ticket {
 
 struct mrc_qp_sched {
 	struct mrc_ticket tickets[MRC_QP_SENDERS];
-	/* The doorbell writes these two without the lock, once its packets are delivered. */
-	u64 doorbell_ns;	/* when a doorbell began that is not over, or 0 */
-	u64 rested_ns;		/* the allowance is renewed from then on */
+	struct mrc_process *process;	/* under the scheduler's lock; NULL once it is detached */
 	u64 sent_ns;		/* the latest packet */
 	s32 allowance;
 	u8 issued;		/* bit N: ticket N is queued or being served */
-	u8 process;		/* which of the scheduler's queues it joins; constant */
 	bool polled;		/* a worker watches the send ring, so no doorbell is asked for */
-	bool cancelled;		/* under the scheduler's lock */
+	/* The doorbell writes these two without the lock, once its packets are delivered. */
+	bool ringing;
+	u64 rested_ns;		/* the allowance is renewed from then on */
 };
 
 /* What one turn has sent. */
@@ -88,7 +88,7 @@ struct mrc_qp_profiles {
 };
 
 struct mrc_qp {
-	/* Covers all below but dev, pd, qpn, kind, the queues' sizes and the last two. */
+	/* Covers all below that can change, unless its comment says otherwise. */
 	spinlock_t lock;
 	enum ib_qp_state state;
 	u32 placing;		/* payloads that are being copied */
@@ -226,10 +226,13 @@ void mrc_qp_arm_timer(struct mrc_qp *qp);
 int mrc_sched_init(void);
 void mrc_sched_exit(void);
 /* For the process that creates the QP, and then for a QP that is in RESET for good. */
-void mrc_sched_attach(struct mrc_qp *qp);
+int mrc_sched_attach(struct mrc_qp *qp);
 void mrc_sched_detach(struct mrc_qp *qp);
-/* Settles the QP after an event, and has it send what it now may. Drops the lock in between. */
-void mrc_sched_kick(struct mrc_qp *qp, struct mrc_env *env) __must_hold(&qp->lock);
+/*
+ * Settles the QP after an event, and has it send what it now may. Drops the lock in between.
+ * Returns false if it has left the sending to a ticket, or to a CPU that is at it already.
+ */
+bool mrc_sched_kick(struct mrc_qp *qp, struct mrc_env *env) __must_hold(&qp->lock);
 
 /* records.c and reorder.c */
 extern struct mrc_pool mrc_records;

@@ -147,7 +147,7 @@ static void mrc_qp_start_responder(struct mrc_qp *qp, const struct mrc_env *env,
 {
 	const struct mrc_uapi_qp_attr *mrc = &attributes->mrc;
 	const struct mrc_responder_config config = {
-		.paths = &qp->connection.dest->peer.ev_set,
+		.ev_set = &qp->connection.dest->peer.ev_set,
 		.timewait = &qp->timewait,
 		.qpn = qp->qpn,
 		.peer_qpn = attributes->peer_qpn,
@@ -171,7 +171,7 @@ static void mrc_qp_start_requester(struct mrc_qp *qp, const struct mrc_env *env,
 	const struct mrc_requester_config config = {
 		.messages = qp->sq.messages,
 		.message_mask = qp->sq.ring.entries - 1,
-		.paths = &qp->connection.dest->peer.ev_set,
+		.ev_set = &qp->connection.dest->peer.ev_set,
 		.timewait = &qp->timewait,
 		.qps_per_peer = mrc->qps_per_peer,
 		.peers = max(mrc->send_peers, mrc->remote_recv_peers),

@@ -83,8 +83,8 @@ static void mrc_qp_execute(struct mrc_qp *qp, struct mrc_env *env, const struct 
 	__must_hold(&qp->lock)
 {
 	const struct mrc_payload payload = {
-		.va = rx->packet.write.va,
-		.rkey = rx->packet.write.rkey,
+		.va = rx->packet.data.va,
+		.rkey = rx->packet.data.rkey,
 		.offset = mrc_rx_payload_offset(rx),
 		.length = rx->packet.payload_length,
 	};

@@ -16,23 +16,27 @@
 
 /* Sending at once costs a system call or an interrupt, and two replies, however little is sent. */
 #define MIN_KICK_COST (MRC_QUANTUM / 4)
-/* Processes whose ids are equal in these low bits share a turn. */
-#define PROCESS_BITS 8
 
 static unsigned int mrc_poll_us __read_mostly;
 module_param_named(poll_us, mrc_poll_us, uint, 0644);
 MODULE_PARM_DESC(poll_us, "Microseconds for which a thread polls an idle send queue (default 0)");
 
+/* The QPs that one process has created. */
 struct mrc_process {
 	struct list_head node;		/* empty while it has no ticket waiting */
 	struct list_head tickets;
+	pid_t id;
+	unsigned int qps;
 };
+
+/* Covers the table, and each process's count of QPs. */
+static DEFINE_MUTEX(mrc_processes_mutex);
+static DEFINE_XARRAY(mrc_processes);
 
 static struct {
 	/* Covers the lists and busy. Taken last, with softirqs off. */
 	spinlock_t lock;
 	struct list_head waiting;	/* processes, the next to be served first */
-	struct mrc_process processes[BIT(PROCESS_BITS)];
 	/* There are as many workers as CPUs, but none is bound to one. */
 	struct work_struct *workers;
 	struct cpumask busy;		/* those that are queued or running */
@@ -52,12 +56,11 @@ static struct mrc_qp *mrc_ticket_qp(struct mrc_ticket *ticket)
 
 static void mrc_sched_enqueue(struct mrc_ticket *ticket)
 {
-	const struct mrc_qp_sched *sched = &mrc_ticket_qp(ticket)->sched;
-	struct mrc_process *process = &mrc_sched.processes[sched->process];
+	struct mrc_process *process = mrc_ticket_qp(ticket)->sched.process;
 
 	lockdep_assert_held(&mrc_sched.lock);
 
-	if (sched->cancelled)
+	if (!process)
 		return;
 	list_add_tail(&ticket->node, &process->tickets);
 	if (list_empty(&process->node))
@@ -199,14 +202,12 @@ static u64 mrc_sched_rest_after(u64 begun, u64 ended)
 	return ended + (ended - begun) / 2;
 }
 
-/* A program that has waited for its last completion is no stream, however quick it is. */
-static bool mrc_sched_has_rested(const struct mrc_qp *qp, const struct mrc_env *env)
+static bool mrc_sched_has_rested(const struct mrc_qp *qp, u64 now)
 {
-	return (!env->turn_ns && env->now >= READ_ONCE(qp->sched.rested_ns)) ||
-	       mrc_sq_is_reaped(qp);
+	return !READ_ONCE(qp->sched.ringing) && now >= READ_ONCE(qp->sched.rested_ns);
 }
 
-static void mrc_sched_send_at_once(struct mrc_qp *qp, struct mrc_env *env)
+static void mrc_sched_send_at_once(struct mrc_qp *qp, struct mrc_env *env, bool reaped)
 	__must_hold(&qp->lock)
 {
 	struct mrc_qp_sched *sched = &qp->sched;
@@ -214,7 +215,7 @@ static void mrc_sched_send_at_once(struct mrc_qp *qp, struct mrc_env *env)
 	struct mrc_turn turn;
 	s32 allowance;
 
-	if (mrc_sched_has_rested(qp, env))
+	if (reaped || mrc_sched_has_rested(qp, env->now))
 		sched->allowance = MRC_QUANTUM;
 	allowance = sched->allowance;
 
@@ -240,22 +241,27 @@ static void mrc_sched_trace_window(struct mrc_qp *qp)
 	qp->traced_window = info.cc.window;
 }
 
-void mrc_sched_kick(struct mrc_qp *qp, struct mrc_env *env)
+bool mrc_sched_kick(struct mrc_qp *qp, struct mrc_env *env)
 	__must_hold(&qp->lock)
 {
+	bool reaped;
+
 	lockdep_assert_held(&qp->lock);
 
 	if (trace_mrc_window_enabled())
 		mrc_sched_trace_window(qp);
 	mrc_qp_settle(qp, env);
 	if (!mrc_qp_sends(qp))
-		return;
+		return true;
 
-	/* Whoever has a ticket or is sending will look again. */
-	if (qp->sched.issued || qp->transmitting)
+	/* A program that has waited for its last completion is no stream, however quick it is. */
+	reaped = mrc_sq_is_reaped(qp);
+	if (qp->transmitting || (qp->sched.issued && !reaped)) {
 		mrc_qp_arm_timer(qp);
-	else
-		mrc_sched_send_at_once(qp, env);
+		return false;
+	}
+	mrc_sched_send_at_once(qp, env, reaped);
+	return true;
 }
 
 void mrc_qp_doorbell(struct mrc_qp *qp)
@@ -266,12 +272,15 @@ void mrc_qp_doorbell(struct mrc_qp *qp)
 	mrc_qp_lock(qp, &env);
 	mrc_count(&env, MRC_CNT_DOORBELLS);
 	begun = env.now;
-	WRITE_ONCE(qp->sched.doorbell_ns, begun);
-	mrc_sched_kick(qp, &env);
-	/* On a virtual link the peer receives and answers here, and that is part of the turn. */
+	/* Whoever is to send will look at the ring, so further posts can gather. */
+	if (!mrc_sched_kick(qp, &env))
+		mrc_sq_stay_awake(qp);
+
+	/* On a virtual link the peer receives and answers in the unlock, which is no rest. */
+	WRITE_ONCE(qp->sched.ringing, true);
 	mrc_qp_unlock(qp);
 	WRITE_ONCE(qp->sched.rested_ns, mrc_sched_rest_after(begun, ktime_get_ns()));
-	WRITE_ONCE(qp->sched.doorbell_ns, 0);
+	WRITE_ONCE(qp->sched.ringing, false);
 }
 
 static enum hrtimer_restart mrc_sched_timer(struct hrtimer *timer)
@@ -281,7 +290,7 @@ static enum hrtimer_restart mrc_sched_timer(struct hrtimer *timer)
 
 	mrc_qp_lock(qp, &env);
 	qp->timer_ns = MRC_NEVER;
-	/* A probe or a retry waits for no turn, or the silence would be ours and spend retries. */
+	/* What ends a silence waits for no turn, or that wait would spend retries. */
 	if (mrc_qp_sends(qp) && mrc_requester_on_timer(&qp->requester, &env) && qp->sched.issued)
 		mrc_qp_send_turn(qp, &env, 0, true);
 	if (mrc_qp_sends(qp))
@@ -290,30 +299,60 @@ static enum hrtimer_restart mrc_sched_timer(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-void mrc_sched_attach(struct mrc_qp *qp)
+static struct mrc_process *mrc_process_get(pid_t id)
+{
+	struct mrc_process *process;
+
+	guard(mutex)(&mrc_processes_mutex);
+	process = xa_load(&mrc_processes, id);
+	if (!process) {
+		process = kzalloc(sizeof(*process), GFP_KERNEL_ACCOUNT);
+		if (!process || xa_insert(&mrc_processes, id, process, GFP_KERNEL)) {
+			kfree(process);
+			return NULL;
+		}
+		INIT_LIST_HEAD(&process->node);
+		INIT_LIST_HEAD(&process->tickets);
+		process->id = id;
+	}
+	process->qps++;
+	return process;
+}
+
+static void mrc_process_put(struct mrc_process *process)
+{
+	guard(mutex)(&mrc_processes_mutex);
+	if (!--process->qps)
+		kfree(xa_erase(&mrc_processes, process->id));
+}
+
+int mrc_sched_attach(struct mrc_qp *qp)
 {
 	u32 i;
 
 	qp->timer_ns = MRC_NEVER;
 	hrtimer_setup(&qp->timer, mrc_sched_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
-	qp->sched.process = task_tgid_nr(current) % BIT(PROCESS_BITS);
 	for (i = 0; i < MRC_QP_SENDERS; i++) {
 		INIT_LIST_HEAD(&qp->sched.tickets[i].node);
 		qp->sched.tickets[i].index = i;
 	}
+	qp->sched.process = mrc_process_get(task_tgid_nr(current));
+	return qp->sched.process ? 0 : -ENOMEM;
 }
 
 /* A worker that has a ticket in hand holds RCU, finds RESET, and cannot queue it again. */
 void mrc_sched_detach(struct mrc_qp *qp)
 {
+	struct mrc_process *process = qp->sched.process;
 	u32 i;
 
 	hrtimer_cancel(&qp->timer);
 	spin_lock_bh(&mrc_sched.lock);
-	qp->sched.cancelled = true;
+	qp->sched.process = NULL;
 	for (i = 0; i < MRC_QP_SENDERS; i++)
-		mrc_sched_remove(&qp->sched.tickets[i], &mrc_sched.processes[qp->sched.process]);
+		mrc_sched_remove(&qp->sched.tickets[i], process);
 	spin_unlock_bh(&mrc_sched.lock);
+	mrc_process_put(process);
 }
 
 int mrc_sched_init(void)
@@ -331,10 +370,6 @@ int mrc_sched_init(void)
 
 	spin_lock_init(&mrc_sched.lock);
 	INIT_LIST_HEAD(&mrc_sched.waiting);
-	for (i = 0; i < ARRAY_SIZE(mrc_sched.processes); i++) {
-		INIT_LIST_HEAD(&mrc_sched.processes[i].node);
-		INIT_LIST_HEAD(&mrc_sched.processes[i].tickets);
-	}
 	for (i = 0; i < nr_cpu_ids; i++)
 		INIT_WORK(&mrc_sched.workers[i], mrc_sched_work);
 	return 0;
@@ -344,4 +379,5 @@ void mrc_sched_exit(void)
 {
 	destroy_workqueue(mrc_sched.wq);
 	kfree(mrc_sched.workers);
+	xa_destroy(&mrc_processes);
 }

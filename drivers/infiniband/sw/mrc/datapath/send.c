@@ -75,7 +75,8 @@ static bool mrc_qp_try_run(struct mrc_qp *qp, struct mrc_env *env, bool pauses,
 struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 budget, bool contended)
 	__must_hold(&qp->lock)
 {
-	s32 full_run = RUN_PACKETS * mrc_packet_cost(qp->connection.path_mtu);
+	/* A run is expected to cost what the last one did. */
+	s32 run_cost = RUN_PACKETS * mrc_packet_cost(qp->connection.path_mtu);
 	struct mrc_turn turn = {};
 
 	while (!turn.more && mrc_qp_sends(qp) && ffz(qp->transmitting) < MRC_QP_SENDERS) {
@@ -84,9 +85,10 @@ struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 bud
 
 		/* With no message waiting, only one more try can show that nothing is left. */
 		if ((!spent || !mrc_requester_unsent(&qp->requester)) &&
-		    !mrc_qp_try_run(qp, env, contended && left <= full_run, &turn))
+		    !mrc_qp_try_run(qp, env, contended && left <= run_cost, &turn))
 			break;
 		turn.more = spent;
+		run_cost = turn.cost - (budget - left);
 	}
 
 	mrc_qp_settle(qp, env);

@@ -51,7 +51,7 @@ struct mrc_cc_config {
 
 /* What a controller is told of its QP at the start. */
 struct mrc_cc_setup {
-	u64 rivals;		/* QPs that share the first window, this one among them */
+	u64 sharers;		/* QPs that share the first window, this one among them */
 	u32 mtu;
 	u32 jitter;		/* a delay below this is the host's own */
 	u32 link_mbps;		/* or 0 if that is unknown */

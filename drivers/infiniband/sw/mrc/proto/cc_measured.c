@@ -140,7 +140,7 @@ static void mrc_measured_init(struct mrc_cc *cc, const struct mrc_env *env,
 	mrc_measured_begin_round(m, env->now);
 	mrc_measured_derive(m, config, cc->mtu);
 	window = m->slow_start ? FIRST_WINDOW_PACKETS * cc->mtu : m->steps.gains.max_window;
-	mrc_cc_steps_start(&m->steps, cc, env->now, window, setup->rivals);
+	mrc_cc_steps_start(&m->steps, cc, env->now, window, setup->sharers);
 }
 
 static void mrc_measured_query(const struct mrc_cc *cc, struct mrc_cc_info *info)

@@ -72,11 +72,11 @@ void mrc_cc_steps_set_window(struct mrc_cc_steps *steps, struct mrc_cc *cc, u64 
 }
 
 void mrc_cc_steps_start(struct mrc_cc_steps *steps, struct mrc_cc *cc, u64 now, u32 window,
-			u64 rivals)
+			u64 sharers)
 {
 	steps->adjusted_ns = now;
 	steps->decreased_ns = now;
-	mrc_cc_steps_set_window(steps, cc, div64_u64(window, rivals));
+	mrc_cc_steps_set_window(steps, cc, div64_u64(window, sharers));
 }
 
 /* Counts are only compared with windows, so they may stop well above the largest. */

@@ -62,7 +62,7 @@ void mrc_cc_gains_override(struct mrc_cc_gains *gains, const struct mrc_cc_confi
 
 /* The gains must be there. Gives this QP its share of the first window. */
 void mrc_cc_steps_start(struct mrc_cc_steps *steps, struct mrc_cc *cc, u64 now, u32 window,
-			u64 rivals);
+			u64 sharers);
 /* Clamps it between the MTU and the largest window. */
 void mrc_cc_steps_set_window(struct mrc_cc_steps *steps, struct mrc_cc *cc, u64 bytes);
 

@@ -7,11 +7,11 @@
 
 #include "proto/responder_priv.h"
 
-/* Each packet states the length of its message, so its own size can be checked in any order. */
+/* Each packet's RETH has the length of its message, so its size can be checked in any order. */
 static inline bool mrc_claim_size_is_right(const struct mrc_packet *packet, u32 path_mtu)
 {
 	bool last = mrc_opcode_has(packet->opcode, MRC_OPCODE_LAST);
-	u32 message = packet->write.length;
+	u32 message = packet->data.length;
 
 	if (last && mrc_opcode_has(packet->opcode, MRC_OPCODE_FIRST))
 		return message <= path_mtu && packet->payload_length == message;
@@ -98,8 +98,8 @@ static u8 mrc_claim_reserve(struct mrc_responder *resp, const struct mrc_env *en
 	}
 	*req->immediate = (struct mrc_immediate){
 		.psn = req->psn,
-		.value = packet->write.immediate,
-		.length = packet->write.length,
+		.value = packet->data.immediate,
+		.length = packet->data.length,
 		.solicited = packet->solicited,
 	};
 	return MRC_NACK_NONE;

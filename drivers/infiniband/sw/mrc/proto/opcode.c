@@ -9,35 +9,30 @@
 
 const struct mrc_opcode_info mrc_opcodes[256] = {
 	[MRC_OP_WRITE_FIRST] = {
-		.name = "write_first",
 		.kind = MRC_PACKET_DATA,
 		.flags = MRC_WRITE_FLAGS | MRC_OPCODE_FIRST,
 		.headers = MRC_WRITE_HEADERS,
 		.extension_size = MRC_WRITE_SIZE,
 	},
 	[MRC_OP_WRITE_MIDDLE] = {
-		.name = "write_middle",
 		.kind = MRC_PACKET_DATA,
 		.flags = MRC_WRITE_FLAGS,
 		.headers = MRC_WRITE_HEADERS,
 		.extension_size = MRC_WRITE_SIZE,
 	},
 	[MRC_OP_WRITE_LAST] = {
-		.name = "write_last",
 		.kind = MRC_PACKET_DATA,
 		.flags = MRC_WRITE_FLAGS | MRC_OPCODE_LAST,
 		.headers = MRC_WRITE_HEADERS,
 		.extension_size = MRC_WRITE_SIZE,
 	},
 	[MRC_OP_WRITE_LAST_IMM] = {
-		.name = "write_last_imm",
 		.kind = MRC_PACKET_DATA,
 		.flags = MRC_WRITE_FLAGS | MRC_OPCODE_LAST | MRC_OPCODE_RECEIVE,
 		.headers = MRC_WRITE_HEADERS | MRC_HEADER_IMMDT,
 		.extension_size = MRC_WRITE_SIZE + MRC_IMMDT_SIZE,
 	},
 	[MRC_OP_WRITE_ONLY] = {
-		.name = "write_only",
 		.kind = MRC_PACKET_DATA,
 		.flags = MRC_WRITE_FLAGS | MRC_OPCODE_FIRST | MRC_OPCODE_LAST |
 			 MRC_OPCODE_DELAYED_ACK,
@@ -45,45 +40,38 @@ const struct mrc_opcode_info mrc_opcodes[256] = {
 		.extension_size = MRC_WRITE_SIZE,
 	},
 	[MRC_OP_WRITE_ONLY_IMM] = {
-		.name = "write_only_imm",
 		.kind = MRC_PACKET_DATA,
 		.flags = MRC_WRITE_FLAGS | MRC_OPCODE_FIRST | MRC_OPCODE_LAST | MRC_OPCODE_RECEIVE,
 		.headers = MRC_WRITE_HEADERS | MRC_HEADER_IMMDT,
 		.extension_size = MRC_WRITE_SIZE + MRC_IMMDT_SIZE,
 	},
 	[MRC_OP_ACK] = {
-		.name = "ack",
 		.kind = MRC_PACKET_REPLY,
 		.flags = MRC_OPCODE_PKEY,
 		.headers = MRC_HEADER_AETH,
 		.extension_size = MRC_AETH_SIZE,
 	},
 	[MRC_OP_ENDPOINT_REQUEST] = {
-		.name = "endpoint_request",
 		.kind = MRC_PACKET_ENDPOINT,
 		.headers = MRC_HEADER_ERTH,
 		.extension_size = MRC_ERTH_SIZE,
 	},
 	[MRC_OP_ENDPOINT_RESPONSE] = {
-		.name = "endpoint_response",
 		.kind = MRC_PACKET_ENDPOINT,
 		.headers = MRC_HEADER_EETH,
 		.extension_size = MRC_EETH_SIZE,
 	},
 	[MRC_OP_SACK] = {
-		.name = "sack",
 		.kind = MRC_PACKET_REPLY,
 		.headers = MRC_HEADER_SETH,
 		.extension_size = MRC_SETH_SIZE,
 	},
 	[MRC_OP_NACK] = {
-		.name = "nack",
 		.kind = MRC_PACKET_REPLY,
 		.headers = MRC_HEADER_NETH,
 		.extension_size = MRC_NETH_SIZE,
 	},
 	[MRC_OP_PROBE] = {
-		.name = "probe",
 		.kind = MRC_PACKET_PROBE,
 		.headers = MRC_HEADER_PETH,
 		.extension_size = MRC_PETH_SIZE,

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * What each opcode means. The rest of the driver asks this table for a property
- * and does not list the opcodes that have it, so a new operation needs only its
- * rows and the code that executes it.
+ * and does not list the opcodes that have it, so a new operation needs its rows,
+ * and code only for what no present one does.
  */
 #ifndef MRC_PROTO_OPCODE_H
 #define MRC_PROTO_OPCODE_H
@@ -84,7 +84,6 @@ enum mrc_opcode_flag {
 };
 
 struct mrc_opcode_info {
-	const char *name;
 	u16 headers;		/* enum mrc_header */
 	u16 flags;		/* enum mrc_opcode_flag */
 	u8 extension_size;	/* of those headers, without the TSETH */
@@ -105,11 +104,6 @@ static inline bool mrc_opcode_is_ours(u8 opcode)
 static inline u8 mrc_opcode_for(enum mrc_operation operation, bool first, bool last)
 {
 	return mrc_operation_opcodes[operation][first][last];
-}
-
-static inline const char *mrc_opcode_name(u8 opcode)
-{
-	return mrc_opcodes[opcode].name ? mrc_opcodes[opcode].name : "unsupported";
 }
 
 static inline enum mrc_packet_kind mrc_opcode_kind(u8 opcode)

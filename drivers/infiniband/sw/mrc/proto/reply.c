@@ -129,7 +129,7 @@ static void mrc_reply_add_ack(struct mrc_responder *resp, struct mrc_replies *re
 static void mrc_reply_reuse_ev(struct mrc_responder *resp, const struct mrc_env *env,
 			       const struct mrc_request *req, struct mrc_replies *replies)
 {
-	const struct mrc_ev_set *set = resp->config.paths;
+	const struct mrc_ev_set *set = resp->config.ev_set;
 	struct mrc_ev_choice *heard = &resp->reply_ev;
 	u32 i;
 

@@ -106,7 +106,7 @@ void mrc_requester_init(struct mrc_requester *requester, const struct mrc_env *e
 {
 	const struct mrc_stream_config stream = {
 		.renew_offer = mrc_requester_renew_offer,
-		.ev_set = config->paths,
+		.ev_set = config->ev_set,
 		.timewait = config->timewait,
 		.qpn = config->qpn,
 		.peer_qpn = config->peer_qpn,
@@ -190,7 +190,7 @@ static void mrc_requester_fill(struct mrc_requester *requester, const struct mrc
 	packet->payload_length = length;
 	if (message->solicited)
 		packet->solicited = mrc_opcode_has(opcode, MRC_OPCODE_RECEIVE);
-	packet->write = (struct mrc_write){
+	packet->data = (struct mrc_data){
 		.va = message->va + offset,
 		.rkey = message->rkey,
 		.length = message->length,

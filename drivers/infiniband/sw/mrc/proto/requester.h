@@ -30,7 +30,7 @@ struct mrc_requester_config {
 	/* A ring. The host posts no more than it holds beyond the completed. */
 	struct mrc_message *messages;
 	u32 message_mask;	/* at most 32767 */
-	struct mrc_ev_set *paths;
+	struct mrc_ev_set *ev_set;
 	const struct mrc_timewait *timewait;	/* or NULL */
 	/* How many will send at once, or 0 if that is unknown. */
 	u32 qps_per_peer;

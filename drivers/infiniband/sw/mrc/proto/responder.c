@@ -31,7 +31,7 @@ void mrc_responder_init(struct mrc_responder *resp, const struct mrc_responder_c
 {
 	*resp = (struct mrc_responder){ .config = *config, .started = true };
 	mrc_tracker_init(&resp->tracker, mrc_psn_first(config->first_psn));
-	mrc_ev_cursor_init(&resp->cursor, config->paths, config->seed, 0);
+	mrc_ev_cursor_init(&resp->cursor, config->ev_set, config->seed, 0);
 }
 
 void mrc_responder_release(struct mrc_responder *resp, const struct mrc_env *env)

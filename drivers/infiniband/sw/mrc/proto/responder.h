@@ -52,7 +52,7 @@ enum mrc_fault {
 };
 
 struct mrc_responder_config {
-	struct mrc_ev_set *paths;
+	struct mrc_ev_set *ev_set;
 	const struct mrc_timewait *timewait;	/* or NULL */
 	u32 qpn;
 	u32 peer_qpn;
@@ -140,11 +140,6 @@ void mrc_responder_release(struct mrc_responder *resp, const struct mrc_env *env
 static inline bool mrc_responder_is_started(const struct mrc_responder *resp)
 {
 	return resp->started;
-}
-
-static inline u32 mrc_responder_peer_qpn(const struct mrc_responder *resp)
-{
-	return resp->config.peer_qpn;
 }
 
 /* The first PSN that has not been executed, as on the wire. */

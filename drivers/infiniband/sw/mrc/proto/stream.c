@@ -11,7 +11,7 @@ void mrc_stream_init(struct mrc_stream *stream, const struct mrc_env *env,
 {
 	u32 first_psn = mrc_psn_first(config->first_psn);
 	const struct mrc_cc_setup cc_setup = {
-		.rivals = (u64)max_t(u32, setup->qps_per_peer, 1) * max_t(u32, setup->peers, 1),
+		.sharers = (u64)max_t(u32, setup->qps_per_peer, 1) * max_t(u32, setup->peers, 1),
 		.mtu = mrc_stream_nominal_size(setup->max_length, config->timestamps),
 		.jitter = config->timer_floor_ns / MRC_JITTERS_PER_TIMER_FLOOR,
 		.link_mbps = setup->link_mbps,

@@ -88,8 +88,8 @@ enum mrc_stream_phase {
 /*
  * The states of recovery. Trouble moves a stream down this list, from any state
  * above. Progress, which is an advance of the cumulative PSN or of the transport
- * ACK, brings it back from LOSS and BACKOFF to RECOVERY. It returns from there
- * to OPEN as soon as every packet that was marked as lost has arrived.
+ * ACK, ends LOSS and BACKOFF. The stream is then in RECOVERY until every packet
+ * that was marked as lost has arrived, and OPEN from there on.
  *
  * OPEN      No packet is known to be lost, and new ones go as the window allows.
  *           A silence of a few RTTs brings a tail-loss probe.

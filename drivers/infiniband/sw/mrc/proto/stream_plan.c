@@ -196,7 +196,7 @@ static u32 mrc_stream_plan_new(struct mrc_stream *stream, const struct mrc_env *
 		mrc_stream_account_new(stream, env, count);
 	if (count < room)
 		mrc_stream_wait_out(stream, env, hold);
-	else if (pauses)
+	if (count && (count == room ? pauses : hold == MRC_HOLD_MEMORY))
 		mrc_stream_ask(stream, &run[count - 1]);
 	return count;
 }
@@ -309,7 +309,7 @@ static bool mrc_stream_plan_tail_probe(struct mrc_stream *stream, const struct m
 	return true;
 }
 
-/* Where new packets have rivals, each place in the run is decided by itself. */
+/* Where new packets compete with resends or probes, each place in the run is decided by itself. */
 static noinline u32 mrc_stream_plan_mixed(struct mrc_stream *stream, const struct mrc_env *env,
 					  struct mrc_output *run, u32 room, bool pauses)
 {

@@ -301,6 +301,8 @@ static void mrc_stream_on_shortage(struct mrc_stream *stream, u64 now, u8 reason
 	if (psn == flight->cack + 1 && stream->timers.progress_ns <= sent_ns) {
 		mrc_stream_escalate(stream, MRC_STREAM_BACKOFF);
 		mrc_stream_back_off(stream, now);
+		/* The timers stand still only from the next run on, which the host may put off. */
+		mrc_stream_restart_timeout(stream, stream->timers.resume_ns);
 	} else if (stream->state != MRC_STREAM_BACKOFF) {
 		mrc_range_on_refusal(&stream->range, now, sent_ns, flight->next - 1 - flight->cack,
 				     reason == MRC_NACK_NO_BITMAP ? MRC_MIN_RANGE : 1);

@@ -67,15 +67,15 @@ static u32 mrc_bth_headers(const struct mrc_bth *bth)
 
 static void *mrc_meth_build(const struct mrc_packet *packet, struct mrc_meth *meth)
 {
-	meth->rqmsn = cpu_to_be16(packet->write.rqmsn);
-	meth->msn = cpu_to_be16(packet->write.msn);
+	meth->rqmsn = cpu_to_be16(packet->data.rqmsn);
+	meth->msn = cpu_to_be16(packet->data.msn);
 	return meth + 1;
 }
 
 static const void *mrc_meth_parse(struct mrc_packet *packet, const struct mrc_meth *meth)
 {
-	packet->write.rqmsn = be16_to_cpu(meth->rqmsn);
-	packet->write.msn = be16_to_cpu(meth->msn);
+	packet->data.rqmsn = be16_to_cpu(meth->rqmsn);
+	packet->data.msn = be16_to_cpu(meth->msn);
 	return meth + 1;
 }
 
@@ -99,29 +99,29 @@ static const void *mrc_tseth_parse(struct mrc_packet *packet, const struct mrc_t
 
 static void *mrc_reth_build(const struct mrc_packet *packet, struct mrc_reth *reth)
 {
-	reth->va = cpu_to_be64(packet->write.va);
-	reth->rkey = cpu_to_be32(packet->write.rkey);
-	reth->length = cpu_to_be32(packet->write.length);
+	reth->va = cpu_to_be64(packet->data.va);
+	reth->rkey = cpu_to_be32(packet->data.rkey);
+	reth->length = cpu_to_be32(packet->data.length);
 	return reth + 1;
 }
 
 static const void *mrc_reth_parse(struct mrc_packet *packet, const struct mrc_reth *reth)
 {
-	packet->write.va = be64_to_cpu(reth->va);
-	packet->write.rkey = be32_to_cpu(reth->rkey);
-	packet->write.length = be32_to_cpu(reth->length);
+	packet->data.va = be64_to_cpu(reth->va);
+	packet->data.rkey = be32_to_cpu(reth->rkey);
+	packet->data.length = be32_to_cpu(reth->length);
 	return reth + 1;
 }
 
 static void *mrc_immdt_build(const struct mrc_packet *packet, struct mrc_immdt *immdt)
 {
-	immdt->immediate = cpu_to_be32(packet->write.immediate);
+	immdt->immediate = cpu_to_be32(packet->data.immediate);
 	return immdt + 1;
 }
 
 static const void *mrc_immdt_parse(struct mrc_packet *packet, const struct mrc_immdt *immdt)
 {
-	packet->write.immediate = be32_to_cpu(immdt->immediate);
+	packet->data.immediate = be32_to_cpu(immdt->immediate);
 	return immdt + 1;
 }
 

@@ -61,7 +61,7 @@ struct mrc_timestamp {
 	bool opaque;		/* tsr: in the requester's own unit */
 };
 
-struct mrc_write {
+struct mrc_data {
 	u64 va;			/* of this packet's first byte */
 	u32 rkey;
 	u32 length;		/* of the whole message */
@@ -116,7 +116,7 @@ struct mrc_packet {
 	u16 requester_id;
 	u16 responder_id;
 	union {
-		struct mrc_write write;
+		struct mrc_data data;
 		struct mrc_ack ack;
 		struct mrc_sack sack;
 		struct mrc_nack nack;
