@@ -34,11 +34,13 @@
 struct mrc_mr;
 struct mrc_process;
 
-/* A QP's place in the scheduler's queue. */
+/* A QP's place in the scheduler's queue. Its members change without the QP's lock. */
 struct mrc_ticket {
-	struct list_head node;	/* empty while a worker serves it; under the scheduler's lock */
-	u64 turn_ns;		/* when that worker began, or 0; read and written once */
+	/* These two are under the scheduler's lock. */
+	struct list_head node;
+	bool queued;
 	u8 index;
+	u64 turn_ns;		/* when the worker began that is serving it, or 0 */
 };
 
 struct mrc_qp_sched {

@@ -34,19 +34,25 @@ static DEFINE_MUTEX(mrc_processes_mutex);
 static DEFINE_XARRAY(mrc_processes);
 
 static struct {
-	/* Covers the lists and busy. Taken last, with softirqs off. */
+	/* Covers the lists, queued and busy. Taken last, with softirqs off. */
 	spinlock_t lock;
 	struct list_head waiting;	/* processes, the next to be served first */
+	int queued;			/* their tickets */
 	/* There are as many workers as CPUs, but none is bound to one. */
 	struct work_struct *workers;
 	struct cpumask busy;		/* those that are queued or running */
 	struct workqueue_struct *wq;
 } mrc_sched;
 
-static bool mrc_sched_is_contended(void)
+/* Whether another QP's ticket is waiting. It only guides, so a stale answer does no harm. */
+static bool mrc_sched_is_contended(const struct mrc_qp *qp)
 {
-	/* It only guides, so a stale answer does no harm. */
-	return data_race(!list_empty(&mrc_sched.waiting));
+	int others = READ_ONCE(mrc_sched.queued);
+	u32 i;
+
+	for (i = 0; others && i < MRC_QP_SENDERS; i++)
+		others -= READ_ONCE(qp->sched.tickets[i].queued);
+	return others > 0;
 }
 
 static struct mrc_qp *mrc_ticket_qp(struct mrc_ticket *ticket)
@@ -62,6 +68,8 @@ static void mrc_sched_enqueue(struct mrc_ticket *ticket)
 
 	if (!process)
 		return;
+	WRITE_ONCE(ticket->queued, true);
+	WRITE_ONCE(mrc_sched.queued, mrc_sched.queued + 1);
 	list_add_tail(&ticket->node, &process->tickets);
 	if (list_empty(&process->node))
 		list_add_tail(&process->node, &mrc_sched.waiting);
@@ -71,7 +79,11 @@ static void mrc_sched_remove(struct mrc_ticket *ticket, struct mrc_process *proc
 {
 	lockdep_assert_held(&mrc_sched.lock);
 
-	list_del_init(&ticket->node);
+	if (!ticket->queued)
+		return;
+	WRITE_ONCE(ticket->queued, false);
+	WRITE_ONCE(mrc_sched.queued, mrc_sched.queued - 1);
+	list_del(&ticket->node);
 	if (list_empty(&process->tickets))
 		list_del_init(&process->node);
 }
@@ -134,7 +146,7 @@ static bool mrc_sched_polls(const struct mrc_qp *qp, u64 now, u32 worker)
 static bool mrc_sched_take_turn(struct mrc_qp *qp, struct mrc_env *env, u32 index, u32 worker)
 	__must_hold(&qp->lock)
 {
-	bool contended = mrc_sched_is_contended();
+	bool contended = mrc_sched_is_contended(qp);
 	bool alone = qp->sched.issued == BIT(index);
 	struct mrc_turn turn;
 
@@ -220,7 +232,7 @@ static void mrc_sched_send_at_once(struct mrc_qp *qp, struct mrc_env *env, bool 
 	allowance = sched->allowance;
 
 	/* With none left it still sends one run, which shows whether there is work for a ticket. */
-	turn = mrc_qp_send_turn(qp, env, allowance, mrc_sched_is_contended());
+	turn = mrc_qp_send_turn(qp, env, allowance, mrc_sched_is_contended(qp));
 	if (!turn.cost)
 		return;
 	sched->allowance = max(allowance - max_t(s32, turn.cost, MIN_KICK_COST), 0);
@@ -332,10 +344,8 @@ int mrc_sched_attach(struct mrc_qp *qp)
 
 	qp->timer_ns = MRC_NEVER;
 	hrtimer_setup(&qp->timer, mrc_sched_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
-	for (i = 0; i < MRC_QP_SENDERS; i++) {
-		INIT_LIST_HEAD(&qp->sched.tickets[i].node);
+	for (i = 0; i < MRC_QP_SENDERS; i++)
 		qp->sched.tickets[i].index = i;
-	}
 	qp->sched.process = mrc_process_get(task_tgid_nr(current));
 	return qp->sched.process ? 0 : -ENOMEM;
 }
