@@ -35,7 +35,7 @@ static void mrc_device_port_changed(struct mrc_device *dev, u8 port, bool active
 	mrc_notify_change(dev, MRC_OBJECT_PORT, port, active);
 }
 
-static const struct mrc_net_client mrc_net_client = {
+const struct mrc_net_client mrc_device_client = {
 	.receive = mrc_datapath_receive,
 	.has_qp = mrc_datapath_has_qp,
 	.port_changed = mrc_device_port_changed,
@@ -175,7 +175,7 @@ static int mrc_link_register(const char *name, struct net_device *const *netdevs
 	/* From here on, ib_dealloc_device() undoes whatever has been done. */
 	dev->ibdev.ops.dealloc_driver = mrc_device_release;
 	err = mrc_device_init_base(dev, udp_port) ?:
-	      mrc_netif_create(dev, netdevs, udp_port, &mrc_net_client) ?:
+	      mrc_netif_create(dev, netdevs, udp_port) ?:
 	      mrc_profiles_create(dev, suspended_defaults, mrc_notify_ev) ?:
 	      mrc_datapath_create(dev) ?:
 	      mrc_verbs_create(dev) ?:

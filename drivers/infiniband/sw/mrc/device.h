@@ -4,6 +4,9 @@
 #define MRC_DEVICE_H
 
 #include "control/control.h"
+#include "net/net.h"
+
+extern const struct mrc_net_client mrc_device_client;
 
 int mrc_links_init(void);
 void mrc_links_exit(void);

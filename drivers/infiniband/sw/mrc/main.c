@@ -9,7 +9,7 @@
 
 static int __init mrc_init(void)
 {
-	int err = mrc_net_init();
+	int err = mrc_net_init(&mrc_device_client);
 
 	if (err)
 		return err;

@@ -191,6 +191,13 @@ static inline u32 mrc_sq_held(const struct mrc_qp *qp)
 	return mrc_requester_posted(&qp->requester) - mrc_requester_completed(&qp->requester);
 }
 
+/* Whether the doorbell has been asked for, and nothing has been posted since. */
+static inline bool mrc_sq_is_asleep(const struct mrc_qp *qp)
+{
+	return qp->sq.ring.flags & MRC_RING_DOORBELL &&
+	       mrc_ring_posted(&qp->sq.ring) == mrc_sq_held(qp);
+}
+
 /* recv_queue.c. These need the lock. */
 /* Consumes a receive for an immediate. */
 enum mrc_fault mrc_rq_deliver(struct mrc_qp *qp, const struct mrc_immediate *immediate);

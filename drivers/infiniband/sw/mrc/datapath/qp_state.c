@@ -15,12 +15,12 @@ void mrc_qp_set_state(struct mrc_qp *qp, enum ib_qp_state state)
 	if (state == IB_QPS_ERR) {
 		mrc_ring_set_flags(&qp->sq.ring, attended);
 		mrc_ring_set_flags(&qp->rq, attended);
-		/* Pairs with the barrier in a post: it is flushed, or it rings. */
-		smp_mb();
 	} else {
 		mrc_ring_set_flags(&qp->sq.ring, mrc_qp_sends(qp) ? attended : 0);
 		mrc_ring_set_flags(&qp->rq, state == IB_QPS_RESET ? 0 : MRC_RING_OPEN);
 	}
+	/* Pairs with the barrier in a post: we see its WQE, or it rings. */
+	smp_mb();
 }
 
 void mrc_qp_event(struct mrc_qp *qp, enum ib_event_type type)
@@ -77,7 +77,8 @@ void mrc_qp_discard(struct mrc_qp *qp, const struct mrc_env *env)
 
 static void mrc_qp_settle_sends(struct mrc_qp *qp)
 {
-	mrc_sq_complete(qp);
+	if (mrc_sq_held(qp))
+		mrc_sq_complete(qp);
 	if (!mrc_qp_sends(qp))
 		return;
 

@@ -266,6 +266,12 @@ bool mrc_sched_kick(struct mrc_qp *qp, struct mrc_env *env)
 	if (!mrc_qp_sends(qp))
 		return true;
 
+	/* So it is after most replies to a lone message. */
+	if (mrc_requester_is_idle(&qp->requester) && mrc_sq_is_asleep(qp)) {
+		mrc_qp_arm_timer(qp);
+		return true;
+	}
+
 	/* A program that has waited for its last completion is no stream, however quick it is. */
 	reaped = mrc_sq_is_reaped(qp);
 	if (qp->transmitting || (qp->sched.issued && !reaped)) {

@@ -48,7 +48,8 @@ static bool mrc_qp_try_run(struct mrc_qp *qp, struct mrc_env *env, bool pauses,
 			   struct mrc_turn *turn)
 	__must_hold(&qp->lock)
 {
-	struct mrc_output run[RUN_PACKETS];
+	/* The requester fills in what it yields, and clearing all would slow each message. */
+	struct mrc_output run[RUN_PACKETS] __uninitialized;
 	u32 count;
 
 	/* One more than is sent, so that the requester knows when it will run out. */

@@ -39,7 +39,7 @@ bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connecti
 	struct mrc_dest *dest = connection->dest;
 	struct mrc_device *dev = dest->flow.dev;
 	u32 length = out->packet.payload_length;
-	struct mrc_tx tx;
+	struct mrc_tx tx __uninitialized;
 	void *payload;
 
 	/* Answers to probes are no traffic, or two idle nodes could keep each other probing. */

@@ -42,7 +42,7 @@ static bool mrc_address_matches(const struct mrc_address *entry, const struct ne
 
 static int mrc_address_score(const struct mrc_address *entry, int ifindex, u32 qpn)
 {
-	return 2 * entry->dev->netif->client->has_qp(entry->dev, qpn) + (entry->ifindex == ifindex);
+	return 2 * mrc_net_client->has_qp(entry->dev, qpn) + (entry->ifindex == ifindex);
 }
 
 struct mrc_device *mrc_address_find(const struct mrc_rx *rx, const u8 *bytes, u32 qpn)
@@ -316,12 +316,12 @@ static struct pernet_operations mrc_namespace_ops = {
 	.size = sizeof(struct mrc_namespace),
 };
 
-int mrc_net_init(void)
+int mrc_addresses_init(void)
 {
 	return register_pernet_subsys(&mrc_namespace_ops);
 }
 
-void mrc_net_exit(void)
+void mrc_addresses_exit(void)
 {
 	unregister_pernet_subsys(&mrc_namespace_ops);
 }

@@ -87,13 +87,12 @@ struct mrc_port_masks {
 	u32 open;		/* may be sent on */
 };
 
-int mrc_net_init(void);
+int mrc_net_init(const struct mrc_net_client *client);
 void mrc_net_exit(void);
 
 /* A device */
 
-int mrc_netif_create(struct mrc_device *dev, struct net_device *const *netdevs, u16 udp_port,
-		     const struct mrc_net_client *client);
+int mrc_netif_create(struct mrc_device *dev, struct net_device *const *netdevs, u16 udp_port);
 /* Neither packets nor netlink may be able to reach the device any more. */
 void mrc_netif_destroy(struct mrc_device *dev);
 void mrc_chaos_seed(struct mrc_device *dev, u32 seed);

@@ -1,17 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Makes and frees what the floor keeps for a device. */
+/* Makes and frees what the floor keeps for the module, and for a device. */
 
 #include "net/rx.h"
 
-int mrc_netif_create(struct mrc_device *dev, struct net_device *const *netdevs, u16 udp_port,
-		     const struct mrc_net_client *client)
+const struct mrc_net_client *mrc_net_client __ro_after_init;
+DEFINE_STATIC_CALL_NULL(mrc_net_receive, *mrc_net_client->receive);
+
+int mrc_net_init(const struct mrc_net_client *client)
+{
+	mrc_net_client = client;
+	static_call_update(mrc_net_receive, client->receive);
+	return mrc_addresses_init();
+}
+
+void mrc_net_exit(void)
+{
+	mrc_addresses_exit();
+}
+
+int mrc_netif_create(struct mrc_device *dev, struct net_device *const *netdevs, u16 udp_port)
 {
 	struct mrc_netif *netif = kzalloc(sizeof(*netif), GFP_KERNEL);
 
 	if (!netif)
 		return -ENOMEM;
 	netif->dev = dev;
-	netif->client = client;
 	netif->udp_port = udp_port;
 	dev->netif = netif;
 	mrc_chaos_init(&netif->chaos);

@@ -4,6 +4,7 @@
 #define MRC_NET_NETIF_H
 
 #include <linux/hrtimer.h>
+#include <linux/static_call.h>
 
 #include "net/net.h"
 
@@ -23,7 +24,6 @@ struct mrc_port {
 
 struct mrc_netif {
 	struct mrc_device *dev;
-	const struct mrc_net_client *client;
 	u16 udp_port;		/* the one that its addresses hold; under their mutex */
 	struct mrc_chaos chaos;
 	struct work_struct carrier_check;
@@ -45,6 +45,10 @@ static inline void mrc_untrack(struct sk_buff *skb)
 	skb_set_nfct(skb, IP_CT_UNTRACKED);
 }
 
+/* As mrc_net_init() was given it. Each packet is spared an indirect call. */
+extern const struct mrc_net_client *mrc_net_client;
+DECLARE_STATIC_CALL(mrc_net_receive, *mrc_net_client->receive);
+
 /* port.c */
 void mrc_ports_init(struct mrc_device *dev, struct net_device *const *netdevs);
 void mrc_ports_free(struct mrc_device *dev);
@@ -52,6 +56,8 @@ void mrc_ports_free(struct mrc_device *dev);
 u8 mrc_port_of(const struct mrc_device *dev, const struct net *net, int ifindex);
 
 /* address.c */
+int mrc_addresses_init(void);
+void mrc_addresses_exit(void);
 /*
  * The device that has the address, in the packet's VRF, and its UDP port. Of several,
  * prefers one that has the QP, then the interface.

@@ -130,8 +130,8 @@ static void mrc_ports_report(struct mrc_device *dev, u32 also_changed)
 
 	rdma_for_each_port(&dev->ibdev, port)
 		if ((changed | also_changed) & BIT(port))
-			netif->client->port_changed(dev, port, netif->masks.active & BIT(port),
-						    (netif->masks.active ^ changed) & BIT(port));
+			mrc_net_client->port_changed(dev, port, netif->masks.active & BIT(port),
+						     (netif->masks.active ^ changed) & BIT(port));
 }
 
 void mrc_ports_update(struct mrc_device *dev)

@@ -103,7 +103,7 @@ void mrc_rx_deliver(struct mrc_rx *rx)
 	if (trim)
 		rx->refusal = trim;
 	trace_mrc_receive(rx->dev, &rx->packet, mrc_rx_entropy(rx), rx->frame.ip.traffic_class);
-	rx->dev->netif->client->receive(rx);
+	static_call(mrc_net_receive)(rx);
 }
 
 static void mrc_rx_accept_one(struct mrc_rx *rx)

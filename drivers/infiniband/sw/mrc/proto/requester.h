@@ -215,6 +215,13 @@ static inline bool mrc_requester_awaits_post(const struct mrc_requester *request
 	return mrc_stream_awaits_offer(&requester->stream);
 }
 
+/* If so, planning a run would yield nothing and change nothing, until the next post. */
+static inline bool mrc_requester_is_idle(const struct mrc_requester *requester)
+{
+	return mrc_requester_awaits_post(requester) && !mrc_requester_unsent(requester) &&
+	       !mrc_stream_has_repairs(&requester->stream);
+}
+
 static inline bool mrc_requester_is_closing(const struct mrc_requester *requester)
 {
 	return mrc_stream_is_closing(&requester->stream);

@@ -255,6 +255,13 @@ static inline bool mrc_stream_is_aborted(const struct mrc_stream *stream)
 	return stream->phase == MRC_STREAM_ABORTED;
 }
 
+/* Whether a run might hold anything but new packets. */
+static inline bool mrc_stream_has_repairs(const struct mrc_stream *stream)
+{
+	return stream->pending & (MRC_ACTION_PROBE | MRC_ACTION_DUPLICATE) || stream->flight.lost ||
+	       mrc_ev_set_bad_count(stream->config.ev_set);
+}
+
 static inline bool mrc_stream_awaits_offer(const struct mrc_stream *stream)
 {
 	return stream->wait == MRC_WAIT_FOR_OWNER;
