@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 
 add_library(mrc_core STATIC
+    abi_version.cpp
     arena.cpp
     command.cpp
     completion_queue.cpp

@@ -19,21 +19,25 @@ ContextInfo Device::create_context() const {
     return info;
 }
 
-std::optional<mrc_alloc_context_resp> Device::query_limits() const {
+bool Device::is_ours() const {
+    const ib_uverbs_query_device request{};
+    ib_uverbs_query_device_resp unused{};
+    const int error = Command::legacy(IB_USER_VERBS_CMD_QUERY_DEVICE, request, unused).try_run(fd_);
+    // The kernel compares the driver id before it runs anything.
+    if (error && error != EINVAL && error != ENOTTY) {
+        fail(error, "query device");
+    }
+    return !error;
+}
+
+mrc_alloc_context_resp Device::query_limits() const {
     const ib_uverbs_ex_query_device request{};
     ib_uverbs_ex_query_device_resp unused{};
     mrc_alloc_context_resp limits{};
     auto command = Command::legacy(
         IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_QUERY_DEVICE, request, unused);
     command.output(UVERBS_ATTR_UHW_OUT, limits);
-    const int error = command.try_run(fd_);
-    // The kernel compares the driver id before it runs anything.
-    if (error == EINVAL || error == ENOTTY) {
-        return std::nullopt;
-    }
-    if (error) {
-        fail(error, "query device");
-    }
+    command.run(fd_, "query device");
     return limits;
 }
 

@@ -5,8 +5,6 @@
 #include <rdma/ib_user_verbs.h>
 #include <rdma/mrc-abi.h>
 
-#include <optional>
-
 #include "core/arena.h"
 #include "core/file.h"
 
@@ -29,8 +27,9 @@ public:
     // The first command on a newly opened file, and allowed only once.
     ContextInfo create_context() const;
 
-    // Harmless on another driver's device, which has none.
-    std::optional<mrc_alloc_context_resp> query_limits() const;
+    // Harmless on another driver's device, and on a module of another ABI version.
+    bool is_ours() const;
+    mrc_alloc_context_resp query_limits() const;
     ibv_device_attr query() const;
     ibv_port_attr query_port(uint8_t port) const;
 

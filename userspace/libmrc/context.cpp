@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 
+#include "core/abi_version.h"
 #include "libmrc/controller.h"
 #include "libmrc/qp.h"
 
@@ -35,9 +36,9 @@ void query_device(ibv_context* verbs, const mrc_context* context, mrc_device_att
                   int* supported) {
     require_all(verbs, attr, supported);
     require(!context || context->verbs == verbs, "the MRC context has another ibv_context");
-    const auto limits = mrc::Device(verbs->cmd_fd).query_limits();
-    *attr = limits ? describe(*limits) : mrc_device_attr{};
-    *supported = limits.has_value();
+    const bool ours = is_supported(*verbs);
+    *attr = ours ? describe(mrc::Device(verbs->cmd_fd).query_limits()) : mrc_device_attr{};
+    *supported = ours;
 }
 
 enum class Subject { port, cq, qp };
@@ -61,6 +62,15 @@ Subject subject_of(ibv_event_type type) {
 }
 
 }  // namespace
+
+// The provider that opened the device may be of the module's release while this library is not.
+bool mrc::api::is_supported(const ibv_context& verbs) {
+    if (!Device(verbs.cmd_fd).is_ours()) {
+        return false;
+    }
+    require_same_abi(*verbs.device, "libmrc");
+    return true;
+}
 
 // With a descriptor of its own, a program that closes the device first harms no other file.
 mrc_context::mrc_context(ibv_context& verbs, uint32_t api_version)
@@ -99,7 +109,7 @@ mrc_context* mrc_create_context(ibv_context* verbs, mrc_context_attr* attr) {
         const mrc_context_attr wanted = attr ? *attr : mrc_context_attr{};
         const uint32_t version = negotiate(wanted.mrc_api_version_used, MRC_API_CURRENT_VERSION);
         negotiate(wanted.mrc_vendor_api_version_used, MRC_VENDOR_API_CURRENT_VERSION);
-        require(mrc::Device(verbs->cmd_fd).query_limits().has_value(), kForeignDevice, EOPNOTSUPP);
+        require(is_supported(*verbs), kForeignDevice, EOPNOTSUPP);
         return new mrc_context(*verbs, version);
     });
 }

@@ -12,6 +12,9 @@ class Controller;
 
 inline constexpr const char* kForeignDevice = "not a Soft-MRC device";
 
+// False for another driver's device. Throws for a module of another ABI version.
+bool is_supported(const ibv_context& verbs);
+
 // Programs make one for each connection and may never free it, so they outnumber QPs.
 inline constexpr uint32_t kMaxHints = 1 << 22;
 

@@ -67,10 +67,10 @@ mrc_ctl_device_attr describe(const mrc::control::Device& device) {
 }
 
 std::optional<mrc_ctl_device_attr> query_device(const ibv_context& verbs) {
-    const mrc::Device device(verbs.cmd_fd);
-    if (!device.query_limits()) {
+    if (!is_supported(verbs)) {
         return std::nullopt;
     }
+    const mrc::Device device(verbs.cmd_fd);
     return describe(Client().device(Controller(device, *verbs.device).device_name()));
 }
 

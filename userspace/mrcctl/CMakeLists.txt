@@ -9,7 +9,7 @@ add_executable(mrcctl
     load.cpp main.cpp merge.cpp monitor.cpp network.cpp outcome.cpp plan.cpp probe.cpp qp.cpp
     reader.cpp show.cpp stats.cpp terminal.cpp transaction.cpp updater.cpp validate.cpp words.cpp
     writer.cpp)
-target_link_libraries(mrcctl PRIVATE mrc_control mrc_yaml CLI11::CLI11 fmt::fmt
+target_link_libraries(mrcctl PRIVATE mrc_control mrc_core mrc_yaml CLI11::CLI11 fmt::fmt
     nlohmann_json::nlohmann_json PkgConfig::IBVERBS PkgConfig::LIBNL_ROUTE)
 # Its time goes on waiting for the kernel, and optimizing it further takes long.
 target_compile_options(mrcctl PRIVATE -Og -g1)

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 #include <infiniband/verbs.h>
 #include <linux/capability.h>
-#include <rdma/mrc-abi.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "core/abi_version.h"
 #include "mrcctl/listing.h"
 #include "mrcctl/network.h"
 #include "mrcctl/words.h"
@@ -166,17 +166,12 @@ private:
         }
     }
 
-    // libibverbs would only leave the device out.
     bool check_abi(const std::string& name) {
         const std::string nodes = "/sys/class/infiniband/" + name + "/device/infiniband_verbs";
         std::error_code absent;
         for (const auto& node : std::filesystem::directory_iterator(nodes, absent)) {
-            const auto version = number_in(node.path() / "abi_version");
-            if (version && *version != MRC_UVERBS_ABI_VERSION) {
-                note(Verdict::error, "provider",
-                     fmt::format("the module has ABI version {} and user space has {}", *version,
-                                 MRC_UVERBS_ABI_VERSION),
-                     "install both from one release, and reload the module");
+            if (const auto mismatch = abi_mismatch(node.path(), "mrcctl")) {
+                note(Verdict::error, "provider", *mismatch, kAbiRemedy);
                 return false;
             }
         }
@@ -191,17 +186,27 @@ private:
         const auto found = std::ranges::find(devices, name, ibv_get_device_name);
         if (found == devices.end()) {
             note(Verdict::error, "provider", "libibverbs does not list the device",
-                 "export RDMAV_DRIVERS=DIRECTORY/libmrc, for the directory of libmrc-rdmav*.so; "
-                 "/dev/infiniband must be there too");
+                 "export RDMAV_DRIVERS=DIRECTORY/libmrc, for the directory of this release's "
+                 "libmrc-rdmav*.so; /dev/infiniband must be there too");
         } else if (ibv_context* context = ibv_open_device(*found)) {
             ibv_close_device(context);
             note(Verdict::ok, "provider", "libibverbs opens the device");
         } else {
             const int error = errno;
-            note(
-                Verdict::error, "provider", "libibverbs cannot open the device: " + cause_of(error),
-                error == ELIBBAD ? "rebuild the provider for this libibverbs"
-                                 : fmt::format("chmod 666 /dev/infiniband/{}", (*found)->dev_name));
+            note(Verdict::error, "provider",
+                 "libibverbs cannot open the device: " + cause_of(error),
+                 remedy_for_open(error, **found));
+        }
+    }
+
+    static std::string remedy_for_open(int error, const ibv_device& device) {
+        switch (error) {
+        case ELIBBAD:
+            return "rebuild the provider for this libibverbs";
+        case EPROTO:
+            return kAbiRemedy;
+        default:
+            return fmt::format("chmod 666 /dev/infiniband/{}", device.dev_name);
         }
     }
 

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <memory>
 
+#include "core/abi_version.h"
 #include "core/error.h"
 #include "provider/objects.h"
 #include "provider/operations.h"
@@ -38,6 +39,7 @@ verbs_context* open_context(ibv_device* device, int fd, void* /*private_data*/) 
                          device->name, kRdmaCoreRelease);
             fail(ELIBBAD, "check libibverbs");
         }
+        require_same_abi(*device, "the provider");
         context->device = new Device(fd);
         const ContextInfo info = context->device->create_context();
         context->verbs.context.num_comp_vectors = static_cast<int>(info.num_comp_vectors);
@@ -64,7 +66,14 @@ constexpr Driver kDriver{
 };
 
 [[gnu::constructor]] void register_driver() {
-    MRC_REGISTER_DRIVER(&kDriver);
+    static Driver driver = kDriver;
+    // libibverbs would leave out a device of another version and name no way out, so that is left
+    // to open_context() wherever it can tell.
+    if (can_read_abi_versions()) {
+        driver.min_kernel_abi = 0;
+        driver.max_kernel_abi = UINT32_MAX;
+    }
+    MRC_REGISTER_DRIVER(&driver);
 }
 
 }  // namespace

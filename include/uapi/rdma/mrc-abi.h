@@ -2,10 +2,13 @@
 /*
  * The verbs and ring ABI of the rdma_mrc driver.
  *
- * How it grows: structures only gain members at their end or in reserved
- * space. Reserved and unknown input must be zero, else the call fails with
- * EOPNOTSUPP. Output that the driver does not know is zeroed. Ring entries
- * are found by their reported stride, never by sizeof.
+ * It is private between the module and the libraries of the same release.
+ * Programs use libibverbs or libmrc. Any part may change, and a release that
+ * changes it raises MRC_UVERBS_ABI_VERSION. The libraries refuse a module of
+ * any other version.
+ *
+ * Reserved and unknown input must be zero, else the call fails with
+ * EOPNOTSUPP.
  */
 #ifndef MRC_ABI_USER_H
 #define MRC_ABI_USER_H
@@ -14,7 +17,7 @@
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_verbs.h>
 
-#define MRC_UVERBS_ABI_VERSION 1
+#define MRC_UVERBS_ABI_VERSION 2
 
 /* "MRC". Stands in for a member of enum rdma_driver_id. */
 #define MRC_DRIVER_ID 0x4d5243
@@ -25,7 +28,6 @@ struct mrc_alloc_context_resp {
 	__u32 qp_options;	/* the enum mrc_uapi_qp_option bits that exist */
 	__u16 max_wimm;		/* bounds max_wimm and max_wimm_dest */
 	__u16 max_mpr;		/* bounds mpr and mpr_dest */
-	__u32 reserved;
 };
 
 /*
@@ -157,7 +159,7 @@ enum mrc_qp_kind {
 	MRC_QP_KIND_MRC,
 };
 
-/* Optional UHW_IN of QP_CREATE. */
+/* UHW_IN of QP_CREATE. */
 struct mrc_create_qp_req {
 	__u32 kind;		/* enum mrc_qp_kind */
 	__u32 reserved;
@@ -201,7 +203,6 @@ enum mrc_uapi_qp_option {
 	MRC_UAPI_QP_TIMESTAMPS = 1 << 3,
 	/* Never ask the peer to shrink its window. */
 	MRC_UAPI_QP_NO_FLOW_CONTROL = 1 << 4,
-	/* Bit 5 is retired, and must not get a new meaning. */
 };
 
 #define MRC_UAPI_MAX_TIMEOUT 24
@@ -209,8 +210,8 @@ enum mrc_uapi_qp_option {
 #define MRC_UAPI_RETRY_FOREVER 25
 
 /*
- * What MRC adds to a QP's attributes. Optional UHW_IN of EX_MODIFY_QP, where
- * mask names the members to apply, and the result of MRC_METHOD_QP_QUERY.
+ * What MRC adds to a QP's attributes. UHW_IN of EX_MODIFY_QP, where mask
+ * names the members to apply, and the result of MRC_METHOD_QP_QUERY.
  * RESET restores the defaults.
  */
 struct mrc_uapi_qp_attr {

@@ -22,6 +22,30 @@ std::string printed_by(const std::function<void()>& action) {
     return testing::internal::GetCapturedStderr();
 }
 
+TEST_F(Refusals, a_module_of_another_abi_is_named_with_both_versions) {
+    const Port port("mrc_a");
+    ibv_context* verbs = port.context.get();
+    const std::string file = std::string(verbs->device->dev_path) + "/abi_version";
+    const std::string ours = std::to_string(std::stoul(run("cat " + file)));
+    const auto refusal_by = [&](const std::string& part) {
+        return "mrc_a: the module has ABI version 7 and " + part + " has " + ours +
+               "; install the module and user space from one release, and reload the module\n";
+    };
+    mrc_device_attr attr{};
+    int supported = 0;
+
+    run("echo 7 >/run/abi && mount --bind /run/abi " + file);
+    EXPECT_EQ(printed_by([&] { EXPECT_NULL(ibv_open_device(verbs->device), EPROTO); }),
+              refusal_by("the provider"));
+    EXPECT_EQ(printed_by([&] { EXPECT_NULL(mrc_create_context(verbs, nullptr), EPROTO); }),
+              refusal_by("libmrc"));
+    EXPECT_EQ(printed_by([&] { EXPECT_EQ(mrc_query_device(verbs, &attr, &supported), -1); }),
+              refusal_by("libmrc"));
+    run("umount " + file);
+
+    EXPECT_EQ(mrc_destroy_context(mrc_create_context(verbs, nullptr)), 0);
+}
+
 TEST_F(Refusals, each_names_its_cause_and_few_are_logged) {
     const size_t before = kernel_log_lines();
     Child user([](const Line&) {

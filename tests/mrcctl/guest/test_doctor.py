@@ -73,9 +73,11 @@ def test_missing_modules():
 def test_a_module_of_another_abi_is_named_with_both_versions(no_device):
     mrcctl("link add mrc0 d0")
     version = "/sys/class/infiniband/mrc0/device/infiniband_verbs/*/abi_version"
+    ours = int(shell(f"cat {version}"))
     shell(f"echo 7 >/run/abi; mount --bind /run/abi {version}")
     try:
-        message = complaints()["provider"]["message"]
+        found = complaints()["provider"]
     finally:
         shell(f"umount {version}")
-    assert message == "the module has ABI version 7 and user space has 1"
+    assert found["message"] == f"the module has ABI version 7 and mrcctl has {ours}"
+    assert "from one release" in found["remedy"]
