@@ -4,6 +4,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -123,3 +124,64 @@ def test_add_to_kernel_changes_nothing_in_another_kind_of_tree(tmp_path: Path) -
     assert done.returncode == 1
     assert b"drivers/infiniband/Kconfig" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+DRIVER = "drivers/infiniband/sw/mrc"
+# For each header, what the newest kernel has there and what Linux 6.12 has.
+HEADERS = {
+    "include/linux/hrtimer.h": ("hrtimer_setup", "hrtimer_init"),
+    "include/net/flow.h": ("flowi4_dscp", "flowi4_tos"),
+    "include/rdma/ib_umem.h": ("ib_umem_get_va", "ib_umem_get"),
+    "include/rdma/ib_verbs.h": ("ib_dmah", "reg_user_mr"),
+}
+
+
+def kernel_tree(tree: Path, old: bool) -> Path:
+    files = {
+        "drivers/infiniband/Kconfig": 'source "drivers/infiniband/sw/siw/Kconfig"',
+        "drivers/infiniband/sw/Makefile": "obj-$(CONFIG_RDMA_SIW) += siw/",
+        "tools/testing/selftests/Makefile": "TARGETS += drivers/dma-buf",
+        **{header: names[old] for header, names in HEADERS.items()},
+    }
+    for name, line in files.items():
+        (tree / name).parent.mkdir(parents=True, exist_ok=True)
+        (tree / name).write_text(line + "\n")
+    return tree
+
+
+def contents(directory: Path) -> dict[Path, bytes]:
+    files = (path for path in directory.rglob("*") if path.is_file())
+    return {path.relative_to(directory): path.read_bytes() for path in files}
+
+
+def test_the_newest_tree_gets_the_driver_as_it_is_and_nothing_of_compat(tmp_path: Path) -> None:
+    output_of(CHECKOUT / "tools/add-to-kernel", kernel_tree(tmp_path, old=False))
+    assert contents(tmp_path / DRIVER) == contents(CHECKOUT / DRIVER)
+    assert not [path for path in tmp_path.rglob("*") if path.name in ("compat", "crc_fold.h")]
+    sources = b"".join(contents(tmp_path / DRIVER).values())
+    assert not re.search(rb"MRC_HAVE_|LINUX_VERSION_CODE|compat\.h", sources)
+
+
+def test_an_old_tree_gets_no_name_that_it_lacks(tmp_path: Path) -> None:
+    output_of(CHECKOUT / "tools/add-to-kernel", kernel_tree(tmp_path, old=True))
+    sources = b"".join(contents(tmp_path / DRIVER).values()).decode()
+    for newest, older in HEADERS.values():
+        assert newest not in sources and older in sources
+
+
+def test_a_tree_that_the_driver_cannot_fit_is_left_unchanged(tmp_path: Path) -> None:
+    (kernel_tree(tmp_path, old=True) / "include/net/flow.h").write_text("/* flowi4_dscp */\n")
+    before = contents(tmp_path)
+    done = subprocess.run([CHECKOUT / "tools/add-to-kernel", tmp_path], capture_output=True)
+    assert done.returncode == 1
+    assert b"flow.h has neither flowi4_dscp nor flowi4_tos" in done.stderr
+    assert contents(tmp_path) == before
+
+
+def test_a_use_that_cannot_be_adapted_is_named(tmp_path: Path) -> None:
+    driver = Path(shutil.copytree(CHECKOUT / DRIVER, tmp_path / "driver"))
+    (driver / "new.c").write_text("\treturn fl4.flowi4_dscp == wanted;\n")
+    command = [CHECKOUT / "tools/lib/adapt-driver", kernel_tree(tmp_path, old=True), driver]
+    done = subprocess.run(command, capture_output=True)
+    assert done.returncode == 1
+    assert b"lacks flowi4_dscp, and no rule fits its use in new.c" in done.stderr
