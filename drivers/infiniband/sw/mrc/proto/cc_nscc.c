@@ -76,7 +76,8 @@ static void mrc_nscc_init(struct mrc_cc *cc, const struct mrc_env *env,
 
 	nscc->link_mbps = setup->link_mbps;
 	mrc_nscc_derive(cc, env);
-	mrc_cc_steps_start(&nscc->steps, cc, env->now, nscc->steps.gains.max_window, setup->sharers);
+	mrc_cc_steps_start(&nscc->steps, cc, env->now, nscc->steps.gains.max_window,
+			   setup->sharers);
 }
 
 static void mrc_nscc_query(const struct mrc_cc *cc, struct mrc_cc_info *info)
