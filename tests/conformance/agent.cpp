@@ -188,7 +188,7 @@ public:
     // In one batch, so that the QP does not go idle between them.
     void post_writes(Arguments& arguments) {
         const ibv_sge source = home_.source.sge(0, arguments.number<uint32_t>("length"));
-        mrc::WriteRequest request{
+        mrc::WorkRequest request{
             .opcode =
                 arguments.left.contains("imm") ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
             .send_flags = arguments.flag("solicited", false) ? unsigned{IBV_SEND_SOLICITED} : 0U,

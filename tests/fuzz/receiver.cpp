@@ -158,7 +158,7 @@ private:
         while (placed_.contains(whole_ + 1)) {
             const u8 opcode = placed_[++whole_];
             messages_ += mrc_opcode_has(opcode, MRC_OPCODE_LAST);
-            if (mrc_opcode_has(opcode, MRC_OPCODE_RECEIVE)) {
+            if (mrc_opcode_has(opcode, MRC_OPCODE_STASHED)) {
                 due_.push_back(whole_);
             }
         }
@@ -211,7 +211,7 @@ private:
     std::list<Arrival> copying_;
     std::map<u32, u8> placed_;  // the opcode of each PSN
     std::map<u32, mrc_held> held_;
-    const mrc_held* resuming_ = nullptr;
+    mrc_held* resuming_ = nullptr;
     std::list<u32> due_;  // PSNs of immediates
     u32 whole_;           // all up to here is placed
     u32 last_;

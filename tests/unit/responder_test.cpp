@@ -312,7 +312,7 @@ TEST_F(Responder, reports_a_held_packet_and_checks_it_in_its_turn) {
 
     Open none{};
     for (const mrc_fault fault : {MRC_FAULT_NONE, MRC_FAULT_RKEY}) {
-        const mrc_held* held = mrc_responder_resume(&responder);
+        mrc_held* held = mrc_responder_resume(&responder);
         ASSERT_EQ(held, &records.at(fault == MRC_FAULT_NONE ? 0 : 1));
         EXPECT_EQ(mrc_responder_resume(&responder), nullptr) << "one at a time";
         mrc_responder_resumed(&responder, host.env(), &none.request, held, fault);

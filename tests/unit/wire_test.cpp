@@ -254,7 +254,7 @@ TEST(Opcodes, an_operation_has_one_for_each_place_in_a_message) {
                 EXPECT_EQ(mrc_opcode_kind(opcode), MRC_PACKET_DATA);
                 EXPECT_EQ(mrc_opcode_has(opcode, MRC_OPCODE_FIRST), first);
                 EXPECT_EQ(mrc_opcode_has(opcode, MRC_OPCODE_LAST), last);
-                EXPECT_EQ(mrc_opcode_has(opcode, MRC_OPCODE_RECEIVE),
+                EXPECT_EQ(mrc_opcode_has(opcode, MRC_OPCODE_STASHED),
                           last && operation == MRC_WRITE_IMM);
             }
         }

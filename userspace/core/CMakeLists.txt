@@ -9,6 +9,7 @@ add_library(mrc_core STATIC
     device.cpp
     queue_pair.cpp
     send_ring.cpp
+    shared_receive_queue.cpp
     work_ring.cpp)
 target_include_directories(mrc_core PUBLIC .. ${PROJECT_SOURCE_DIR}/include/uapi)
 target_link_libraries(mrc_core PUBLIC PkgConfig::IBVERBS Threads::Threads)

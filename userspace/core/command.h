@@ -16,11 +16,17 @@ public:
     Command(uint16_t object, uint16_t method) noexcept;
 
     // One of the commands that predate the ioctl interface and have no method of their own.
-    template <typename Request, typename Response>
-    static Command legacy(uint32_t number, const Request& request, Response& response) noexcept {
+    template <typename Request>
+    static Command legacy(uint32_t number, const Request& request) noexcept {
         Command command(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_INVOKE_WRITE);
         command.constant(UVERBS_ATTR_WRITE_CMD, number);
         command.input(UVERBS_ATTR_CORE_IN, request);
+        return command;
+    }
+
+    template <typename Request, typename Response>
+    static Command legacy(uint32_t number, const Request& request, Response& response) noexcept {
+        Command command = legacy(number, request);
         command.output(UVERBS_ATTR_CORE_OUT, response);
         return command;
     }

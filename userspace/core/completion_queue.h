@@ -25,6 +25,9 @@ public:
     uint32_t capacity() const noexcept { return capacity_; }
     CompletionRing& completions() noexcept { return completions_; }
 
+    // Keeps the completions, and fails if they would not fit.
+    void resize(Device& device, uint32_t entries);
+
     // Returns how many events the application was given. Fails while a QP uses the CQ.
     ib_uverbs_destroy_cq_resp destroy() { return object_.destroy(); }
 

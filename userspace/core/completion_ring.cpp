@@ -47,6 +47,7 @@ int CompletionRing::poll(int capacity, ibv_wc* completions) noexcept {
 }
 
 int CompletionRing::arm(bool solicited_only) noexcept {
+    const std::lock_guard lock(arm_lock_);
     std::atomic_ref(ring_.header().notify)
         .fetch_or(solicited_only ? MRC_NOTIFY_SOLICITED : MRC_NOTIFY_ANY);
     // A completion that the next poll misses must see the request.

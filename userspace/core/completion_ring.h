@@ -3,6 +3,8 @@
 
 #include <infiniband/verbs.h>
 
+#include <mutex>
+
 #include "core/ring.h"
 #include "core/spin_lock.h"
 
@@ -27,9 +29,18 @@ public:
     // Returns 0 or an errno.
     [[nodiscard]] int arm(bool solicited_only) noexcept;
 
+    // Goes on in the ring that `move` returns, and lets nobody poll or arm meanwhile.
+    template <typename Move>
+    void replace(Move move) {
+        const std::lock_guard polling(lock_);
+        const std::lock_guard arming(arm_lock_);
+        ring_ = move();
+    }
+
 private:
     Ring ring_;
     SpinLock lock_;  // covers next_
+    SpinLock arm_lock_;  // not the same, as a thread may arm while it polls
     uint32_t next_;
 };
 

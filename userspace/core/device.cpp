@@ -46,7 +46,7 @@ ibv_device_attr Device::query() const {
     ib_uverbs_query_device_resp reply{};
     Command::legacy(IB_USER_VERBS_CMD_QUERY_DEVICE, request, reply).run(fd_, "query device");
 
-    // Limits on what MRC lacks, such as SRQs, windows and multicast, stay zero.
+    // Limits on what we lack, such as windows and multicast, stay zero.
     ibv_device_attr attr{
         .node_guid = reply.node_guid,
         .sys_image_guid = reply.sys_image_guid,
@@ -68,6 +68,9 @@ ibv_device_attr Device::query() const {
         .max_res_rd_atom = static_cast<int>(reply.max_res_rd_atom),
         .max_qp_init_rd_atom = static_cast<int>(reply.max_qp_init_rd_atom),
         .atomic_cap = static_cast<ibv_atomic_cap>(reply.atomic_cap),
+        .max_srq = static_cast<int>(reply.max_srq),
+        .max_srq_wr = static_cast<int>(reply.max_srq_wr),
+        .max_srq_sge = static_cast<int>(reply.max_srq_sge),
         .max_pkeys = reply.max_pkeys,
         .local_ca_ack_delay = reply.local_ca_ack_delay,
         .phys_port_cnt = reply.phys_port_cnt,
@@ -145,6 +148,23 @@ ib_uverbs_reg_mr_resp Device::register_mr(uint32_t pd, const void* start, size_t
     };
     ib_uverbs_reg_mr_resp reply{};
     Command::legacy(IB_USER_VERBS_CMD_REG_MR, request, reply).run(fd_, "register memory");
+    return reply;
+}
+
+ib_uverbs_rereg_mr_resp Device::reregister_mr(uint32_t handle, uint32_t changes, uint32_t pd,
+                                              const void* start, size_t length,
+                                              uint32_t access) const {
+    const ib_uverbs_rereg_mr request{
+        .mr_handle = handle,
+        .flags = changes,
+        .start = reinterpret_cast<uintptr_t>(start),
+        .length = length,
+        .hca_va = reinterpret_cast<uintptr_t>(start),
+        .pd_handle = pd,
+        .access_flags = access,
+    };
+    ib_uverbs_rereg_mr_resp reply{};
+    Command::legacy(IB_USER_VERBS_CMD_REREG_MR, request, reply).run(fd_, "re-register memory");
     return reply;
 }
 

@@ -42,6 +42,9 @@ public:
 
     ib_uverbs_reg_mr_resp register_mr(uint32_t pd, const void* start, size_t length, uint64_t iova,
                                       uint32_t access) const;
+    // `changes` is of enum ibv_rereg_mr_flags, and says which of the others count.
+    ib_uverbs_rereg_mr_resp reregister_mr(uint32_t handle, uint32_t changes, uint32_t pd,
+                                          const void* start, size_t length, uint32_t access) const;
     void deregister_mr(uint32_t handle) const;
 
 private:

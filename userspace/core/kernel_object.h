@@ -15,7 +15,7 @@ struct DestroyMethod {
     uint16_t reply_attribute;
 };
 
-// Owns the handle of a CQ or QP, so that one whose rings cannot be mapped does not stay behind.
+// Owns the handle of a queue, so that one whose rings cannot be mapped does not stay behind.
 template <DestroyMethod kDestroy, typename Reply>
 class KernelObject {
 public:

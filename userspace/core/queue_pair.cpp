@@ -82,6 +82,9 @@ QueuePair::Created QueuePair::create(int fd, const QpOptions& options) {
     if (options.event_fd) {
         command.handle(UVERBS_ATTR_CREATE_QP_EVENT_FD, *options.event_fd);
     }
+    if (options.srq) {
+        command.handle(UVERBS_ATTR_CREATE_QP_SRQ_HANDLE, *options.srq);
+    }
     const mrc_create_qp_req request{.kind = options.kind};
     command.input(UVERBS_ATTR_UHW_IN, request);
     command.output(UVERBS_ATTR_CREATE_QP_RESP_CAP, created.cap);
@@ -99,8 +102,10 @@ QueuePair::QueuePair(Device& device, const Created& created)
     : object_(device.fd(), created.handle),
       number_(created.number),
       cap_(created.cap),
-      sends_(Ring(device.arenas(), created.driver.send), device.fd(), created.handle, cap_),
-      receives_(Ring(device.arenas(), created.driver.recv), device.fd(), created.handle, cap_) {}
+      sends_(Ring(device.arenas(), created.driver.send), device.fd(), created.handle, cap_,
+             static_cast<mrc_qp_kind>(created.driver.kind)),
+      receives_(Ring(device.arenas(), created.driver.recv), device.fd(), created.handle,
+                cap_.max_recv_sge) {}
 
 void QueuePair::modify(const ibv_qp_attr& attr, int mask, const mrc_uapi_qp_attr* mrc_attr) {
     ib_uverbs_ex_modify_qp request{.rate_limit = (mask & IBV_QP_RATE_LIMIT) ? attr.rate_limit : 0};

@@ -20,6 +20,7 @@ struct QpOptions {
     const void* owner;            // comes back in events
     std::optional<int> event_fd;  // by default the context's first
     mrc_qp_kind kind = MRC_QP_KIND_RC;
+    std::optional<uint32_t> srq;
 };
 
 class QueuePair {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "core/send_ring.h"
 
+#include <endian.h>
+
 #include <cstring>
 #include <utility>
 
@@ -14,6 +16,60 @@ constexpr unsigned int kKnownSendFlags =
 
 static_assert(sizeof(mrc_sge) == sizeof(ibv_sge));
 
+constexpr uint64_t kAtomicBytes = 8;
+
+// Returns 0 for one that no QP has.
+__u8 wqe_opcode(ibv_wr_opcode opcode) {
+    switch (opcode) {
+    case IBV_WR_RDMA_WRITE:
+        return MRC_WQE_WRITE;
+    case IBV_WR_RDMA_WRITE_WITH_IMM:
+        return MRC_WQE_WRITE_IMM;
+    case IBV_WR_SEND:
+        return MRC_WQE_SEND;
+    case IBV_WR_SEND_WITH_IMM:
+        return MRC_WQE_SEND_IMM;
+    case IBV_WR_RDMA_READ:
+        return MRC_WQE_READ;
+    case IBV_WR_ATOMIC_CMP_AND_SWP:
+        return MRC_WQE_COMPARE_SWAP;
+    case IBV_WR_ATOMIC_FETCH_AND_ADD:
+        return MRC_WQE_FETCH_ADD;
+    default:
+        return 0;
+    }
+}
+
+bool is_write(__u8 opcode) {
+    return opcode == MRC_WQE_WRITE || opcode == MRC_WQE_WRITE_IMM;
+}
+
+bool is_atomic(__u8 opcode) {
+    return opcode == MRC_WQE_COMPARE_SWAP || opcode == MRC_WQE_FETCH_ADD;
+}
+
+bool fills_its_buffers(__u8 opcode) {
+    return opcode == MRC_WQE_READ || is_atomic(opcode);
+}
+
+WorkRequest without_buffers(const ibv_send_wr& request) {
+    WorkRequest result{
+        .wr_id = request.wr_id,
+        .opcode = request.opcode,
+        .send_flags = request.send_flags,
+        .remote_addr = request.wr.rdma.remote_addr,
+        .rkey = request.wr.rdma.rkey,
+        .imm_data = request.imm_data,
+    };
+    if (is_atomic(wqe_opcode(request.opcode))) {
+        result.remote_addr = request.wr.atomic.remote_addr;
+        result.rkey = request.wr.atomic.rkey;
+        result.compare_add = request.wr.atomic.compare_add;
+        result.swap = request.wr.atomic.swap;
+    }
+    return result;
+}
+
 const void* address_of(const ibv_sge& sge) {
     return reinterpret_cast<const void*>(static_cast<uintptr_t>(sge.addr));
 }
@@ -24,14 +80,17 @@ const void* address_of(const ibv_data_buf& buffer) {
 
 }  // namespace
 
-SendRing::SendRing(Ring ring, int fd, uint32_t qp_handle, const ibv_qp_cap& cap) noexcept
+SendRing::SendRing(Ring ring, int fd, uint32_t qp_handle, const ibv_qp_cap& cap,
+                   mrc_qp_kind kind) noexcept
     : work_(std::move(ring), fd, qp_handle),
       max_sge_(cap.max_send_sge),
-      max_inline_(cap.max_inline_data) {}
+      max_inline_(cap.max_inline_data),
+      has_extension_(kind == MRC_QP_KIND_RC) {}
 
-int SendRing::start_wqe(const WriteRequest& request) noexcept {
-    const bool immediate = request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-    if ((!immediate && request.opcode != IBV_WR_RDMA_WRITE) ||
+int SendRing::start_wqe(const WorkRequest& request) noexcept {
+    const __u8 opcode = wqe_opcode(request.opcode);
+    const bool immediate = opcode == MRC_WQE_WRITE_IMM || opcode == MRC_WQE_SEND_IMM;
+    if (opcode == 0 || !(has_extension_ || is_write(opcode)) ||
         (request.send_flags & ~kKnownSendFlags)) {
         return EOPNOTSUPP;
     }
@@ -43,15 +102,21 @@ int SendRing::start_wqe(const WriteRequest& request) noexcept {
         .remote_addr = request.remote_addr,
         .rkey = request.rkey,
         .imm_data = immediate ? request.imm_data : 0,
-        .opcode = static_cast<__u8>(immediate ? MRC_WQE_WRITE_IMM : MRC_WQE_WRITE),
+        .opcode = opcode,
     };
+    if (opcode == MRC_WQE_COMPARE_SWAP) {
+        wqe_->swap_add = htobe64(request.swap);
+        wqe_->compare = htobe64(request.compare_add);
+    } else if (opcode == MRC_WQE_FETCH_ADD) {
+        wqe_->swap_add = htobe64(request.compare_add);
+    }
     if (request.send_flags & IBV_SEND_SIGNALED) {
         wqe_->flags |= MRC_WQE_SIGNALED;
     }
     if (request.send_flags & IBV_SEND_FENCE) {
         wqe_->flags |= MRC_WQE_FENCE;
     }
-    if (immediate && (request.send_flags & IBV_SEND_SOLICITED)) {
+    if ((immediate || opcode == MRC_WQE_SEND) && (request.send_flags & IBV_SEND_SOLICITED)) {
         wqe_->flags |= MRC_WQE_SOLICITED;
     }
     return 0;
@@ -70,11 +135,15 @@ int SendRing::copy_sges(std::span<const ibv_sge> sges) noexcept {
     wqe_->flags &= ~MRC_WQE_INLINE;
     wqe_->num_sge = sges.size();
     wqe_->inline_length = 0;
-    return bytes > kMaxMessageBytes ? EINVAL : 0;
+    const bool too_short = is_atomic(wqe_->opcode) && bytes < kAtomicBytes;
+    return too_short || bytes > kMaxMessageBytes ? EINVAL : 0;
 }
 
 template <typename Buffer>
 int SendRing::copy_inline(std::span<const Buffer> buffers) noexcept {
+    if (fills_its_buffers(wqe_->opcode)) {
+        return EINVAL;
+    }
     auto* payload = reinterpret_cast<std::byte*>(wqe_ + 1);
     size_t bytes = 0;
     for (const Buffer& buffer : buffers) {
@@ -96,14 +165,7 @@ int SendRing::append(const ibv_send_wr& request) noexcept {
     if (request.num_sge < 0 || (request.num_sge > 0 && !request.sg_list)) {
         return EINVAL;
     }
-    int error = start_wqe({
-        .wr_id = request.wr_id,
-        .opcode = request.opcode,
-        .send_flags = request.send_flags,
-        .remote_addr = request.wr.rdma.remote_addr,
-        .rkey = request.wr.rdma.rkey,
-        .imm_data = request.imm_data,
-    });
+    int error = start_wqe(without_buffers(request));
     if (error) {
         return error;
     }
@@ -126,7 +188,7 @@ void SendRing::begin() noexcept {
     batch_error_ = 0;
 }
 
-void SendRing::add(const WriteRequest& request) noexcept {
+void SendRing::add(const WorkRequest& request) noexcept {
     spoil(start_wqe(request));
 }
 

@@ -23,7 +23,8 @@ foreach(operation slot IN ZIP_LISTS operations slots)
 endforeach()
 configure_file(release.h.in release.h @ONLY)
 
-add_library(mrc_provider MODULE context.cpp cq.cpp memory.cpp operations.cpp qp.cpp wr_calls.cpp)
+add_library(mrc_provider MODULE
+    context.cpp cq.cpp memory.cpp operations.cpp qp.cpp srq.cpp wr_calls.cpp)
 target_include_directories(mrc_provider PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mrc_provider PRIVATE mrc_core)
 target_link_options(mrc_provider PRIVATE

@@ -94,6 +94,14 @@ ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel,
     return ibv_cq_ex_to_cq(create_cq_ex(context, &attr));
 }
 
+int resize_cq(ibv_cq* cq, int entries) noexcept {
+    return errno_of([&] {
+        CompletionQueue& queue = Cq::of(cq).queue;
+        queue.resize(device_of(cq->context), static_cast<uint32_t>(entries));
+        cq->cqe = static_cast<int>(queue.capacity());
+    });
+}
+
 int destroy_cq(ibv_cq* cq) noexcept {
     return errno_of([&] {
         const ib_uverbs_destroy_cq_resp given = Cq::of(cq).queue.destroy();

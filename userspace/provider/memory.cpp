@@ -58,6 +58,24 @@ ibv_mr* reg_mr_ex(ibv_pd* pd, ibv_mr_init_attr* attr) noexcept {
 }
 #endif
 
+int rereg_mr(LibraryMr* mr, int changes, ibv_pd* pd, void* start, size_t length,
+             int access) noexcept {
+    return errno_of([&] {
+        const bool moves = changes & IBV_REREG_MR_CHANGE_PD;
+        if (moves && (!pd || pd->context != mr->mr.context)) {
+            fail(EINVAL, "re-register memory in no domain of its context");
+        }
+        const auto reply = device_of(mr->mr.context)
+                               .reregister_mr(mr->mr.handle, changes, moves ? pd->handle : 0, start,
+                                              length, access);
+        mr->mr.lkey = reply.lkey;
+        mr->mr.rkey = reply.rkey;
+        if (changes & IBV_REREG_MR_CHANGE_ACCESS) {
+            mr->access = access;
+        }
+    });
+}
+
 int dereg_mr(LibraryMr* mr) noexcept {
     return errno_of([&] {
         device_of(mr->mr.context).deregister_mr(mr->mr.handle);

@@ -6,6 +6,7 @@
 #include "core/completion_queue.h"
 #include "core/device.h"
 #include "core/queue_pair.h"
+#include "core/shared_receive_queue.h"
 #include "provider/private_abi.h"
 
 // The objects behind the pointers that libibverbs hands to applications.
@@ -38,6 +39,14 @@ struct Cq : ibv_cq_ex {
     ibv_wc current{};  // what ibv_wc_read_*() report; belongs to the polling thread
 };
 
+struct Srq : ibv_srq {
+    Srq(ibv_pd* domain, const ibv_srq_init_attr& attr);
+
+    static Srq& of(ibv_srq* srq) { return *static_cast<Srq*>(srq); }
+
+    SharedReceiveQueue queue;
+};
+
 struct Qp : LibraryQp {
     explicit Qp(const ibv_qp_init_attr_ex& attr);
 
@@ -48,7 +57,7 @@ struct Qp : LibraryQp {
     bool signal_all;
 };
 
-// An event points at its CQ or QP, which must therefore last until the application has
+// An event points at its CQ, SRQ or QP, which must therefore last until the application has
 // acknowledged every event that it was given.
 template <typename Object, typename Predicate>
 void await_acknowledgements(Object& object, Predicate all_acknowledged) {

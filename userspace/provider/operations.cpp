@@ -31,23 +31,30 @@ auto bindings_of(const verbs_context& context) {
         {Slot::create_cq_ex, erased(create_cq_ex), nullptr},
         {Slot::create_qp, erased(create_qp), &ops._compat_create_qp},
         {Slot::create_qp_ex, erased(create_qp_ex), &context.create_qp_ex},
+        {Slot::create_srq, erased(create_srq), &ops._compat_create_srq},
         {Slot::dealloc_pd, erased(dealloc_pd), &ops._compat_dealloc_pd},
         {Slot::dereg_mr, erased(dereg_mr), &ops._compat_dereg_mr},
         {Slot::destroy_cq, erased(destroy_cq), &ops._compat_destroy_cq},
         {Slot::destroy_qp, erased(destroy_qp), &ops._compat_destroy_qp},
+        {Slot::destroy_srq, erased(destroy_srq), &ops._compat_destroy_srq},
         {Slot::free_context, erased(free_context), nullptr},
         {Slot::modify_qp, erased(modify_qp), &ops._compat_modify_qp},
+        {Slot::modify_srq, erased(modify_srq), &ops._compat_modify_srq},
         {Slot::poll_cq, erased(poll_cq), &ops.poll_cq},
         {Slot::post_recv, erased(post_recv), &ops.post_recv},
         {Slot::post_send, erased(post_send), &ops.post_send},
+        {Slot::post_srq_recv, erased(post_srq_recv), &ops.post_srq_recv},
         {Slot::query_device_ex, erased(query_device_ex), &context.query_device_ex},
         {Slot::query_port, erased(query_port), nullptr},
         {Slot::query_qp, erased(query_qp), &ops._compat_query_qp},
+        {Slot::query_srq, erased(query_srq), &ops._compat_query_srq},
         {Slot::reg_mr, erased(reg_mr), &ops._compat_reg_mr},
 #ifdef MRC_HAVE_reg_mr_ex
         {Slot::reg_mr_ex, erased(reg_mr_ex), &context.reg_mr_ex},
 #endif
         {Slot::req_notify_cq, erased(req_notify_cq), &ops.req_notify_cq},
+        {Slot::rereg_mr, erased(rereg_mr), &ops._compat_rereg_mr},
+        {Slot::resize_cq, erased(resize_cq), &ops._compat_resize_cq},
     });
 }
 

@@ -22,15 +22,25 @@ ibv_mr* reg_mr(ibv_pd* pd, void* start, size_t length, uint64_t iova, int access
 #ifdef MRC_HAVE_reg_mr_ex
 ibv_mr* reg_mr_ex(ibv_pd* pd, ibv_mr_init_attr* attr) noexcept;
 #endif
+int rereg_mr(LibraryMr* mr, int changes, ibv_pd* pd, void* start, size_t length,
+             int access) noexcept;
 int dereg_mr(LibraryMr* mr) noexcept;
 
 // cq.cpp
 ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel,
                   int vector) noexcept;
 ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* attr) noexcept;
+int resize_cq(ibv_cq* cq, int entries) noexcept;
 int destroy_cq(ibv_cq* cq) noexcept;
 int poll_cq(ibv_cq* cq, int capacity, ibv_wc* completions) noexcept;
 int req_notify_cq(ibv_cq* cq, int solicited_only) noexcept;
+
+// srq.cpp
+ibv_srq* create_srq(ibv_pd* pd, ibv_srq_init_attr* attr) noexcept;
+int destroy_srq(ibv_srq* srq) noexcept;
+int modify_srq(ibv_srq* srq, ibv_srq_attr* attr, int mask) noexcept;
+int query_srq(ibv_srq* srq, ibv_srq_attr* attr) noexcept;
+int post_srq_recv(ibv_srq* srq, ibv_recv_wr* chain, ibv_recv_wr** refused) noexcept;
 
 // qp.cpp
 ibv_qp* create_qp(ibv_pd* pd, ibv_qp_init_attr* attr) noexcept;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
-// Queue pairs. An RC QP on our device is an MRC QP with the default MRC attributes.
+// Queue pairs. An RC QP on our device has the default MRC attributes, and our RC extension.
+
+#include <memory>
 
 #include "core/error.h"
 #include "provider/objects.h"
@@ -9,23 +11,29 @@
 namespace mrc::provider {
 namespace {
 
+constexpr uint64_t kWrites = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
+constexpr uint64_t kExtension = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM |
+                                IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
+                                IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+
+uint64_t opcodes_of(const ibv_qp_init_attr_ex& attr) {
+    return (attr.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) ? attr.send_ops_flags : 0;
+}
+
 bool is_supported(const ibv_qp_init_attr_ex& attr) {
     constexpr uint32_t kKnownFields =
         IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-    constexpr uint64_t kWrites = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
 
     const bool has_flags = (attr.comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && attr.create_flags;
-    const bool has_other_opcodes =
-        (attr.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) && (attr.send_ops_flags & ~kWrites);
-    return attr.qp_type == IBV_QPT_RC && !attr.srq && !(attr.comp_mask & ~kKnownFields) &&
-           !has_flags && !has_other_opcodes;
+    return attr.qp_type == IBV_QPT_RC && !(attr.comp_mask & ~kKnownFields) && !has_flags &&
+           !(opcodes_of(attr) & ~(kWrites | kExtension));
 }
 
 // Handles are numbered per context, so another context's would name the wrong object.
 bool has_its_objects(const ibv_context* context, const ibv_qp_init_attr_ex& attr) {
     const auto is_ours = [&](const auto* object) { return object && object->context == context; };
     return (attr.comp_mask & IBV_QP_INIT_ATTR_PD) && is_ours(attr.pd) && is_ours(attr.send_cq) &&
-           is_ours(attr.recv_cq);
+           is_ours(attr.recv_cq) && (!attr.srq || is_ours(attr.srq));
 }
 
 }  // namespace
@@ -41,6 +49,7 @@ Qp::Qp(const ibv_qp_init_attr_ex& attr)
                .cap = attr.cap,
                .signal_all = attr.sq_sig_all != 0,
                .owner = &verbs.qp_base,
+               .srq = attr.srq ? std::optional(attr.srq->handle) : std::nullopt,
            }),
       signal_all(attr.sq_sig_all != 0) {
     verbs.qp_base = {
@@ -49,6 +58,7 @@ Qp::Qp(const ibv_qp_init_attr_ex& attr)
         .pd = attr.pd,
         .send_cq = attr.send_cq,
         .recv_cq = attr.recv_cq,
+        .srq = attr.srq,
         .handle = pair.handle(),
         .qp_num = pair.number(),
         .state = IBV_QPS_RESET,
@@ -70,9 +80,12 @@ ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* attr) noexcept {
         if (!has_its_objects(context, *attr)) {
             fail(EINVAL, "create QP");
         }
-        auto* qp = new Qp(*attr);
+        auto qp = std::make_unique<Qp>(*attr);
+        if ((opcodes_of(*attr) & kExtension) && !qp->pair.sends().has_extension()) {
+            fail(EOPNOTSUPP, "create a QP for more than writes on a device that is set to MRC only");
+        }
         attr->cap = qp->pair.cap();
-        return &qp->verbs.qp_base;
+        return &qp.release()->verbs.qp_base;
     });
 }
 
@@ -112,6 +125,7 @@ int query_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask, ibv_qp_init_attr* init_att
             .qp_context = qp->qp_context,
             .send_cq = qp->send_cq,
             .recv_cq = qp->recv_cq,
+            .srq = qp->srq,
             .cap = attr->cap,
             .qp_type = qp->qp_type,
             .sq_sig_all = Qp::of(qp).signal_all,

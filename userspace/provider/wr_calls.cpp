@@ -12,16 +12,38 @@ SendRing& sends_of(ibv_qp_ex* qp) {
     return Qp::of(qp).pair.sends();
 }
 
+void add(ibv_qp_ex* qp, WorkRequest request) {
+    request.wr_id = qp->wr_id;
+    request.send_flags = qp->wr_flags;
+    sends_of(qp).add(request);
+}
+
 template <ibv_wr_opcode kOpcode>
-void add_write(ibv_qp_ex* qp, uint32_t rkey, uint64_t remote_addr, __be32 imm_data) {
-    sends_of(qp).add({
-        .wr_id = qp->wr_id,
-        .opcode = kOpcode,
-        .send_flags = qp->wr_flags,
-        .remote_addr = remote_addr,
-        .rkey = rkey,
-        .imm_data = imm_data,
-    });
+void add_rdma(ibv_qp_ex* qp, uint32_t rkey, uint64_t remote_addr) {
+    add(qp, {.opcode = kOpcode, .remote_addr = remote_addr, .rkey = rkey});
+}
+
+void add_write_imm(ibv_qp_ex* qp, uint32_t rkey, uint64_t remote_addr, __be32 imm_data) {
+    add(qp, {.opcode = IBV_WR_RDMA_WRITE_WITH_IMM,
+             .remote_addr = remote_addr,
+             .rkey = rkey,
+             .imm_data = imm_data});
+}
+
+void add_compare_swap(ibv_qp_ex* qp, uint32_t rkey, uint64_t remote_addr, uint64_t compare,
+                      uint64_t swap) {
+    add(qp, {.opcode = IBV_WR_ATOMIC_CMP_AND_SWP,
+             .remote_addr = remote_addr,
+             .rkey = rkey,
+             .compare_add = compare,
+             .swap = swap});
+}
+
+void add_fetch_add(ibv_qp_ex* qp, uint32_t rkey, uint64_t remote_addr, uint64_t addend) {
+    add(qp, {.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD,
+             .remote_addr = remote_addr,
+             .rkey = rkey,
+             .compare_add = addend});
 }
 
 template <typename... Arguments>
@@ -32,14 +54,9 @@ void refuse(ibv_qp_ex* qp, Arguments... /*unused*/) {
 // A template, because only some releases have wr_flush.
 template <typename ExtendedQp>
 void refuse_other_calls(ExtendedQp& qp) {
-    qp.wr_atomic_cmp_swp = refuse;
-    qp.wr_atomic_fetch_add = refuse;
     qp.wr_atomic_write = refuse;
     qp.wr_bind_mw = refuse;
     qp.wr_local_inv = refuse;
-    qp.wr_rdma_read = refuse;
-    qp.wr_send = refuse;
-    qp.wr_send_imm = refuse;
     qp.wr_send_inv = refuse;
     qp.wr_send_tso = refuse;
     qp.wr_set_ud_addr = refuse;
@@ -56,9 +73,14 @@ void install_wr_calls(ibv_qp_ex& verbs) noexcept {
     verbs.wr_complete = [](ibv_qp_ex* qp) { return sends_of(qp).commit(); };
     verbs.wr_abort = [](ibv_qp_ex* qp) { sends_of(qp).abort(); };
 
-    verbs.wr_rdma_write_imm = add_write<IBV_WR_RDMA_WRITE_WITH_IMM>;
-    verbs.wr_rdma_write = [](ibv_qp_ex* qp, uint32_t rkey, uint64_t remote_addr) {
-        add_write<IBV_WR_RDMA_WRITE>(qp, rkey, remote_addr, 0);
+    verbs.wr_rdma_write = add_rdma<IBV_WR_RDMA_WRITE>;
+    verbs.wr_rdma_write_imm = add_write_imm;
+    verbs.wr_rdma_read = add_rdma<IBV_WR_RDMA_READ>;
+    verbs.wr_atomic_cmp_swp = add_compare_swap;
+    verbs.wr_atomic_fetch_add = add_fetch_add;
+    verbs.wr_send = [](ibv_qp_ex* qp) { add(qp, {.opcode = IBV_WR_SEND}); };
+    verbs.wr_send_imm = [](ibv_qp_ex* qp, __be32 imm_data) {
+        add(qp, {.opcode = IBV_WR_SEND_WITH_IMM, .imm_data = imm_data});
     };
 
     verbs.wr_set_sge = [](ibv_qp_ex* qp, uint32_t lkey, uint64_t addr, uint32_t length) {

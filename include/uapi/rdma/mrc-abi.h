@@ -95,13 +95,19 @@ struct mrc_ring_info {
 enum mrc_wqe_opcode {
 	MRC_WQE_WRITE = 1,
 	MRC_WQE_WRITE_IMM = 2,
+	/* Only a QP of MRC_QP_KIND_RC has these. */
+	MRC_WQE_SEND = 3,
+	MRC_WQE_SEND_IMM = 4,
+	MRC_WQE_READ = 5,
+	MRC_WQE_COMPARE_SWAP = 6,
+	MRC_WQE_FETCH_ADD = 7,
 };
 
 enum mrc_wqe_flags {
 	MRC_WQE_SIGNALED = 1 << 0,
 	MRC_WQE_SOLICITED = 1 << 1,
 	MRC_WQE_INLINE = 1 << 2,
-	/* Its payload is not read or sent until all earlier WQEs have been executed. */
+	/* Its payload is not read or sent until all earlier WQEs have completed. */
 	MRC_WQE_FENCE = 1 << 3,
 };
 
@@ -125,13 +131,16 @@ struct mrc_send_wqe {
 	__u8 flags;		/* enum mrc_wqe_flags */
 	__u16 num_sge;
 	__u32 inline_length;
-	__aligned_u64 reserved[2];
+	/* The operands of an atomic, in network order. */
+	__aligned_be64 swap_add;
+	__aligned_be64 compare;
 };
 
-/* A receive only ever yields a completion, so it has no buffers. */
+/* Followed by num_sge of struct mrc_sge. */
 struct mrc_recv_wqe {
 	__aligned_u64 wr_id;
-	__aligned_u64 reserved;
+	__u32 num_sge;
+	__u32 reserved;
 };
 
 /* status, opcode and wc_flags hold the values of the same ibv_wc members. */
@@ -147,13 +156,21 @@ struct mrc_cqe {
 	__u32 reserved;
 };
 
-/* UHW_OUT of CQ_CREATE. */
+/*
+ * UHW_OUT of CQ_CREATE and RESIZE_CQ. Nobody may poll or arm a CQ while it is
+ * resized. Its new ring goes on with the indices, entries and notify of the old.
+ */
 struct mrc_create_cq_resp {
 	struct mrc_ring_info ring;
 };
 
+/* UHW_OUT of SRQ_CREATE. Its ring needs no doorbell. */
+struct mrc_create_srq_resp {
+	struct mrc_ring_info ring;
+};
+
 enum mrc_qp_kind {
-	/* What RC promises: writes land in order, unless their region has relaxed ordering. */
+	/* All that RC promises, by our extension of MRC. */
 	MRC_QP_KIND_RC,
 	/* MRC 1.0 as a NIC has it: each packet lands as it arrives. */
 	MRC_QP_KIND_MRC,
@@ -168,7 +185,9 @@ struct mrc_create_qp_req {
 /* UHW_OUT of QP_CREATE. */
 struct mrc_create_qp_resp {
 	struct mrc_ring_info send;
-	struct mrc_ring_info recv;
+	struct mrc_ring_info recv;	/* never open if the QP has an SRQ */
+	__u32 kind;		/* the device may allow only MRC_QP_KIND_MRC */
+	__u32 reserved;
 };
 
 enum mrc_uapi_qp_attr_mask {

@@ -39,7 +39,7 @@ constexpr Malformation kMalformations[] = {
     {"sge_count", {.opcode = MRC_WQE_WRITE, .num_sge = 0xffff}},
     {"inline_length",
      {.opcode = MRC_WQE_WRITE, .flags = MRC_WQE_INLINE, .inline_length = 0xffffffff}},
-    {"reserved", {.opcode = MRC_WQE_WRITE, .reserved = {0, 1}}},
+    {"operand", {.opcode = MRC_WQE_WRITE, .compare = 1}},
 };
 INSTANTIATE_TEST_SUITE_P(, MalformedWqe, testing::ValuesIn(kMalformations), ByName());
 

@@ -371,7 +371,7 @@ void Connection::hold(const std::shared_ptr<Arrival>& arrival) {
 
 // What is left after the budget goes on without an arrival, as by the driver's worker.
 void Connection::resume(const std::shared_ptr<Arrival>& arrival, u32 budget) {
-    const mrc_held* held = budget > 0 ? mrc_responder_resume(&receiver) : nullptr;
+    mrc_held* held = budget > 0 ? mrc_responder_resume(&receiver) : nullptr;
     if (held != nullptr) {
         at(responder.now + up_to(scenario.copy_time), [=, this] {
             place(*held_.at(held)->arrival);

@@ -36,6 +36,7 @@ struct mrc_settings {
 	struct mrc_chaos_settings chaos;
 	u16 udp_port;
 	u8 dscp[MRC_CODE_POINTS];
+	bool mrc_only;		/* new RC QPs are of MRC_QP_KIND_MRC */
 	struct rcu_head rcu;
 };
 

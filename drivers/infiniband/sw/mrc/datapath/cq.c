@@ -64,23 +64,63 @@ static bool mrc_cq_push(struct mrc_cq *cq, const struct mrc_cqe *cqe, bool solic
 	return true;
 }
 
-/* The WQE's entry is freed first: a program may post again as soon as it has polled. */
-bool mrc_cq_complete(struct mrc_qp *qp, struct mrc_ring *ring, struct mrc_cqe *cqe, bool solicited)
+static void mrc_cqe_finish(struct mrc_qp *qp, struct mrc_cqe *cqe)
 {
-	struct mrc_cq *cq = ring == &qp->rq ? qp->recv_cq : qp->send_cq;
-	bool pushed;
-
 	cqe->qp_num = qp->qpn;
-	mrc_ring_advance(ring, 1);
 	if (cqe->status == IB_WC_WR_FLUSH_ERR)
 		mrc_device_count(qp->dev, MRC_CNT_FLUSHED_REQUESTS);
+}
 
-	spin_lock(&cq->lock);
-	pushed = mrc_cq_push(cq, cqe, solicited);
-	if (ring == &qp->sq.ring) {
-		qp->sq.signalled_index = ring->index;
-		qp->sq.signalled_cq_index = cq->ring.index;
-	}
-	spin_unlock(&cq->lock);
+/* The WQE's entry is freed first: a program may post again as soon as it has polled. */
+bool mrc_cq_complete_send(struct mrc_qp *qp, struct mrc_cqe *cqe)
+{
+	struct mrc_cq *cq = qp->send_cq;
+	bool pushed;
+
+	mrc_cqe_finish(qp, cqe);
+	mrc_ring_advance(&qp->sq.ring, 1);
+
+	guard(spinlock)(&cq->lock);
+	pushed = mrc_cq_push(cq, cqe, false);
+	qp->sq.signalled_index = qp->sq.ring.index;
+	qp->sq.signalled_cq_index = cq->ring.index;
 	return pushed;
+}
+
+bool mrc_cq_complete_recv(struct mrc_qp *qp, struct mrc_cqe *cqe, bool solicited)
+{
+	mrc_cqe_finish(qp, cqe);
+
+	guard(spinlock)(&qp->recv_cq->lock);
+	return mrc_cq_push(qp->recv_cq, cqe, solicited);
+}
+
+bool mrc_cq_is_polled(struct mrc_cq *cq, u32 index)
+{
+	guard(spinlock)(&cq->lock);
+	return (s32)(mrc_ring_user_index(&cq->ring) - index) >= 0;
+}
+
+int mrc_cq_move(struct mrc_cq *cq, struct mrc_cq *spare)
+{
+	struct mrc_ring *from = &cq->ring, *to = &spare->ring;
+	u32 index;
+	int err = -EINVAL;
+
+	spin_lock_bh(&cq->lock);
+	index = mrc_ring_user_index(from);
+	if (from->index - index <= min(from->entries, to->entries)) {
+		WRITE_ONCE(to->header->user_index, index);
+		WRITE_ONCE(to->header->notify, READ_ONCE(from->header->notify));
+		/* A program that writes there too spoils only its own completions. */
+		for (; index != from->index; index++)
+			data_race(memcpy(mrc_ring_entry(to, index), mrc_ring_entry(from, index),
+					 sizeof(struct mrc_cqe)));
+		mrc_ring_advance(to, index);
+		mrc_ring_set_flags(to, from->flags);
+		swap(*from, *to);
+		err = 0;
+	}
+	spin_unlock_bh(&cq->lock);
+	return err;
 }

@@ -43,6 +43,15 @@ struct mrc_cq {
 	struct mrc_ring ring;
 };
 
+struct mrc_srq {
+	struct ib_srq ibsrq;
+	/* Covers ring and limit. */
+	spinlock_t lock;
+	struct mrc_ring ring;
+	u32 max_sge;
+	u32 limit;		/* 0 unless it is armed */
+};
+
 /* What modify has set and query returns. */
 struct mrc_qp_attributes {
 	struct mrc_uapi_qp_attr mrc;	/* its mask names those set by the user */
@@ -55,7 +64,7 @@ struct mrc_qp_attributes {
 	u32 sq_psn;
 	u8 timeout;
 	u8 retry_cnt;
-	/* These have no effect in MRC. */
+	/* Only an RC QP heeds these. */
 	u8 rnr_retry;
 	u8 min_rnr_timer;
 	u8 max_rd_atomic;
@@ -137,6 +146,11 @@ static inline struct mrc_cq *to_mrc_cq(struct ib_cq *ibcq)
 	return container_of(ibcq, struct mrc_cq, ibcq);
 }
 
+static inline struct mrc_srq *to_mrc_srq(struct ib_srq *ibsrq)
+{
+	return container_of(ibsrq, struct mrc_srq, ibsrq);
+}
+
 int mrc_datapath_init(void);
 void mrc_datapath_exit(void);
 
@@ -155,7 +169,7 @@ bool mrc_datapath_has_qp(const struct mrc_device *dev, u32 qpn);
 /* Tells the peers that a port has gone up or down. */
 void mrc_announce_ports(struct mrc_device *dev);
 
-/* Rings, CQs and regions */
+/* Rings, CQs, SRQs and regions */
 
 void mrc_ring_heap_init(struct mrc_ring_heap *heap, struct ib_ucontext *ibcontext);
 void mrc_ring_heap_cleanup(struct mrc_ring_heap *heap);
@@ -167,8 +181,34 @@ int mrc_cq_init(struct mrc_cq *cq, struct mrc_ring_heap *heap, u32 entries,
 		struct mrc_ring_info *info);
 /* No QP may be left to push a completion. */
 void mrc_cq_cleanup(struct mrc_cq *cq);
+/*
+ * Moves a CQ to the ring of a spare one that no QP uses, which gets the old ring.
+ * Fails if that ring is too small for what the CQ holds. The caller serialises it.
+ */
+int mrc_cq_move(struct mrc_cq *cq, struct mrc_cq *spare);
+
+/* Raises attr->max_wr to what the SRQ gets. */
+int mrc_srq_init(struct mrc_srq *srq, struct mrc_ring_heap *heap, struct ib_srq_attr *attr,
+		 struct mrc_ring_info *info);
+void mrc_srq_cleanup(struct mrc_srq *srq);
+/* The event comes once, when a receive is taken and fewer than this many are left. */
+int mrc_srq_arm(struct mrc_srq *srq, u32 limit);
+void mrc_srq_query(struct mrc_srq *srq, struct ib_srq_attr *attr);
 
 struct ib_mr *mrc_mr_register(struct ib_pd *ibpd, u64 start, u64 length, u64 iova, int access);
+struct mrc_mr_info {
+	u64 start;
+	u64 length;
+	u64 iova;
+	int access;
+};
+
+void mrc_mr_query(struct ib_mr *ibmr, struct mrc_mr_info *info);
+/*
+ * Keeps the keys and the pages. Returns false, and changes nothing, if those were not pinned
+ * for such access. Once it returns true, nothing uses the rights that the region has lost.
+ */
+bool mrc_mr_change(struct ib_mr *ibmr, struct ib_pd *ibpd, int access);
 /* Once it returns, nothing touches the pages. */
 void mrc_mr_deregister(struct ib_mr *ibmr);
 

@@ -112,6 +112,42 @@ free_mr:
 	return ERR_PTR(err);
 }
 
+static struct mrc_mr *to_mrc_mr(struct ib_mr *ibmr)
+{
+	return container_of(ibmr, struct mrc_mr, ibmr);
+}
+
+void mrc_mr_query(struct ib_mr *ibmr, struct mrc_mr_info *info)
+{
+	const struct mrc_mr *mr = to_mrc_mr(ibmr);
+
+	*info = (struct mrc_mr_info){
+		.start = mr->umem->address,
+		.length = mr->length,
+		.iova = mr->iova,
+		.access = mr->access,
+	};
+}
+
+bool mrc_mr_change(struct ib_mr *ibmr, struct ib_pd *ibpd, int access)
+{
+	struct mrc_mr *mr = to_mrc_mr(ibmr);
+
+	if (ib_access_writable(access) && !mr->umem->writable)
+		return false;
+
+	/* No packet may meet the new domain with the old rights, or the reverse. */
+	if (mr->pd != ibpd) {
+		WRITE_ONCE(mr->pd, NULL);
+		synchronize_rcu();
+	}
+	WRITE_ONCE(mr->access, access);
+	/* Each copy is checked and made within one RCU section. */
+	synchronize_rcu();
+	WRITE_ONCE(mr->pd, ibpd);
+	return true;
+}
+
 void mrc_mr_put(struct mrc_mr *mr)
 {
 	if (refcount_dec_and_test(&mr->users))
@@ -120,7 +156,7 @@ void mrc_mr_put(struct mrc_mr *mr)
 
 void mrc_mr_deregister(struct ib_mr *ibmr)
 {
-	struct mrc_mr *mr = container_of(ibmr, struct mrc_mr, ibmr);
+	struct mrc_mr *mr = to_mrc_mr(ibmr);
 
 	rhashtable_remove_fast(&to_mrc_device(ibmr->device)->datapath->regions, &mr->node,
 			       mrc_region_params);
@@ -131,23 +167,24 @@ void mrc_mr_deregister(struct ib_mr *ibmr)
 	kfree_rcu(mr, rcu);
 }
 
-struct mrc_mr *mrc_mr_find(const struct mrc_qp *qp, u32 key)
+struct mrc_mr *mrc_mr_find(const struct ib_pd *pd, u32 key)
 {
-	struct mrc_mr *mr = rhashtable_lookup(&qp->dev->datapath->regions, &key, mrc_region_params);
+	struct rhashtable *regions = &to_mrc_device(pd->device)->datapath->regions;
+	struct mrc_mr *mr = rhashtable_lookup(regions, &key, mrc_region_params);
 
-	return mr && mr->pd == qp->pd ? mr : NULL;
+	return mr && READ_ONCE(mr->pd) == pd ? mr : NULL;
 }
 
 bool mrc_mr_is_relaxed(const struct mrc_mr *mr)
 {
-	return mr && mr->access & IB_ACCESS_RELAXED_ORDERING;
+	return mr && READ_ONCE(mr->access) & IB_ACCESS_RELAXED_ORDERING;
 }
 
-static enum mrc_fault mrc_mr_check(const struct mrc_mr *mr, int access, u64 va, u32 length)
+enum mrc_fault mrc_mr_check(const struct mrc_mr *mr, int access, u64 va, u32 length)
 {
 	if (!mr)
 		return MRC_FAULT_RKEY;
-	if (access & ~mr->access)
+	if (access & ~READ_ONCE(mr->access))
 		return MRC_FAULT_ACCESS;
 	if (va < mr->iova || length > mr->length || va - mr->iova > mr->length - length)
 		return MRC_FAULT_BOUNDS;
@@ -171,18 +208,9 @@ void *mrc_mr_map(const struct mrc_mr *mr, u64 va, u32 *length)
 	return page_address(mr->pages[offset >> PAGE_SHIFT]) + offset_in_page(offset);
 }
 
-bool mrc_sge_is_readable(const struct mrc_qp *qp, const struct mrc_sge *sge)
+bool mrc_mr_read(struct mrc_mr *mr, int access, u64 va, void *to, u32 length)
 {
-	return !mrc_mr_check(mrc_mr_find(qp, sge->lkey), 0, sge->addr, sge->length);
-}
-
-bool mrc_sge_read(const struct mrc_qp *qp, const struct mrc_sge *sge, u32 offset, void *to,
-		  u32 length)
-{
-	struct mrc_mr *mr = mrc_mr_find(qp, sge->lkey);
-	u64 va = sge->addr + offset;
-
-	if (mrc_mr_get(mr, 0, va, length))
+	if (mrc_mr_get(mr, access, va, length))
 		return false;
 
 	while (length) {

@@ -30,17 +30,20 @@ static void mrc_store_ascending(u8 *to, const u8 *from, u32 length)
 	}
 }
 
-static void mrc_place_ascending(const struct mrc_mr *mr, u64 va, const struct sk_buff *skb,
+static void mrc_place_ascending(const struct mrc_mr *mr, u64 va, const struct mrc_source *source,
 				u32 offset, u32 length)
 {
 	while (length) {
 		u8 chunk[CHUNK];
 		u32 size = length;
 		u8 *to = mrc_mr_map(mr, va, &size);
+		const u8 *from;
 
 		/* Cut at aligned addresses, so that no word is stored in two halves. */
 		size = min_t(u32, size, CHUNK - (unsigned long)to % CHUNK);
-		mrc_store_ascending(to, skb_header_pointer(skb, offset, size, chunk), size);
+		from = source->skb ? skb_header_pointer(source->skb, offset, size, chunk) :
+				     source->buffer + offset;
+		mrc_store_ascending(to, from, size);
 		va += size;
 		offset += size;
 		length -= size;
@@ -61,10 +64,9 @@ static void mrc_place_unordered(const struct mrc_mr *mr, u64 va, const struct sk
 	}
 }
 
-enum mrc_fault mrc_place(struct mrc_mr *mr, const struct sk_buff *skb,
-			 const struct mrc_payload *payload)
+enum mrc_fault mrc_place(struct mrc_mr *mr, int access, u64 va, const struct mrc_source *source,
+			 u32 length)
 {
-	u32 length = payload->length;
 	u32 bulk = length > MAX_ASCENDING ? length - sizeof(u64) : 0;
 	enum mrc_fault fault;
 
@@ -72,12 +74,33 @@ enum mrc_fault mrc_place(struct mrc_mr *mr, const struct sk_buff *skb,
 	if (!length)
 		return MRC_FAULT_NONE;
 
-	fault = mrc_mr_get(mr, IB_ACCESS_REMOTE_WRITE, payload->va, length);
+	fault = mrc_mr_get(mr, access, va, length);
 	if (fault)
 		return fault;
 
-	mrc_place_unordered(mr, payload->va, skb, payload->offset, bulk);
-	mrc_place_ascending(mr, payload->va + bulk, skb, payload->offset + bulk, length - bulk);
+	mrc_place_unordered(mr, va, source->skb, source->offset, bulk);
+	mrc_place_ascending(mr, va + bulk, source, source->offset + bulk, length - bulk);
 	mrc_mr_put(mr);
 	return MRC_FAULT_NONE;
+}
+
+bool mrc_scatter(const struct ib_pd *pd, const struct mrc_sge *sge, u32 offset,
+		 struct mrc_source source, u32 length)
+{
+	for (; length; sge++) {
+		u32 size;
+
+		if (offset >= sge->length) {
+			offset -= sge->length;
+			continue;
+		}
+		size = min(length, sge->length - offset);
+		if (mrc_place(mrc_mr_find(pd, sge->lkey), IB_ACCESS_LOCAL_WRITE, sge->addr + offset,
+			      &source, size))
+			return false;
+		source.offset += size;
+		length -= size;
+		offset = 0;
+	}
+	return true;
 }

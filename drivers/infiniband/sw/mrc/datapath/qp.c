@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creates, finds, locks, queries and destroys QPs. */
 
+#include <linux/random.h>
+
 #include "datapath/respond.h"
 
 /* 0 and 1 are InfiniBand's, 2 is for endpoint operations, all ones is multicast. */
@@ -77,6 +79,7 @@ static struct mrc_qp *mrc_qp_alloc(const struct mrc_qp_setup *setup)
 	qp->recv_cq = to_mrc_cq(setup->init->recv_cq);
 	qp->sq.signal_all = setup->init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	qp->attributes = *setup->attributes;
+	qp->responses.first_psn = get_random_u32() & MRC_PSN_MASK;
 	INIT_WORK(&qp->resumer, mrc_qp_resume_work);
 	return qp;
 }
@@ -95,8 +98,7 @@ struct mrc_qp *mrc_qp_create(const struct mrc_qp_setup *setup, struct mrc_create
 	err = mrc_sq_create(&qp->sq, setup->heap, cap, &rings->send);
 	if (err)
 		goto detach;
-	err = mrc_ring_create(&qp->rq, setup->heap, cap->max_recv_wr, sizeof(struct mrc_recv_wqe),
-			      &rings->recv);
+	err = mrc_rq_create(&qp->rq, setup->heap, setup->init, &rings->recv);
 	if (err)
 		goto destroy_sq;
 	/* Numbers go round, so that late packets do not meet a new connection. */
@@ -107,12 +109,11 @@ struct mrc_qp *mrc_qp_create(const struct mrc_qp_setup *setup, struct mrc_create
 
 	setup->ibqp->qp_num = qp->qpn;
 	cap->max_send_wr = qp->sq.ring.entries;
-	cap->max_recv_wr = qp->rq.entries;
 	cap->max_inline_data = qp->sq.max_inline;
 	return qp;
 
 destroy_rq:
-	mrc_ring_destroy(&qp->rq);
+	mrc_rq_destroy(&qp->rq);
 destroy_sq:
 	mrc_sq_destroy(&qp->sq);
 detach:
@@ -129,7 +130,7 @@ void mrc_qp_destroy(struct mrc_qp *qp)
 	mrc_sched_detach(qp);
 	disable_work_sync(&qp->resumer);
 	mrc_qp_put_profiles(qp->dev, &qp->profiles);
-	mrc_ring_destroy(&qp->rq);
+	mrc_rq_destroy(&qp->rq);
 	mrc_sq_destroy(&qp->sq);
 	kfree_rcu(qp, rcu);
 }

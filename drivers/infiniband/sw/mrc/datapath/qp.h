@@ -2,7 +2,7 @@
 /*
  * Within the floor: the QP.
  *
- * Lock order: mrc_user_qp.mutex, mrc_qp.lock, then mrc_cq.lock or the scheduler's.
+ * Lock order: mrc_user_qp.mutex, mrc_qp.lock, then a CQ's, an SRQ's or the scheduler's.
  * The spinlocks are always taken with softirqs off. Nothing is sent or copied
  * under them.
  *
@@ -30,6 +30,9 @@
 #define MRC_QP_SENDERS 2
 /* The cost of one turn of sending: its payload, with short packets rounded up. */
 #define MRC_QUANTUM SZ_64K
+
+/* Softirqs are often later than this, so a shorter silence means nothing. */
+#define MRC_TIMER_FLOOR_NS (500 * NSEC_PER_USEC)
 
 struct mrc_mr;
 struct mrc_process;
@@ -83,6 +86,35 @@ struct mrc_send_queue {
 	bool takes_immediates;
 };
 
+/* The receive that a Send is filling. Only the packet that is next in order touches it. */
+struct mrc_receive {
+	u32 placed;
+	u32 length;		/* of the Send */
+	bool open;
+	bool failed;		/* its completion has told the program why the QP is to fail */
+	struct mrc_recv_wqe wqe;	/* a checked copy */
+	struct mrc_sge sges[];
+};
+
+struct mrc_recv_queue {
+	struct mrc_ring ring;
+	struct mrc_srq *srq;	/* if not NULL, receives come from there */
+	struct mrc_receive *receive;
+	u32 max_sge;
+	bool last_wqe_reported;
+};
+
+/* Both ends of a QP's response streams, which are NULL until they are needed. */
+struct mrc_qp_responses {
+	struct mrc_requester *sender;	/* answers the peer's Reads and atomics */
+	struct mrc_message *messages;	/* its ring */
+	struct mrc_responder *receiver;	/* takes the answers to ours */
+	u32 first_psn;			/* of those, in the next connection */
+	/* What the sender needs of the QP's attributes. */
+	u32 link_mbps;
+	struct mrc_retry_config retry;
+};
+
 /* A QP is a user of those that it has named, and from RTR on of the defaults. */
 struct mrc_qp_profiles {
 	struct mrc_profile *ev;
@@ -98,7 +130,7 @@ struct mrc_qp {
 	bool established;	/* a request has arrived */
 	bool draining;
 	bool announce_drain;
-	bool remote_write;
+	u8 remote_access;	/* enum ib_access_flags */
 
 	struct mrc_device *dev;
 	struct ib_qp *ibqp;	/* not to be followed in RESET */
@@ -110,9 +142,10 @@ struct mrc_qp {
 	struct mrc_cq *send_cq;
 	struct mrc_cq *recv_cq;
 	struct mrc_send_queue sq;
-	struct mrc_ring rq;
+	struct mrc_recv_queue rq;
 	struct mrc_requester requester;
 	struct mrc_responder responder;
+	struct mrc_qp_responses responses;
 	struct mrc_timewait timewait;
 	u32 held_bytes;		/* its part of the device's */
 	u32 traced_window;
@@ -136,6 +169,17 @@ static inline bool mrc_qp_sends(const struct mrc_qp *qp)
 static inline bool mrc_qp_receives(const struct mrc_qp *qp)
 {
 	return qp->state == IB_QPS_RTR || mrc_qp_sends(qp);
+}
+
+static inline bool mrc_qp_answers(const struct mrc_qp *qp)
+{
+	return qp->responses.sender && mrc_qp_receives(qp);
+}
+
+/* Whether it has a stream for the scheduler to serve. */
+static inline bool mrc_qp_transmits(const struct mrc_qp *qp)
+{
+	return mrc_qp_sends(qp) || mrc_qp_answers(qp);
 }
 
 static inline bool mrc_qp_busy(const struct mrc_qp *qp)
@@ -166,12 +210,14 @@ void mrc_qp_settle(struct mrc_qp *qp, const struct mrc_env *env);
 /* Empties the queues of an idle QP without completions, and forgets its peer's state. */
 void mrc_qp_discard(struct mrc_qp *qp, const struct mrc_env *env);
 
-/* send_queue.c. All but the first three need the lock. */
+/* send_queue.c. All but the first four need the lock. */
 int mrc_sq_create(struct mrc_send_queue *sq, struct mrc_ring_heap *heap,
 		  const struct ib_qp_cap *cap, struct mrc_ring_info *info);
 void mrc_sq_destroy(struct mrc_send_queue *sq);
 /* Needs RCU and a busy QP. */
 bool mrc_sq_read_payload(const struct mrc_qp *qp, u32 message, u32 offset, void *to, u32 length);
+/* The buffers of a Read or an atomic that cannot complete meanwhile. */
+const struct mrc_sge *mrc_sq_sges(const struct mrc_qp *qp, u32 message);
 /* Hands posted WQEs to the requester, until this many messages are waiting. */
 void mrc_sq_fetch(struct mrc_qp *qp, u32 lookahead);
 /* Asks for the doorbell. Returns false if a WQE was posted meanwhile. */
@@ -198,29 +244,46 @@ static inline bool mrc_sq_is_asleep(const struct mrc_qp *qp)
 	       mrc_ring_posted(&qp->sq.ring) == mrc_sq_held(qp);
 }
 
-/* recv_queue.c. These need the lock. */
-/* Consumes a receive for an immediate. */
+/* recv_queue.c. All but the first two need the lock. */
+int mrc_rq_create(struct mrc_recv_queue *rq, struct mrc_ring_heap *heap,
+		  struct ib_qp_init_attr *init, struct mrc_ring_info *info);
+void mrc_rq_destroy(struct mrc_recv_queue *rq);
+/* Consumes a receive for a Write's immediate. */
 enum mrc_fault mrc_rq_deliver(struct mrc_qp *qp, const struct mrc_immediate *immediate);
+/* Opens rq.receive for a Send of this length. */
+enum mrc_fault mrc_rq_open(struct mrc_qp *qp, u32 length);
+/* Completes it. The caller gives the status, and the immediate if there is one. */
+bool mrc_rq_close(struct mrc_qp *qp, struct mrc_cqe *cqe, bool solicited);
 void mrc_rq_flush(struct mrc_qp *qp);
+void mrc_rq_discard(struct mrc_recv_queue *rq);
 
-/* cq.c */
-/* Completes the oldest WQE of one of a locked QP's rings. False if the CQ has overflowed. */
-bool mrc_cq_complete(struct mrc_qp *qp, struct mrc_ring *ring, struct mrc_cqe *cqe,
-		     bool solicited);
+static inline u32 mrc_recv_wqe_stride(u32 max_sge)
+{
+	return sizeof(struct mrc_recv_wqe) + max_sge * sizeof(struct mrc_sge);
+}
+
+/* srq.c. Needs the SRQ's lock, and follows the taking of a receive. */
+void mrc_srq_check_limit(struct mrc_srq *srq);
+
+/* cq.c. These need the QP's lock, and return false if the CQ has overflowed. */
+/* Retires the oldest WQE of the send ring. */
+bool mrc_cq_complete_send(struct mrc_qp *qp, struct mrc_cqe *cqe);
+bool mrc_cq_complete_recv(struct mrc_qp *qp, struct mrc_cqe *cqe, bool solicited);
+/* Whether the program has polled all before this index. */
+bool mrc_cq_is_polled(struct mrc_cq *cq, u32 index);
 
 /* mr.c. All but the first need RCU. */
 int mrc_regions_init(struct mrc_datapath *datapath);
-/* The region of the QP's protection domain that has this key, or NULL. */
-struct mrc_mr *mrc_mr_find(const struct mrc_qp *qp, u32 key);
-/* These two take NULL. After a get succeeds, the region stays registered until the put. */
+/* The region of a protection domain that has this key, or NULL. */
+struct mrc_mr *mrc_mr_find(const struct ib_pd *pd, u32 key);
+/* These three take NULL. After a get succeeds, the region stays registered until the put. */
 bool mrc_mr_is_relaxed(const struct mrc_mr *mr);
+enum mrc_fault mrc_mr_check(const struct mrc_mr *mr, int access, u64 va, u32 length);
 enum mrc_fault mrc_mr_get(struct mrc_mr *mr, int access, u64 va, u32 length);
 void mrc_mr_put(struct mrc_mr *mr);
 /* Maps a checked address, and cuts length to what is contiguous there. */
 void *mrc_mr_map(const struct mrc_mr *mr, u64 va, u32 *length);
-bool mrc_sge_is_readable(const struct mrc_qp *qp, const struct mrc_sge *sge);
-bool mrc_sge_read(const struct mrc_qp *qp, const struct mrc_sge *sge, u32 offset, void *to,
-		  u32 length);
+bool mrc_mr_read(struct mrc_mr *mr, int access, u64 va, void *to, u32 length);
 
 /* send.c. These need the lock, and the first drops it in between. */
 /*

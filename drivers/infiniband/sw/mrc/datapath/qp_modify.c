@@ -6,8 +6,7 @@
 
 #include "datapath/qp.h"
 
-/* Softirqs are often later than this, so a shorter silence means nothing. */
-#define TIMER_FLOOR_NS		(500 * NSEC_PER_USEC)
+#define REMOTE_ACCESS (IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC)
 
 static_assert(MRC_UAPI_MAX_TIMEOUT == MRC_MAX_TIMEOUT);
 static_assert(MRC_UAPI_RETRY_FOREVER == MRC_RETRY_FOREVER);
@@ -158,6 +157,7 @@ static void mrc_qp_start_responder(struct mrc_qp *qp, const struct mrc_env *env,
 		.mpr = mrc->mpr_dest,
 		.dynamic_mpr = mrc->options & MRC_UAPI_QP_DYNAMIC_MPR,
 		.flow_control = !(mrc->options & MRC_UAPI_QP_NO_FLOW_CONTROL),
+		.extension = qp->kind == MRC_QP_KIND_RC,
 	};
 
 	mrc_timewait_open_responder(&qp->timewait, env->now);
@@ -178,15 +178,17 @@ static void mrc_qp_start_requester(struct mrc_qp *qp, const struct mrc_env *env,
 		.qpn = qp->qpn,
 		.peer_qpn = attributes->peer_qpn,
 		.first_psn = attributes->sq_psn,
+		.first_response_psn = qp->responses.first_psn,
 		.seed = get_random_u32(),
 		.link_mbps = link_mbps,
-		.timer_floor_ns = TIMER_FLOOR_NS,
+		.timer_floor_ns = MRC_TIMER_FLOOR_NS,
 		.path_mtu = qp->connection.path_mtu,
 		.max_immediates = mrc->max_wimm,
 		.mpr = mrc->mpr,
 		.dynamic_mpr = mrc->options & MRC_UAPI_QP_DYNAMIC_MPR,
 		.timestamps = mrc->options & MRC_UAPI_QP_TIMESTAMPS,
 		.peer_service_time = !(mrc->options & MRC_UAPI_QP_PEER_NO_SERVICE_TIME),
+		.extension = qp->kind == MRC_QP_KIND_RC,
 	};
 
 	qp->sq.takes_immediates = mrc->max_wimm;
@@ -212,6 +214,7 @@ static int mrc_qp_apply(struct mrc_qp *qp, struct mrc_env *env,
 	if (move->to == IB_QPS_RTR) {
 		swap(qp->connection, *connection);
 		mrc_qp_start_responder(qp, env, attributes);
+		qp->responses.link_mbps = link_mbps;
 	} else if (move->from == IB_QPS_RTR) {
 		mrc_qp_start_requester(qp, env, attributes, link_mbps);
 	} else if (move->from == IB_QPS_RTS && move->to == IB_QPS_SQD) {
@@ -219,20 +222,27 @@ static int mrc_qp_apply(struct mrc_qp *qp, struct mrc_env *env,
 		qp->announce_drain = move->announce_drain;
 	}
 
-	qp->remote_write = attributes->access & IB_ACCESS_REMOTE_WRITE;
+	/* A CPU that sends a response reads this without the lock. */
+	WRITE_ONCE(qp->remote_access, attributes->access & REMOTE_ACCESS);
 	mrc_requester_set_retry(&qp->requester, retry);
+	mrc_requester_set_rc_limits(&qp->requester, attributes->max_rd_atomic,
+				    attributes->rnr_retry);
+	mrc_responder_set_rnr_timer(&qp->responder, attributes->min_rnr_timer);
+	qp->responses.retry = retry;
+	if (qp->responses.sender)
+		mrc_requester_set_retry(qp->responses.sender, retry);
 	mrc_qp_set_state(qp, move->to);
 	mrc_sched_kick(qp, env);
 	return 0;
 }
 
 /* The answer takes RTNL, so it is asked for only if the controller has a use for it. */
-static u32 mrc_qp_link_speed(struct mrc_qp *qp)
+static u32 mrc_qp_link_speed(struct mrc_qp *qp, struct mrc_profile *cc)
 {
 	bool wanted;
 
 	rcu_read_lock();
-	wanted = mrc_cc_needs_link_rate(mrc_cc_profile_config(to_mrc_cc_profile(qp->profiles.cc)));
+	wanted = mrc_cc_needs_link_rate(mrc_cc_profile_config(to_mrc_cc_profile(cc)));
 	rcu_read_unlock();
 	return wanted ? mrc_ports_speed(qp->dev) : 0;
 }
@@ -240,10 +250,16 @@ static u32 mrc_qp_link_speed(struct mrc_qp *qp)
 static int mrc_qp_advance(struct mrc_qp *qp, const struct mrc_qp_transition *move,
 			  const struct mrc_qp_profiles *profiles)
 {
-	u32 link_mbps = move->from == IB_QPS_RTR ? mrc_qp_link_speed(qp) : 0;
 	struct mrc_connection connection = {};
 	struct mrc_env env;
+	u32 link_mbps = 0;
 	int err = 0;
+
+	/* Responses can be sent from RTR on, and requests from RTS on. */
+	if (move->to == IB_QPS_RTR && qp->kind == MRC_QP_KIND_RC)
+		link_mbps = mrc_qp_link_speed(qp, profiles->cc);
+	else if (move->from == IB_QPS_RTR)
+		link_mbps = mrc_qp_link_speed(qp, qp->profiles.cc);
 
 	if (move->to == IB_QPS_RTR)
 		err = mrc_qp_connect(qp->dev, move, profiles, &connection);

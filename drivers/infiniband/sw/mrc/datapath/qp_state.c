@@ -8,16 +8,18 @@
 void mrc_qp_set_state(struct mrc_qp *qp, enum ib_qp_state state)
 {
 	const u32 attended = MRC_RING_OPEN | MRC_RING_DOORBELL;
+	const u32 own_receives = qp->rq.srq ? 0 : attended;
 
 	lockdep_assert_held(&qp->lock);
 
 	qp->state = state;
 	if (state == IB_QPS_ERR) {
 		mrc_ring_set_flags(&qp->sq.ring, attended);
-		mrc_ring_set_flags(&qp->rq, attended);
+		mrc_ring_set_flags(&qp->rq.ring, own_receives);
 	} else {
 		mrc_ring_set_flags(&qp->sq.ring, mrc_qp_sends(qp) ? attended : 0);
-		mrc_ring_set_flags(&qp->rq, state == IB_QPS_RESET ? 0 : MRC_RING_OPEN);
+		mrc_ring_set_flags(&qp->rq.ring,
+				   state == IB_QPS_RESET ? 0 : own_receives & MRC_RING_OPEN);
 	}
 	/* Pairs with the barrier in a post: we see its WQE, or it rings. */
 	smp_mb();
@@ -58,6 +60,7 @@ static void mrc_qp_forget_transport(struct mrc_qp *qp, const struct mrc_env *env
 					     mrc_requester_peer_failed(&qp->requester));
 
 	mrc_qp_drop_held(qp);
+	mrc_qp_forget_responses(qp, env);
 	mrc_requester_release(&qp->requester, env);
 	mrc_responder_release(&qp->responder, env);
 	memset(&qp->requester, 0, sizeof(qp->requester));
@@ -71,7 +74,7 @@ void mrc_qp_discard(struct mrc_qp *qp, const struct mrc_env *env)
 
 	mrc_qp_forget_transport(qp, env);
 	mrc_ring_advance(&qp->sq.ring, mrc_ring_posted(&qp->sq.ring));
-	mrc_ring_advance(&qp->rq, mrc_ring_posted(&qp->rq));
+	mrc_rq_discard(&qp->rq);
 	qp->established = false;
 }
 
@@ -92,12 +95,24 @@ static void mrc_qp_settle_sends(struct mrc_qp *qp)
 	}
 }
 
+/* No request of this QP explains a failure of its responses, so that is an event. */
+static void mrc_qp_settle_responses(struct mrc_qp *qp)
+{
+	enum mrc_requester_failure failure = mrc_requester_failure(qp->responses.sender);
+
+	if (failure)
+		mrc_qp_fail(qp, failure == MRC_REQUESTER_REMOTE_ACCESS ? IB_EVENT_QP_ACCESS_ERR :
+									 IB_EVENT_QP_FATAL);
+}
+
 void mrc_qp_settle(struct mrc_qp *qp, const struct mrc_env *env)
 {
 	lockdep_assert_held(&qp->lock);
 
 	if (mrc_qp_sends(qp))
 		mrc_qp_settle_sends(qp);
+	if (mrc_qp_answers(qp))
+		mrc_qp_settle_responses(qp);
 	if (unlikely(mrc_requester_is_closing(&qp->requester)) &&
 	    !mrc_requester_landed_ns(&qp->requester))
 		wake_up_var(qp);

@@ -26,20 +26,24 @@ static bool mrc_qp_admits(const struct mrc_qp *qp, const struct mrc_rx *rx, bool
 /* Spec 9.3.1. The last hop is common to all paths, so its trims blame none. */
 static void mrc_qp_trace_ev_state(const struct mrc_qp *qp, const struct mrc_packet *packet)
 {
-	if (packet->opcode == MRC_OP_SACK && packet->sack.mark)
+	if (mrc_opcode_carries(packet->opcode, MRC_HEADER_SETH) && packet->sack.mark)
 		trace_mrc_ev_state(qp->dev, qp->qpn, packet->sack.entropy,
 				   packet->sack.mark == MRC_MARK_ALWAYS_SKIP);
-	else if (packet->opcode == MRC_OP_NACK && packet->nack.reason == MRC_NACK_TRIMMED)
+	else if (mrc_packet_is_trim_nack(packet) && packet->nack.reason == MRC_NACK_TRIMMED)
 		trace_mrc_ev_state(qp->dev, qp->qpn, packet->nack.entropy, false);
 }
 
 static void mrc_qp_receive_reply(struct mrc_qp *qp, const struct mrc_rx *rx)
 {
+	bool of_responses = mrc_opcode_has(rx->packet.opcode, MRC_OPCODE_RESPONSE_STREAM);
 	struct mrc_env env;
 
 	mrc_qp_lock(qp, &env);
-	if (mrc_qp_admits(qp, rx, mrc_qp_sends(qp))) {
-		mrc_requester_on_reply(&qp->requester, &env, &rx->packet);
+	if (mrc_qp_admits(qp, rx, of_responses ? mrc_qp_answers(qp) : mrc_qp_sends(qp))) {
+		if (of_responses)
+			mrc_qp_take_response_reply(qp, &env, &rx->packet);
+		else
+			mrc_requester_on_reply(&qp->requester, &env, &rx->packet);
 		mrc_qp_trace_ev_state(qp, &rx->packet);
 		mrc_sched_kick(qp, &env);
 	}
@@ -53,6 +57,17 @@ static void mrc_qp_receive_request(struct mrc_qp *qp, const struct mrc_rx *rx)
 	mrc_qp_lock(qp, &env);
 	if (mrc_qp_admits(qp, rx, mrc_qp_receives(qp)))
 		mrc_qp_respond_and_unlock(qp, &env, rx);
+	else
+		mrc_qp_unlock(qp);
+}
+
+static void mrc_qp_receive_response(struct mrc_qp *qp, const struct mrc_rx *rx)
+{
+	struct mrc_env env;
+
+	mrc_qp_lock(qp, &env);
+	if (mrc_qp_admits(qp, rx, mrc_qp_sends(qp)))
+		mrc_qp_take_response_and_unlock(qp, &env, rx);
 	else
 		mrc_qp_unlock(qp);
 }
@@ -72,6 +87,8 @@ void mrc_datapath_receive(const struct mrc_rx *rx)
 		mrc_rx_drop(rx, MRC_CNT_RX_UNKNOWN_QP);
 	else if (kind == MRC_PACKET_REPLY)
 		mrc_qp_receive_reply(qp, rx);
+	else if (mrc_opcode_has(rx->packet.opcode, MRC_OPCODE_RESPONSE_STREAM))
+		mrc_qp_receive_response(qp, rx);
 	else
 		mrc_qp_receive_request(qp, rx);
 }

@@ -2,34 +2,15 @@
 /*
  * Executes a QP's requests and sends its replies.
  *
- * RC promises that writes land in order, and spraying makes them arrive in any.
- * So an RC QP holds a packet that comes early, unless its region has relaxed
- * ordering. Whoever then fills the hole places the held packets, one at a time.
+ * RC promises that requests are executed in order, and spraying makes them arrive in
+ * any. So an RC QP holds a packet that comes early, unless it writes to a region with
+ * relaxed ordering. Whoever then fills the hole executes the held packets, one at a time.
  */
 
 #include "datapath/respond.h"
 
 /* Held packets that one arrival, or one run of the resumer, places. */
 #define RESUME_BUDGET 64
-
-/* Drops the lock for the copy, after which the QP may have stopped. */
-static enum mrc_fault mrc_qp_place(struct mrc_qp *qp, struct mrc_env *env, struct mrc_mr *mr,
-				   const struct sk_buff *skb, const struct mrc_payload *payload)
-	__must_hold(&qp->lock)
-{
-	enum mrc_fault fault;
-
-	if (!qp->remote_write)
-		return MRC_FAULT_ACCESS;
-
-	qp->placing++;
-	spin_unlock(&qp->lock);
-	fault = mrc_place(mr, skb, payload);
-	spin_lock(&qp->lock);
-	qp->placing--;
-	env->now = ktime_get_ns();
-	return fault;
-}
 
 static void mrc_qp_deliver_due(struct mrc_qp *qp, const struct mrc_env *env,
 			       struct mrc_request *request)
@@ -49,7 +30,6 @@ static void mrc_qp_resume(struct mrc_qp *qp, struct mrc_env *env, struct mrc_req
 	struct mrc_held *held;
 
 	while (mrc_qp_receives(qp) && mrc_responder_can_resume(responder)) {
-		const struct mrc_payload *payload;
 		enum mrc_fault fault;
 
 		if (!budget--) {
@@ -58,53 +38,71 @@ static void mrc_qp_resume(struct mrc_qp *qp, struct mrc_env *env, struct mrc_req
 		}
 
 		held = mrc_responder_resume(responder);
-		payload = &to_mrc_held_packet(held)->payload;
-		fault = mrc_qp_place(qp, env, mrc_mr_find(qp, payload->rkey), mrc_held_skb(held),
-				     payload);
+		fault = mrc_qp_execute(qp, env, held->opcode, mrc_held_skb(held),
+				       &to_mrc_held_packet(held)->payload);
 		if (mrc_qp_receives(qp)) {
-			mrc_responder_resumed(responder, env, request, held, fault);
+			if (!mrc_responder_resumed(responder, env, request, held, fault))
+				return;
 			mrc_qp_deliver_due(qp, env, request);
 		}
 		mrc_held_free(qp, held);
 	}
 }
 
-/* A bad key waits too, so that it is checked as it stands in its turn. */
 static bool mrc_qp_must_hold(const struct mrc_qp *qp, const struct mrc_request *request,
-			     const struct mrc_payload *payload, const struct mrc_mr *mr)
+			     const struct mrc_packet *packet)
 {
-	return mrc_responder_is_early(&qp->responder, request) && qp->kind == MRC_QP_KIND_RC &&
-	       payload->length && !mrc_mr_is_relaxed(mr);
+	if (!mrc_responder_is_early(&qp->responder, request) || qp->kind != MRC_QP_KIND_RC)
+		return false;
+	if (mrc_opcode_has(packet->opcode, MRC_OPCODE_IN_TURN))
+		return true;
+	/* A bad key waits too, so that it is checked as it stands in its turn. */
+	return packet->payload_length && !mrc_mr_is_relaxed(mrc_mr_find(qp->pd, packet->data.rkey));
 }
 
-/* Closes the request's claim. */
-static void mrc_qp_execute(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
-			   struct mrc_request *request)
+static struct mrc_payload mrc_payload_from(const struct mrc_rx *rx)
+{
+	const struct mrc_packet *packet = &rx->packet;
+	const struct mrc_data *data = &packet->data;
+	u8 opcode = packet->opcode;
+
+	return (struct mrc_payload){
+		.va = mrc_opcode_carries(opcode, MRC_HEADER_OETH) ? data->offset : data->va,
+		.rkey = data->rkey,
+		.message_length = data->length,
+		.immediate = mrc_opcode_carries(opcode, MRC_HEADER_RSETH) ? data->response_psn :
+									    data->immediate,
+		.offset = mrc_rx_payload_offset(rx),
+		.length = packet->payload_length,
+		.solicited = packet->solicited,
+	};
+}
+
+static void mrc_qp_close_claim(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
+			       struct mrc_request *request)
 	__must_hold(&qp->lock)
 {
-	const struct mrc_payload payload = {
-		.va = rx->packet.data.va,
-		.rkey = rx->packet.data.rkey,
-		.offset = mrc_rx_payload_offset(rx),
-		.length = rx->packet.payload_length,
-	};
-	struct mrc_mr *mr = mrc_mr_find(qp, payload.rkey);
+	const struct mrc_payload payload = mrc_payload_from(rx);
 	struct mrc_responder *responder = &qp->responder;
+	const struct mrc_packet *packet = &rx->packet;
+	enum mrc_fault fault;
 
-	if (mrc_qp_must_hold(qp, request, &payload, mr)) {
-		mrc_responder_hold(responder, env, request, mrc_held_keep(qp, rx->skb, &payload));
-	} else {
-		enum mrc_fault fault = mrc_qp_place(qp, env, mr, rx->skb, &payload);
-
-		if (!mrc_qp_receives(qp)) {
-			mrc_responder_abandon(responder, env, request);
-			return;
-		}
-		mrc_responder_commit(responder, env, request, fault);
-		mrc_qp_deliver_due(qp, env, request);
+	/* Once a packet is held it cannot be refused, so its memory is found now. */
+	if (mrc_opcode_has(packet->opcode, MRC_OPCODE_ANSWERED) &&
+	    !mrc_qp_prepare_to_answer(qp, env, packet)) {
+		mrc_responder_hold(responder, env, request, NULL);
+		return;
 	}
-	if (mrc_responder_holds_packets(responder))
-		mrc_qp_resume(qp, env, request);
+	if (mrc_qp_must_hold(qp, request, packet)) {
+		mrc_responder_hold(responder, env, request, mrc_held_keep(qp, rx->skb, &payload));
+		return;
+	}
+
+	fault = mrc_qp_execute(qp, env, packet->opcode, rx->skb, &payload);
+	if (mrc_qp_receives(qp))
+		mrc_responder_commit(responder, env, request, fault);
+	else
+		mrc_responder_abandon(responder, env, request);
 }
 
 static enum ib_event_type mrc_failure_event(u8 syndrome)
@@ -125,7 +123,7 @@ static enum ib_event_type mrc_failure_event(u8 syndrome)
  */
 static void mrc_qp_reply_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
 				    const struct mrc_connection *connection,
-				    const struct mrc_request *request)
+				    struct mrc_request *request)
 	__releases(&qp->lock) __releases(RCU)
 {
 	struct mrc_replies replies;
@@ -133,27 +131,33 @@ static void mrc_qp_reply_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
 
 	replies.count = 0;
 	replies.failure = 0;
+	request->responses_out = mrc_qp_answers(qp) && mrc_responses_are_out(qp->responses.sender);
 	/* A QP that has stopped meanwhile keeps its responder until it is settled below. */
 	if (mrc_qp_receives(qp) || mrc_request_owes_ack(request))
 		mrc_responder_reply(&qp->responder, env, request, &replies);
-	if (replies.failure && mrc_qp_receives(qp))
-		mrc_qp_fail(qp, mrc_failure_event(replies.failure));
+	if (replies.failure && mrc_qp_receives(qp)) {
+		if (qp->rq.receive->failed)
+			mrc_qp_enter_error(qp);
+		else
+			mrc_qp_fail(qp, mrc_failure_event(replies.failure));
+	}
+	/* A response goes ahead of the replies, as the program at the other end waits for it. */
 	if (!mrc_qp_receives(qp))
 		mrc_qp_settle(qp, env);
+	else if (mrc_qp_answers(qp) && mrc_responses_take_news(qp->responses.sender))
+		mrc_sched_kick(qp, env);
 	mrc_qp_unlock(qp);
 
 	for (i = 0; i < replies.count; i++)
 		mrc_transmit(qp, connection, &replies.output[i]);
 }
 
-void mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx)
-	__releases(&qp->lock) __releases(RCU)
+struct mrc_request mrc_request_from(const struct mrc_rx *rx, u64 now)
 {
-	const struct mrc_connection connection = qp->connection;
-	struct mrc_request request = {
+	return (struct mrc_request){
 		.packet = &rx->packet,
 		.policy = &mrc_device_settings(rx->dev)->responder,
-		.arrived_ns = env->now,
+		.arrived_ns = now,
 		.entropy = mrc_rx_entropy(rx),
 		.udp_length = rx->frame.udp_length,
 		.port = rx->port,
@@ -161,6 +165,13 @@ void mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const str
 		.always_skip = rx->always_skip,
 		.refusal = rx->refusal,
 	};
+}
+
+void mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx)
+	__releases(&qp->lock) __releases(RCU)
+{
+	const struct mrc_connection connection = qp->connection;
+	struct mrc_request request = mrc_request_from(rx, env->now);
 	bool claimed = mrc_responder_claim(&qp->responder, env, &request);
 
 	if (unlikely(!qp->established) && !mrc_request_was_refused(&request)) {
@@ -169,7 +180,11 @@ void mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const str
 			mrc_qp_event(qp, IB_EVENT_COMM_EST);
 	}
 	if (claimed)
-		mrc_qp_execute(qp, env, rx, &request);
+		mrc_qp_close_claim(qp, env, rx, &request);
+	if (mrc_qp_receives(qp))
+		mrc_qp_deliver_due(qp, env, &request);
+	if (mrc_responder_holds_packets(&qp->responder))
+		mrc_qp_resume(qp, env, &request);
 	mrc_qp_reply_and_unlock(qp, env, &connection, &request);
 }
 

@@ -1,17 +1,29 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* From a checked request to the user's memory. */
-/* Within the floor: how a request's payload is placed, or held until its turn. */
+/* Within the floor: how a packet is executed, or held until its turn. */
 #ifndef MRC_DATAPATH_RESPOND_H
 #define MRC_DATAPATH_RESPOND_H
 
 #include "datapath/qp.h"
 
-/* Where a write's bytes lie in its skb, and where they are to go. */
+/* What a packet asks for, and where its bytes lie in its skb. */
 struct mrc_payload {
-	u64 va;
+	u64 va;			/* for a Send, the offset in its message */
 	u32 rkey;
+	u32 message_length;
+	union {
+		u32 immediate;
+		u32 response_psn;
+	};
 	u16 offset;
-	u16 length;
+	u16 length : 15;
+	u16 solicited : 1;
+};
+
+/* Bytes for the user's memory: from this offset of an skb, or else of a short buffer. */
+struct mrc_source {
+	const struct sk_buff *skb;
+	const u8 *buffer;
+	u32 offset;
 };
 
 /* In the cb of an skb that awaits its turn. */
@@ -34,10 +46,50 @@ static inline struct sk_buff *mrc_held_skb(struct mrc_held *held)
 void mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx)
 	__releases(&qp->lock) __releases(RCU);
 void mrc_qp_resume_work(struct work_struct *work);
+/* What the engine is told of an arrival. */
+struct mrc_request mrc_request_from(const struct mrc_rx *rx, u64 now);
 
-/* place.c. Takes what mrc_mr_find() gives for the key. */
-enum mrc_fault mrc_place(struct mrc_mr *mr, const struct sk_buff *skb,
-			 const struct mrc_payload *payload);
+/* execute.c. It may drop the lock for a copy, after which the QP may have stopped. */
+enum mrc_fault mrc_qp_execute(struct mrc_qp *qp, struct mrc_env *env, u8 opcode,
+			      const struct sk_buff *skb, const struct mrc_payload *payload)
+	__must_hold(&qp->lock);
+
+/* Between these two the lock is dropped, and the QP counts as busy. */
+static inline void mrc_qp_begin_placing(struct mrc_qp *qp)
+	__releases(&qp->lock)
+{
+	qp->placing++;
+	spin_unlock(&qp->lock);
+}
+
+static inline void mrc_qp_end_placing(struct mrc_qp *qp, struct mrc_env *env)
+	__acquires(&qp->lock)
+{
+	spin_lock(&qp->lock);
+	qp->placing--;
+	env->now = ktime_get_ns();
+}
+
+/* response.c. These need the lock. */
+/* For a claimed Read or atomic. Returns false if there is no memory for its answer. */
+bool mrc_qp_prepare_to_answer(struct mrc_qp *qp, const struct mrc_env *env,
+			      const struct mrc_packet *request);
+/* Takes data or a probe of the response stream. */
+void mrc_qp_take_response_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
+				     const struct mrc_rx *rx)
+	__releases(&qp->lock) __releases(RCU);
+/* Takes what the peer says of our responses. */
+void mrc_qp_take_response_reply(struct mrc_qp *qp, const struct mrc_env *env,
+				const struct mrc_packet *packet);
+/* For an idle QP, while it still has its requester. */
+void mrc_qp_forget_responses(struct mrc_qp *qp, const struct mrc_env *env);
+
+/* place.c. These need RCU. The first takes what mrc_mr_find() gives for the key. */
+enum mrc_fault mrc_place(struct mrc_mr *mr, int access, u64 va, const struct mrc_source *source,
+			 u32 length);
+/* The buffers must be long enough. Returns false if one may not be written. */
+bool mrc_scatter(const struct ib_pd *pd, const struct mrc_sge *sge, u32 offset,
+		 struct mrc_source source, u32 length);
 
 /* held.c. These need the QP's lock. The first returns NULL if the QP may hold no more. */
 struct mrc_held *mrc_held_keep(struct mrc_qp *qp, struct sk_buff *skb,

@@ -115,7 +115,7 @@ static void mrc_sched_issue(struct mrc_qp *qp)
 
 	lockdep_assert_held(&qp->lock);
 
-	if (index >= MRC_QP_SENDERS || !mrc_qp_sends(qp))
+	if (index >= MRC_QP_SENDERS || !mrc_qp_transmits(qp))
 		return;
 
 	spin_lock(&mrc_sched.lock);
@@ -151,7 +151,7 @@ static bool mrc_sched_take_turn(struct mrc_qp *qp, struct mrc_env *env, u32 inde
 	struct mrc_turn turn;
 
 	/* No QP is served twice in one round. */
-	if (!mrc_qp_sends(qp) || (contended && !alone))
+	if (!mrc_qp_transmits(qp) || (contended && !alone))
 		return false;
 
 	qp->sched.polled = mrc_sched_polls(qp, env->now, worker);
@@ -253,6 +253,21 @@ static void mrc_sched_trace_window(struct mrc_qp *qp)
 	qp->traced_window = info.cc.window;
 }
 
+static bool mrc_qp_is_quiet(const struct mrc_qp *qp)
+{
+	if (mrc_qp_answers(qp) && !mrc_requester_is_idle(qp->responses.sender))
+		return false;
+	return !mrc_qp_sends(qp) || (mrc_requester_is_idle(&qp->requester) && mrc_sq_is_asleep(qp));
+}
+
+/* A program that has waited for its last completion is no stream, however quick it is. */
+static bool mrc_qp_is_reaped(const struct mrc_qp *qp)
+{
+	if (mrc_qp_answers(qp) && !mrc_responses_are_lone(qp->responses.sender))
+		return false;
+	return mrc_sq_is_reaped(qp);
+}
+
 bool mrc_sched_kick(struct mrc_qp *qp, struct mrc_env *env)
 	__must_hold(&qp->lock)
 {
@@ -263,17 +278,16 @@ bool mrc_sched_kick(struct mrc_qp *qp, struct mrc_env *env)
 	if (trace_mrc_window_enabled())
 		mrc_sched_trace_window(qp);
 	mrc_qp_settle(qp, env);
-	if (!mrc_qp_sends(qp))
+	if (!mrc_qp_transmits(qp))
 		return true;
 
 	/* So it is after most replies to a lone message. */
-	if (mrc_requester_is_idle(&qp->requester) && mrc_sq_is_asleep(qp)) {
+	if (mrc_qp_is_quiet(qp)) {
 		mrc_qp_arm_timer(qp);
 		return true;
 	}
 
-	/* A program that has waited for its last completion is no stream, however quick it is. */
-	reaped = mrc_sq_is_reaped(qp);
+	reaped = mrc_qp_is_reaped(qp);
 	if (qp->transmitting || (qp->sched.issued && !reaped)) {
 		mrc_qp_arm_timer(qp);
 		return false;
@@ -305,13 +319,17 @@ static enum hrtimer_restart mrc_sched_timer(struct hrtimer *timer)
 {
 	struct mrc_qp *qp = container_of(timer, struct mrc_qp, timer);
 	struct mrc_env env;
+	bool urgent;
 
 	mrc_qp_lock(qp, &env);
 	qp->timer_ns = MRC_NEVER;
+	urgent = mrc_qp_sends(qp) && mrc_requester_on_timer(&qp->requester, &env);
+	if (mrc_qp_answers(qp))
+		urgent |= mrc_requester_on_timer(qp->responses.sender, &env);
 	/* What ends a silence waits for no turn, or that wait would spend retries. */
-	if (mrc_qp_sends(qp) && mrc_requester_on_timer(&qp->requester, &env) && qp->sched.issued)
+	if (urgent && qp->sched.issued)
 		mrc_qp_send_turn(qp, &env, 0, true);
-	if (mrc_qp_sends(qp))
+	if (mrc_qp_transmits(qp))
 		mrc_sched_kick(qp, &env);
 	mrc_qp_unlock(qp);
 	return HRTIMER_NORESTART;

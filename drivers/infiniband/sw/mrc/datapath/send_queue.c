@@ -6,6 +6,33 @@
 #define WQE_FLAGS (MRC_WQE_SIGNALED | MRC_WQE_SOLICITED | MRC_WQE_INLINE | MRC_WQE_FENCE)
 #define WQE_ALIGN 64
 
+static const struct {
+	u8 operation;		/* enum mrc_operation */
+	u8 completion;		/* enum ib_wc_opcode */
+} mrc_wqe_opcodes[] = {
+	[MRC_WQE_WRITE] = { MRC_WRITE, IB_WC_RDMA_WRITE },
+	[MRC_WQE_WRITE_IMM] = { MRC_WRITE_IMM, IB_WC_RDMA_WRITE },
+	[MRC_WQE_SEND] = { MRC_SEND, IB_WC_SEND },
+	[MRC_WQE_SEND_IMM] = { MRC_SEND_IMM, IB_WC_SEND },
+	[MRC_WQE_READ] = { MRC_READ, IB_WC_RDMA_READ },
+	[MRC_WQE_COMPARE_SWAP] = { MRC_COMPARE_SWAP, IB_WC_COMP_SWAP },
+	[MRC_WQE_FETCH_ADD] = { MRC_FETCH_ADD, IB_WC_FETCH_ADD },
+};
+
+/* For a WQE that is well formed. */
+static bool mrc_wqe_has(const struct mrc_send_wqe *wqe, enum mrc_opcode_flag flag)
+{
+	return mrc_operation_has(mrc_wqe_opcodes[wqe->opcode].operation, flag);
+}
+
+/* A WQE that is flushed may never have been checked. */
+static u8 mrc_wqe_completion(u8 opcode)
+{
+	if (opcode >= ARRAY_SIZE(mrc_wqe_opcodes))
+		return IB_WC_SEND;
+	return mrc_wqe_opcodes[opcode].completion;
+}
+
 void mrc_sq_destroy(struct mrc_send_queue *sq)
 {
 	kvfree(sq->messages);
@@ -59,30 +86,43 @@ static enum ib_wc_status mrc_wqe_measure(const struct mrc_qp *qp, const struct m
 					 u32 *length)
 {
 	const struct mrc_sge *sge = (const void *)(wqe + 1);
+	int access = mrc_wqe_has(wqe, MRC_OPCODE_ANSWERED) ? IB_ACCESS_LOCAL_WRITE : 0;
+	bool atomic = mrc_wqe_has(wqe, MRC_OPCODE_ATOMIC);
 	u64 total = 0;
 	u32 i;
 
 	for (i = 0; i < wqe->num_sge; i++)
 		total += sge[i].length;
-	if (total > MRC_MAX_MESSAGE)
+	if (total > MRC_MAX_MESSAGE || (atomic && total < MRC_ATOMIC_SIZE))
 		return IB_WC_LOC_LEN_ERR;
 
 	for (i = 0; i < wqe->num_sge; i++)
-		if (sge[i].length && !mrc_sge_is_readable(qp, &sge[i]))
+		if (sge[i].length &&
+		    mrc_mr_check(mrc_mr_find(qp->pd, sge[i].lkey), access, sge[i].addr,
+				 sge[i].length))
 			return IB_WC_LOC_PROT_ERR;
-	*length = total;
+	*length = atomic ? MRC_ATOMIC_SIZE : total;
 	return IB_WC_SUCCESS;
+}
+
+static bool mrc_sq_takes_opcode(const struct mrc_qp *qp, u8 opcode)
+{
+	if (opcode == MRC_WQE_WRITE)
+		return true;
+	if (opcode == MRC_WQE_WRITE_IMM)
+		return qp->sq.takes_immediates;
+	return opcode && opcode < ARRAY_SIZE(mrc_wqe_opcodes) && qp->kind == MRC_QP_KIND_RC;
 }
 
 static bool mrc_wqe_is_well_formed(const struct mrc_qp *qp, const struct mrc_send_wqe *wqe)
 {
-	if (wqe->opcode != MRC_WQE_WRITE &&
-	    (wqe->opcode != MRC_WQE_WRITE_IMM || !qp->sq.takes_immediates))
+	if (!mrc_sq_takes_opcode(qp, wqe->opcode) || wqe->flags & ~WQE_FLAGS)
 		return false;
-	if (wqe->flags & ~WQE_FLAGS || wqe->reserved[0] || wqe->reserved[1])
+	if ((wqe->swap_add || wqe->compare) && !mrc_wqe_has(wqe, MRC_OPCODE_ATOMIC))
 		return false;
 	if (wqe->flags & MRC_WQE_INLINE)
-		return !wqe->num_sge && wqe->inline_length <= qp->sq.max_inline;
+		return !wqe->num_sge && wqe->inline_length <= qp->sq.max_inline &&
+		       !mrc_wqe_has(wqe, MRC_OPCODE_ANSWERED);
 	return !wqe->inline_length && wqe->num_sge <= qp->sq.max_sge;
 }
 
@@ -114,7 +154,7 @@ static enum ib_wc_status mrc_sq_fetch_one(struct mrc_qp *qp)
 	message.va = wqe->remote_addr;
 	message.rkey = wqe->rkey;
 	message.immediate = be32_to_cpu(wqe->imm_data);
-	message.operation = wqe->opcode == MRC_WQE_WRITE_IMM ? MRC_WRITE_IMM : MRC_WRITE;
+	message.operation = mrc_wqe_opcodes[wqe->opcode].operation;
 	message.solicited = wqe->flags & MRC_WQE_SOLICITED;
 	message.fenced = wqe->flags & MRC_WQE_FENCE;
 	mrc_requester_post(&qp->requester, &message);
@@ -173,6 +213,11 @@ bool mrc_sq_sleep(struct mrc_qp *qp)
 	return mrc_ring_posted(&qp->sq.ring) == mrc_sq_held(qp);
 }
 
+const struct mrc_sge *mrc_sq_sges(const struct mrc_qp *qp, u32 message)
+{
+	return (const void *)(mrc_sq_wqe(&qp->sq, message) + 1);
+}
+
 bool mrc_sq_read_payload(const struct mrc_qp *qp, u32 message, u32 offset, void *to, u32 length)
 {
 	const struct mrc_send_wqe *wqe = mrc_sq_wqe(&qp->sq, message);
@@ -180,6 +225,10 @@ bool mrc_sq_read_payload(const struct mrc_qp *qp, u32 message, u32 offset, void 
 
 	if (wqe->flags & MRC_WQE_INLINE) {
 		memcpy(to, (const void *)(wqe + 1) + offset, length);
+		return true;
+	}
+	if (unlikely(mrc_wqe_has(wqe, MRC_OPCODE_ATOMIC))) {
+		*(struct mrc_operands *)to = (struct mrc_operands){ wqe->swap_add, wqe->compare };
 		return true;
 	}
 
@@ -191,7 +240,7 @@ bool mrc_sq_read_payload(const struct mrc_qp *qp, u32 message, u32 offset, void 
 			continue;
 		}
 		size = min(length, sge->length - offset);
-		if (!mrc_sge_read(qp, sge, offset, to, size))
+		if (!mrc_mr_read(mrc_mr_find(qp->pd, sge->lkey), 0, sge->addr + offset, to, size))
 			return false;
 		to += size;
 		length -= size;
@@ -221,13 +270,13 @@ void mrc_sq_complete(struct mrc_qp *qp)
 		struct mrc_cqe cqe = {
 			.wr_id = wqe->wr_id,
 			.status = IB_WC_SUCCESS,
-			.opcode = IB_WC_RDMA_WRITE,
+			.opcode = mrc_wqe_completion(wqe->opcode),
 			.byte_len = mrc_requester_message(&qp->requester, message)->length,
 		};
 
 		if (!sq->signal_all && !(wqe->flags & MRC_WQE_SIGNALED))
 			mrc_ring_advance(&sq->ring, 1);
-		else if (!mrc_cq_complete(qp, &sq->ring, &cqe, false))
+		else if (!mrc_cq_complete_send(qp, &cqe))
 			mrc_qp_fail(qp, IB_EVENT_QP_FATAL);
 	}
 }
@@ -239,6 +288,8 @@ static enum ib_wc_status mrc_sq_flush_status(const struct mrc_qp *qp, u32 messag
 		[MRC_REQUESTER_INVALID_REQUEST] = IB_WC_REM_INV_REQ_ERR,
 		[MRC_REQUESTER_REMOTE_ACCESS] = IB_WC_REM_ACCESS_ERR,
 		[MRC_REQUESTER_REMOTE_OPERATION] = IB_WC_REM_OP_ERR,
+		[MRC_REQUESTER_RNR_RETRY_EXCEEDED] = IB_WC_RNR_RETRY_EXC_ERR,
+		[MRC_REQUESTER_BAD_RESPONSE] = IB_WC_BAD_RESP_ERR,
 	};
 	enum mrc_requester_failure failure = mrc_requester_failure(&qp->requester);
 
@@ -262,10 +313,10 @@ void mrc_sq_flush(struct mrc_qp *qp)
 		struct mrc_cqe cqe = {
 			.wr_id = READ_ONCE(wqe->wr_id),
 			.status = mrc_sq_flush_status(qp, message),
-			.opcode = IB_WC_RDMA_WRITE,
+			.opcode = mrc_wqe_completion(READ_ONCE(wqe->opcode)),
 		};
 
-		mrc_cq_complete(qp, ring, &cqe, false);
+		mrc_cq_complete_send(qp, &cqe);
 	}
 }
 
@@ -274,5 +325,5 @@ bool mrc_sq_is_reaped(const struct mrc_qp *qp)
 	const struct mrc_send_queue *sq = &qp->sq;
 
 	return !mrc_sq_held(qp) && sq->signalled_index == sq->ring.index &&
-	       (s32)(mrc_ring_user_index(&qp->send_cq->ring) - sq->signalled_cq_index) >= 0;
+	       mrc_cq_is_polled(qp->send_cq, sq->signalled_cq_index);
 }

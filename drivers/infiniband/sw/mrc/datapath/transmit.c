@@ -33,12 +33,29 @@ void mrc_transmit_once(const struct mrc_flow *flow, const struct mrc_ev_encap *e
 		mrc_tx_send(&tx);
 }
 
+static bool mrc_read_payload(const struct mrc_qp *qp, const struct mrc_output *out, void *to)
+{
+	const struct mrc_packet *packet = &out->packet;
+
+	switch (mrc_opcode_operation(packet->opcode)) {
+	case MRC_READ_RESPONSE:
+		return READ_ONCE(qp->remote_access) & IB_ACCESS_REMOTE_READ &&
+		       mrc_mr_read(mrc_mr_find(qp->pd, packet->data.rkey), IB_ACCESS_REMOTE_READ,
+				   packet->data.va, to, packet->payload_length);
+	case MRC_ATOMIC_RESPONSE:
+		put_unaligned_be64(packet->data.va, to);
+		return true;
+	default:
+		return mrc_sq_read_payload(qp, out->message, out->offset, to,
+					   packet->payload_length);
+	}
+}
+
 bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connection,
 		  const struct mrc_output *out)
 {
 	struct mrc_dest *dest = connection->dest;
 	struct mrc_device *dev = dest->flow.dev;
-	u32 length = out->packet.payload_length;
 	struct mrc_tx tx __uninitialized;
 	void *payload;
 
@@ -60,7 +77,7 @@ bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connecti
 	if (!payload)
 		return true;
 
-	if (length && !mrc_sq_read_payload(qp, out->message, out->offset, payload, length)) {
+	if (out->packet.payload_length && !mrc_read_payload(qp, out, payload)) {
 		mrc_tx_cancel(&tx);
 		return false;
 	}

@@ -50,7 +50,7 @@ static bool mrc_rx_check_length(const struct mrc_rx *rx)
 	if (frame->udp_length < frame->length)
 		return mrc_rx_drop(rx, MRC_CNT_RX_BAD_LENGTH);
 	/* It gives the length of the packet that was trimmed (spec 7.5.5.6). */
-	if (packet->opcode == MRC_OP_NACK && mrc_nack_is_trim(packet->nack.reason))
+	if (mrc_packet_is_trim_nack(packet))
 		return true;
 	return mrc_rx_drop(rx, MRC_CNT_RX_TRUNCATED);
 }
@@ -102,6 +102,8 @@ void mrc_rx_deliver(struct mrc_rx *rx)
 		return;
 	if (trim)
 		rx->refusal = trim;
+	if (mrc_opcode_is_extension(rx->packet.opcode))
+		mrc_device_count(rx->dev, MRC_CNT_EXT_RX_PACKETS);
 	trace_mrc_receive(rx->dev, &rx->packet, mrc_rx_entropy(rx), rx->frame.ip.traffic_class);
 	static_call(mrc_net_receive)(rx);
 }

@@ -146,6 +146,8 @@ bool mrc_tx_send(struct mrc_tx *tx)
 	if (tx->out->traffic == MRC_CLASS_RESEND)
 		trace_mrc_resend(dev, &tx->out->packet, entropy, tx->traffic_class);
 	mrc_device_count(dev, MRC_CNT_PORT_TX(tx->encap.port));
+	if (mrc_opcode_is_extension(tx->out->packet.opcode))
+		mrc_device_count(dev, MRC_CNT_EXT_TX_PACKETS);
 
 	mrc_icrc_seal(&tx->frame, skb->data);
 	skb->priority = tx->priority;

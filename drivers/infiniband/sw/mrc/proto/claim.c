@@ -7,7 +7,7 @@
 
 #include "proto/responder_priv.h"
 
-/* Each packet's RETH has the length of its message, so its size can be checked in any order. */
+/* Each packet has the length of its message, so its size can be checked in any order. */
 static inline bool mrc_claim_size_is_right(const struct mrc_packet *packet, u32 path_mtu)
 {
 	bool last = mrc_opcode_has(packet->opcode, MRC_OPCODE_LAST);
@@ -22,14 +22,48 @@ static inline bool mrc_claim_size_is_right(const struct mrc_packet *packet, u32 
 	return packet->payload_length == path_mtu;
 }
 
+static bool mrc_claim_offset_is_right(const struct mrc_packet *packet, u32 path_mtu)
+{
+	u64 end = (u64)packet->data.offset + packet->payload_length;
+
+	return !(packet->data.offset & (path_mtu - 1)) && end <= packet->data.length &&
+	       mrc_opcode_has(packet->opcode, MRC_OPCODE_FIRST) == !packet->data.offset &&
+	       mrc_opcode_has(packet->opcode, MRC_OPCODE_LAST) == (end == packet->data.length);
+}
+
+static bool mrc_claim_extension_is_right(const struct mrc_packet *packet, u32 path_mtu)
+{
+	if (mrc_opcode_has(packet->opcode, MRC_OPCODE_ATOMIC))
+		return packet->payload_length == sizeof(struct mrc_operands) &&
+		       packet->data.length == MRC_ATOMIC_SIZE;
+	if (!mrc_opcode_has(packet->opcode, MRC_OPCODE_PAYLOAD))
+		return packet->data.length <= MRC_MAX_MESSAGE;
+	return mrc_claim_size_is_right(packet, path_mtu) &&
+	       mrc_claim_offset_is_right(packet, path_mtu);
+}
+
+static inline bool mrc_claim_takes_opcode(const struct mrc_responder *resp, u8 opcode)
+{
+	return mrc_opcode_kind(opcode) == MRC_PACKET_DATA &&
+	       (!mrc_opcode_is_extension(opcode) || resp->config.extension);
+}
+
+static inline bool mrc_claim_is_well_sized(const struct mrc_responder *resp,
+					   const struct mrc_packet *packet)
+{
+	if (mrc_opcode_is_extension(packet->opcode))
+		return mrc_claim_extension_is_right(packet, resp->config.path_mtu);
+	return mrc_claim_size_is_right(packet, resp->config.path_mtu);
+}
+
 static enum mrc_fault mrc_claim_check(const struct mrc_responder *resp,
 				      const struct mrc_packet *packet)
 {
-	if (mrc_opcode_kind(packet->opcode) != MRC_PACKET_DATA)
+	if (!mrc_claim_takes_opcode(resp, packet->opcode))
 		return MRC_FAULT_OPCODE;
-	if (!mrc_claim_size_is_right(packet, resp->config.path_mtu))
+	if (!mrc_claim_is_well_sized(resp, packet))
 		return MRC_FAULT_PAYLOAD_SIZE;
-	if (mrc_opcode_has(packet->opcode, MRC_OPCODE_RECEIVE) &&
+	if (mrc_opcode_has(packet->opcode, MRC_OPCODE_STASHED) &&
 	    resp->stash.count >= resp->config.max_immediates)
 		return MRC_FAULT_TOO_MANY_IMMEDIATES;
 	return MRC_FAULT_NONE;
@@ -52,6 +86,14 @@ static inline enum mrc_psn_state mrc_claim_psn_state(const struct mrc_responder 
 	return mrc_tracker_find(&resp->tracker, env->blocks, psn);
 }
 
+/* A requester that has had an RNR NAK, or has missed it, asks again in either of these ways. */
+static void mrc_claim_take_repeat(struct mrc_responder *resp, struct mrc_request *req)
+{
+	resp->not_ready = false;
+	req->is_repeat = true;
+	req->owes_sack = true;
+}
+
 static void mrc_claim_take_duplicate(struct mrc_responder *resp, const struct mrc_env *env,
 				     struct mrc_request *req)
 {
@@ -70,8 +112,7 @@ static void mrc_claim_take_duplicate(struct mrc_responder *resp, const struct mr
 
 	if (req->ack_request && mrc_psn_after(req->psn, resp->tracker.cack))
 		mrc_tracker_request_ack(&resp->tracker, req->psn);
-	req->is_repeat = true;
-	req->owes_sack = true;
+	mrc_claim_take_repeat(resp, req);
 	req->owes_ack = true;
 }
 
@@ -87,7 +128,7 @@ static u8 mrc_claim_reserve(struct mrc_responder *resp, const struct mrc_env *en
 		mrc_count(env, MRC_CNT_RX_NO_BITMAP);
 		return MRC_NACK_NO_BITMAP;
 	}
-	if (!mrc_opcode_has(packet->opcode, MRC_OPCODE_RECEIVE))
+	if (!mrc_opcode_has(packet->opcode, MRC_OPCODE_STASHED))
 		return MRC_NACK_NONE;
 
 	req->immediate =
@@ -160,7 +201,7 @@ static bool mrc_claim_in_window(struct mrc_responder *resp, const struct mrc_env
 
 	if (state != MRC_PSN_ARRIVED)
 		return mrc_claim_new(resp, env, req, state == MRC_PSN_NEEDS_ROOM);
-	if (mrc_opcode_kind(req->packet->opcode) == MRC_PACKET_DATA)
+	if (mrc_claim_takes_opcode(resp, req->packet->opcode))
 		mrc_claim_take_duplicate(resp, env, req);
 	else
 		mrc_count(env, MRC_CNT_RX_BAD_OPCODE);
@@ -193,8 +234,7 @@ static noinline bool mrc_claim_slow(struct mrc_responder *resp, const struct mrc
 		mrc_claim_take_trimmed(resp, req);
 	} else if (mrc_opcode_kind(req->packet->opcode) == MRC_PACKET_PROBE) {
 		mrc_count(env, MRC_CNT_RX_PROBES);
-		req->is_repeat = true;
-		req->owes_sack = true;
+		mrc_claim_take_repeat(resp, req);
 	} else if (!mrc_claim_psn_is_valid(resp, req->psn)) {
 		mrc_count(env, MRC_CNT_RX_OUT_OF_WINDOW);
 	} else if (mrc_responder_is_behind_fault(resp, req->psn)) {
@@ -216,9 +256,9 @@ static bool mrc_claim_is_fast(const struct mrc_responder *resp, const struct mrc
 	return req->psn == resp->tracker.cack + 1 && !resp->claims && !resp->stash.first &&
 	       !resp->backlog.first && !resp->resuming && !resp->config.timewait &&
 	       !resp->fault_syndrome && !req->refusal &&
-	       mrc_opcode_kind(packet->opcode) == MRC_PACKET_DATA &&
-	       !mrc_opcode_has(packet->opcode, MRC_OPCODE_RECEIVE) &&
-	       mrc_claim_size_is_right(packet, resp->config.path_mtu);
+	       mrc_claim_takes_opcode(resp, packet->opcode) &&
+	       !mrc_opcode_has(packet->opcode, MRC_OPCODE_STASHED) &&
+	       mrc_claim_is_well_sized(resp, packet);
 }
 
 bool mrc_responder_claim(struct mrc_responder *resp, const struct mrc_env *env,

@@ -56,6 +56,25 @@ struct mrc_reth {
 	__be32 length;
 } __packed;
 
+/* The extension's: where a packet lies in a Send or a response, which has no address */
+struct mrc_oeth {
+	__be32 offset;
+	__be32 length;
+} __packed;
+
+/* The extension's: the first PSN of the response stream that the requester still awaits */
+struct mrc_rseth {
+	__be32 psn;
+} __packed;
+
+#define MRC_RSETH_PSN		GENMASK(23, 0)
+
+/* The extension's: the payload of an atomic request */
+struct mrc_operands {
+	__be64 swap_add;
+	__be64 compare;
+} __packed;
+
 struct mrc_immdt {
 	__be32 immediate;
 } __packed;
@@ -158,6 +177,8 @@ static_assert(sizeof(struct mrc_bth) == MRC_BTH_SIZE, "size of the BTH");
 static_assert(sizeof(struct mrc_meth) == MRC_METH_SIZE, "size of the METH");
 static_assert(sizeof(struct mrc_tseth) == MRC_TSETH_SIZE, "size of the TSETH");
 static_assert(sizeof(struct mrc_reth) == MRC_RETH_SIZE, "size of the RETH");
+static_assert(sizeof(struct mrc_oeth) == MRC_OETH_SIZE, "size of the OETH");
+static_assert(sizeof(struct mrc_rseth) == MRC_RSETH_SIZE, "size of the RSETH");
 static_assert(sizeof(struct mrc_immdt) == MRC_IMMDT_SIZE, "size of the ImmDt");
 static_assert(sizeof(struct mrc_aeth) == MRC_AETH_SIZE, "size of the AETH");
 static_assert(sizeof(struct mrc_seth) == MRC_SETH_SIZE, "size of the SETH");

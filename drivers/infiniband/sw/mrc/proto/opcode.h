@@ -22,12 +22,44 @@ enum mrc_opcode {
 	MRC_OP_SACK = 0xdc,
 	MRC_OP_NACK = 0xdd,
 	MRC_OP_PROBE = 0xde,
+
+	/* The rest is not MRC but our RC extension; see Documentation/extension.md. */
+	MRC_OP_SEND_FIRST = 0xe0,
+	MRC_OP_SEND_MIDDLE = 0xe1,
+	MRC_OP_SEND_LAST = 0xe2,
+	MRC_OP_SEND_LAST_IMM = 0xe3,
+	MRC_OP_SEND_ONLY = 0xe4,
+	MRC_OP_SEND_ONLY_IMM = 0xe5,
+	MRC_OP_READ = 0xec,
+	MRC_OP_READ_RESPONSE_FIRST = 0xed,
+	MRC_OP_READ_RESPONSE_MIDDLE = 0xee,
+	MRC_OP_READ_RESPONSE_LAST = 0xef,
+	MRC_OP_READ_RESPONSE_ONLY = 0xf0,
+	MRC_OP_RESPONSE_ACK = 0xf1,
+	MRC_OP_ATOMIC_RESPONSE = 0xf2,
+	MRC_OP_COMPARE_SWAP = 0xf3,
+	MRC_OP_FETCH_ADD = 0xf4,
+	MRC_OP_RNR_NAK = 0xf5,
+	MRC_OP_READ_RESPONSE_DENIED = 0xf6,
+	MRC_OP_RESPONSE_SACK = 0xfc,
+	MRC_OP_RESPONSE_NACK = 0xfd,
+	MRC_OP_RESPONSE_PROBE = 0xfe,
 };
+
+/* It also turns the opcode of an ACK, a SACK, a NACK or a probe into the response stream's. */
+#define MRC_OP_EXTENSION_BIT 0x20
 
 /* What a message does. Each of its packets has an opcode for its place in it. */
 enum mrc_operation {
 	MRC_WRITE,
 	MRC_WRITE_IMM,
+	MRC_SEND,
+	MRC_SEND_IMM,
+	MRC_READ,
+	MRC_COMPARE_SWAP,
+	MRC_FETCH_ADD,
+	MRC_READ_RESPONSE,
+	MRC_ATOMIC_RESPONSE,
 };
 
 /* Who takes a packet. */
@@ -44,19 +76,23 @@ enum mrc_header {
 	MRC_HEADER_METH = BIT(0),
 	MRC_HEADER_TSETH = BIT(1),	/* only in a packet whose BTH announces it */
 	MRC_HEADER_RETH = BIT(2),
-	MRC_HEADER_IMMDT = BIT(3),
-	MRC_HEADER_AETH = BIT(4),
-	MRC_HEADER_SETH = BIT(5),
-	MRC_HEADER_NETH = BIT(6),
-	MRC_HEADER_PETH = BIT(7),
-	MRC_HEADER_ERTH = BIT(8),
-	MRC_HEADER_EETH = BIT(9),
+	MRC_HEADER_OETH = BIT(3),
+	MRC_HEADER_RSETH = BIT(4),
+	MRC_HEADER_IMMDT = BIT(5),
+	MRC_HEADER_AETH = BIT(6),
+	MRC_HEADER_SETH = BIT(7),
+	MRC_HEADER_NETH = BIT(8),
+	MRC_HEADER_PETH = BIT(9),
+	MRC_HEADER_ERTH = BIT(10),
+	MRC_HEADER_EETH = BIT(11),
 };
 
 #define MRC_BTH_SIZE	12
 #define MRC_METH_SIZE	4
 #define MRC_TSETH_SIZE	4
 #define MRC_RETH_SIZE	16
+#define MRC_OETH_SIZE	8
+#define MRC_RSETH_SIZE	4
 #define MRC_IMMDT_SIZE	4
 #define MRC_AETH_SIZE	4
 #define MRC_SETH_SIZE	36	/* with CC_STATE */
@@ -72,7 +108,8 @@ enum mrc_opcode_flag {
 	MRC_OPCODE_FIRST = BIT(0),	/* it starts a message */
 	MRC_OPCODE_LAST = BIT(1),	/* it ends a message */
 	MRC_OPCODE_PAYLOAD = BIT(2),
-	MRC_OPCODE_RECEIVE = BIT(3),	/* it consumes a receive, and so completes in order */
+	/* It may be placed early, but its immediate is stashed until its turn (spec 6.3.3). */
+	MRC_OPCODE_STASHED = BIT(3),
 	/* Its P_Key is checked. The specification names no key for the packets that MRC adds. */
 	MRC_OPCODE_PKEY = BIT(4),
 	MRC_OPCODE_TRIMMABLE = BIT(5),	/* a switch may trim it (spec 7.5.3) */
@@ -81,6 +118,11 @@ enum mrc_opcode_flag {
 	 * so its ACK may wait for the next SACK.
 	 */
 	MRC_OPCODE_DELAYED_ACK = BIT(6),
+	MRC_OPCODE_IN_TURN = BIT(7),	/* nothing of it is executed before all earlier packets */
+	MRC_OPCODE_ANSWERED = BIT(8),	/* it is a request that gets a response */
+	MRC_OPCODE_ATOMIC = BIT(9),	/* its payload is the two operands */
+	MRC_OPCODE_RESPONSE_STREAM = BIT(10),	/* its PSN is of that stream */
+	MRC_OPCODE_SOLICITS = BIT(11),	/* it completes a receive, so it may ask for an event */
 };
 
 struct mrc_opcode_info {
@@ -88,6 +130,7 @@ struct mrc_opcode_info {
 	u16 flags;		/* enum mrc_opcode_flag */
 	u8 extension_size;	/* of those headers, without the TSETH */
 	u8 kind;		/* enum mrc_packet_kind */
+	u8 operation;		/* of data: enum mrc_operation, without _IMM where that is unknown */
 };
 
 /* Every byte has a row, so no look-up needs a check. An unsupported opcode's is all zeros. */
@@ -95,10 +138,31 @@ extern const struct mrc_opcode_info mrc_opcodes[256];
 /* Indexed by the operation, then by whether a packet is its first, and its last. */
 extern const u8 mrc_operation_opcodes[][2][2];
 
-/* MRC owns the opcodes from 0xc0 to 0xdf, including those that it does not define. */
+/* MRC owns the opcodes from 0xc0 to 0xdf and the extension takes the rest, defined or not. */
 static inline bool mrc_opcode_is_ours(u8 opcode)
 {
-	return (opcode & 0xe0) == 0xc0;
+	return opcode >= 0xc0;
+}
+
+static inline bool mrc_opcode_is_extension(u8 opcode)
+{
+	return opcode >= 0xe0;
+}
+
+/* For an ACK, a SACK, a NACK or a probe. */
+static inline u8 mrc_opcode_on_stream(u8 opcode, bool responses)
+{
+	return responses ? opcode | MRC_OP_EXTENSION_BIT : opcode;
+}
+
+static inline enum mrc_operation mrc_opcode_operation(u8 opcode)
+{
+	return (enum mrc_operation)mrc_opcodes[opcode].operation;
+}
+
+static inline bool mrc_opcode_carries(u8 opcode, enum mrc_header header)
+{
+	return mrc_opcodes[opcode].headers & header;
 }
 
 static inline u8 mrc_opcode_for(enum mrc_operation operation, bool first, bool last)
@@ -114,6 +178,12 @@ static inline enum mrc_packet_kind mrc_opcode_kind(u8 opcode)
 static inline bool mrc_opcode_has(u8 opcode, enum mrc_opcode_flag flag)
 {
 	return mrc_opcodes[opcode].flags & flag;
+}
+
+/* Whether the last packet of such a message has the flag. */
+static inline bool mrc_operation_has(enum mrc_operation operation, enum mrc_opcode_flag flag)
+{
+	return mrc_opcode_has(mrc_opcode_for(operation, true, true), flag);
 }
 
 /* The mask of the headers that follow the BTH in a packet with or without a timestamp. */

@@ -11,5 +11,6 @@
 #include "proto/random.h"
 #include "proto/requester.h"
 #include "proto/responder.h"
+#include "proto/response.h"
 
 #endif /* MRC_PROTO_PROTO_H */

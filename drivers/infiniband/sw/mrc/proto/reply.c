@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What the responder says: SACK, NACK, transport ACK and NAK. */
+/* What the responder says: SACK, NACK, transport ACK, NAK and RNR NAK. */
 
 #include "proto/responder.h"
 
@@ -13,7 +13,8 @@ static struct mrc_output *mrc_reply_add(struct mrc_responder *resp, struct mrc_r
 {
 	struct mrc_output *reply = &replies->output[replies->count++];
 
-	mrc_output_begin(reply, opcode, resp->config.peer_qpn, MRC_CLASS_CONTROL);
+	mrc_output_begin(reply, mrc_opcode_on_stream(opcode, resp->config.responses),
+			 resp->config.peer_qpn, MRC_CLASS_CONTROL);
 	reply->packet.psn = psn & MRC_PSN_MASK;
 	reply->entropy = mrc_fresh_entropy(&resp->cursor.generator);
 	return reply;
@@ -115,7 +116,9 @@ static void mrc_reply_add_nack(struct mrc_responder *resp, const struct mrc_env 
 static void mrc_reply_add_ack(struct mrc_responder *resp, struct mrc_replies *replies, u32 psn,
 			      u8 syndrome)
 {
-	mrc_reply_add(resp, replies, MRC_OP_ACK, psn)->packet.ack = (struct mrc_ack){
+	u8 opcode = (syndrome & ~MRC_RNR_TIMER) == MRC_SYNDROME_RNR ? MRC_OP_RNR_NAK : MRC_OP_ACK;
+
+	mrc_reply_add(resp, replies, opcode, psn)->packet.ack = (struct mrc_ack){
 		.msn = resp->messages & MRC_PSN_MASK,
 		.syndrome = syndrome,
 	};
@@ -176,7 +179,8 @@ void mrc_responder_add_replies(struct mrc_responder *resp, const struct mrc_env 
 	else if (req->owes_sack && req->packet)
 		mrc_reply_add_sack(resp, env, req, replies);
 
-	if (resp->fault_syndrome && resp->fault_psn == resp->tracker.cack + 1) {
+	if (resp->fault_syndrome && resp->fault_psn == resp->tracker.cack + 1 &&
+	    !req->responses_out) {
 		mrc_reply_add_ack(resp, replies, resp->fault_psn, resp->fault_syndrome);
 		replies->failure = resp->fault_syndrome;
 		mrc_count(env, MRC_CNT_TX_NAKS);
@@ -184,6 +188,12 @@ void mrc_responder_add_replies(struct mrc_responder *resp, const struct mrc_env 
 		resp->unacked = false;
 		mrc_reply_add_ack(resp, replies, resp->tracker.cack, MRC_SYNDROME_ACK);
 		mrc_count(env, MRC_CNT_TX_ACKS);
+	}
+	/* It comes on top of the ACK, as a requester that knows only MRC ignores it. */
+	if (req->owes_rnr_nak) {
+		mrc_reply_add_ack(resp, replies, resp->tracker.cack + 1,
+				  MRC_SYNDROME_RNR | resp->rnr_timer);
+		mrc_count(env, MRC_CNT_EXT_TX_RNR_NAKS);
 	}
 
 	mrc_reply_choose_evs(resp, env, req, replies);

@@ -5,7 +5,7 @@
  * then say which part of which message it carries.
  */
 
-#include "proto/requester.h"
+#include "proto/requester_priv.h"
 
 /* A packet's length as the stream counts it. */
 static u32 mrc_requester_length(u8 opcode, u32 payload_length)
@@ -14,55 +14,57 @@ static u32 mrc_requester_length(u8 opcode, u32 payload_length)
 	       mrc_wire_padding(payload_length);
 }
 
-/* An empty message takes one packet too. */
-static u32 mrc_requester_packets(const struct mrc_requester *requester,
-				 const struct mrc_message *message)
-{
-	return message->length ? ((message->length - 1) >> requester->mtu_shift) + 1 : 1;
-}
-
-/* The PSN after a message's last. */
-static u32 mrc_requester_end_psn(const struct mrc_requester *requester,
-				 const struct mrc_message *message)
-{
-	return message->first_psn + mrc_requester_packets(requester, message);
-}
-
 void mrc_requester_post(struct mrc_requester *requester, const struct mrc_message *message)
 {
 	struct mrc_message *posted = mrc_requester_message(requester, requester->ring.posted++);
-	u8 last_opcode = mrc_opcode_for(message->operation, false, true);
 
 	*posted = *message;
 	posted->first_psn = requester->ring.end_psn;
-	posted->consumes_receive = mrc_opcode_has(last_opcode, MRC_OPCODE_RECEIVE);
-	posted->rqmsn = posted->consumes_receive ? ++requester->immediates.posted : 0;
+	posted->stashed = mrc_operation_has(message->operation, MRC_OPCODE_STASHED);
+	if (posted->stashed)
+		posted->rqmsn = ++requester->immediates.posted;
 	requester->ring.end_psn = mrc_requester_end_psn(requester, posted);
-}
-
-/* The message must have begun, or its PSNs may be too far off to compare. */
-static bool mrc_requester_is_executed(const struct mrc_requester *requester, u32 index)
-{
-	u32 end = mrc_requester_end_psn(requester, mrc_requester_message(requester, index));
-
-	return !mrc_psn_after(end, mrc_stream_acked_psn(&requester->stream) + 1);
 }
 
 bool mrc_requester_complete(struct mrc_requester *requester)
 {
+	struct mrc_awaited *awaited = &requester->awaited;
 	u32 index = requester->ring.completed;
+	const struct mrc_message *message = mrc_requester_message(requester, index);
 
 	if (index == requester->ring.sending || !mrc_requester_is_executed(requester, index) ||
 	    (requester->is_pinned && requester->pinned == index))
 		return false;
 
-	requester->immediates.completed +=
-		mrc_requester_message(requester, index)->consumes_receive;
+	if (mrc_message_is_answered(message)) {
+		if (mrc_psn_after(mrc_requester_response_end(requester, message),
+				  awaited->next_psn))
+			return false;
+		awaited->count--;
+		awaited->atomics -= mrc_message_is_atomic(message);
+	}
+	requester->immediates.completed += message->stashed;
 	requester->ring.completed++;
 	return true;
 }
 
-/* A fence, or the peer's limit on immediates, keeps a message from beginning. */
+/*
+ * A Write to a relaxed region lands as it arrives, but must not pass an atomic.
+ * The responder cannot know what a missing packet is, so the Write waits here.
+ */
+static bool mrc_requester_awaits_responses(const struct mrc_requester *requester,
+					   const struct mrc_message *message)
+{
+	const struct mrc_awaited *awaited = &requester->awaited;
+
+	if (message->fenced)
+		return true;
+	if (mrc_message_is_answered(message))
+		return awaited->count >= awaited->max;
+	return awaited->atomics && !mrc_operation_has(message->operation, MRC_OPCODE_IN_TURN);
+}
+
+/* A fence, or a limit on what may be outstanding, keeps a message from beginning. */
 static bool mrc_requester_is_blocked(const struct mrc_requester *requester,
 				     const struct mrc_message *message)
 {
@@ -71,8 +73,19 @@ static bool mrc_requester_is_blocked(const struct mrc_requester *requester,
 	if (message->fenced &&
 	    mrc_psn_before(mrc_stream_acked_psn(&requester->stream), message->first_psn - 1))
 		return true;
-	return message->consumes_receive &&
-	       (u16)(message->rqmsn - immediates->completed) > immediates->max;
+	if (requester->awaited.count && mrc_requester_awaits_responses(requester, message))
+		return true;
+	return message->stashed && (u16)(message->rqmsn - immediates->completed) > immediates->max;
+}
+
+static void mrc_requester_await(struct mrc_requester *requester, struct mrc_message *message)
+{
+	struct mrc_awaited *awaited = &requester->awaited;
+
+	message->response_psn = awaited->end_psn;
+	awaited->end_psn = mrc_requester_response_end(requester, message);
+	awaited->count++;
+	awaited->atomics += mrc_message_is_atomic(message);
 }
 
 /* Offers the next message. All but its last packet are alike. */
@@ -80,9 +93,9 @@ static void mrc_requester_renew_offer(struct mrc_stream *stream, struct mrc_offe
 {
 	struct mrc_requester *requester = container_of(stream, struct mrc_requester, stream);
 	u32 index = requester->ring.offered;
-	const struct mrc_message *message = mrc_requester_message(requester, index);
+	struct mrc_message *message = mrc_requester_message(requester, index);
 	u32 mtu = 1U << requester->mtu_shift;
-	u32 full;
+	u32 bytes, full;
 
 	requester->ring.sending = index;
 	offer->blocked = index != requester->ring.posted &&
@@ -91,11 +104,14 @@ static void mrc_requester_renew_offer(struct mrc_stream *stream, struct mrc_offe
 		return;
 
 	requester->ring.offered++;
-	full = mrc_requester_packets(requester, message) - 1;
+	if (mrc_message_is_answered(message))
+		mrc_requester_await(requester, message);
+	bytes = mrc_message_payload(message);
+	full = mrc_requester_packets_for(requester, bytes) - 1;
 	offer->packets = full + 1;
 	offer->tag = (u16)index;
 	offer->last_length = mrc_requester_length(mrc_opcode_for(message->operation, !full, true),
-						  message->length - full * mtu);
+						  bytes - full * mtu);
 	if (full)
 		offer->length =
 			mrc_requester_length(mrc_opcode_for(message->operation, false, false), mtu);
@@ -118,6 +134,7 @@ void mrc_requester_init(struct mrc_requester *requester, const struct mrc_env *e
 		.dynamic_mpr = config->dynamic_mpr,
 		.timestamps = config->timestamps,
 		.peer_service_time = config->peer_service_time,
+		.responses = config->responses,
 	};
 	const struct mrc_stream_setup setup = {
 		.qps_per_peer = config->qps_per_peer,
@@ -132,6 +149,10 @@ void mrc_requester_init(struct mrc_requester *requester, const struct mrc_env *e
 		.ring.messages = config->messages,
 		.ring.mask = config->message_mask,
 		.ring.end_psn = mrc_psn_first(config->first_psn),
+		.awaited.next_psn = mrc_psn_first(config->first_response_psn),
+		.awaited.end_psn = mrc_psn_first(config->first_response_psn),
+		.awaited.max = 1,
+		.extension = config->extension,
 		.immediates.max = config->max_immediates,
 		.mtu_shift = __ffs64(config->path_mtu),
 		/* This stands if the stream is ended by a NACK, which has no syndrome. */
@@ -183,18 +204,21 @@ static void mrc_requester_fill(struct mrc_requester *requester, const struct mrc
 	const struct mrc_message *message = mrc_requester_message(requester, index);
 	struct mrc_packet *packet = &out->packet;
 	u32 offset = ((packet->psn - message->first_psn) & MRC_PSN_MASK) << requester->mtu_shift;
-	u32 length = min_t(u32, message->length - offset, 1U << requester->mtu_shift);
-	u8 opcode = mrc_opcode_for(message->operation, !offset, offset + length == message->length);
+	u32 bytes = mrc_message_payload(message);
+	u32 length = min_t(u32, bytes - offset, 1U << requester->mtu_shift);
+	u8 opcode = mrc_opcode_for(message->operation, !offset, offset + length == bytes);
 
 	packet->opcode = opcode;
 	packet->payload_length = length;
 	if (message->solicited)
-		packet->solicited = mrc_opcode_has(opcode, MRC_OPCODE_RECEIVE);
+		packet->solicited = mrc_opcode_has(opcode, MRC_OPCODE_SOLICITS);
 	packet->data = (struct mrc_data){
 		.va = message->va + offset,
 		.rkey = message->rkey,
 		.length = message->length,
 		.immediate = message->immediate,
+		.offset = offset,
+		.response_psn = requester->awaited.next_psn & MRC_PSN_MASK,
 		.msn = (u16)(index + 1),
 		.rqmsn = message->rqmsn,
 	};
@@ -212,79 +236,18 @@ u32 mrc_requester_plan(struct mrc_requester *requester, const struct mrc_env *en
 	u32 i;
 
 	for (i = 0; i < count; i++)
-		if (run[i].packet.opcode != MRC_OP_PROBE)
+		if (mrc_opcode_kind(run[i].packet.opcode) != MRC_PACKET_PROBE)
 			mrc_requester_fill(requester, env, &run[i]);
 	return count;
 }
 
-/*
- * A peer may NAK a packet that overtook others, so its PSN proves nothing of
- * those. Only the messages that it counts as complete have succeeded.
- */
-static void mrc_requester_on_nak(struct mrc_requester *requester, u32 psn, u32 msn)
+bool mrc_requester_on_timer(struct mrc_requester *requester, const struct mrc_env *env)
 {
-	const struct mrc_message_ring *ring = &requester->ring;
-	u32 succeeded = mrc_psn_extend(ring->completed, msn);
-	u32 executed = mrc_stream_acked_psn(&requester->stream);
-	u32 index;
+	u64 deadline_ns = requester->awaited.deadline_ns;
 
-	for (index = ring->completed; index != ring->sending && (s32)(succeeded - index) > 0;
-	     index++) {
-		u32 end = mrc_requester_end_psn(requester, mrc_requester_message(requester, index));
-
-		if (mrc_psn_after(end, psn))
-			break;
-		executed = end - 1;
+	if (deadline_ns && env->now >= deadline_ns && !mrc_stream_has_failed(&requester->stream)) {
+		mrc_count(env, MRC_CNT_EXT_RESPONSE_TIMEOUTS);
+		mrc_stream_give_up(&requester->stream, env);
 	}
-	mrc_stream_abort(&requester->stream, executed);
-}
-
-static enum mrc_requester_failure mrc_requester_failure_of(u8 syndrome)
-{
-	switch (syndrome) {
-	case MRC_SYNDROME_INVALID_REQUEST:
-		return MRC_REQUESTER_INVALID_REQUEST;
-	case MRC_SYNDROME_REMOTE_ACCESS:
-		return MRC_REQUESTER_REMOTE_ACCESS;
-	case MRC_SYNDROME_REMOTE_OPERATION:
-		return MRC_REQUESTER_REMOTE_OPERATION;
-	default:
-		return MRC_REQUESTER_OK;
-	}
-}
-
-static void mrc_requester_on_aeth(struct mrc_requester *requester, const struct mrc_env *env,
-				  const struct mrc_packet *packet)
-{
-	struct mrc_stream *stream = &requester->stream;
-	u32 psn = mrc_stream_extend_psn(stream, packet->psn);
-	/* Bit 7 is reserved. Bits 4:0 of an ACK are credits, which MRC lacks. */
-	u8 syndrome = packet->ack.syndrome & 0x7f;
-	enum mrc_requester_failure failure = mrc_requester_failure_of(syndrome);
-
-	if (!mrc_stream_has_sent(stream, psn) ||
-	    (failure && !mrc_psn_after(psn, mrc_stream_acked_psn(stream)))) {
-		mrc_count(env, MRC_CNT_RX_GHOST_REPLIES);
-	} else if (failure) {
-		mrc_count(env, MRC_CNT_RX_NAKS);
-		requester->abort_cause = failure;
-		mrc_requester_on_nak(requester, psn, packet->ack.msn);
-	} else if (syndrome <= MRC_SYNDROME_ACK) {
-		mrc_stream_on_ack(stream, env, psn);
-	} else {
-		mrc_count(env, MRC_CNT_RX_BAD_REPLIES);
-	}
-}
-
-void mrc_requester_on_reply(struct mrc_requester *requester, const struct mrc_env *env,
-			    const struct mrc_packet *packet)
-{
-	if (mrc_stream_has_failed(&requester->stream))
-		mrc_count(env, MRC_CNT_RX_BAD_STATE);
-	else if (packet->opcode == MRC_OP_SACK)
-		mrc_stream_on_sack(&requester->stream, env, packet);
-	else if (packet->opcode == MRC_OP_NACK)
-		mrc_stream_on_nack(&requester->stream, env, packet);
-	else
-		mrc_requester_on_aeth(requester, env, packet);
+	return mrc_stream_on_timer(&requester->stream, env);
 }

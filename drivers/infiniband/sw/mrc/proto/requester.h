@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * The requester half of a QP (spec 6.2). It cuts messages into packets, which
- * its stream delivers, and completes them as transport ACKs come.
+ * its stream delivers, and completes them as transport ACKs come. A Read or an
+ * atomic also waits for its response; see response.h.
  *
  * The host serialises all calls. After any of them it collects completions,
  * checks mrc_requester_failure(), sends what mrc_requester_plan() yields and
@@ -12,17 +13,24 @@
 
 #include "proto/stream.h"
 
+/* The most Reads and atomics that can await their responses. */
+#define MRC_MAX_RD_ATOMIC	128
+#define MRC_RNR_RETRY_FOREVER	7
+
 struct mrc_message {
-	u64 va;
-	u32 length;
+	u64 va;			/* in an atomic's response, the value */
+	u32 length;		/* of a Read or an atomic, that of its response */
 	u32 rkey;
-	u32 immediate;
+	union {
+		u32 immediate;
+		u32 response_psn;	/* the first; the requester sets it */
+	};
 	u8 operation;		/* enum mrc_operation */
 	bool solicited;
 	bool fenced;		/* it begins once all before it have been executed */
 	/* The requester sets these as the message is posted. */
-	bool consumes_receive;
-	u16 rqmsn;		/* counts the messages that do; else 0 */
+	bool stashed;		/* it is a Write with an immediate */
+	u16 rqmsn;		/* counts those. In a response, the MSN that it was posted with */
 	u32 first_psn;
 };
 
@@ -38,6 +46,7 @@ struct mrc_requester_config {
 	u32 qpn;
 	u32 peer_qpn;
 	u32 first_psn;
+	u32 first_response_psn;	/* see mrc_requester_next_response_psn() */
 	u32 seed;
 	u32 link_mbps;		/* of all our ports together, or 0 if that is unknown */
 	u32 timer_floor_ns;	/* the shortest wait that is worth a timer */
@@ -48,6 +57,8 @@ struct mrc_requester_config {
 	bool dynamic_mpr;
 	bool timestamps;
 	bool peer_service_time;
+	bool extension;		/* if not, the host must post only Writes */
+	bool responses;		/* it sends a QP's responses, and not its requests */
 };
 
 enum mrc_requester_failure {
@@ -56,6 +67,8 @@ enum mrc_requester_failure {
 	MRC_REQUESTER_INVALID_REQUEST,
 	MRC_REQUESTER_REMOTE_ACCESS,
 	MRC_REQUESTER_REMOTE_OPERATION,
+	MRC_REQUESTER_RNR_RETRY_EXCEEDED,
+	MRC_REQUESTER_BAD_RESPONSE,
 };
 
 /* Messages are numbered from 0, and completed <= sending <= offered <= posted. */
@@ -76,14 +89,36 @@ struct mrc_immediate_limit {
 	u16 max;
 };
 
+/* The Reads and atomics that have been offered to the stream and have not completed. */
+struct mrc_awaited {
+	u64 deadline_ns;	/* for the next sign of a response, once one is due; else 0 */
+	u32 next_psn;		/* all of the response stream before this is in place */
+	u32 end_psn;		/* the PSN after those of all their responses */
+	u8 count;
+	u8 atomics;
+	u8 max;
+	bool implied_ack;	/* a response has overtaken an ACK, and the host has not heard */
+};
+
+/* The RNR NAKs that one packet has had. */
+struct mrc_rnr {
+	u32 psn;
+	u8 count;
+	u8 retries;		/* or MRC_RNR_RETRY_FOREVER */
+};
+
 struct mrc_requester {
 	struct mrc_stream stream;
 	struct mrc_message_ring ring;
+	struct mrc_awaited awaited;
+	struct mrc_rnr rnr;
 	struct mrc_immediate_limit immediates;
 	u8 mtu_shift;
 	u8 abort_cause;		/* enum mrc_requester_failure, if the peer ends the stream */
 	u32 pinned;		/* while is_pinned, the oldest message that is being copied */
 	bool is_pinned;
+	bool extension;
+	bool admitted;		/* if it sends responses; see mrc_responses_take_news() */
 };
 
 /* What a host may show of a requester. */
@@ -111,7 +146,7 @@ void mrc_requester_post(struct mrc_requester *requester, const struct mrc_messag
 u32 mrc_requester_plan(struct mrc_requester *requester, const struct mrc_env *env,
 		       struct mrc_output *run, u32 room, bool pauses);
 
-/* Takes a SACK, NACK, ACK or NAK. */
+/* Takes a SACK, NACK, ACK, NAK or RNR NAK. */
 void mrc_requester_on_reply(struct mrc_requester *requester, const struct mrc_env *env,
 			    const struct mrc_packet *packet);
 
@@ -133,20 +168,29 @@ static inline u32 mrc_requester_unpin(struct mrc_requester *requester)
 /* It is MRC_NEVER when idle. The timer may fire early or late, and more than once. */
 static inline u64 mrc_requester_wake_ns(const struct mrc_requester *requester)
 {
-	return mrc_stream_wake_ns(&requester->stream);
+	u64 wake_ns = mrc_stream_wake_ns(&requester->stream);
+	u64 deadline_ns = requester->awaited.deadline_ns;
+
+	if (!deadline_ns || mrc_stream_has_failed(&requester->stream))
+		return wake_ns;
+	return min_t(u64, wake_ns, deadline_ns);
 }
 
 /* Returns true if the peer has been silent for too long, so that a run should not be put off. */
-static inline bool mrc_requester_on_timer(struct mrc_requester *requester,
-					  const struct mrc_env *env)
-{
-	return mrc_stream_on_timer(&requester->stream, env);
-}
+bool mrc_requester_on_timer(struct mrc_requester *requester, const struct mrc_env *env);
 
 static inline void mrc_requester_set_retry(struct mrc_requester *requester,
 					   struct mrc_retry_config retry)
 {
 	mrc_stream_set_retry(&requester->stream, retry);
+}
+
+/* The verbs' max_rd_atomic, in which 0 counts as 1, and rnr_retry. */
+static inline void mrc_requester_set_rc_limits(struct mrc_requester *requester, u8 max_rd_atomic,
+					       u8 rnr_retry)
+{
+	requester->awaited.max = clamp_t(u8, max_rd_atomic, 1, MRC_MAX_RD_ATOMIC);
+	requester->rnr.retries = min_t(u8, rnr_retry, MRC_RNR_RETRY_FOREVER);
 }
 
 /* Sends no further new packet, but goes on repairing those that are out. */

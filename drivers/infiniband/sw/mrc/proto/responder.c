@@ -25,6 +25,12 @@ static const struct {
 					    MRC_CNT_RX_TOO_MANY_IMMEDIATES },
 	[MRC_FAULT_NO_RECEIVE] = { MRC_SYNDROME_REMOTE_OPERATION, MRC_CNT_RX_NO_RECEIVE },
 	[MRC_FAULT_LOCAL] = { MRC_SYNDROME_REMOTE_OPERATION, MRC_CNT_LOCAL_ERRORS },
+	[MRC_FAULT_SEND_TOO_LONG] = { MRC_SYNDROME_INVALID_REQUEST, MRC_CNT_EXT_RX_SEND_TOO_LONG },
+	[MRC_FAULT_SEQUENCE] = { MRC_SYNDROME_INVALID_REQUEST, MRC_CNT_EXT_RX_BAD_SEQUENCE },
+	[MRC_FAULT_MISALIGNED] = { MRC_SYNDROME_INVALID_REQUEST, MRC_CNT_EXT_RX_MISALIGNED },
+	[MRC_FAULT_TOO_MANY_READS] = { MRC_SYNDROME_INVALID_REQUEST,
+				       MRC_CNT_EXT_RX_TOO_MANY_READS },
+	[MRC_FAULT_DENIED] = { MRC_SYNDROME_REMOTE_ACCESS, MRC_CNT_EXT_RX_DENIED_RESPONSES },
 };
 
 void mrc_responder_init(struct mrc_responder *resp, const struct mrc_responder_config *config)
@@ -61,6 +67,18 @@ void mrc_responder_record_fault(struct mrc_responder *resp, const struct mrc_env
 		return;
 	resp->fault_psn = psn;
 	resp->fault_syndrome = mrc_faults[fault].syndrome;
+}
+
+/* Returns true if the request is only to wait for a receive. Else it has failed. */
+static bool mrc_responder_on_fault(struct mrc_responder *resp, const struct mrc_env *env,
+				   struct mrc_request *req, u32 psn, enum mrc_fault fault)
+{
+	if (fault == MRC_FAULT_NO_RECEIVE && resp->config.extension) {
+		req->owes_rnr_nak = true;
+		return true;
+	}
+	mrc_responder_record_fault(resp, env, psn, fault);
+	return false;
 }
 
 static void mrc_responder_close_claim(struct mrc_responder *resp, const struct mrc_request *req)
@@ -149,6 +167,11 @@ static void mrc_responder_account(struct mrc_responder *resp, const struct mrc_e
 	if (req->ack_request || req->marked || req->always_skip || packet->resent ||
 	    tracker->unsacked_bytes > req->policy->sack_threshold)
 		req->owes_sack = true;
+}
+
+static void mrc_responder_close_arrived(struct mrc_responder *resp, const struct mrc_request *req)
+{
+	mrc_responder_close_claim(resp, req);
 	if (req->immediate)
 		mrc_stash_add(&resp->stash, req->immediate);
 }
@@ -176,16 +199,19 @@ void mrc_responder_commit(struct mrc_responder *resp, const struct mrc_env *env,
 {
 	if (fault) {
 		mrc_responder_abandon(resp, env, req);
-		mrc_responder_record_fault(resp, env, req->psn, fault);
+		mrc_responder_on_fault(resp, env, req, req->psn, fault);
 		return;
 	}
 
-	mrc_responder_close_claim(resp, req);
+	mrc_responder_close_arrived(resp, req);
+	/* It does not count as arrived until it is known to have a receive. */
+	req->awaits_delivery = req->immediate && !mrc_responder_is_early(resp, req);
+	if (req->awaits_delivery)
+		return;
+
 	mrc_responder_account(resp, env, req);
 	if (mrc_responder_is_early(resp, req))
 		mrc_responder_mark(&resp->tracker, env, req, req->immediate);
-	else if (req->immediate)
-		req->awaits_delivery = true;
 	else
 		mrc_responder_fill_hole(resp, env, req);
 }
@@ -200,7 +226,7 @@ void mrc_responder_hold(struct mrc_responder *resp, const struct mrc_env *env,
 		return;
 	}
 
-	mrc_responder_close_claim(resp, req);
+	mrc_responder_close_arrived(resp, req);
 	mrc_responder_account(resp, env, req);
 	mrc_responder_mark(&resp->tracker, env, req, true);
 	mrc_count(env, MRC_CNT_RX_HELD);
@@ -213,7 +239,7 @@ bool mrc_responder_can_resume(const struct mrc_responder *resp)
 {
 	const struct mrc_held *first = resp->backlog.first;
 
-	return first && first->psn == resp->tracker.cack + 1 &&
+	return first && first->psn == resp->tracker.cack + 1 && !resp->not_ready &&
 	       !mrc_responder_is_behind_fault(resp, first->psn);
 }
 
@@ -226,23 +252,28 @@ struct mrc_held *mrc_responder_resume(struct mrc_responder *resp)
 }
 
 /* The tracker has counted the held packet as the end of a message, whether or not it is one. */
-void mrc_responder_resumed(struct mrc_responder *resp, const struct mrc_env *env,
-			   struct mrc_request *req, const struct mrc_held *held,
-			   enum mrc_fault fault)
+bool mrc_responder_resumed(struct mrc_responder *resp, const struct mrc_env *env,
+			   struct mrc_request *req, struct mrc_held *held, enum mrc_fault fault)
 {
 	resp->resuming = false;
-	if (fault)
-		mrc_responder_record_fault(resp, env, held->psn, fault);
-	else if (!mrc_opcode_has(held->opcode, MRC_OPCODE_RECEIVE))
+	if (fault) {
+		resp->not_ready = mrc_responder_on_fault(resp, env, req, held->psn, fault);
+		if (resp->not_ready)
+			mrc_backlog_add(&resp->backlog, held);
+		return !resp->not_ready;
+	}
+
+	if (!mrc_opcode_has(held->opcode, MRC_OPCODE_STASHED))
 		mrc_responder_advance(resp, env, req,
 				      mrc_opcode_has(held->opcode, MRC_OPCODE_LAST) ? 0 : -1);
+	return true;
 }
 
 const struct mrc_immediate *mrc_responder_due(const struct mrc_responder *resp)
 {
 	const struct mrc_immediate *first = resp->stash.first;
 
-	if (!first || first->psn != resp->tracker.cack + 1 ||
+	if (!first || first->psn != resp->tracker.cack + 1 || resp->not_ready ||
 	    mrc_responder_is_behind_fault(resp, first->psn))
 		return NULL;
 	/* Its own payload comes first. */
@@ -254,10 +285,19 @@ void mrc_responder_delivered(struct mrc_responder *resp, const struct mrc_env *e
 {
 	bool fills_hole = req->awaits_delivery && req->psn == resp->stash.first->psn;
 
-	if (fault) {
-		mrc_responder_record_fault(resp, env, resp->stash.first->psn, fault);
+	if (fault && mrc_responder_on_fault(resp, env, req, resp->stash.first->psn, fault)) {
+		resp->not_ready = !fills_hole;
+		if (fills_hole) {
+			mrc_stash_pop(&resp->stash, env->pool);
+			req->owes_sack = false;
+		}
 		return;
 	}
+
+	if (fills_hole)
+		mrc_responder_account(resp, env, req);
+	if (fault)
+		return;
 
 	mrc_count(env, MRC_CNT_RX_IMMEDIATES);
 	mrc_stash_pop(&resp->stash, env->pool);

@@ -25,6 +25,11 @@
  *		mrc_responder_resumed(resp, env, req, held, fault);
  *		deliver what is due, as above
  *	}
+ *
+ * With the RC extension, MRC_FAULT_NO_RECEIVE ends nothing: the requester gets an
+ * RNR NAK. A packet that has come in its turn is then forgotten. One that a SACK
+ * may have shown stays, and is due again after a probe or a duplicate. So the host
+ * runs both loops for a request that has no claim too.
  */
 #ifndef MRC_PROTO_RESPONDER_H
 #define MRC_PROTO_RESPONDER_H
@@ -49,6 +54,11 @@ enum mrc_fault {
 	MRC_FAULT_TOO_MANY_IMMEDIATES,
 	MRC_FAULT_NO_RECEIVE,
 	MRC_FAULT_LOCAL,
+	MRC_FAULT_SEND_TOO_LONG,
+	MRC_FAULT_SEQUENCE,	/* the packet does not continue the Send that has begun */
+	MRC_FAULT_MISALIGNED,
+	MRC_FAULT_TOO_MANY_READS,
+	MRC_FAULT_DENIED,	/* the target could not read a response's bytes */
 };
 
 struct mrc_responder_config {
@@ -63,6 +73,8 @@ struct mrc_responder_config {
 	u8 mpr;
 	bool dynamic_mpr;
 	bool flow_control;
+	bool extension;		/* it takes what the RC extension adds to MRC */
+	bool responses;		/* it receives a QP's response stream */
 };
 
 /* What a device asks of all its responders. It may change at any time. */
@@ -90,6 +102,8 @@ struct mrc_request {
 	bool always_skip;	/* its path is to be given up */
 	/* enum mrc_nack_reason: it was trimmed, or the host cannot take it. */
 	u8 refusal;
+	/* By the time of the reply: a NAK would end the QP before earlier Reads are answered. */
+	bool responses_out;
 
 	struct mrc_request *next_claim;
 	struct mrc_immediate *immediate;
@@ -102,10 +116,11 @@ struct mrc_request {
 	bool may_delay_ack;	/* it came in order, and its opcode allows that */
 	bool owes_sack;
 	bool owes_ack;
+	bool owes_rnr_nak;
 };
 
 struct mrc_replies {
-	struct mrc_output output[2];
+	struct mrc_output output[3];
 	u8 count;
 	/* enum mrc_syndrome: if not 0, a NAK is among them and the QP fails. */
 	u8 failure;
@@ -128,6 +143,8 @@ struct mrc_responder {
 	u8 reply_ev_uses;	/* requests still to be answered on reply_ev */
 	bool started;
 	bool resuming;		/* cack + 1 was held, and is being placed */
+	bool not_ready;		/* cack + 1 has arrived, and has found no receive */
+	u8 rnr_timer;		/* the code of the wait that an RNR NAK names */
 	bool unacked;		/* a message has ended since the last ACK */
 	u8 fault_syndrome;	/* 0 while no request has failed */
 };
@@ -140,6 +157,17 @@ void mrc_responder_release(struct mrc_responder *resp, const struct mrc_env *env
 static inline bool mrc_responder_is_started(const struct mrc_responder *resp)
 {
 	return resp->started;
+}
+
+static inline void mrc_responder_set_rnr_timer(struct mrc_responder *resp, u8 code)
+{
+	resp->rnr_timer = code & MRC_RNR_TIMER;
+}
+
+/* Whether a request has failed. Its NAK may still be waiting for earlier ones. */
+static inline bool mrc_responder_has_fault(const struct mrc_responder *resp)
+{
+	return resp->fault_syndrome;
 }
 
 /* The first PSN that has not been executed, as on the wire. */
@@ -193,9 +221,9 @@ void mrc_responder_hold(struct mrc_responder *resp, const struct mrc_env *env,
 bool mrc_responder_can_resume(const struct mrc_responder *resp);
 /* Gives back the held packet whose turn has come. No other is due until it has been resumed. */
 struct mrc_held *mrc_responder_resume(struct mrc_responder *resp);
-void mrc_responder_resumed(struct mrc_responder *resp, const struct mrc_env *env,
-			   struct mrc_request *req, const struct mrc_held *held,
-			   enum mrc_fault fault);
+/* Returns false if it holds the packet again, so that the host must not free it. */
+bool mrc_responder_resumed(struct mrc_responder *resp, const struct mrc_env *env,
+			   struct mrc_request *req, struct mrc_held *held, enum mrc_fault fault);
 
 /* The immediate whose message, and all before it, is now in place. */
 const struct mrc_immediate *mrc_responder_due(const struct mrc_responder *resp);
@@ -211,7 +239,8 @@ static inline void mrc_responder_reply(struct mrc_responder *resp, const struct 
 {
 	replies->count = 0;
 	replies->failure = 0;
-	if (req->nack || req->owes_sack || req->owes_ack || resp->fault_syndrome)
+	if (req->nack || req->owes_sack || req->owes_ack || req->owes_rnr_nak ||
+	    resp->fault_syndrome)
 		mrc_responder_add_replies(resp, env, req, replies);
 }
 

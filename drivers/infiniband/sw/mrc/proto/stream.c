@@ -44,6 +44,7 @@ static const char *mrc_stream_state_name(const struct mrc_stream *stream)
 		[MRC_STREAM_RECOVERY] = "recovery",
 		[MRC_STREAM_LOSS] = "loss",
 		[MRC_STREAM_BACKOFF] = "backoff",
+		[MRC_STREAM_PAUSED] = "paused",
 	};
 
 	if (mrc_stream_has_failed(stream))

@@ -65,6 +65,7 @@ struct mrc_stream_config {
 	bool dynamic_mpr;
 	bool timestamps;
 	bool peer_service_time;
+	bool responses;		/* it is a QP's response stream, which has opcodes of its own */
 };
 
 /* What a stream needs only as it starts. */
@@ -88,7 +89,7 @@ enum mrc_stream_phase {
 /*
  * The states of recovery. Trouble moves a stream down this list, from any state
  * above. Progress, which is an advance of the cumulative PSN or of the transport
- * ACK, ends LOSS and BACKOFF. The stream is then in RECOVERY until every packet
+ * ACK, ends the last three. The stream is then in RECOVERY until every packet
  * that was marked as lost has arrived, and OPEN from there on.
  *
  * OPEN      No packet is known to be lost, and new ones go as the window allows.
@@ -102,12 +103,16 @@ enum mrc_stream_phase {
  *           only time can cure. Resends wait, twice as long after each refusal,
  *           and the timers stand still meanwhile. Between those waits the
  *           timeout can expire, with the same effects as in LOSS.
+ * PAUSED    The peer is not ready for the oldest packet, and has named a wait.
+ *           Nothing is sent until that is over, and then only repairs, the
+ *           oldest packet first. The timers are as in BACKOFF.
  */
 enum mrc_stream_state {
 	MRC_STREAM_OPEN,
 	MRC_STREAM_RECOVERY,
 	MRC_STREAM_LOSS,
 	MRC_STREAM_BACKOFF,
+	MRC_STREAM_PAUSED,
 };
 
 /* Timers and replies send nothing themselves. They leave these for the next run. */
@@ -142,7 +147,7 @@ struct mrc_stream_acks {
 
 struct mrc_stream_timers {
 	u64 timeout_ns;		/* when the configured timer expires */
-	u64 resume_ns;		/* when a wait for memory or for a quarantine ends */
+	u64 resume_ns;		/* when a pause, or a wait for memory or a quarantine, ends */
 	u64 quiet_since_ns;	/* the probe timer runs from here */
 	u64 progress_ns;
 	u8 timeouts;		/* since the last progress */
@@ -222,6 +227,15 @@ void mrc_stream_on_nack(struct mrc_stream *stream, const struct mrc_env *env,
 			const struct mrc_packet *packet);
 /* The peer is done with all up to this PSN, which must have been sent. */
 void mrc_stream_on_ack(struct mrc_stream *stream, const struct mrc_env *env, u32 psn);
+/* The same, if the owner has learned it from a packet that is surely of this connection. */
+void mrc_stream_on_implied_ack(struct mrc_stream *stream, const struct mrc_env *env, u32 psn);
+
+/* Whether this is the oldest packet, and no pause is running for it. */
+bool mrc_stream_can_pause(const struct mrc_stream *stream, u64 now, u32 psn);
+/* Offers the peer the oldest packet again after a wait. It spends no retry. */
+void mrc_stream_pause(struct mrc_stream *stream, u64 now, u64 wait_ns);
+/* How long a peer may be silent before the retries run out, or MRC_NEVER. */
+u64 mrc_stream_patience_ns(const struct mrc_stream *stream);
 
 /* It is MRC_NEVER for an idle stream. The timer may fire early or late, and more than once. */
 u64 mrc_stream_wake_ns(const struct mrc_stream *stream);
@@ -229,6 +243,8 @@ u64 mrc_stream_wake_ns(const struct mrc_stream *stream);
 bool mrc_stream_on_timer(struct mrc_stream *stream, const struct mrc_env *env);
 
 void mrc_stream_close(struct mrc_stream *stream);
+/* Fails as if its retries had run out. */
+void mrc_stream_give_up(struct mrc_stream *stream, const struct mrc_env *env);
 /* The peer has ended the connection, and was done with all up to this PSN. */
 void mrc_stream_abort(struct mrc_stream *stream, u32 psn);
 /* Tells the QP's next connection what may still come of this stream. */
@@ -297,6 +313,12 @@ static inline bool mrc_stream_has_sent(const struct mrc_stream *stream, u32 psn)
 static inline bool mrc_stream_awaits_ack(const struct mrc_stream *stream)
 {
 	return stream->acks.psn + 1 != stream->flight.next;
+}
+
+/* While an earlier connection's replies may come, requests carry a tag for ours to echo. */
+static inline bool mrc_stream_fears_old_replies(const struct mrc_stream *stream, u64 now)
+{
+	return stream->acks.timewait_tag && now < stream->config.timewait->replies_until_ns;
 }
 
 /* The nominal bytes that count against the congestion window (spec 8.3.1). */

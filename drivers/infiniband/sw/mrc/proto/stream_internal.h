@@ -5,9 +5,6 @@
 
 #include "proto/stream.h"
 
-/* stream.c */
-void mrc_stream_give_up(struct mrc_stream *stream, const struct mrc_env *env);
-
 /* stream_timer.c */
 void mrc_stream_restart_timeout(struct mrc_stream *stream, u64 now);
 void mrc_stream_back_off(struct mrc_stream *stream, u64 now);
@@ -66,12 +63,6 @@ static inline bool mrc_stream_awaits_time(const struct mrc_stream *stream)
 static inline bool mrc_stream_has_asked(const struct mrc_stream *stream)
 {
 	return stream->acks.requested_psn + 1 == stream->flight.next;
-}
-
-/* While an earlier connection's replies may come, requests carry a tag for ours to echo. */
-static inline bool mrc_stream_fears_old_replies(const struct mrc_stream *stream, u64 now)
-{
-	return stream->acks.timewait_tag && now < stream->config.timewait->replies_until_ns;
 }
 
 /* What a packet of an offered length counts against the window (spec 8.3.1). */

@@ -294,6 +294,9 @@ static bool mrc_stream_plan_urgent(struct mrc_stream *stream, const struct mrc_e
 		return true;
 	if (stream->flight.lost)
 		return mrc_stream_plan_resend(stream, env, out);
+	/* New packets would only fill the memory in which the peer holds them. */
+	if (stream->state == MRC_STREAM_PAUSED)
+		return mrc_stream_wait_for(stream, MRC_WAIT_FOR_PEER);
 	return mrc_stream_plan_new(stream, env, out, 1, before_pause);
 }
 
@@ -314,6 +317,11 @@ static noinline u32 mrc_stream_plan_mixed(struct mrc_stream *stream, const struc
 					  struct mrc_output *run, u32 room, bool pauses)
 {
 	u32 count = 0;
+
+	if (stream->state == MRC_STREAM_PAUSED && env->now < stream->timers.resume_ns) {
+		stream->wait = MRC_WAIT_FOR_RESUME;
+		return 0;
+	}
 
 	while (count < room &&
 	       (mrc_stream_plan_urgent(stream, env, &run[count], pauses && count + 1 == room) ||

@@ -16,7 +16,7 @@ void mrc_stream_plan_probe(struct mrc_stream *stream, const struct mrc_env *env,
 	struct mrc_stream_probes *probes = &stream->probes;
 
 	mrc_stream_begin_output(stream, mrc_stream_timestamp(stream, env->now), choice, out);
-	out->packet.opcode = MRC_OP_PROBE;
+	out->packet.opcode = mrc_opcode_on_stream(MRC_OP_PROBE, stream->config.responses);
 	out->packet.probe_id = ++probes->id;
 	out->packet.requester_id = (u16)stream->config.qpn;
 	out->packet.responder_id = (u16)stream->config.peer_qpn;

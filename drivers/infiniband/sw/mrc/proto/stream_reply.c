@@ -81,12 +81,13 @@ static void mrc_stream_enter_arrivals(struct mrc_stream *stream, const struct mr
 					    flight->cancelled_bytes - cancelled_bytes);
 }
 
-static void mrc_stream_advance_ack(struct mrc_stream *stream, const struct mrc_env *env, u32 psn)
+void mrc_stream_on_implied_ack(struct mrc_stream *stream, const struct mrc_env *env, u32 psn)
 {
 	if (!mrc_psn_after(psn, stream->acks.psn))
 		return;
 
 	stream->acks.psn = psn;
+	stream->acks.unconfirmed_psn = mrc_psn_later(stream->acks.unconfirmed_psn, psn);
 	stream->timers.quiet_since_ns = env->now;
 	mrc_stream_on_progress(stream, env->now);
 	if (mrc_psn_after(psn, stream->flight.cack))
@@ -102,7 +103,7 @@ static void mrc_stream_confirm_ack(struct mrc_stream *stream, const struct mrc_e
 
 	if (!whole && mrc_psn_after(psn, flight->cack))
 		psn = flight->cack;
-	mrc_stream_advance_ack(stream, env, psn);
+	mrc_stream_on_implied_ack(stream, env, psn);
 }
 
 void mrc_stream_on_ack(struct mrc_stream *stream, const struct mrc_env *env, u32 psn)
@@ -112,7 +113,7 @@ void mrc_stream_on_ack(struct mrc_stream *stream, const struct mrc_env *env, u32
 	if (mrc_stream_fears_old_replies(stream, env->now))
 		mrc_stream_confirm_ack(stream, env);
 	else
-		mrc_stream_advance_ack(stream, env, psn);
+		mrc_stream_on_implied_ack(stream, env, psn);
 }
 
 /* The reply holds the service time itself, or our timestamp plus that time (spec 7.5.5.8). */

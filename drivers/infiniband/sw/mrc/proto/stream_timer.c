@@ -51,6 +51,48 @@ void mrc_stream_back_off(struct mrc_stream *stream, u64 now)
 		timers->backoffs++;
 }
 
+bool mrc_stream_can_pause(const struct mrc_stream *stream, u64 now, u32 psn)
+{
+	return psn == stream->acks.psn + 1 && psn == stream->flight.cack + 1 &&
+	       (stream->state != MRC_STREAM_PAUSED || now >= stream->timers.resume_ns);
+}
+
+void mrc_stream_pause(struct mrc_stream *stream, u64 now, u64 wait_ns)
+{
+	struct mrc_stream_timers *timers = &stream->timers;
+	struct mrc_flight *flight = &stream->flight;
+	u32 oldest = flight->cack + 1;
+
+	/* No path or queue is to blame, so neither the policy nor the controller hears of it. */
+	if (mrc_flight_contains(flight, oldest))
+		mrc_flight_mark_lost(flight, oldest);
+	/* A peer that has reported the packet keeps it, and needs only to be asked again. */
+	stream->pending = mrc_flight_has_arrived(flight, oldest) ? MRC_ACTION_DUPLICATE :
+								   MRC_ACTION_RETRY;
+	stream->state = MRC_STREAM_PAUSED;
+	stream->wait = MRC_WAIT_FOR_RESUME;
+	stream->history.repaired_ns = now;
+
+	timers->resume_ns = now + wait_ns;
+	timers->quiet_since_ns = now;
+	timers->progress_ns = now;
+	timers->timeouts = 0;
+	timers->probe_timeouts = 0;
+	mrc_stream_restart_timeout(stream, timers->resume_ns);
+}
+
+u64 mrc_stream_patience_ns(const struct mrc_stream *stream)
+{
+	u64 patience = 0;
+	u32 timeouts;
+
+	if (stream->config.retry.exponential == MRC_RETRY_FOREVER)
+		return MRC_NEVER;
+	for (timeouts = 0; !mrc_stream_retries_exceeded(stream, timeouts); timeouts++)
+		patience += mrc_stream_timeout(stream, timeouts);
+	return patience;
+}
+
 bool mrc_stream_retries_exceeded(const struct mrc_stream *stream, u32 retries)
 {
 	const struct mrc_retry_config *retry = &stream->config.retry;
@@ -118,7 +160,8 @@ static u64 mrc_stream_probe_ns(const struct mrc_stream *stream)
 static bool mrc_stream_timers_stand_still(const struct mrc_stream *stream)
 {
 	if (stream->wait == MRC_WAIT_FOR_RESUME)
-		return stream->state == MRC_STREAM_BACKOFF && stream->flight.lost;
+		return stream->state == MRC_STREAM_PAUSED ||
+		       (stream->state == MRC_STREAM_BACKOFF && stream->flight.lost);
 	return stream->flight.lost || stream->pending & MRC_ACTION_DUPLICATE ||
 	       !mrc_stream_has_asked(stream);
 }

@@ -113,6 +113,32 @@ static const void *mrc_reth_parse(struct mrc_packet *packet, const struct mrc_re
 	return reth + 1;
 }
 
+static void *mrc_oeth_build(const struct mrc_packet *packet, struct mrc_oeth *oeth)
+{
+	oeth->offset = cpu_to_be32(packet->data.offset);
+	oeth->length = cpu_to_be32(packet->data.length);
+	return oeth + 1;
+}
+
+static const void *mrc_oeth_parse(struct mrc_packet *packet, const struct mrc_oeth *oeth)
+{
+	packet->data.offset = be32_to_cpu(oeth->offset);
+	packet->data.length = be32_to_cpu(oeth->length);
+	return oeth + 1;
+}
+
+static void *mrc_rseth_build(const struct mrc_packet *packet, struct mrc_rseth *rseth)
+{
+	rseth->psn = cpu_to_be32(FIELD_PREP(MRC_RSETH_PSN, packet->data.response_psn));
+	return rseth + 1;
+}
+
+static const void *mrc_rseth_parse(struct mrc_packet *packet, const struct mrc_rseth *rseth)
+{
+	packet->data.response_psn = FIELD_GET(MRC_RSETH_PSN, be32_to_cpu(rseth->psn));
+	return rseth + 1;
+}
+
 static void *mrc_immdt_build(const struct mrc_packet *packet, struct mrc_immdt *immdt)
 {
 	immdt->immediate = cpu_to_be32(packet->data.immediate);
@@ -307,6 +333,10 @@ void mrc_wire_build(const struct mrc_packet *packet, u8 *bytes)
 		next = mrc_tseth_build(packet, next);
 	if (headers & MRC_HEADER_RETH)
 		next = mrc_reth_build(packet, next);
+	if (headers & MRC_HEADER_OETH)
+		next = mrc_oeth_build(packet, next);
+	if (headers & MRC_HEADER_RSETH)
+		next = mrc_rseth_build(packet, next);
 	if (headers & MRC_HEADER_IMMDT)
 		next = mrc_immdt_build(packet, next);
 	if (headers & MRC_CONTROL_HEADERS)
@@ -322,6 +352,10 @@ static __always_inline void mrc_wire_parse_headers(struct mrc_packet *packet, u3
 		next = mrc_tseth_parse(packet, next);
 	if (headers & MRC_HEADER_RETH)
 		next = mrc_reth_parse(packet, next);
+	if (headers & MRC_HEADER_OETH)
+		next = mrc_oeth_parse(packet, next);
+	if (headers & MRC_HEADER_RSETH)
+		next = mrc_rseth_parse(packet, next);
 	if (headers & MRC_HEADER_IMMDT)
 		next = mrc_immdt_parse(packet, next);
 	if (headers & MRC_CONTROL_HEADERS)

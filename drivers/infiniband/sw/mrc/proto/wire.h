@@ -14,6 +14,7 @@
 /* Congestion control counts this much above the UDP length (spec 8.3.1). */
 #define MRC_NOMINAL_OVERHEAD	40
 #define MRC_MAX_MESSAGE		0x80000000U
+#define MRC_ATOMIC_SIZE		8
 #define MRC_DEFAULT_PKEY	0xffff
 #define MRC_ENDPOINT_QPN	2
 #define MRC_SACK_BITS		64
@@ -24,10 +25,13 @@
 
 enum mrc_syndrome {
 	MRC_SYNDROME_ACK = 0x1f,
+	MRC_SYNDROME_RNR = 0x20,	/* with the code of a wait in MRC_RNR_TIMER */
 	MRC_SYNDROME_INVALID_REQUEST = 0x61,
 	MRC_SYNDROME_REMOTE_ACCESS = 0x62,
 	MRC_SYNDROME_REMOTE_OPERATION = 0x63,
 };
+
+#define MRC_RNR_TIMER 0x1f
 
 enum mrc_nack_reason {
 	MRC_NACK_NONE = 0,
@@ -66,8 +70,10 @@ struct mrc_data {
 	u32 rkey;
 	u32 length;		/* of the whole message */
 	u32 immediate;
+	u32 offset;		/* in the message, if there is an OETH */
+	u32 response_psn;	/* the RSETH */
 	u16 msn;
-	u16 rqmsn;
+	u16 rqmsn;		/* in a response, the MSN of its request */
 };
 
 struct mrc_ack {
@@ -135,6 +141,12 @@ enum mrc_parse_result {
 static inline bool mrc_nack_is_trim(u8 reason)
 {
 	return reason == MRC_NACK_TRIMMED || reason == MRC_NACK_TRIMMED_LASTHOP;
+}
+
+static inline bool mrc_packet_is_trim_nack(const struct mrc_packet *packet)
+{
+	return mrc_opcode_carries(packet->opcode, MRC_HEADER_NETH) &&
+	       mrc_nack_is_trim(packet->nack.reason);
 }
 
 static inline bool mrc_nack_is_shortage(u8 reason)

@@ -14,6 +14,7 @@ int mrc_resource_get(struct ib_device *ibdev, enum mrc_resource resource)
 		[MRC_RESOURCE_MR] = "memory regions",
 		[MRC_RESOURCE_CQ] = "completion queues",
 		[MRC_RESOURCE_QP] = "queue pairs",
+		[MRC_RESOURCE_SRQ] = "shared receive queues",
 	};
 
 	if (atomic_add_unless(&to_mrc_device(ibdev)->verbs->resources[resource], 1,
@@ -34,6 +35,25 @@ int mrc_check_limit(struct ib_device *ibdev, const char *what, u32 asked, u32 li
 		return 0;
 	mrc_log_refusal(ibdev, "%u %s were asked for; the limit is %u\n", asked, what, limit);
 	return -EINVAL;
+}
+
+bool mrc_offers_extension(struct ib_device *ibdev)
+{
+	guard(rcu)();
+	return !mrc_device_settings(to_mrc_device(ibdev))->mrc_only;
+}
+
+static void mrc_query_extension(struct ib_device_attr *attr)
+{
+	attr->device_cap_flags |= IB_DEVICE_RC_RNR_NAK_GEN;
+	attr->max_sge_rd = MRC_MAX_SGE;
+	attr->max_qp_rd_atom = MRC_MAX_RD_ATOMIC;
+	attr->max_qp_init_rd_atom = MRC_MAX_RD_ATOMIC;
+	attr->max_res_rd_atom = MRC_MAX_RD_ATOMIC * MRC_MAX_OBJECTS;
+	attr->atomic_cap = IB_ATOMIC_HCA;
+	attr->max_srq = MRC_MAX_OBJECTS;
+	attr->max_srq_wr = MRC_MAX_WR;
+	attr->max_srq_sge = MRC_MAX_SGE;
 }
 
 static int mrc_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
@@ -66,6 +86,8 @@ static int mrc_query_device(struct ib_device *ibdev, struct ib_device_attr *attr
 		.atomic_cap = IB_ATOMIC_NONE,
 		.max_pkeys = 1,
 	};
+	if (mrc_offers_extension(ibdev))
+		mrc_query_extension(attr);
 	return 0;
 }
 
@@ -138,12 +160,14 @@ static const struct ib_device_ops mrc_device_ops = {
 	.alloc_ucontext = mrc_alloc_ucontext,
 	.create_cq = mrc_create_cq,
 	.create_qp = mrc_create_qp,
+	.create_srq = mrc_create_srq,
 	.dealloc_pd = mrc_dealloc_pd,
 	.dealloc_ucontext = mrc_dealloc_ucontext,
 	.del_gid = mrc_address_del,
 	.dereg_mr = mrc_dereg_mr,
 	.destroy_cq = mrc_destroy_cq,
 	.destroy_qp = mrc_destroy_qp,
+	.destroy_srq = mrc_destroy_srq,
 	.disassociate_ucontext = mrc_disassociate_ucontext,
 	.fill_res_qp_entry = mrc_fill_res_qp_entry,
 	.get_hw_stats = mrc_get_stats,
@@ -152,15 +176,20 @@ static const struct ib_device_ops mrc_device_ops = {
 	.mmap = mrc_mmap,
 	.mmap_free = mrc_mmap_free,
 	.modify_qp = mrc_modify_qp,
+	.modify_srq = mrc_modify_srq,
 	.query_device = mrc_query_device,
 	.query_pkey = mrc_query_pkey,
 	.query_port = mrc_query_port,
 	.query_qp = mrc_query_qp,
+	.query_srq = mrc_query_srq,
 	.reg_user_mr = mrc_reg_user_mr,
+	.rereg_user_mr = mrc_rereg_user_mr,
+	.resize_cq = mrc_resize_cq,
 
 	INIT_RDMA_OBJ_SIZE(ib_cq, mrc_cq, ibcq),
 	INIT_RDMA_OBJ_SIZE(ib_pd, mrc_pd, ibpd),
 	INIT_RDMA_OBJ_SIZE(ib_qp, mrc_user_qp, ibqp),
+	INIT_RDMA_OBJ_SIZE(ib_srq, mrc_srq, ibsrq),
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, mrc_context, ibcontext),
 };
 

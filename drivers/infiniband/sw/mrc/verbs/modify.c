@@ -78,6 +78,12 @@ static int mrc_modify_check_verbs(struct mrc_device *dev, enum ib_qp_state from,
 	    (mask & IB_QP_TIMEOUT && attr->timeout > 31) ||
 	    (mask & IB_QP_RETRY_CNT && attr->retry_cnt > MRC_UAPI_MAX_LINEAR_RETRIES))
 		return -EINVAL;
+	if ((mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > MRC_MAX_RD_ATOMIC) ||
+	    (mask & IB_QP_MAX_DEST_RD_ATOMIC && attr->max_dest_rd_atomic > MRC_MAX_RD_ATOMIC)) {
+		mrc_log_refusal(&dev->ibdev, "at most %d Reads and atomics can be outstanding\n",
+				MRC_MAX_RD_ATOMIC);
+		return -EINVAL;
+	}
 
 	if (!(mask & IB_QP_AV))
 		return 0;

@@ -25,6 +25,7 @@ enum mrc_resource {
 	MRC_RESOURCE_MR,
 	MRC_RESOURCE_CQ,
 	MRC_RESOURCE_QP,
+	MRC_RESOURCE_SRQ,
 	MRC_RESOURCES
 };
 
@@ -77,6 +78,8 @@ int mrc_resource_get(struct ib_device *ibdev, enum mrc_resource resource);
 void mrc_resource_put(struct ib_device *ibdev, enum mrc_resource resource);
 /* Fails with EINVAL, and logs why, if more is asked for than the limit. */
 int mrc_check_limit(struct ib_device *ibdev, const char *what, u32 asked, u32 limit);
+/* Whether the device's setting allows the RC extension to new QPs. */
+bool mrc_offers_extension(struct ib_device *ibdev);
 
 /* stats.c */
 struct rdma_hw_stats *mrc_alloc_device_stats(struct ib_device *ibdev);
@@ -109,12 +112,22 @@ int mrc_av_import(struct ib_qp *ibqp, const struct ib_uverbs_qp_dest *av, struct
 /* mr.c */
 struct ib_mr *mrc_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova, int access,
 			      struct ib_dmah *dmah, struct ib_udata *udata);
+struct ib_mr *mrc_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
+				int access, struct ib_pd *ibpd, struct ib_udata *udata);
 int mrc_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 
 /* cq.c */
 int mrc_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		  struct uverbs_attr_bundle *attrs);
+int mrc_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata);
 int mrc_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
+
+/* srq.c */
+int mrc_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct ib_udata *udata);
+int mrc_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
+		   struct ib_udata *udata);
+int mrc_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr);
+int mrc_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata);
 
 /* qp.c */
 int mrc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata);

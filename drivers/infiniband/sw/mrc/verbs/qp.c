@@ -5,16 +5,18 @@
 
 static int mrc_qp_check_init(struct ib_device *ibdev, const struct ib_qp_init_attr *init)
 {
+	/* With an SRQ, the sizes of the receive queue are ignored. */
+	const struct ib_qp_cap *own = init->srq ? &(struct ib_qp_cap){} : &init->cap;
 	const struct ib_qp_cap *cap = &init->cap;
 
-	if (init->qp_type != IB_QPT_RC || init->create_flags || init->srq || init->rwq_ind_tbl)
+	if (init->qp_type != IB_QPT_RC || init->create_flags || init->rwq_ind_tbl)
 		return -EOPNOTSUPP;
 	if (!init->send_cq || !init->recv_cq)
 		return -EINVAL;
 	return mrc_check_limit(ibdev, "send requests", cap->max_send_wr, MRC_MAX_WR) ?:
-	       mrc_check_limit(ibdev, "receive requests", cap->max_recv_wr, MRC_MAX_WR) ?:
+	       mrc_check_limit(ibdev, "receive requests", own->max_recv_wr, MRC_MAX_WR) ?:
 	       mrc_check_limit(ibdev, "send SGEs", cap->max_send_sge, MRC_MAX_SGE) ?:
-	       mrc_check_limit(ibdev, "receive SGEs", cap->max_recv_sge, MRC_MAX_SGE) ?:
+	       mrc_check_limit(ibdev, "receive SGEs", own->max_recv_sge, MRC_MAX_SGE) ?:
 	       mrc_check_limit(ibdev, "inline bytes", cap->max_inline_data, MRC_MAX_INLINE);
 }
 
@@ -27,10 +29,16 @@ static int mrc_qp_read_request(struct ib_udata *udata, struct mrc_create_qp_req 
 	return err;
 }
 
+/* NCCL asks for the inline size of one record, and posts up to eight at a time. */
+static u32 mrc_qp_generous_inline(u32 asked)
+{
+	return min(8 * asked, MRC_MAX_INLINE);
+}
+
 int mrc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct mrc_user_qp *user = to_mrc_user_qp(ibqp);
-	struct mrc_create_qp_resp response;
+	struct mrc_create_qp_resp response = {};
 	struct mrc_create_qp_req request;
 	struct mrc_qp_setup setup = {
 		.ibqp = ibqp,
@@ -45,7 +53,10 @@ int mrc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_ud
 		return err;
 
 	setup.heap = mrc_udata_heap(udata);
-	setup.kind = request.kind;
+	setup.kind = mrc_offers_extension(ibqp->device) ? request.kind : MRC_QP_KIND_MRC;
+	if (setup.kind == MRC_QP_KIND_RC)
+		init->cap.max_inline_data = mrc_qp_generous_inline(init->cap.max_inline_data);
+	response.kind = setup.kind;
 	user->qp = mrc_qp_create(&setup, &response);
 	if (IS_ERR(user->qp)) {
 		err = PTR_ERR(user->qp);
@@ -109,6 +120,7 @@ int mrc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.qp_type = ibqp->qp_type,
 		.send_cq = ibqp->send_cq,
 		.recv_cq = ibqp->recv_cq,
+		.srq = ibqp->srq,
 		.cap = attr->cap,
 		.sq_sig_type = user->sq_sig_type,
 	};

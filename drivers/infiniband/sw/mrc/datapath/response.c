@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * A QP's two ends of the response streams; see proto/response.h. Each is made when
+ * it is first needed, so a QP that neither reads nor is read pays for neither.
+ */
+
+#include <linux/random.h>
+
+#include "datapath/respond.h"
+
+#define GFP_SOFTIRQ (GFP_ATOMIC | __GFP_NOWARN)
+
+static void mrc_qp_free_sender(struct mrc_qp_responses *responses)
+{
+	kfree(responses->sender);
+	kfree(responses->messages);
+	responses->sender = NULL;
+	responses->messages = NULL;
+}
+
+bool mrc_qp_prepare_to_answer(struct mrc_qp *qp, const struct mrc_env *env,
+			      const struct mrc_packet *request)
+{
+	struct mrc_qp_responses *responses = &qp->responses;
+	struct mrc_requester_config config;
+
+	if (responses->sender)
+		return true;
+
+	responses->sender = kmalloc(sizeof(*responses->sender), GFP_SOFTIRQ);
+	responses->messages =
+		kmalloc_array(MRC_MAX_RD_ATOMIC, sizeof(*responses->messages), GFP_SOFTIRQ);
+	if (!responses->sender || !responses->messages) {
+		mrc_qp_free_sender(responses);
+		return false;
+	}
+
+	config = (struct mrc_requester_config){
+		.messages = responses->messages,
+		.ev_set = &qp->connection.dest->peer.ev_set,
+		.qpn = qp->qpn,
+		.peer_qpn = qp->connection.peer_qpn,
+		.seed = get_random_u32(),
+		.link_mbps = responses->link_mbps,
+		.timer_floor_ns = MRC_TIMER_FLOOR_NS,
+		.path_mtu = qp->connection.path_mtu,
+		.retry = responses->retry,
+		.peer_service_time = true,
+	};
+	mrc_responses_init(responses->sender, env, &config, request->data.response_psn);
+	return true;
+}
+
+void mrc_qp_take_response_reply(struct mrc_qp *qp, const struct mrc_env *env,
+				const struct mrc_packet *packet)
+{
+	struct mrc_requester *sender = qp->responses.sender;
+
+	mrc_requester_on_reply(sender, env, packet);
+	/* The NAK of a later request has waited for this. */
+	if (mrc_responder_has_fault(&qp->responder) && !mrc_responses_are_out(sender))
+		queue_work(system_unbound_wq, &qp->resumer);
+}
+
+/* Returns false if the packet is to be dropped. */
+static bool mrc_qp_prepare_for_responses(struct mrc_qp *qp, const struct mrc_rx *rx)
+{
+	struct mrc_responder_config config;
+
+	if (qp->responses.receiver)
+		return true;
+	if (!mrc_requester_expects_responses(&qp->requester))
+		return mrc_rx_drop(rx, MRC_CNT_EXT_RX_STRAY_RESPONSES);
+
+	qp->responses.receiver = kmalloc(sizeof(*qp->responses.receiver), GFP_SOFTIRQ);
+	if (!qp->responses.receiver)
+		return mrc_rx_drop(rx, MRC_CNT_RX_NO_MEMORY);
+
+	config = (struct mrc_responder_config){
+		.ev_set = &qp->connection.dest->peer.ev_set,
+		.qpn = qp->qpn,
+		.peer_qpn = qp->connection.peer_qpn,
+		.seed = get_random_u32(),
+		.path_mtu = qp->connection.path_mtu,
+		.flow_control = true,
+	};
+	mrc_response_receiver_init(qp->responses.receiver, &config, &qp->requester);
+	return true;
+}
+
+/* Drops the lock for the copy. Returns false if the message's buffers have gone. */
+static bool mrc_qp_place_response(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
+				  u32 message)
+	__must_hold(&qp->lock)
+{
+	struct mrc_source source = { .skb = rx->skb, .offset = mrc_rx_payload_offset(rx) };
+	const struct mrc_packet *packet = &rx->packet;
+	u64 original;
+	__be64 word;
+	bool placed;
+
+	if (mrc_opcode_operation(packet->opcode) == MRC_ATOMIC_RESPONSE) {
+		skb_copy_bits(rx->skb, source.offset, &word, sizeof(word));
+		original = be64_to_cpu(word);
+		source = (struct mrc_source){ .buffer = (const u8 *)&original };
+	}
+
+	mrc_qp_begin_placing(qp);
+	placed = mrc_scatter(qp->pd, mrc_sq_sges(qp, message), packet->data.offset, source,
+			     packet->payload_length);
+	mrc_qp_end_placing(qp, env);
+	return placed;
+}
+
+/* Closes the claim. Responses land as they arrive, since nothing may use them before completion. */
+static void mrc_qp_execute_response(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
+				    struct mrc_request *request)
+	__must_hold(&qp->lock)
+{
+	struct mrc_responder *receiver = qp->responses.receiver;
+	u32 message;
+
+	if (!mrc_requester_match_response(&qp->requester, env, request, &message)) {
+		mrc_responder_abandon(receiver, env, request);
+	} else if (rx->packet.opcode == MRC_OP_READ_RESPONSE_DENIED) {
+		mrc_responder_commit(receiver, env, request, MRC_FAULT_DENIED);
+	} else if (mrc_qp_place_response(qp, env, rx, message)) {
+		mrc_responder_commit(receiver, env, request, MRC_FAULT_NONE);
+	} else {
+		mrc_responder_abandon(receiver, env, request);
+		mrc_sq_complete(qp);
+		if (mrc_qp_sends(qp))
+			mrc_sq_fail_message(qp, message);
+	}
+}
+
+void mrc_qp_take_response_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
+				     const struct mrc_rx *rx)
+	__releases(&qp->lock) __releases(RCU)
+{
+	const struct mrc_connection connection = qp->connection;
+	struct mrc_request request = mrc_request_from(rx, env->now);
+	struct mrc_responder *receiver;
+	struct mrc_replies replies;
+	unsigned int i;
+
+	if (!mrc_qp_prepare_for_responses(qp, rx)) {
+		mrc_qp_unlock(qp);
+		return;
+	}
+
+	receiver = qp->responses.receiver;
+	if (mrc_responder_claim(receiver, env, &request))
+		mrc_qp_execute_response(qp, env, rx, &request);
+	mrc_responder_reply(receiver, env, &request, &replies);
+	/* Most packets of a long Read complete nothing, and so let nothing be sent. */
+	if (mrc_requester_on_responses(&qp->requester, env, receiver, &request, replies.failure) ||
+	    !mrc_qp_sends(qp))
+		mrc_sched_kick(qp, env);
+	mrc_qp_unlock(qp);
+
+	for (i = 0; i < replies.count; i++)
+		mrc_transmit(qp, &connection, &replies.output[i]);
+}
+
+void mrc_qp_forget_responses(struct mrc_qp *qp, const struct mrc_env *env)
+{
+	struct mrc_qp_responses *responses = &qp->responses;
+
+	if (mrc_requester_is_started(&qp->requester))
+		responses->first_psn = mrc_requester_next_response_psn(&qp->requester);
+	if (responses->sender)
+		mrc_requester_release(responses->sender, env);
+	if (responses->receiver)
+		mrc_responder_release(responses->receiver, env);
+	mrc_qp_free_sender(responses);
+	kfree(responses->receiver);
+	responses->receiver = NULL;
+}
