@@ -78,17 +78,21 @@ static int mrc_modify_check_verbs(struct mrc_device *dev, enum ib_qp_state from,
 	    (mask & IB_QP_TIMEOUT && attr->timeout > 31) ||
 	    (mask & IB_QP_RETRY_CNT && attr->retry_cnt > MRC_UAPI_MAX_LINEAR_RETRIES))
 		return -EINVAL;
-	if ((mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > MRC_MAX_RD_ATOMIC) ||
-	    (mask & IB_QP_MAX_DEST_RD_ATOMIC && attr->max_dest_rd_atomic > MRC_MAX_RD_ATOMIC)) {
-		mrc_log_refusal(&dev->ibdev, "at most %d Reads and atomics can be outstanding\n",
-				MRC_MAX_RD_ATOMIC);
-		return -EINVAL;
-	}
 
 	if (!(mask & IB_QP_AV))
 		return 0;
 	/* RC lets a drained QP change its peer's address; we do not. */
 	return from == IB_QPS_INIT ? mrc_modify_check_path(dev, attr) : -EOPNOTSUPP;
+}
+
+static int mrc_modify_check_rc(struct mrc_device *dev, const struct ib_qp_attr *attr, int mask)
+{
+	if ((!(mask & IB_QP_MAX_QP_RD_ATOMIC) || attr->max_rd_atomic <= MRC_MAX_RD_ATOMIC) &&
+	    (!(mask & IB_QP_MAX_DEST_RD_ATOMIC) || attr->max_dest_rd_atomic <= MRC_MAX_RD_ATOMIC))
+		return 0;
+	mrc_log_refusal(&dev->ibdev, "at most %d Reads and atomics can be outstanding\n",
+			MRC_MAX_RD_ATOMIC);
+	return -EINVAL;
 }
 
 static int mrc_modify_check_mrc(enum ib_qp_state from, const struct mrc_uapi_qp_attr *attr)
@@ -207,6 +211,8 @@ static int mrc_modify(struct mrc_user_qp *user, const struct ib_qp_attr *attr, i
 	move.to = mask & IB_QP_STATE ? attr->qp_state : move.from;
 	err = mrc_modify_check_verbs(dev, move.from, move.to, attr, mask) ?:
 		      mrc_modify_check_mrc(move.from, mrc);
+	if (!err && info.kind == MRC_QP_KIND_RC)
+		err = mrc_modify_check_rc(dev, attr, mask);
 	if (err)
 		return err;
 
