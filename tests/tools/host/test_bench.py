@@ -13,6 +13,7 @@ from softmrc.bench import (
     SampleError,
     SampleTimeoutError,
     builds,
+    cases,
     compare,
     fairness,
     judge,
@@ -25,6 +26,8 @@ from softmrc.bench import (
     worker,
 )
 from softmrc.bench.__main__ import main, parse
+from softmrc.bench.flow import Order
+from softmrc.bench.model import PEERS
 from softmrc.bench.process import Process, keep_running
 
 BANDWIDTH = """ local address: LID 0000 QPN 0x0011 PSN 0x1
@@ -114,6 +117,12 @@ def test_a_path_is_back_only_with_a_real_share(carried, back):
         ("incast-ecn", {"mbit": 96, "sender_mbit": [12] * 8}, ["met", "met"]),
         ("incast-ecn", {"mbit": 91, "sender_mbit": [13] * 7 + [0]}, ["met", "MISSED"]),
         ("seed1", {"mbit": 95, "paths": paths(31, 23, 23, 23)}, ["met", "met", "MISSED"]),
+        ("send-skew4", {"mbit": 87.9}, ["met"]),
+        ("read-spray4", {"mbit": 87.8}, ["MISSED"]),
+        ("read-loss", {"mbit": 83.1}, ["met"]),
+        ("send-loss", {"mbit": 82.9}, ["MISSED"]),
+        ("read-dead", {"mbit": 62.3, "recovery_s": None}, ["met"]),
+        ("send-dead", {"mbit": 62.2, "recovery_s": 1}, ["MISSED"]),
         ("messages", {"mbit": 9, "messages_per_s": 9}, ["not judged"]),
     ],
 )
@@ -132,6 +141,35 @@ def test_ratios_are_of_medians_and_a_goal_fails_nothing():
     assert found == [(2, "met"), (400, "met"), (None, "not judged"), (0.5, "not reached")]
     assert judge.passed(table)
     assert outcomes(sample("qps-1", mbit=100), sample("qps-1024", mbit=84)) == ["MISSED"]
+
+
+@pytest.mark.parametrize(
+    ("case", "figure", "met", "missed"),
+    [("read-direct", "mbit", 150, 149), ("atomic-latency", "median_us", 50, 51)],
+)
+def test_other_operations_are_held_against_rxes(
+    case: str, figure: str, met: float, missed: float
+) -> None:
+    rxe = sample(case, "rxe-1", **{figure: 100})
+    assert outcomes(sample(case, **{figure: met}), rxe) == ["met"]
+    assert outcomes(sample(case, **{figure: missed}), rxe) == ["MISSED"]
+
+
+@pytest.mark.parametrize(
+    ("case", "program", "client"),
+    [
+        ("spray4", "ib_write_bw", "mrc_a"),
+        ("send-loss", "ib_send_bw", "mrc_a"),
+        ("read-loss", "ib_read_bw", "mrc_b"),
+        ("read-latency", "ib_read_lat", "mrc_b"),
+        ("atomic-latency", "ib_atomic_lat", "mrc_a"),
+    ],
+)
+def test_data_flows_from_a_to_b_whatever_the_program(case: str, program: str, client: str) -> None:
+    load = cases.CASES[case].load
+    serving, calling = perftest.devices(Order(PEERS["mrc"], "", load, seconds=1, speed=1), 0)
+    assert (perftest.program(load), calling) == (program, client)
+    assert {serving, calling} == {"mrc_a", "mrc_b"}
 
 
 def test_a_peer_is_shown_with_its_best_settings():

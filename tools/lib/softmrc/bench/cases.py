@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import ToolError
-from .model import Case, Load, Neighbour, Target
+from .model import Case, Load, Neighbour, Operation, Target
 
 Settings = Mapping[str, tuple[str, ...]]
 
@@ -222,6 +222,44 @@ _FAIRNESS = [
     _beside_crowd("shares", "One busy QP", Neighbour(65536)),
 ]
 
+
+def _sprayed(operation: Operation) -> list[Case]:
+    def case(name: str, title: str, up: str, percent: float, peers: Settings, **rest: Any) -> Case:
+        name, title = f"{operation}-{name}", f"{title}, {operation.capitalize()}s"
+        settings = {peer: peers[peer] for peer in ("mrc", "rxe-1")}
+        load = Load(operation=operation)
+        return _shaped(name, title, up, percent, load=load, settings=settings, **rest)
+
+    return [
+        case("spray4", "spray4", "spray4", 90, _CLEAN),
+        case("skew4", "skew4", "skew4", 90, _CLEAN),
+        case("loss", "spray4, 1 % loss", "spray4", 85, _LOSSY, impair="all --loss 1"),
+        case("dead", "spray4, one path dead", "spray4", 85, _CLEAN, paths=3, dead_path=3),
+    ]
+
+
+def _rc_rate(operation: Operation) -> Case:
+    return _direct(
+        *(f"{operation}-direct", f"64 KiB {operation.capitalize()}s", Load(operation=operation)),
+        {"mrc": ("-t 16",), "rxe-1": ("-t 16", "-t 128")},
+        Target("mbit", at_least=1.5, peer="rxe-1"),
+    )
+
+
+def _rc_latency(operation: Operation) -> Case:
+    load = Load(size=8, ping_pong=True, counted=1000, operation=operation)
+    return _direct(
+        *(f"{operation}-latency", f"8 B {operation.capitalize()} latency", load),
+        {"mrc": ("",), "rxe-1": ("",)},
+        Target("median_us", at_most=0.5, peer="rxe-1"),
+    )
+
+
+_RC_DIRECT = [
+    *(_rc_rate("send"), _rc_rate("read")),
+    *(_rc_latency("send"), _rc_latency("read"), _rc_latency("atomic")),
+]
+
 GROUPS = {
     "multipath": _MULTIPATH,
     "ordered": [*_ORDERED, _ORDERED_DIRECT],
@@ -234,6 +272,9 @@ GROUPS = {
     "qps": [_many(1), _many(32), _many(1024, Target("mbit", at_least=0.85, case="qps-1"))],
     "both-ways": [_BOTH_WAYS],
     "fairness": _FAIRNESS,
+    "send": _sprayed("send"),
+    "read": _sprayed("read"),
+    "rc-direct": _RC_DIRECT,
 }
 CASES = {case.name: case for group in GROUPS.values() for case in group}
 GROUPS["incast"] = [case for case in _MULTIPATH if case.load.senders > 1]

@@ -4,6 +4,10 @@
 
 import dataclasses
 from collections.abc import Mapping
+from typing import Literal
+
+# As in the names of perftest's programs.
+Operation = Literal["write", "send", "read", "atomic"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,6 +62,7 @@ class Load:
     # Messages for each second asked for, where a timed window would hold too few completions.
     counted: int = 0
     neighbour: Neighbour | None = None
+    operation: Operation = "write"
 
 
 @dataclasses.dataclass(frozen=True)

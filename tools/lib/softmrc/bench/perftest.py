@@ -13,6 +13,7 @@ from pathlib import Path
 
 from . import Record, SampleError, fabric
 from .flow import Flow, Order
+from .model import Load
 from .process import Process, ports
 
 _SIW_PARAMETERS = Path("/sys/module/siw/parameters")
@@ -46,6 +47,16 @@ def latencies(output: str) -> Record:
     return {"median_us": row[4], "p99_us": row[7]}
 
 
+def program(load: Load) -> str:
+    return f"ib_{load.operation}_{'lat' if load.ping_pong else 'bw'}"
+
+
+def devices(order: Order, sender: int) -> tuple[str, str]:
+    """The server's and the client's. Data always flows from A to B, so a reader is on B."""
+    a, b = fabric.sending_device(order.peer.family, sender), f"{order.peer.family}_b"
+    return (a, b) if order.load.operation == "read" else (b, a)
+
+
 def _has_alarm(process: Process, mask: str) -> bool:
     return bool(int(process.field("status", mask), 16) & _ALARM_BIT)
 
@@ -55,10 +66,13 @@ class Perftest(Flow):
         super().__init__(order, sender)
         self.timed = not order.load.counted
         self._siw = order.peer.family == "siw"
+        # The other programs send as soon as they have connected.
+        self._connects_ahead = program(order.load) == "ib_write_bw"
 
     def _options(self) -> list[str]:
         order, load = self.order, self.order.load
-        words = ["-F", "-s", str(load.size), "-m", str(load.path_mtu)]
+        words = ["-F", "-m", str(load.path_mtu)]
+        words += [] if load.operation == "atomic" else ["-s", str(load.size)]
         if self.timed:
             words += ["-D", str(3 * order.limit), "-f", str(order.limit)]
         else:
@@ -70,23 +84,25 @@ class Perftest(Flow):
         return words + [word for word in order.settings.split() if word != "try_gso=1"]
 
     def _connect(self) -> None:
-        family, port = self.order.peer.family, next(ports)
-        program = "ib_write_lat" if self.order.load.ping_pong else "ib_write_bw"
+        load, port = self.order.load, next(ports)
+        serving, calling = devices(self.order, self.sender)
 
         def command(device: str) -> list[str]:
             addressing = ["-R"] if self._siw else ["-x", fabric.gid_index(device)]
-            return [program, "-d", device, *addressing, "-p", str(port), *self._options()]
+            return [program(load), "-d", device, *addressing, "-p", str(port), *self._options()]
 
-        self._server = self.spawn(*command(f"{family}_b"))
+        self._server = self.spawn(*command(serving))
         self._server.wait_until_listening(port)
         self.check_provider(self._server)
         address = fabric.IPV4_OF_B if self._siw else "127.0.0.1"
-        self._client = self.spawn(*command(fabric.sending_device(family, self.sender)), address)
-        self._sending = [self._client, *([self._server] if self.order.load.both_ways else [])]
+        self._client = self.spawn(*command(calling), address)
+        self._sending = [self._client, *([self._server] if load.both_ways else [])]
+        # ib_send_bw's server has phases too, from its first receive. The client waits for its end.
+        self._phased = [self._client, self._server] if load.operation == "send" else self._sending
 
     def prepare(self) -> None:
         """ib_write_bw sleeps for a second once connected. Stopped, it does that in others' time."""
-        if self.order.load.ping_pong:
+        if not self._connects_ahead:
             return
         self._connect()
         self._client.wait_until("connect", lambda: "nanosleep" in self._client.proc("wchan"))
@@ -102,7 +118,7 @@ class Perftest(Flow):
             gso = "try_gso=1" in self.order.settings
             (_SIW_PARAMETERS / "mpa_crc_required").write_text(str(int(self.order.peer.crc)))
             (_SIW_PARAMETERS / "try_gso").write_text(str(int(gso)))
-        if self.order.load.ping_pong:
+        if not self._connects_ahead:
             self._connect()
         elif self._server_only_spins() and not self.timed:
             os.sched_setscheduler(self._server.pid, os.SCHED_IDLE, os.sched_param(0))
@@ -115,17 +131,19 @@ class Perftest(Flow):
 
     def wait_until_sending(self) -> None:
         self._client.wait_until(
-            "start", lambda: all(_has_alarm(process, "SigCgt") for process in self._sending)
+            "start", lambda: all(_has_alarm(process, "SigCgt") for process in self._phased)
         )
+        if not self._connects_ahead:
+            self.check_provider(self._client)
         if self._server_only_spins():
             self._server.send(signal.SIGSTOP)
 
     def _advance(self) -> None:
         # Two pending signals would count as one.
         self._client.wait_until(
-            "respond", lambda: not any(_has_alarm(process, "ShdPnd") for process in self._sending)
+            "respond", lambda: not any(_has_alarm(process, "ShdPnd") for process in self._phased)
         )
-        for process in self._sending:
+        for process in self._phased:
             process.send(signal.SIGALRM)
 
     def open_window(self) -> None:
