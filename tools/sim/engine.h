@@ -9,4 +9,5 @@
 extern "C" {
 #include "proto/requester.h"
 #include "proto/responder.h"
+#include "proto/response.h"
 }

@@ -36,7 +36,7 @@ Qp::Qp(Flow& flow, uint64_t bytes_per_step)
 
 void Qp::release_step() {
     released_ += messages_per_step_;
-    wake();
+    on_release();
 }
 
 void Qp::wake() {

@@ -41,7 +41,7 @@ public:
     Qp(Flow& flow, uint64_t bytes_per_step);
     virtual ~Qp() = default;
 
-    // The next request, if any may go now. It must not wake a NIC.
+    // The next packet from the flow's source, if any may go now. It must not wake a NIC.
     virtual Packet* pull() = 0;
     virtual void on_request(const Packet& packet) = 0;
     virtual void on_reply(const Packet& packet) = 0;
@@ -55,6 +55,8 @@ public:
 
 protected:
     virtual void on_timer() = 0;
+    // More messages may be posted.
+    virtual void on_release() { wake(); }
 
     Time now() const { return network_.events.now(); }
     // The timer may fire before a time that was given later.

@@ -8,8 +8,8 @@
 
 namespace mrc::sim {
 
-// Of a full write.
-uint32_t mrc_udp_length(const Transport& transport);
+// Of a full packet of the workload's operation.
+uint32_t mrc_udp_length(const Scenario& scenario);
 
 std::unique_ptr<Stack> make_mrc_stack(const World& world, std::span<const HostPair> flows);
 

@@ -36,6 +36,10 @@ constexpr auto names_of(Pattern) {
     return words("permutation", "incast", "all-to-all", "ring-all-reduce", "listed");
 }
 
+constexpr auto names_of(Operation) {
+    return words("write", "send", "read");
+}
+
 constexpr auto names_of(Protocol) {
     return words("mrc", "roce", "irn", "uet-rod", "uet-rud");
 }

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "names.h"
+
 namespace mrc::sim {
 namespace {
 
@@ -127,6 +129,9 @@ void validate_transport(const Scenario& scenario, uint64_t flows) {
     if (transport.protocol != Protocol::mrc) {
         require(transport.congestion != Congestion::measured, "transport.congestion",
                 "only MRC measures its fabric; use 'configured' or 'off'");
+        require(scenario.workload.operation == Operation::write, "workload.operation",
+                "the model of {} has only writes; use 'write', or the protocol 'mrc'",
+                name_of(transport.protocol));
         return;
     }
 

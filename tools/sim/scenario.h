@@ -26,6 +26,7 @@ enum class Overflow { trim, drop, pause };
 enum class Tier { host, spine, core };
 enum class Direction { up, down };
 enum class Pattern { permutation, incast, all_to_all, ring_all_reduce, listed };
+enum class Operation { write, send, read };
 enum class Protocol { mrc, roce, irn, uet_rod, uet_rud };
 enum class Policy { recycle, skip, oblivious, single };
 enum class Controller { measured, nscc };
@@ -109,6 +110,7 @@ struct ListedFlow {
 
 struct Workload {
     Pattern pattern = Pattern::permutation;
+    Operation operation = Operation::write;
     uint64_t size = 2'000'000;
     uint32_t offset = 0;  // 0 draws a random cycle
     uint32_t senders = 15;

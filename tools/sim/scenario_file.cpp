@@ -405,6 +405,7 @@ void read_workload(Mapping& keys, Workload& workload) {
     keys.read("parallel", workload.parallel, a_count, "1", "65535");
     keys.read("channels", workload.channels, a_count, "1", "64");
     keys.read("start_spread", workload.start_spread, a_time, "0", "3600s");
+    keys.read("operation", workload.operation);
     keys.read("message", workload.message, a_size, "1", "2GiB");
     keys.read("queue_depth", workload.queue_depth, a_count, "1", "32768");
     if (const auto flows = keys.find("flows")) {

@@ -16,7 +16,7 @@ constexpr double recovered_share = 0.95;
 uint32_t frame_of(const Scenario& scenario) {
     const Transport& transport = scenario.transport;
     return scenario.fabric.framing + ip_header +
-           (transport.protocol == Protocol::mrc ? mrc_udp_length(transport)
+           (transport.protocol == Protocol::mrc ? mrc_udp_length(scenario)
                                                 : rival_udp_length(transport));
 }
 

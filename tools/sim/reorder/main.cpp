@@ -44,7 +44,7 @@ Scenario scenario_of(const Cell& cell, u32 used_paths = paths) {
     Scenario scenario{.seed = cell.seed};
     Fabric& fabric = scenario.fabric;
     const auto time_of = [&](u32 bytes) { return 8.0 * bytes * second / fabric.link.rate; };
-    const double frame = time_of(fabric.framing + ip_header + mrc_udp_length(scenario.transport));
+    const double frame = time_of(fabric.framing + ip_header + mrc_udp_length(scenario));
     const double rtt = cell.bdp * frame;
 
     fabric.leaves = 2;
