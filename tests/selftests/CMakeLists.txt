@@ -31,7 +31,7 @@ set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSI
 target_include_directories(selftest_support PUBLIC .)
 target_link_libraries(selftest_support PUBLIC mrc_verbs GTest::gtest PRIVATE PkgConfig::LIBNL)
 
-foreach(program verbs network lifecycle control paths scale fuzz endurance allocation)
+foreach(program verbs rc network lifecycle control paths scale fuzz endurance allocation)
     file(GLOB sources CONFIGURE_DEPENDS ${program}/*.cpp)
     add_executable(mrc-selftest-${program} ${sources})
     target_link_libraries(mrc-selftest-${program} PRIVATE selftest_support mrc_core mrc_control)
