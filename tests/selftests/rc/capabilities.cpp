@@ -28,7 +28,8 @@ TEST_F(Capabilities, as_many_reads_as_stated_can_be_outstanding) {
     const ibv_device_attr attr = device_attributes(Port("mrc_a"));
     const auto limit = static_cast<uint8_t>(attr.max_qp_init_rd_atom);
     EXPECT_EQ(attr.max_qp_rd_atom, limit);
-    EXPECT_THROW(Pair({.rd_atomic = static_cast<uint8_t>(limit + 1)}), std::system_error);
+    const Pair greedy({.rd_atomic = static_cast<uint8_t>(limit + 1), .connected = false});
+    EXPECT_THROW(greedy.connect(), std::system_error);
 
     Pair pair({.rd_atomic = limit});
     EXPECT_EQ(pair.a.query(IBV_QP_MAX_QP_RD_ATOMIC).max_rd_atomic, limit);

@@ -398,8 +398,7 @@ protected:
 // it.
 class WithLongRead : public WithSettings {
 protected:
-    static constexpr PairOptions kLong{
-        .bytes = 4 * kMiB, .path = {.mtu = IBV_MTU_256, .timeout = 14, .retry_count = 2}};
+    static constexpr PairOptions kLong{.bytes = 4 * kMiB, .path = {.mtu = IBV_MTU_256}};
 
     static void begin_read(Pair& pair) {
         configure("mrc_b", "chaos-reorder 100% chaos-delay-us 10000");

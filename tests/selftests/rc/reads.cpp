@@ -76,6 +76,24 @@ TEST_F(Read, completes_before_a_later_request_fails) {
     }
 }
 
+using ChaoticReads = UnderChaos;
+
+// In RTR a QP has been given no timeout or retry count, and must repair its responses all the same.
+TEST_F(ChaoticReads, are_repaired_by_a_target_in_rtr) {
+    Pair pair({.bytes = 256 * kKiB, .connected = false});
+    pair.a.connect(pair.a.qp(), pair.b.qp());
+    pair.b.connect(pair.b.qp(), pair.a.qp(), IBV_QPS_RTR);
+    for (size_t index = 0; index < 64; index++) {
+        pair.a.post(read_of(4 * kKiB, index * 4 * kKiB));
+    }
+    pair.a.complete_all();
+    pair.a.expect(256 * kKiB);
+    EXPECT_TRUE(pair.intact());
+    EXPECT_EQ(pair.b.extension["ext_rx_reads"], 64U);
+    EXPECT_GT(pair.b.counters["tx_resends"], 0U);
+    EXPECT_EQ(pair.b.state(), IBV_QPS_RTR);
+}
+
 using ReadLimit = WithSettings;
 
 // A hears nothing, so B executes just the Reads that A may have outstanding.
@@ -118,7 +136,10 @@ TEST_F(InterruptedRead, fails_when_its_destination_is_deregistered) {
 }
 
 TEST_F(InterruptedRead, times_out_when_its_target_dies) {
-    Pair pair(kLong);
+    PairOptions options = kLong;
+    options.path.timeout = 10;
+    options.path.retry_count = 0;
+    Pair pair(options);
     begin_read(pair);
     pair.b.endpoint.qp.reset();
     pair.a.complete(IBV_WC_RETRY_EXC_ERR);

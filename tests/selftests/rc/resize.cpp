@@ -2,6 +2,8 @@
 //
 // Resizing a CQ.
 
+#include <atomic>
+
 #include "rc/fixture.h"
 
 namespace selftest {
@@ -50,7 +52,7 @@ TEST_F(Resize, keeps_a_cq_armed) {
 
 TEST_F(Resize, loses_no_completion_under_traffic) {
     Pair pair;
-    int resizes = 0;
+    std::atomic<int> resizes = 0;
     const std::jthread resizer([&](const std::stop_token& stop) {
         while (!stop.stop_requested()) {
             const int entries = resizes++ % 2 ? 64 : 1000;
@@ -65,6 +67,7 @@ TEST_F(Resize, loses_no_completion_under_traffic) {
             pair.b.await_receive();
         }
     }
+    EXPECT_GT(resizes, 1);
 }
 
 }  // namespace
