@@ -52,6 +52,8 @@ static inline bool mrc_requester_is_executed(const struct mrc_requester *request
 	return !mrc_psn_after(end, mrc_stream_acked_psn(&requester->stream) + 1);
 }
 
+/* Whether a request has been executed whose response is not yet whole. */
+bool mrc_requester_is_owed_response(const struct mrc_requester *requester);
 /* Sets the deadline anew, as the peer has shown that it lives. */
 void mrc_requester_watch_responses(struct mrc_requester *requester, u64 now);
 

@@ -101,7 +101,11 @@ static void mrc_requester_on_rnr_nak(struct mrc_requester *requester, const stru
 	if (rnr->psn != psn)
 		rnr->count = 0;
 	rnr->psn = psn;
-	if (trusted && rnr->retries != MRC_RNR_RETRY_FOREVER && rnr->count++ >= rnr->retries) {
+	if (trusted && rnr->count <= rnr->retries)
+		rnr->count++;
+	/* A failure is charged to the oldest message, so earlier Reads must complete first. */
+	if (trusted && rnr->retries != MRC_RNR_RETRY_FOREVER && rnr->count > rnr->retries &&
+	    !mrc_requester_is_owed_response(requester)) {
 		mrc_count(env, MRC_CNT_EXT_RNR_RETRIES_EXCEEDED);
 		requester->abort_cause = MRC_REQUESTER_RNR_RETRY_EXCEEDED;
 		mrc_stream_abort(stream, psn - 1);

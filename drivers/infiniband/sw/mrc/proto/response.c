@@ -101,8 +101,7 @@ void mrc_response_receiver_init(struct mrc_responder *receiver,
 	mrc_responder_init(receiver, &fixed);
 }
 
-/* Whether a request has been executed whose response is not yet whole. */
-static bool mrc_requester_is_owed_response(const struct mrc_requester *requester)
+bool mrc_requester_is_owed_response(const struct mrc_requester *requester)
 {
 	const struct mrc_message_ring *ring = &requester->ring;
 	u32 index;
