@@ -24,14 +24,19 @@ add_executable(engine_tests
     path_test.cpp
     policy_test.cpp
     property_test.cpp
+    rc_model_test.cpp
+    rc_test.cpp
     responder_test.cpp
     requester_test.cpp
     stream_test.cpp
     tracker_test.cpp
     wire_test.cpp
-    support/connection.cpp)
+    support/connection.cpp
+    support/rc_pair.cpp)
 # Optimising the tests themselves takes longer than it saves.
 target_compile_options(engine_tests PRIVATE -O0 -g0)
+# These two are the exception, as they run thousands of seeds.
+set_source_files_properties(rc_model_test.cpp support/rc_pair.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_compile_definitions(engine_tests PRIVATE VECTORS="${CMAKE_CURRENT_SOURCE_DIR}/vectors.json")
 target_include_directories(engine_tests PRIVATE . ${PROJECT_SOURCE_DIR}/compat)
 target_link_libraries(engine_tests checked_engine GTest::gtest_main ZLIB::ZLIB

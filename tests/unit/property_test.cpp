@@ -7,9 +7,8 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-
 #include "support/connection.h"
+#include "support/seeds.h"
 
 namespace mrc::test {
 namespace {
@@ -19,11 +18,6 @@ constexpr u32 messages = 150;
 using Counters = std::array<u64, MRC_COUNTERS>;
 using Shape = std::function<void(Scenario&)>;
 using Meddle = std::function<void(Connection&, std::mt19937&)>;
-
-u32 from_environment(const char* name, u32 otherwise) {
-    const char* text = std::getenv(name);
-    return text != nullptr ? std::stoul(text) : otherwise;
-}
 
 Scenario random_scenario(u32 seed, std::mt19937& random) {
     Scenario scenario{.seed = seed};

@@ -239,6 +239,7 @@ TEST(Opcodes, each_row_gives_the_size_of_its_headers) {
     for (const mrc_opcode_info& row : mrc_opcodes) {
         EXPECT_EQ(row.extension_size,
                   MRC_SIZE_IN(row.headers, METH) + MRC_SIZE_IN(row.headers, RETH) +
+                      MRC_SIZE_IN(row.headers, OETH) + MRC_SIZE_IN(row.headers, RSETH) +
                       MRC_SIZE_IN(row.headers, IMMDT) + MRC_SIZE_IN(row.headers, AETH) +
                       MRC_SIZE_IN(row.headers, SETH) + MRC_SIZE_IN(row.headers, NETH) +
                       MRC_SIZE_IN(row.headers, PETH) + MRC_SIZE_IN(row.headers, ERTH) +
