@@ -42,9 +42,13 @@ mrc_alloc_context_resp Device::query_limits() const {
 }
 
 ibv_device_attr Device::query() const {
-    const ib_uverbs_query_device request{};
-    ib_uverbs_query_device_resp reply{};
-    Command::legacy(IB_USER_VERBS_CMD_QUERY_DEVICE, request, reply).run(fd_, "query device");
+    // The plain command answers from a copy made when the device was added, before any setting.
+    const ib_uverbs_ex_query_device request{};
+    ib_uverbs_ex_query_device_resp extended{};
+    Command::legacy(IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_QUERY_DEVICE, request,
+                    extended)
+        .run(fd_, "query device");
+    const ib_uverbs_query_device_resp& reply = extended.base;
 
     // Limits on what we lack, such as windows and multicast, stay zero.
     ibv_device_attr attr{
