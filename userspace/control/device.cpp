@@ -32,6 +32,7 @@ constexpr Setting kSettings[] = {
     {"chaos-nack-reason", MRC_A_DEVICE_CHAOS_NACK_REASON, 1, nack_reason, 0x07},
     {"default-ev-profile", MRC_A_DEVICE_DEFAULT_EV_PROFILE, 8},
     {"default-cc-profile", MRC_A_DEVICE_DEFAULT_CC_PROFILE, 8},
+    {"mrc-only", MRC_A_DEVICE_MRC_ONLY, 1, on_off},
 };
 
 constexpr Setting kCcParameters[] = {

@@ -33,7 +33,7 @@ _mrcctl_keys() { # NOUN
 	device)
 		echo udp-port dscp-{no-trim,trimmable,resend,trimmed,trimmed-lasthop,control} trim-nacks \
 			sack-threshold mpr-limit window-penalty restore-window default-{ev,cc}-profile \
-			chaos-{seed,drop,duplicate,reorder,delay-us,nack,nack-reason}
+			chaos-{seed,drop,duplicate,reorder,delay-us,nack,nack-reason} mrc-only
 		;;
 	format) echo mode widths ;;
 	ev-profile) echo source policy format evs count seed field{,s} denied{,-slots} min-active events ;;
@@ -53,7 +53,7 @@ _mrcctl_values() { # DEVICE KEY
 	algorithm) echo measured nscc none ;;
 	events) echo good assumed-bad good,assumed-bad none ;;
 	fields | denied | denied-slots) echo none ;;
-	trim-nacks | restore-window | disable-qa) echo on off ;;
+	trim-nacks | restore-window | mrc-only | disable-qa) echo on off ;;
 	dscp-no-trim | dscp-trimmable | dscp-resend) echo unset ;;
 	chaos-nack-reason) echo no-bitmap no-pkt-buffer no-resource psn-oor-window unexp-event ;;
 	format | default-*) _mrcctl_column 1 "${2#default-}" show "$1" ;;

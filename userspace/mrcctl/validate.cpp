@@ -40,6 +40,7 @@ constexpr Limit kSettingLimits[] = {
     {MRC_A_DEVICE_CHAOS_REORDER, 0, MRC_CHAOS_ALWAYS},
     {MRC_A_DEVICE_CHAOS_DELAY_US, 1, MRC_CHAOS_MAX_DELAY_US},
     {MRC_A_DEVICE_CHAOS_NACK, 0, MRC_CHAOS_ALWAYS},
+    {MRC_A_DEVICE_MRC_ONLY, 0, 1},
 };
 
 constexpr Limit kCcLimits[] = {

@@ -187,7 +187,7 @@ attribute-sets:
       -
         name: trim-nacks
         type: u8
-        doc: 1, the default, to answer a trimmed write with a NACK.
+        doc: 1, the default, to answer a trimmed data packet with a NACK.
         checks:
           max: 1
       -
@@ -245,7 +245,7 @@ attribute-sets:
       -
         name: chaos-nack
         type: u32
-        doc: Writes refused with chaos-nack-reason, per million.
+        doc: Data packets refused with chaos-nack-reason, per million.
       -
         name: chaos-nack-reason
         type: u8
@@ -290,6 +290,14 @@ attribute-sets:
           The defaults that are being replaced. A QP that needs one waits at RTR
           for up to 5 s, and then fails with EAGAIN. A request without this
           attribute resumes each default that it sets.
+      -
+        name: mrc-only
+        type: u8
+        doc: |
+          1 to give new RC QPs only what MRC 1.0 has: writes, placed in any
+          order, and no RNR retries. Existing QPs stay as they are. Default 0.
+        checks:
+          max: 1
   -
     name: port
     attributes:
@@ -948,6 +956,7 @@ operations:
             - ev-sequence
             - change-sequence
             - suspended-defaults
+            - mrc-only
       dump:
         reply: *device-reply
     -
@@ -981,6 +990,7 @@ operations:
             - default-ev-profile
             - default-cc-profile
             - suspended-defaults
+            - mrc-only
     -
       name: link-add
       doc: Add a device with 1 to max-ports ports.

@@ -17,7 +17,7 @@ def test_version_1_means_what_it_always_has():
     ]
     assert list(device["settings"].values()) == [
         *(4791, 8, 9, 255, 41, 42, 40, 0, 32768, 4, 3, 1),
-        *(7, 5000, 1, 20000, 50, 0, 10, 1, 1),
+        *(7, 5000, 1, 20000, 50, 0, 10, 1, 1, 0),
     ]
     assert device["formats"][0] == {"id": 1, "state": "online", "mode": "udp", "widths": [16]}
     assert device["formats"][1]["vendor-config"] == "hex:c0ffee"
@@ -54,6 +54,12 @@ def test_a_policy_is_kept(policy):
 def test_a_cc_profile_is_measured_unless_it_names_another_algorithm(line, algorithm):
     printed = mrcctl("check -", edited("algorithm: nscc", line))
     assert data("check -", printed)["devices"][0]["cc-profiles"][0]["algorithm"] == algorithm
+
+
+@pytest.mark.parametrize(("line", "value"), [("mrc-only: on", 1), ("mrc-only: off", 0), ("", 0)])
+def test_a_device_is_mrc_only_if_its_file_says_so(line, value):
+    printed = mrcctl("check -", edited("trim-nacks: off", line))
+    assert data("check -", printed)["devices"][0]["settings"]["mrc-only"] == value
 
 
 def test_what_it_prints_reads_back_the_same():
@@ -95,6 +101,8 @@ def test_a_file_as_editors_save_it(save, tmp_path):
         ("mpr-limit: 4", "udp-port: 4", "the key 'udp-port' is given twice"),
         ("dscp-control: 40", "dscp-control: 41", "dscp-control and dscp-trimmed must differ"),
         ("0.5%", "100.5%", "chaos-drop must be 0% to 100%"),
+        ("trim-nacks: off", "mrc-only: 2", "mrc-only must be off to on"),
+        ("trim-nacks: off", "mrc-only: maybe", "bad mrc-only 'maybe'; use on, off"),
         ("reason: no-resource", "reason: 1", "chaos-nack-reason must be"),
         ("default-ev-profile: 1", "default-ev-profile: 9", "profile 9 does not exist"),
         ("default-cc-profile: 1", "default-cc-profile: 2", "profile 2 is not online"),

@@ -34,7 +34,7 @@ TEST_F(Settings, start_at_their_defaults) {
               "dscp-trimmed-lasthop 50 dscp-control 48 trim-nacks 1 sack-threshold 16384 "
               "mpr-limit 0 window-penalty 0 restore-window 0 chaos-seed 0 chaos-drop 0 "
               "chaos-duplicate 0 chaos-reorder 0 chaos-delay-us 1000 chaos-nack 0 "
-              "chaos-nack-reason 7");
+              "chaos-nack-reason 7 mrc-only 0");
 }
 
 TEST_F(Settings, each_reads_back_on_its_own_device_alone) {
@@ -43,7 +43,7 @@ TEST_F(Settings, each_reads_back_on_its_own_device_alone) {
         "dscp-trimmed-lasthop 5 dscp-control 63 trim-nacks 0 sack-threshold 1073741824 "
         "mpr-limit 255 window-penalty 127 restore-window 1 chaos-seed 4294967295 "
         "chaos-drop 1000000 chaos-duplicate 11 chaos-reorder 12 chaos-delay-us 13 chaos-nack 14 "
-        "chaos-nack-reason 25";
+        "chaos-nack-reason 25 mrc-only 1";
     const auto others = settings_of("mrc_b");
     configure("mrc_a", changed);
     EXPECT_EQ(settings_in_json("mrc_a"), changed);
@@ -102,6 +102,7 @@ TEST_F(Settings, each_bad_value_is_named_and_changes_nothing) {
         {"dscp-resend 50", "must differ from the trimmed ones"},
         {"dscp-trimmed 0", "until dscp-no-trim is set"},
         {"trim-nacks 2", "trim-nacks must be 0 to 1"},
+        {"mrc-only 2", "mrc-only must be 0 to 1"},
         {"restore-window maybe", "bad restore-window 'maybe'; use on, off"},
         {"sack-threshold 1073741825", "sack-threshold must be at most"},
         {"mpr-limit 256", "bad mpr-limit '256'"},

@@ -44,7 +44,7 @@ static const struct nla_policy mrc_device_get_nl_policy[MRC_A_DEVICE_NAME + 1] =
 };
 
 /* MRC_CMD_DEVICE_SET - do */
-static const struct nla_policy mrc_device_set_nl_policy[MRC_A_DEVICE_SUSPENDED_DEFAULTS + 1] = {
+static const struct nla_policy mrc_device_set_nl_policy[MRC_A_DEVICE_MRC_ONLY + 1] = {
 	[MRC_A_DEVICE_NAME] = { .type = NLA_NUL_STRING, .len = 63, },
 	[MRC_A_DEVICE_UDP_PORT] = NLA_POLICY_MIN(NLA_U16, 1),
 	[MRC_A_DEVICE_DSCP_NO_TRIM] = { .type = NLA_U8, },
@@ -68,6 +68,7 @@ static const struct nla_policy mrc_device_set_nl_policy[MRC_A_DEVICE_SUSPENDED_D
 	[MRC_A_DEVICE_DEFAULT_EV_PROFILE] = { .type = NLA_UINT, },
 	[MRC_A_DEVICE_DEFAULT_CC_PROFILE] = { .type = NLA_UINT, },
 	[MRC_A_DEVICE_SUSPENDED_DEFAULTS] = NLA_POLICY_MASK(NLA_U32, 0x3),
+	[MRC_A_DEVICE_MRC_ONLY] = NLA_POLICY_MAX(NLA_U8, 1),
 };
 
 /* MRC_CMD_LINK_ADD - do */
@@ -249,7 +250,7 @@ static const struct genl_split_ops mrc_nl_ops[] = {
 		.cmd		= MRC_CMD_DEVICE_SET,
 		.doit		= mrc_nl_device_set_doit,
 		.policy		= mrc_device_set_nl_policy,
-		.maxattr	= MRC_A_DEVICE_SUSPENDED_DEFAULTS,
+		.maxattr	= MRC_A_DEVICE_MRC_ONLY,
 		.flags		= GENL_ADMIN_PERM | GENL_CMD_CAP_DO,
 	},
 	{

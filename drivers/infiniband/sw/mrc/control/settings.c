@@ -30,6 +30,7 @@ static const struct {
 	[MRC_A_DEVICE_CHAOS_DELAY_US] = FIELD(chaos.delay_us),
 	[MRC_A_DEVICE_CHAOS_NACK] = FIELD(chaos.nack),
 	[MRC_A_DEVICE_CHAOS_NACK_REASON] = FIELD(chaos.nack_reason),
+	[MRC_A_DEVICE_MRC_ONLY] = FIELD(mrc_only),
 };
 
 static const u8 mrc_default_attrs[MRC_PROFILE_KINDS] = {
