@@ -1,26 +1,37 @@
 -- SPDX-License-Identifier: BSD-2-Clause
 -- Copyright The Soft-MRC authors
 --
--- A Wireshark dissector for OCP MRC 1.0. See Documentation/wireshark.md.
+-- A Wireshark dissector for OCP MRC 1.0, and for Soft-MRC's RC extension, which is not MRC.
+-- See Documentation/wireshark.md and Documentation/extension.md.
 -- Sections and tables are the specification's.
 
 local mrc = Proto("mrc", "Multipath Reliable Connection")
 
 local DEFAULT_PORT = 4971
 mrc.prefs.port = Pref.uint("UDP port", DEFAULT_PORT,
-    "The destination port. Packets on it without an MRC opcode go to its usual dissector")
+    "The destination port. Packets on it with an opcode below 0xc0 go to its usual dissector")
 mrc.prefs.trimmed_dscp = Pref.uint("Trimmed DSCP", 49, "What a trimming switch sets")
 mrc.prefs.trimmed_lasthop_dscp = Pref.uint("Last-hop trimmed DSCP", 50, "What the last switch sets")
 mrc.prefs.check_icrc = Pref.bool("Validate the iCRC", true, "Turn off to load large captures faster")
 
 local UDP_SIZE, ICRC_SIZE = 8, 4
 local PSN_MODULUS = 0x1000000
+-- RoCE leaves the opcodes from 0xc0 to manufacturers. MRC has the first 32, the extension the rest.
+local FIRST_OPCODE, FIRST_EXTENSION_OPCODE = 0xc0, 0xe0
+local EXTENSION = "Soft-MRC RC extension"
 
 ---------------------------------------------------------------------------------------------------
 -- Layouts
 
-local WRITE = { "bth", "meth", "tseth", "reth", is_write = true }
-local WRITE_IMMEDIATE = { "bth", "meth", "tseth", "reth", "immdt", is_write = true }
+local WRITE = { "bth", "meth", "tseth", "reth", has_payload = true }
+local WRITE_IMMEDIATE = { "bth", "meth", "tseth", "reth", "immdt", has_payload = true }
+local SEGMENT = { "bth", "meth", "tseth", "oeth", has_payload = true }
+local SEGMENT_IMMEDIATE = { "bth", "meth", "tseth", "oeth", "immdt", has_payload = true }
+local ATOMIC = { "bth", "meth", "tseth", "reth", "rseth", "operands" }
+
+local function response(name, headers)
+    return { name = name, headers = headers, of_responses = true }
+end
 
 local PACKETS = {
     [0xc6] = { name = "Write First", headers = WRITE },
@@ -35,6 +46,27 @@ local PACKETS = {
     [0xdc] = { name = "SACK", headers = { "bth", "seth", "cc_state" } },
     [0xdd] = { name = "NACK", headers = { "bth", "neth" } },
     [0xde] = { name = "Reliability Probe", headers = { "bth", "peth" } },
+
+    [0xe0] = { name = "Send First", headers = SEGMENT },
+    [0xe1] = { name = "Send Middle", headers = SEGMENT },
+    [0xe2] = { name = "Send Last", headers = SEGMENT },
+    [0xe3] = { name = "Send Last with Immediate", headers = SEGMENT_IMMEDIATE },
+    [0xe4] = { name = "Send Only", headers = SEGMENT },
+    [0xe5] = { name = "Send Only with Immediate", headers = SEGMENT_IMMEDIATE },
+    [0xec] = { name = "Read Request", headers = { "bth", "meth", "tseth", "reth", "rseth" } },
+    [0xed] = response("Read Response First", SEGMENT),
+    [0xee] = response("Read Response Middle", SEGMENT),
+    [0xef] = response("Read Response Last", SEGMENT),
+    [0xf0] = response("Read Response Only", SEGMENT),
+    [0xf1] = response("Response Acknowledge", { "bth", "aeth" }),
+    [0xf2] = response("Atomic Response", { "bth", "meth", "tseth", "oeth", "result" }),
+    [0xf3] = { name = "Compare and Swap", headers = ATOMIC },
+    [0xf4] = { name = "Fetch and Add", headers = ATOMIC },
+    [0xf5] = { name = "RNR NAK", headers = { "bth", "aeth" }, is_rnr_nak = true },
+    [0xf6] = response("Read Response Denied", { "bth", "meth", "tseth", "oeth" }),
+    [0xfc] = response("Response SACK", { "bth", "seth", "cc_state" }),
+    [0xfd] = response("Response NACK", { "bth", "neth" }),
+    [0xfe] = response("Response Probe", { "bth", "peth" }),
 }
 local UNSUPPORTED = { name = "Unsupported opcode", headers = { "bth" } }
 
@@ -48,6 +80,10 @@ local SYNDROMES = {
     [0x62] = "NAK, remote access error",
     [0x63] = "NAK, remote operational error",
 }
+local RNR_SYNDROME, RNR_CODES = 0x20, 32
+for code = 0, RNR_CODES - 1 do
+    SYNDROMES[RNR_SYNDROME + code] = "Receiver not ready"
+end
 local NACK_REASONS = {
     [0x01] = "TRIMMED",
     [0x02] = "TRIMMED_LASTHOP",
@@ -70,6 +106,7 @@ local function with_timestamp(offset, layout)
 end
 
 -- A field is { filter name, label, offset, bytes [, mask] }. Bits that are not listed are reserved.
+-- One that has is_psn is named mrc.response.NAME in the packets of the response stream.
 local HEADERS = {
     bth = { title = "Base Transport Header", size = 12, -- Tables 6-4 and 7-11
         { "opcode", "Opcode", 0, 1, hex = true, names = OPCODES },
@@ -83,7 +120,7 @@ local HEADERS = {
         { "a", "Acknowledge request", 8, 1, 0x80 },
         { "rtx", "Retransmission", 8, 1, 0x20 },
         { "ts", "TSETH present", 8, 1, 0x10 },
-        { "psn", "PSN", 9, 3 },
+        { "psn", "PSN", 9, 3, is_psn = true },
     },
     meth = { title = "Message Header", size = 4, -- Table 6-9
         { "rqmsn", "Receive queue MSN", 0, 2 },
@@ -109,7 +146,7 @@ local HEADERS = {
         { "entropy", "Reflected EV", 4, 4, hex = true },
         { "spdcid", "Source PDC ID", 8, 2 },
         { "dpdcid", "Destination PDC ID", 10, 2 },
-        { "cack_psn", "Cumulative PSN", 13, 3 },
+        { "cack_psn", "Cumulative PSN", 13, 3, is_psn = true },
         { "cc_type", "CC type", 16, 1, 0xf0 },
         { "cc_fl", "CC flags", 16, 1, 0x0f },
         { "mpr", "Maximum PSN range, in 128 packets", 17, 1 },
@@ -129,7 +166,7 @@ local HEADERS = {
         { "entropy", "Reflected EV", 4, 4, hex = true },
         { "spdcid", "Source PDC ID", 8, 2 },
         { "dpdcid", "Destination PDC ID", 10, 2 },
-        { "nack_psn", "Refused PSN", 13, 3 },
+        { "nack_psn", "Refused PSN", 13, 3, is_psn = true },
         { "cc_type", "CC type", 16, 1, 0xf0 },
         { "cc_fl", "CC flags", 16, 1, 0x0f },
         { "tx_timestamp", "Timestamp or service time", 18, 2 },
@@ -148,6 +185,22 @@ local HEADERS = {
     eeth = { title = "Endpoint Response Header", size = 36, -- Table 7-23
         { "op", "Operation", 1, 1, 0x0c, names = ENDPOINT_OPS },
         { "tx_timestamp", "Timestamp or service time", 28, 2 },
+    },
+
+    -- The extension's. The last two are payloads with a fixed layout.
+    oeth = { title = "Offset Header", size = 8,
+        { "offset", "Offset in the message", 0, 4 },
+        { "length", "Length of the message", 4, 4 },
+    },
+    rseth = { title = "Response Stream Header", size = 4,
+        { "psn", "First response PSN awaited", 1, 3 },
+    },
+    operands = { title = "Atomic Operands", size = 16,
+        { "swap_add", "Value to swap in or add", 0, 8, hex = true },
+        { "compare", "Value to compare with", 8, 8, hex = true },
+    },
+    result = { title = "Atomic Result", size = 8,
+        { "original", "Original value", 0, 8, hex = true },
     },
 }
 
@@ -173,7 +226,19 @@ local fields = {
     probe_id = ProtoField.uint16("mrc.seth.probe_id", "Probe ID"),
     received_psn = ProtoField.uint24("mrc.seth.received_psn", "Received PSN"),
     missing_psn = ProtoField.uint24("mrc.seth.missing_psn", "Missing PSN"),
+    extension = ProtoField.none("mrc.extension", EXTENSION .. " (not MRC)"),
+    response = ProtoField.none("mrc.response", "Response stream"),
+    rnr_wait = ProtoField.uint32("mrc.aeth.rnr_wait_us", "RNR wait, in microseconds"),
 }
+
+-- The response stream has PSNs of its own, so a filter on a request's PSN must not match them.
+local function declare_response_psn(name, label)
+    fields["response." .. name] =
+        ProtoField.uint24("mrc.response." .. name, label .. " of the response stream")
+end
+declare_response_psn("ack_psn", "Triggering PSN")
+declare_response_psn("received_psn", "Received PSN")
+declare_response_psn("missing_psn", "Missing PSN")
 
 for name, header in pairs(HEADERS) do
     fields[name] = ProtoField.none("mrc." .. name, header.title .. " (" .. name:upper() .. ")")
@@ -183,6 +248,9 @@ for name, header in pairs(HEADERS) do
         local declare = ProtoField[(field.signed and "int" or "uint") .. 8 * field.size]
         fields[field.path] = declare("mrc." .. field.path, field.label,
             field.hex and base.HEX or base.DEC, field.names, field.mask)
+        if field.is_psn then
+            declare_response_psn(field.name, field.label)
+        end
     end
 end
 mrc.fields = fields
@@ -193,7 +261,8 @@ end
 
 local problems = {
     bad_icrc = problem("bad_icrc", "Bad iCRC", expert.group.CHECKSUM),
-    bad_opcode = problem("bad_opcode", "Opcode not defined in MRC 1.0", expert.group.PROTOCOL),
+    bad_opcode = problem("bad_opcode", "Opcode not defined in MRC 1.0 or the " .. EXTENSION,
+        expert.group.PROTOCOL),
     too_short = problem("too_short", "Too short for its opcode", expert.group.MALFORMED),
     bad_udp_length = problem("bad_udp_length",
         "UDP length differs from the bytes present, with no trimmed DSCP or trim NACK to explain it",
@@ -323,11 +392,30 @@ local function value_of(field, range)
     return field.signed and range:int() or range:uint()
 end
 
-local function explain_sack(range, tree, seth)
+local function psn_field(packet, name, of_requests)
+    return packet.type.of_responses and fields["response." .. name] or of_requests or fields[name]
+end
+
+-- InfiniBand's codes run 10, 20, 30, 40, 60, 80 microseconds and so on, and 0 comes last.
+local function rnr_wait_us(code)
+    local step = code == 0 and RNR_CODES or code
+    return step == 1 and 10 or bit.lshift(step % 2 == 1 and 15 or 10, rshift(step, 1))
+end
+
+local function explain_rnr_nak(packet, range, tree)
+    local code = packet.aeth.syndrome - RNR_SYNDROME
+    if code >= 0 and code < RNR_CODES then
+        packet.rnr_wait_us = rnr_wait_us(code)
+        add_derived(tree, fields.rnr_wait, range(0, 1), packet.rnr_wait_us)
+    end
+end
+
+local function explain_sack(packet, range, tree)
+    local seth = packet.seth
     if seth.pr == 1 then
         add_derived(tree, fields.probe_id, range(2, 2))
     else
-        add_derived(tree, fields.ack_psn, range(2, 2),
+        add_derived(tree, psn_field(packet, "ack_psn"), range(2, 2),
             (seth.cack_psn + seth.ack_psn_offset) % PSN_MODULUS)
     end
 
@@ -337,9 +425,9 @@ local function explain_sack(range, tree, seth)
     while rest ~= UInt64(0) do
         local psn = (seth.cack_psn + offset) % PSN_MODULUS
         if rest:lower() % 2 == 1 then
-            add_derived(tree, fields.received_psn, bitmap, psn)
+            add_derived(tree, psn_field(packet, "received_psn"), bitmap, psn)
         elseif offset > 0 then
-            add_derived(tree, fields.missing_psn, bitmap, psn)
+            add_derived(tree, psn_field(packet, "missing_psn"), bitmap, psn)
         end
         rest, offset = rest:rshift(1), offset + 1
     end
@@ -349,12 +437,15 @@ local function dissect_header(packet, name, range)
     local tree, values = packet.tree:add(fields[name], range), {}
     for _, field in ipairs(HEADERS[name]) do
         local bytes = range(field.offset, field.size)
-        tree:add(fields[field.path], bytes)
+        local shown = fields[field.path]
+        tree:add(field.is_psn and psn_field(packet, field.name, shown) or shown, bytes)
         values[field.name] = value_of(field, bytes)
     end
     packet[name] = values
     if name == "seth" then
-        explain_sack(range, tree, values)
+        explain_sack(packet, range, tree)
+    elseif name == "aeth" and packet.type.is_rnr_nak then
+        explain_rnr_nak(packet, range, tree)
     end
 end
 
@@ -381,15 +472,15 @@ local function add_what_remains(packet, field, offset, size)
 end
 
 local function dissect_body(packet, offset)
-    local is_write = packet.type.headers.is_write
-    local padding = is_write and packet.bth and packet.bth.pad or 0
+    local has_payload = packet.type.headers.has_payload
+    local padding = has_payload and packet.bth and packet.bth.pad or 0
     local length = packet.size - offset - padding - ICRC_SIZE
     if length < 0 then
         packet.tree:add_proto_expert_info(problems.too_short)
         table.insert(packet.notes, "[too short]")
         return
     end
-    if is_write and packet.bth then
+    if has_payload and packet.bth then
         packet.payload_length = length
         add_derived(packet.tree, fields.payload_length, length)
     end
@@ -433,7 +524,12 @@ local function summarize(packet)
     end
 
     local endpoint = packet.erth or packet.eeth
-    if packet.aeth then say_name(SYNDROMES, packet.aeth.syndrome) end
+    local of_responses = packet.type.of_responses
+    if packet.rnr_wait_us then
+        say("(wait %g ms)", packet.rnr_wait_us / 1000)
+    elseif packet.aeth then
+        say_name(SYNDROMES, packet.aeth.syndrome)
+    end
     if packet.neth then say_name(NACK_REASONS, packet.neth.nack_reason) end
     if endpoint then say_name(ENDPOINT_OPS, endpoint.op) end
     if bth then say("QP=%d", bth.dqp) end
@@ -443,10 +539,13 @@ local function summarize(packet)
     elseif packet.peth then
         say("ID=%d", packet.peth.probe_id)
     elseif packet.seth then
-        say("CACK=%d Bitmap=0x%s", packet.seth.cack_psn, packet.seth.sack_bitmap:tohex())
+        say("%s=%d Bitmap=0x%s", of_responses and "RCACK" or "CACK", packet.seth.cack_psn,
+            packet.seth.sack_bitmap:tohex())
     elseif bth then
-        say("PSN=%d", bth.psn)
+        say("%s=%d", of_responses and "RPSN" or "PSN", bth.psn)
     end
+    if packet.rseth then say("Awaits=%d", packet.rseth.psn) end
+    if packet.oeth then say("Offset=%d", packet.oeth.offset) end
     if packet.payload_length then say("Len=%d", packet.payload_length) end
     if bth and bth.a == 1 then say("AR") end
     if bth and bth.rtx == 1 then say("RTX") end
@@ -455,11 +554,12 @@ local function summarize(packet)
 end
 
 local function dissect(tvb, pinfo, root)
-    local carrier = find_carrier(pinfo)
+    local carrier, opcode = find_carrier(pinfo), tvb(0, 1):uint()
+    local is_extension = opcode >= FIRST_EXTENSION_OPCODE
     local packet = {
         tvb = tvb,
         tree = root:add(mrc, tvb()),
-        type = PACKETS[tvb(0, 1):uint()] or UNSUPPORTED,
+        type = PACKETS[opcode] or UNSUPPORTED,
         carrier = carrier,
         trimmed = find_trim(carrier),
         quoted = pinfo.in_error_pkt,
@@ -473,6 +573,13 @@ local function dissect(tvb, pinfo, root)
         packet.size = carrier.ip.payload_end - carrier.udp_offset - UDP_SIZE
     end
 
+    if is_extension then
+        packet.tree:set_text(EXTENSION)
+        add_derived(packet.tree, fields.extension, tvb(0, 1))
+    end
+    if packet.type.of_responses then
+        add_derived(packet.tree, fields.response, tvb(0, 1))
+    end
     dissect_route(packet, pinfo)
     if packet.type == UNSUPPORTED then
         packet.tree:add_proto_expert_info(problems.bad_opcode)
@@ -482,7 +589,7 @@ local function dissect(tvb, pinfo, root)
 
     local summary = summarize(packet)
     packet.tree:append_text(", " .. summary)
-    pinfo.cols.protocol = "MRC"
+    pinfo.cols.protocol = is_extension and "Soft-MRC RC" or "MRC"
     pinfo.cols.info = summary
 end
 
@@ -492,14 +599,13 @@ end
 local udp_ports = DissectorTable.get("udp.port")
 local claimed_port, displaced
 
--- MRC owns the opcodes 0xc0 to 0xdf, which RoCE leaves to manufacturers.
-local function has_mrc_opcode(tvb)
-    return tvb:len() > 0 and tvb(0, 1):bitfield(0, 3) == 6
+local function has_our_opcode(tvb)
+    return tvb:len() > 0 and tvb(0, 1):uint() >= FIRST_OPCODE
 end
 
 -- The source port is entropy, so a match on it means nothing.
 function mrc.dissector(tvb, pinfo, root)
-    if pinfo.match_uint == pinfo.dst_port and has_mrc_opcode(tvb) then
+    if pinfo.match_uint == pinfo.dst_port and has_our_opcode(tvb) then
         dissect(tvb, pinfo, root)
         return tvb:len()
     end
@@ -508,7 +614,7 @@ end
 
 -- UDP tries the lower port first. With udp.try_heuristic_first, this comes before either.
 mrc:register_heuristic("udp", function(tvb, pinfo, root)
-    local is_ours = pinfo.dst_port == claimed_port and has_mrc_opcode(tvb)
+    local is_ours = pinfo.dst_port == claimed_port and has_our_opcode(tvb)
     if is_ours then
         dissect(tvb, pinfo, root)
     end
