@@ -15,6 +15,7 @@ from packets import ETH_P_IPV6, IPV6, ROUTING, UDP, ipv6
 ECT0, CE = 2, 3
 CONTROL, TRIMMED, TRIMMED_LASTHOP = 48, 49, 50
 WRITE_ONLY, RC_WRITE_ONLY = 0xCA, 0x0A
+EXTENSION_SEND_ONLY, EXTENSION_READ_RESPONSE_ONLY = 0xE4, 0xF0
 SO_RCVBUFFORCE = 33
 DATAGRAM, KEPT = 4140, 44
 
@@ -115,6 +116,15 @@ def test_only_mrc_is_trimmed_and_a_short_packet_stays_whole():
     # A switch's own multicast listener reports may meet the full queue too.
     assert 0 < 40 - len(arrivals) <= stats()["dropped"][0] <= 44 - len(arrivals)
     assert (short.dscp, short.data[40:]) == (TRIMMED_LASTHOP, packet(40, size=40)[40:])
+
+
+def test_the_rc_extension_is_trimmed_too():
+    fabric("up incast --congestion trim")
+    opcodes = [EXTENSION_SEND_ONLY, EXTENSION_READ_RESPONSE_ONLY] * 20
+    arrivals = deliver([packet(number, opcode=opcode) for number, opcode in enumerate(opcodes)])
+    assert len(arrivals) == len(opcodes)
+    trimmed = [each for each in arrivals if each.dscp == TRIMMED_LASTHOP]
+    assert {opcodes[each.number] for each in trimmed} == set(opcodes)
 
 
 def test_srv6_is_trimmed_behind_the_inner_headers():

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 // Copyright The Soft-MRC authors
 //
-// A tc action for packets that found their queue full. It trims an MRC packet as section 7.5.3 of
-// the specification describes, and passes it to the next action. Anything else is dropped.
+// A tc action for packets that found their queue full. It trims a packet of MRC, or of Soft-MRC's
+// RC extension, as section 7.5.3 of the specification describes, and passes it to the next action.
+// Anything else is dropped.
 
 #include <linux/bpf.h>
 #include <linux/if_ether.h>
@@ -23,8 +24,8 @@
 // The UDP header, BTH, METH, TSETH and RETH.
 #define KEPT_OF_DATAGRAM 44
 
-#define MRC_OPCODE_MASK 0xe0
-#define MRC_OPCODES 0xc0
+// MRC has the opcodes from here to 0xdf, and the extension has the rest.
+#define FIRST_OPCODE 0xc0
 
 // Returns the offset of the IPv6 header that carries MRC, or 0. With SRv6 it is the inner one.
 static __always_inline __u32 find_mrc(struct __sk_buff* skb) {
@@ -54,7 +55,7 @@ static __always_inline __u32 find_mrc(struct __sk_buff* skb) {
         bpf_skb_load_bytes(skb, offset + sizeof(ip) + sizeof(struct udphdr), &opcode, 1)) {
         return 0;
     }
-    return (opcode & MRC_OPCODE_MASK) == MRC_OPCODES ? offset : 0;
+    return opcode >= FIRST_OPCODE ? offset : 0;
 }
 
 static __always_inline bool correct_payload_length(struct __sk_buff* skb, __u32 ip_offset) {
