@@ -105,15 +105,26 @@ def device_and_port_can_be_queried():
     assert "Invalid" not in str(port), port
 
 
-def post_send_refuses_a_send_and_then_writes():
+def post_send_refuses_an_invalidation_and_then_writes():
     def post(sender, receiver):
         try:
-            sender.qp.post_send(sender.request(e.IBV_WR_SEND, receiver))
+            sender.qp.post_send(sender.request(e.IBV_WR_SEND_WITH_INV, receiver))
         except PyverbsRDMAError as error:
             assert error.error_code == errno.EOPNOTSUPP, error
         else:
-            raise AssertionError("a Send was accepted")
+            raise AssertionError("a Send with Invalidate was accepted")
         sender.qp.post_send(sender.request(e.IBV_WR_RDMA_WRITE, receiver))
+
+    check_write(post)
+
+
+def post_send_sends_into_a_receive():
+    def post(sender, receiver):
+        whole = SGE(receiver.mr.buf, SIZE, receiver.mr.lkey)
+        receiver.qp.post_recv(RecvWR(wr_id=9, num_sge=1, sg=[whole]))
+        sender.qp.post_send(sender.request(e.IBV_WR_SEND, receiver))
+        completion = receiver.await_completion()
+        assert (completion.wr_id, completion.byte_len) == (9, SIZE)
 
     check_write(post)
 
@@ -137,7 +148,8 @@ def wr_calls_write_with_immediate():
 
 CASES = (
     device_and_port_can_be_queried,
-    post_send_refuses_a_send_and_then_writes,
+    post_send_refuses_an_invalidation_and_then_writes,
+    post_send_sends_into_a_receive,
     wr_calls_write_with_immediate,
 )
 

@@ -62,7 +62,7 @@ def outcome_of(test):
 
 
 def judge(name, kind, words):
-    """Returns whether that is as listed, and the feature that MRC lacks."""
+    """Returns whether that is as listed, and the feature that the device lacks."""
     for feature, entry in LACKING.items():
         if any(fnmatch.fnmatch(name, pattern) for pattern in entry["tests"]):
             return kind != "passed" and bool(re.search(entry["words"], words)), feature

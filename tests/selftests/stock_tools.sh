@@ -16,7 +16,9 @@ CASES=(
 	ib_write_bw_with_several_qps_lists_and_inline_data
 	ib_write_bw_in_both_directions
 	ib_write_lat_plays_ping_pong
-	ib_send_bw_and_ib_read_bw_fail_at_once
+	ib_send_bw_sends_every_byte
+	ib_read_bw_reads_every_byte
+	ib_atomic_bw_executes_each_once
 	provider_exports_no_cxx_symbols
 	write_check_picks_routable_addresses
 	write_check_loops_back_by_default
@@ -43,6 +45,14 @@ delivers() { # BYTES COMMAND...
 	contains "$((after - before)) bytes placed" "^$1 "
 }
 
+# The same for any counter, even one that `rdma statistic` has no room for.
+raises() { # DEVICE NAME AMOUNT COMMAND...
+	local file=/sys/class/infiniband/$1/hw_counters/$2 before
+	before=$(<"$file")
+	"${@:4}"
+	contains "$(($(<"$file") - before)) more of $2" "^$3 "
+}
+
 # Checks that the command fails, and why.
 fails_with() { # REGEX COMMAND...
 	local output status=0
@@ -54,7 +64,7 @@ ibv_devinfo_describes_the_device() {
 	local output pattern
 	output=$(ibv_devinfo -v -d mrc_a)
 	for pattern in 'state:\s+PORT_ACTIVE' 'link_layer:\s+Ethernet' 'active_mtu:\s+4096' \
-		'max_qp_wr:\s+32768' 'atomic_cap:\s+ATOMIC_NONE' 'vendor_id:\s+0x0*[1-9a-f]' \
+		'max_qp_wr:\s+32768' 'atomic_cap:\s+ATOMIC_HCA' 'vendor_id:\s+0x0*[1-9a-f]' \
 		'node_guid:\s+[0:]*[1-9a-f]' 'fd00:a::2, RoCE v2'; do
 		contains "$output" "$pattern"
 	done
@@ -117,9 +127,16 @@ ib_write_lat_plays_ping_pong() {
 	delivers $((200 * 8)) fabric perftest mrc ib_write_lat -s 8 -n 200
 }
 
-ib_send_bw_and_ib_read_bw_fail_at_once() {
-	fails_with 'ib_send_bw failed' fabric perftest mrc ib_send_bw -n 10
-	fails_with 'ib_read_bw failed' fabric perftest mrc ib_read_bw -n 10
+ib_send_bw_sends_every_byte() {
+	delivers $((100 * 65536)) fabric perftest mrc ib_send_bw -s 65536 -n 100
+}
+
+ib_read_bw_reads_every_byte() {
+	raises mrc_a rx_data_bytes $((100 * 65536)) fabric perftest mrc ib_read_bw -s 65536 -n 100
+}
+
+ib_atomic_bw_executes_each_once() {
+	raises mrc_b ext_rx_atomics 100 fabric perftest mrc ib_atomic_bw -n 100
 }
 
 provider_exports_no_cxx_symbols() {

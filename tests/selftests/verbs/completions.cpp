@@ -143,8 +143,8 @@ TEST_F(Completions, destroying_a_cq_awaits_its_acknowledgements) {
 
 TEST_F(Completions, destroying_a_qp_awaits_its_acknowledgements) {
     Connection connection;
-    connection.post({.immediate = 1});
-    ibv_async_event event = take_event(connection.b.port, IBV_EVENT_QP_FATAL);
+    connection.post_edited({.length = 1}, [](ibv_send_wr& request) { request.wr.rdma.rkey ^= 1; });
+    ibv_async_event event = take_event(connection.b.port, IBV_EVENT_QP_ACCESS_ERR);
     expect_destroy_to_await([&] { return ibv_destroy_qp(connection.b.endpoint.qp.release()); },
                             [&] { ibv_ack_async_event(&event); });
 }

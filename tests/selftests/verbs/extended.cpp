@@ -39,7 +39,8 @@ protected:
             .qp_type = IBV_QPT_RC,
             .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
             .pd = side.port.pd.get(),
-            .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM,
+            .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
+                              IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD,
         };
         endpoint.qp.reset(check(ibv_create_qp_ex(side.port.context.get(), &qp_attr), "create QP"));
         endpoint.recv_cq.reset(qp_attr.recv_cq);
@@ -151,9 +152,18 @@ TEST_F(Extended, one_fault_refuses_the_whole_batch) {
         fault();
         return ibv_wr_complete(qp);
     };
-    EXPECT_EQ(result_with([&] { ibv_wr_send(qp); }), EOPNOTSUPP);
-    EXPECT_EQ(result_with([&] { ibv_wr_rdma_read(qp, 0, 0); }), EOPNOTSUPP);
-    EXPECT_EQ(result_with([&] { ibv_wr_atomic_fetch_add(qp, 0, 0, 1); }), EOPNOTSUPP);
+    EXPECT_EQ(result_with([&] { ibv_wr_send_inv(qp, 0); }), EOPNOTSUPP);
+    EXPECT_EQ(result_with([&] { ibv_wr_local_inv(qp, 0); }), EOPNOTSUPP);
+    EXPECT_EQ(result_with([&] {
+                  ibv_wr_rdma_read(qp, 0, 0);
+                  ibv_wr_set_inline_data(qp, connection->a.buffer.bytes.data(), 8);
+              }),
+              EINVAL);
+    EXPECT_EQ(result_with([&] {
+                  ibv_wr_atomic_fetch_add(qp, 0, 0, 1);
+                  set_sge(0, 7);
+              }),
+              EINVAL);
     EXPECT_EQ(result_with([&] {
                   add_write(51, 0);
                   ibv_wr_set_inline_data(qp, connection->a.buffer.bytes.data(), 513);

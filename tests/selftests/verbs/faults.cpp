@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "support/fixture.h"
+#include "support/raw_sender.h"
 
 namespace selftest {
 namespace {
@@ -140,11 +141,37 @@ TEST_F(Faults, qp_without_remote_write_refuses_writes) {
     expect_responder_failure(connection.b, IBV_EVENT_QP_ACCESS_ERR, "rx_access_denied");
 }
 
-TEST_F(Faults, immediate_without_a_receive_is_fatal) {
-    Connection connection;
+TEST_F(Faults, immediate_without_a_receive_or_rnr_retries_fails_the_sender_alone) {
+    Connection connection({.connected = false});
+    const Side& a = connection.a;
+    Transition without_retries = to_rts();
+    without_retries.attr.rnr_retry = 0;
+    a.endpoint.modify(to_init());
+    a.endpoint.modify(to_rtr(a.port, connection.b.endpoint.address()));
+    a.endpoint.modify(without_retries);
+    connection.b.endpoint.connect(a.endpoint.address());
+
     connection.post({.immediate = 1});
-    connection.complete(IBV_WC_REM_OP_ERR);
-    expect_responder_failure(connection.b, IBV_EVENT_QP_FATAL, "rx_no_receive");
+    connection.complete(IBV_WC_RNR_RETRY_EXC_ERR);
+    EXPECT_EQ(a.state(), IBV_QPS_ERR);
+    EXPECT_EQ(a.counters["ext_rnr_retries_exceeded"], 1U);
+    EXPECT_EQ(connection.b.state(), IBV_QPS_RTS);
+    EXPECT_GE(connection.b.counters["ext_tx_rnr_naks"], 1U);
+}
+
+TEST_F(Faults, immediate_without_a_receive_is_fatal_to_an_mrc_qp) {
+    Connection connection({.connected = false});
+    RawSender responder(connection, MRC_QP_KIND_MRC);
+    responder.connect();
+    ibv_send_wr immediate{.opcode = IBV_WR_RDMA_WRITE_WITH_IMM};
+    ibv_send_wr* refused = nullptr;
+    ASSERT_EQ(ibv_post_send(connection.b.qp(), &immediate, &refused), 0);
+
+    EXPECT_EQ(await_completion(connection.b.endpoint.send_cq.get()).status, IBV_WC_REM_OP_ERR);
+    EXPECT_TRUE(responder.has_failed());
+    EXPECT_GE(connection.a.counters["rx_no_receive"], 1U);
+    EXPECT_GE(connection.a.counters["tx_naks"], 1U);
+    EXPECT_EQ(connection.a.counters["ext_tx_packets"], 0U);
 }
 
 TEST_F(Faults, unequal_path_mtus_fail_instead_of_hanging) {

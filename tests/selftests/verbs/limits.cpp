@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
-// What MRC leaves out is refused by the call itself, and each advertised limit is true.
+// What the device lacks is refused by the call itself, and each advertised limit is true.
 
 #include <array>
 #include <fstream>
 
 #include "support/fixture.h"
+#include "support/raw_sender.h"
 
 namespace selftest {
 namespace {
@@ -40,10 +41,8 @@ void expect_unharmed(Connection& connection) {
 
 TEST_F(Limits, other_opcodes_and_flags_are_refused) {
     Connection connection;
-    for (const ibv_wr_opcode opcode :
-         {IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_SEND_WITH_INV, IBV_WR_RDMA_READ,
-          IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_WRITE,
-          IBV_WR_LOCAL_INV, IBV_WR_BIND_MW, IBV_WR_TSO, IBV_WR_DRIVER1}) {
+    for (const ibv_wr_opcode opcode : {IBV_WR_SEND_WITH_INV, IBV_WR_ATOMIC_WRITE, IBV_WR_LOCAL_INV,
+                                       IBV_WR_BIND_MW, IBV_WR_TSO, IBV_WR_DRIVER1}) {
         EXPECT_EQ(connection.try_post({.length = 8},
                                       [&](ibv_send_wr& request) { request.opcode = opcode; }),
                   EOPNOTSUPP)
@@ -54,11 +53,30 @@ TEST_F(Limits, other_opcodes_and_flags_are_refused) {
     expect_unharmed(connection);
 }
 
+TEST_F(Limits, mrc_qp_takes_only_writes) {
+    Connection connection({.connected = false});
+    RawSender sender(connection, MRC_QP_KIND_MRC);
+    sender.connect();
+    for (const ibv_wr_opcode opcode : {IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_READ,
+                                       IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD}) {
+        ibv_sge sge{};
+        ibv_send_wr request = connection.request({.length = 8}, sge);
+        request.opcode = opcode;
+        ibv_send_wr* refused = nullptr;
+        EXPECT_EQ(sender.qp.sends().post(&request, &refused), EOPNOTSUPP) << "opcode " << opcode;
+    }
+    ASSERT_EQ(sender.try_post(100), 0);
+    connection.expect(0, 0, 100);
+    EXPECT_EQ(sender.await_status(), IBV_WC_SUCCESS);
+    EXPECT_TRUE(connection.intact());
+    EXPECT_EQ(connection.a.counters["ext_tx_packets"], 0U);
+}
+
 TEST_F(Limits, chain_is_posted_up_to_the_refused_request) {
     Connection connection;
     std::array<ibv_sge, 2> sges{};
     ibv_send_wr third = connection.request({.offset = 200, .length = 50}, sges[0]);
-    ibv_send_wr second{.next = &third, .opcode = IBV_WR_SEND};
+    ibv_send_wr second{.next = &third, .opcode = IBV_WR_SEND_WITH_INV};
     ibv_send_wr first = connection.request({.length = 50, .flags = 0}, sges[1]);
     first.next = &second;
 
@@ -80,7 +98,7 @@ TEST_F(Limits, other_kinds_of_qp_are_refused) {
                             [](auto& attr) {
                                 attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
                                 attr.send_ops_flags =
-                                    IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_SEND;
+                                    IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_SEND_WITH_INV;
                             }),
               EOPNOTSUPP);
     EXPECT_EQ(try_create_qp(side,
@@ -96,24 +114,25 @@ TEST_F(Limits, other_kinds_of_qp_are_refused) {
 TEST_F(Limits, missing_verbs_are_neither_advertised_nor_accepted) {
     const Side side({"mrc_a"}, {}, 0);
     const ibv_device_attr limits = limits_of(side.port);
-    EXPECT_EQ(limits.atomic_cap, IBV_ATOMIC_NONE);
-    EXPECT_EQ(limits.max_srq + limits.max_ah + limits.max_mw + limits.max_mcast_grp, 0);
+    EXPECT_FALSE(limits.device_cap_flags & (IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_XRC));
+    EXPECT_EQ(limits.max_ah + limits.max_mw + limits.max_mcast_grp, 0);
 
     ibv_pd* pd = side.port.pd.get();
     ibv_srq_init_attr srq_attr{.attr = {.max_wr = 1, .max_sge = 1}};
-    EXPECT_EQ(refusal(ibv_create_srq(pd, &srq_attr)), EOPNOTSUPP);
+    ibv_srq* srq = check(ibv_create_srq(pd, &srq_attr), "cannot create an SRQ");
+    EXPECT_EQ(ibv_modify_srq(srq, &srq_attr.attr, IBV_SRQ_MAX_WR), EOPNOTSUPP);
+    EXPECT_EQ(ibv_destroy_srq(srq), 0);
     ibv_ah_attr path = to_rtr(side.port, side.endpoint.address()).attr.ah_attr;
     EXPECT_EQ(refusal(ibv_create_ah(pd, &path)), EOPNOTSUPP);
     EXPECT_EQ(refusal(ibv_alloc_mw(pd, IBV_MW_TYPE_1)), EOPNOTSUPP);
     EXPECT_EQ(refusal(ibv_reg_dmabuf_mr(pd, 0, 4096, 0, -1, Buffer::kWritable)), EOPNOTSUPP);
     EXPECT_EQ(refusal(ibv_reg_mr(pd, side.buffer.bytes.data(), 1, IBV_ACCESS_ON_DEMAND)),
               EOPNOTSUPP);
-    EXPECT_EQ(ibv_resize_cq(side.endpoint.send_cq.get(), 1024), EOPNOTSUPP);
     ibv_cq_init_attr_ex stamped{.cqe = 1, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
     EXPECT_EQ(refusal(ibv_create_cq_ex(side.port.context.get(), &stamped)), EOPNOTSUPP);
 }
 
-TEST_F(Limits, rights_that_mrc_never_uses_are_accepted) {
+TEST_F(Limits, region_with_every_right_takes_writes) {
     Connection connection;
     const Buffer target(connection.b.port, 100, 0,
                         Buffer::kWritable | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC |
@@ -150,12 +169,45 @@ TEST_F(Limits, queues_reach_their_maximum_and_no_further) {
     EXPECT_EQ(try_create_cq(0, 0), EINVAL);
     EXPECT_EQ(try_create_cq(-1, 0), EINVAL);
     EXPECT_EQ(try_create_cq(1, side.port.context->num_comp_vectors), EINVAL);
+
+    ibv_cq* cq = side.endpoint.send_cq.get();
+    EXPECT_EQ(ibv_resize_cq(cq, limits.max_cqe), 0);
+    EXPECT_EQ(ibv_resize_cq(cq, limits.max_cqe + 1), EINVAL);
+    EXPECT_EQ(ibv_resize_cq(cq, 0), EINVAL);
+
+    const auto try_create_srq = [&](uint32_t receives, uint32_t sges) {
+        ibv_srq_init_attr attr{.attr = {.max_wr = receives, .max_sge = sges}};
+        ibv_srq* srq = ibv_create_srq(side.port.pd.get(), &attr);
+        return srq ? ibv_destroy_srq(srq) : errno;
+    };
+    EXPECT_EQ(try_create_srq(limits.max_srq_wr, 1), 0);
+    EXPECT_EQ(try_create_srq(limits.max_srq_wr + 1, 1), EINVAL);
+    EXPECT_EQ(try_create_srq(1, limits.max_srq_sge), 0);
+    EXPECT_EQ(try_create_srq(1, limits.max_srq_sge + 1), EINVAL);
+}
+
+TEST_F(Limits, outstanding_reads_reach_their_maximum_and_no_further) {
+    const Side side({"mrc_a"}, {}, 0);
+    const ibv_device_attr limits = limits_of(side.port);
+    EXPECT_EQ(limits.atomic_cap, IBV_ATOMIC_HCA);
+    const auto expect_maximum = [&](Transition step, uint8_t ibv_qp_attr::*field, int maximum) {
+        EXPECT_EQ(maximum, 128);
+        step.attr.*field = maximum + 1;
+        EXPECT_EQ(side.endpoint.try_modify(step), EINVAL);
+        step.attr.*field = maximum;
+        EXPECT_EQ(side.endpoint.try_modify(step), 0);
+    };
+    side.endpoint.modify(to_init());
+    expect_maximum(to_rtr(side.port, side.endpoint.address()), &ibv_qp_attr::max_dest_rd_atomic,
+                   limits.max_qp_rd_atom);
+    expect_maximum(to_rts(), &ibv_qp_attr::max_rd_atomic, limits.max_qp_init_rd_atom);
 }
 
 TEST_F(Limits, requests_beyond_the_granted_sizes_are_refused) {
     Connection connection(
         {.queues = {.cap = {.max_send_wr = 4, .max_send_sge = 2, .max_inline_data = 40}}});
     const ibv_qp_cap granted = connection.a.query(IBV_QP_CAP).cap;
+    EXPECT_GE(granted.max_inline_data, 8U * 40);
     std::vector<ibv_sge> sges(granted.max_send_sge + 1, connection.a.buffer.sge(0, 1));
     const auto try_sges = [&](size_t count) {
         return connection.try_post({}, [&](ibv_send_wr& request) {

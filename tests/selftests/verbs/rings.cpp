@@ -12,13 +12,14 @@ namespace {
 struct Malformation {
     const char* name;
     mrc_send_wqe wqe;
+    mrc_qp_kind kind = MRC_QP_KIND_RC;
 };
 
 using MalformedWqe = With<OnDirectLink, Malformation>;
 
 TEST_P(MalformedWqe, fails_after_the_writes_before_it) {
     Connection connection({.connected = false});
-    RawSender sender(connection);
+    RawSender sender(connection, GetParam().kind);
     sender.connect();
     ASSERT_EQ(sender.try_post(100000), 0);
     connection.expect(0, 0, 100000);
@@ -34,7 +35,11 @@ TEST_P(MalformedWqe, fails_after_the_writes_before_it) {
 }
 
 constexpr Malformation kMalformations[] = {
-    {"opcode", {.opcode = 3}},
+    {"no_opcode", {}},
+    {"opcode", {.opcode = MRC_WQE_FETCH_ADD + 1}},
+    {"send_on_an_mrc_qp", {.opcode = MRC_WQE_SEND}, MRC_QP_KIND_MRC},
+    {"read_on_an_mrc_qp", {.opcode = MRC_WQE_READ}, MRC_QP_KIND_MRC},
+    {"inline_read", {.opcode = MRC_WQE_READ, .flags = MRC_WQE_INLINE}},
     {"flags", {.opcode = MRC_WQE_WRITE, .flags = 0x80}},
     {"sge_count", {.opcode = MRC_WQE_WRITE, .num_sge = 0xffff}},
     {"inline_length",

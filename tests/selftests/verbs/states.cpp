@@ -128,8 +128,9 @@ TEST_F(States, reset_drops_old_work_silently) {
 
 TEST_F(States, failed_qps_work_again_after_reset) {
     Connection connection;
-    connection.post({.immediate = 1});
-    connection.complete(IBV_WC_REM_OP_ERR);
+    connection.post_edited({.length = 1}, [](ibv_send_wr& request) { request.wr.rdma.rkey ^= 1; });
+    connection.complete(IBV_WC_REM_ACCESS_ERR);
+    ASSERT_EQ(connection.b.state(), IBV_QPS_ERR);
 
     connection.reset();
     connection.connect({.mtu = IBV_MTU_1024});
