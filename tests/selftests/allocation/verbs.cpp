@@ -3,10 +3,13 @@
 // Each allocation of each verb fails in turn. The driver checks its own counts when the device
 // goes, and kmemleak checks the rest when the guest ends.
 
+#include <algorithm>
+
 #include "allocation/injection.h"
 #include "core/completion_queue.h"
 #include "core/error.h"
 #include "core/queue_pair.h"
+#include "core/shared_receive_queue.h"
 #include "support/memory.h"
 
 namespace selftest {
@@ -57,6 +60,53 @@ TEST_F(Verbs, that_create_leave_nothing) {
                               .qp_type = IBV_QPT_RC};
         return ibv_create_qp(port.pd.get(), &attr);
     });
+
+    using SrqHandle =
+        std::unique_ptr<ibv_srq, decltype([](ibv_srq* srq) { ibv_destroy_srq(srq); })>;
+    const auto create_srq = [&] {
+        ibv_srq_init_attr attr{.attr = {.max_wr = 1024, .max_sge = 4}};
+        return ibv_create_srq(port.pd.get(), &attr);
+    };
+    fail_each_in_creating<SrqHandle>("SRQ", create_srq);
+
+    const SrqHandle srq(create_srq());
+    fail_each_in_creating<Qp>("QP with an SRQ", [&] {
+        ibv_qp_init_attr attr{.send_cq = cq.get(),
+                              .recv_cq = cq.get(),
+                              .srq = srq.get(),
+                              .cap = {.max_send_wr = 256, .max_send_sge = 1},
+                              .qp_type = IBV_QPT_RC};
+        return ibv_create_qp(port.pd.get(), &attr);
+    });
+}
+
+TEST_F(Verbs, cq_works_after_a_failed_resize) {
+    std::optional<Connection> connection(std::in_place);
+    const auto cq = [&] { return connection->a.endpoint.send_cq.get(); };
+    const auto state = [&] {
+        EXPECT_NO_THROW(connection->write({.length = 1}));
+        return std::to_string(cq()->cqe);
+    };
+    fail_each_allocation({"resize CQ", [&] { return ibv_resize_cq(cq(), 1024); },
+                          [&] { connection.emplace(); }, state});
+}
+
+TEST_F(Verbs, region_stays_after_a_failed_reregistration) {
+    const Port port("mrc_a");
+    const mrc::Device device(port.context->cmd_fd);
+    std::vector<uint8_t> memory(64 * kKiB, 1);
+    Mr mr;
+    const auto renew = [&] { mr.reset(ibv_reg_mr(port.pd.get(), memory.data(), 1, 0)); };
+    // The second pins the pages anew too, as they were not pinned for writing.
+    for (const uint32_t change : {IBV_REREG_MR_CHANGE_TRANSLATION, IBV_REREG_MR_CHANGE_ACCESS}) {
+        const auto reregister = [&] {
+            device.reregister_mr(mr->handle, change, 0, memory.data(), memory.size(),
+                                 Buffer::kWritable);
+        };
+        renew();
+        fail_each_allocation({"re-register", [&] { return mrc::errno_of(reregister); }, renew,
+                              [] { return std::to_string(pinned_kib()); }});
+    }
 }
 
 TEST_F(Verbs, that_modify_do_all_or_nothing) {
@@ -115,6 +165,14 @@ TEST_F(Verbs, that_destroy_can_be_repeated) {
     fail_each_allocation(
         {"destroy CQ", [&] { return mrc::errno_of([&] { cq->destroy(); }); }, renew_cq});
 
+    std::optional<mrc::SharedReceiveQueue> srq;
+    const auto renew_srq = [&] {
+        srq.emplace(device, port.pd->handle, ibv_srq_attr{.max_wr = 16}, nullptr);
+    };
+    renew_srq();
+    fail_each_allocation(
+        {"destroy SRQ", [&] { return mrc::errno_of([&] { srq->destroy(); }); }, renew_srq});
+
     Pd pd(ibv_alloc_pd(port.context.get()));
     fail_each_allocation({"free PD", [&] { return ibv_dealloc_pd(pd.get()) ?: !pd.release(); },
                           [&] { pd.reset(ibv_alloc_pd(port.context.get())); }});
@@ -137,6 +195,50 @@ TEST_F(Verbs, writes_arrive_while_a_tenth_of_atomic_allocations_fail) {
 
     EXPECT_TRUE(connection.intact());
     EXPECT_GE(connection.a.counters["tx_no_memory"], 1U);
+}
+
+// Both ends of a response stream are made on first use, so each round has a new connection.
+TEST_F(Verbs, sends_reads_and_atomics_work_while_a_tenth_of_atomic_allocations_fail) {
+    constexpr size_t kLength = 8 * kKiB;
+    constexpr int kRights = Buffer::kWritable | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+    prepare_injection();
+    set_injection("failslab/ignore-gfp-wait", "Y");
+    set_injection("failslab/times", "-1");
+    for (int round = 0; round < 32 && !HasFailure(); round++) {
+        Connection connection({.bytes = kLength, .path = {.access = kRights}, .access = kRights});
+        const Buffer copy(connection.a.port, kLength);
+        const Buffer counter(connection.b.port, sizeof(uint64_t), 0, kRights);
+        const Buffer original(connection.a.port, sizeof(uint64_t));
+        ibv_sge room = connection.b.buffer.sge(0, kLength);
+        ibv_recv_wr receive{.sg_list = &room, .num_sge = 1};
+        ibv_recv_wr* refused = nullptr;
+        ASSERT_EQ(ibv_post_recv(connection.b.qp(), &receive, &refused), 0);
+
+        set_injection("failslab/probability", "10");
+        EXPECT_NO_THROW({
+            connection.post_edited({.length = kLength},
+                                   [](ibv_send_wr& request) { request.opcode = IBV_WR_SEND; });
+            connection.post_edited({.length = kLength}, [&](ibv_send_wr& request) {
+                request.opcode = IBV_WR_RDMA_READ;
+                *request.sg_list = copy.sge(0, kLength);
+            });
+            connection.post_edited({.length = sizeof(uint64_t)}, [&](ibv_send_wr& request) {
+                request.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD;
+                *request.sg_list = original.sge(0, sizeof(uint64_t));
+                request.wr.atomic.remote_addr = counter.address();
+                request.wr.atomic.rkey = counter.mr->rkey;
+                request.wr.atomic.compare_add = 1;
+            });
+            connection.complete();
+        });
+        set_injection("failslab/probability", "0");
+
+        connection.expect(0, 0, kLength);
+        EXPECT_TRUE(connection.intact());
+        EXPECT_TRUE(std::ranges::equal(copy.bytes, connection.a.buffer.bytes));
+        EXPECT_EQ(*reinterpret_cast<const uint64_t*>(counter.bytes.data()), 1U);
+        EXPECT_EQ(connection.b.counters["ext_rx_atomics"], 1U);
+    }
 }
 
 }  // namespace

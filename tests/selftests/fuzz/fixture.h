@@ -11,6 +11,31 @@
 
 namespace selftest {
 
+inline constexpr int kRemoteRights =
+    IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+inline constexpr int kAllRights = IBV_ACCESS_LOCAL_WRITE | kRemoteRights;
+
+inline bool is_atomic(ibv_wr_opcode opcode) {
+    return opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+}
+
+// Turns a write into any operation on the same remote memory. A Read or an atomic gets `landing`
+// for its buffer.
+inline void make_any_operation(ibv_send_wr& request, ibv_sge landing, Dice& dice) {
+    request.opcode = dice.pick({IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM,
+                                IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_READ,
+                                IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD});
+    if (is_atomic(request.opcode)) {
+        const auto target = request.wr.rdma;
+        request.wr.atomic = {(target.remote_addr + 7) & ~7UL, dice.any(), dice.any(), target.rkey};
+        landing.length = 8;
+    } else if (request.opcode != IBV_WR_RDMA_READ) {
+        return;
+    }
+    request.sg_list[0] = landing;
+    request.num_sge = 1;
+}
+
 // A device on dummy netdevs, in a network namespace of its own: no packet can leave, whatever
 // its address, and several fuzzers can run at once.
 class Fuzz : public testing::Test {

@@ -4,12 +4,14 @@
 // nearly right and have the right iCRC, so that they get far.
 
 #include <arpa/inet.h>
+#include <net/ethernet.h>
 #include <netinet/icmp6.h>
 #include <netinet/udp.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <iostream>
 
@@ -27,6 +29,9 @@ using Bytes = std::vector<uint8_t>;
 constexpr uint16_t kUdpPort = 4971;
 constexpr uint32_t kPathMtu = 256;
 constexpr int kPacketsPerSeed = 400;
+constexpr uint32_t kNobody = 1;
+// Where the forger asks B to begin its responses.
+constexpr uint32_t kResponsePsn = MRC_PSN_MASK - 8;
 
 // Hands packets to the stack, which loops them back.
 class Wire {
@@ -37,7 +42,7 @@ public:
     }
     Wire(const Wire&) = delete;
     ~Wire() {
-        for (const int fd : {raw6_, raw4_, icmp_, udp_}) {
+        for (const int fd : {raw6_, raw4_, icmp_, udp_, tap_}) {
             close(fd);
         }
     }
@@ -69,6 +74,21 @@ public:
         send_to(udp_, burst, to);
     }
 
+    // The next packet that has passed in this namespace, whoever sent it.
+    std::optional<mrc_packet> overhear() const {
+        std::array<uint8_t, 1024> bytes{};
+        for (ssize_t size = 0; (size = recv(tap_, bytes.data(), bytes.size(), MSG_DONTWAIT)) > 0;) {
+            mrc_frame frame;
+            mrc_packet packet;
+            if (mrc_frame_parse(&frame, bytes.data(), size) &&
+                mrc_wire_parse(&packet, bytes.data() + frame.udp_offset + MRC_UDP_SIZE,
+                               frame.length - MRC_UDP_SIZE) == MRC_PARSED) {
+                return packet;
+            }
+        }
+        return std::nullopt;
+    }
+
 private:
     static void send_to(int fd, const Bytes& bytes, const auto& to) {
         sendto(fd, bytes.data(), bytes.size(), 0, reinterpret_cast<const sockaddr*>(&to),
@@ -81,6 +101,7 @@ private:
     int raw4_ = socket(AF_INET, SOCK_RAW, IPPROTO_RAW);
     int icmp_ = socket(AF_INET6, SOCK_RAW, IPPROTO_ICMPV6);
     int udp_ = socket(AF_INET6, SOCK_DGRAM, 0);
+    int tap_ = socket(AF_PACKET, SOCK_DGRAM, htons(ETH_P_ALL));
 };
 
 class Forger {
@@ -95,10 +116,19 @@ public:
     void look_at_the_qps() {
         sent_psn_ = connection_.a.query(IBV_QP_SQ_PSN).sq_psn;
         expected_psn_ = connection_.b.query(IBV_QP_RQ_PSN).rq_psn;
+        // No query shows the PSN of the response that A awaits.
+        while (const auto packet = wire_.overhear()) {
+            if (packet->dest_qpn == kNobody &&
+                mrc_opcode_has(packet->opcode, MRC_OPCODE_ANSWERED)) {
+                awaited_ = *packet;
+            }
+        }
     }
 
     void send_one() {
-        const mrc_packet packet = dice_.one_in(2) ? request() : reply();
+        const mrc_packet packet = dice_.one_in(2)   ? request()
+                                  : dice_.one_in(4) ? response()
+                                                    : reply();
         mrc_frame frame = frame_around(packet);
         Bytes bytes = encode(frame, packet);
         if (dice_.one_in(32)) {
@@ -126,7 +156,7 @@ private:
             .psn = near(psn),
             .pkey = near<uint16_t>(MRC_DEFAULT_PKEY),
             .opcode =
-                dice_.one_in(wildness_) ? static_cast<uint8_t>(0xc0 + dice_.below(32)) : opcode,
+                dice_.one_in(wildness_) ? static_cast<uint8_t>(0xc0 + dice_.below(64)) : opcode,
             .solicited = dice_.one_in(2),
             .ack_request = dice_.one_in(2),
             .resent = dice_.one_in(4),
@@ -164,7 +194,76 @@ private:
         return packet;
     }
 
+    // A packet of a Send or of a Read's response.
+    void cut(mrc_packet& packet, uint32_t length, uint32_t index) {
+        if (mrc_opcode_has(packet.opcode, MRC_OPCODE_PAYLOAD)) {
+            packet.payload_length = dice_.one_in(wildness_)
+                                        ? dice_.below(kPathMtu + 2)
+                                        : std::min(length - index * kPathMtu, kPathMtu);
+        }
+        packet.data.offset = near(index * kPathMtu);
+        packet.data.length = near(length);
+    }
+
+    static uint32_t last_index(uint32_t length) { return length ? (length - 1) / kPathMtu : 0; }
+
+    // Most are whole, as a packet that continues no Send ends the connection.
+    mrc_packet send() {
+        const uint32_t length = dice_.below((dice_.one_in(8) ? 3 : 1) * kPathMtu + 1);
+        const uint32_t index = dice_.below(last_index(length) + 1);
+        const uint8_t opcode = mrc_opcode_for(dice_.pick({MRC_SEND, MRC_SEND_IMM}), index == 0,
+                                              index == last_index(length));
+        mrc_packet packet = blank(opcode, connection_.b.qp()->qp_num,
+                                  expected_psn_ + index + dice_.below(dice_.pick({2, 8})));
+        cut(packet, length, index);
+        return packet;
+    }
+
+    mrc_packet read_or_atomic() {
+        const uint8_t opcode =
+            dice_.pick({MRC_OP_READ, MRC_OP_READ, MRC_OP_COMPARE_SWAP, MRC_OP_FETCH_ADD});
+        mrc_packet packet = blank(opcode, connection_.b.qp()->qp_num,
+                                  expected_psn_ + dice_.below(dice_.pick({2, 8})));
+        const uint32_t length = opcode == MRC_OP_READ ? dice_.below(2000) : MRC_ATOMIC_SIZE;
+        RemoteAddress target = dice_.one_in(wildness_)
+                                   ? forbidden_[dice_.below(forbidden_.size())]
+                                   : connection_.b.buffer.remote(
+                                         dice_.below(connection_.b.buffer.bytes.size() - length));
+        if (opcode != MRC_OP_READ) {
+            packet.payload_length = sizeof(mrc_operands);
+            target.address = (target.address + 7) & ~7UL;
+        }
+        packet.data = {.va = near(target.address),
+                       .rkey = near(target.rkey),
+                       .length = near(length),
+                       .response_psn = near<u32>(kResponsePsn + dice_.below(4))};
+        return packet;
+    }
+
+    mrc_packet response() {
+        const uint32_t qpn = connection_.a.qp()->qp_num;
+        const mrc_data& asked = awaited_.data;
+        if (dice_.one_in(8)) {
+            return blank(MRC_OP_RESPONSE_PROBE, qpn, 0);
+        }
+        const uint32_t index = dice_.below(last_index(asked.length) + 1);
+        uint8_t opcode = MRC_OP_ATOMIC_RESPONSE;
+        if (dice_.one_in(wildness_)) {
+            opcode = MRC_OP_READ_RESPONSE_DENIED;
+        } else if (awaited_.opcode == MRC_OP_READ) {
+            opcode =
+                mrc_opcode_for(MRC_READ_RESPONSE, index == 0, index == last_index(asked.length));
+        }
+        mrc_packet packet = blank(opcode, qpn, asked.response_psn + index);
+        cut(packet, asked.length, index);
+        packet.data.rqmsn = near(asked.msn);
+        return packet;
+    }
+
     mrc_packet request() {
+        if (dice_.one_in(4)) {
+            return dice_.one_in(2) ? send() : read_or_atomic();
+        }
         if (!dice_.one_in(4)) {
             return write();
         }
@@ -177,14 +276,22 @@ private:
         return packet;
     }
 
+    // To A's requests, or to B's responses.
     mrc_packet reply() {
+        const bool to_responses = dice_.one_in(4);
         const auto recent = [&] {
-            return near<u32>(sent_psn_ - dice_.below(dice_.pick({4, 256})));
+            const uint32_t distance = dice_.below(dice_.pick({4, 256}));
+            return near<u32>(to_responses ? kResponsePsn + distance : sent_psn_ - distance);
         };
         const auto small = [&] { return near<s16>(static_cast<s16>(dice_.below(72) - 8)); };
-        mrc_packet packet = blank(dice_.pick({MRC_OP_SACK, MRC_OP_SACK, MRC_OP_NACK, MRC_OP_ACK}),
-                                  connection_.a.qp()->qp_num, recent());
-        if (packet.opcode == MRC_OP_SACK) {
+        const uint8_t opcode =
+            !to_responses && dice_.one_in(8)
+                ? MRC_OP_RNR_NAK
+                : dice_.pick({MRC_OP_SACK, MRC_OP_SACK, MRC_OP_NACK, MRC_OP_ACK});
+        const Side& addressee = to_responses ? connection_.b : connection_.a;
+        mrc_packet packet =
+            blank(mrc_opcode_on_stream(opcode, to_responses), addressee.qp()->qp_num, recent());
+        if (mrc_opcode_carries(packet.opcode, MRC_HEADER_SETH)) {
             packet.sack = {.bitmap = dice_.extreme(),
                            .cack_psn = recent(),
                            .entropy = static_cast<u32>(dice_.any()),
@@ -197,9 +304,11 @@ private:
                            .penalty = near<u8>(0),
                            .restore_window = dice_.one_in(8),
                            .probe_reply = dice_.one_in(8)};
-        } else if (packet.opcode == MRC_OP_NACK) {
+        } else if (mrc_opcode_carries(packet.opcode, MRC_HEADER_NETH)) {
             packet.nack = {recent(), static_cast<u32>(dice_.any()), near<u8>(dice_.below(12))};
-        } else if (packet.opcode == MRC_OP_ACK) {
+        } else if (packet.opcode == MRC_OP_RNR_NAK) {
+            packet.ack = {.syndrome = near<u8>(MRC_SYNDROME_RNR + 1 + dice_.below(12))};
+        } else if (mrc_opcode_carries(packet.opcode, MRC_HEADER_AETH)) {
             const bool nak = dice_.one_in(wildness_);
             packet.ack = {near<u32>(dice_.below(32)),
                           static_cast<u8>(nak ? 0x60 + dice_.below(5) : +MRC_SYNDROME_ACK)};
@@ -264,13 +373,14 @@ private:
     const uint64_t wildness_;
     uint32_t sent_psn_ = 0;
     uint32_t expected_psn_ = 0;
+    mrc_packet awaited_{.opcode = MRC_OP_READ};
 };
 
 // Without a real peer, the sender hears only forged replies.
-void begin_life(Connection& connection, Dice& dice) {
-    constexpr uint32_t kNobody = 1;
+void begin_life(Connection& connection, const Buffer& landing, Dice& dice) {
     const PathOptions path{.mtu = IBV_MTU_256,
-                           .first_psn = static_cast<uint32_t>(0xffffff - dice.below(400))};
+                           .first_psn = static_cast<uint32_t>(0xffffff - dice.below(400)),
+                           .access = kRemoteRights};
     Address a = connection.a.endpoint.address();
     Address b = connection.b.endpoint.address();
     if (!dice.one_in(4)) {
@@ -278,14 +388,26 @@ void begin_life(Connection& connection, Dice& dice) {
     }
     connection.a.endpoint.connect(b, path);
     connection.b.endpoint.connect(a, path);
-    connection.b.post_receives(dice.below(64));
+    const Buffer& target = connection.b.buffer;
+    for (uint64_t left = dice.below(dice.pick({4, 64})); left > 0; left--) {
+        // The second ends with the region, so that a byte too many shows in the guard.
+        const size_t tail = dice.one_in(16) ? dice.below(kPathMtu) : 2000;
+        std::array sges{target.sge(0, dice.below(300)),
+                        target.sge(target.bytes.size() - tail, tail)};
+        ibv_recv_wr receive{.sg_list = sges.data(), .num_sge = sges.size()};
+        ibv_recv_wr* refused = nullptr;
+        check(ibv_post_recv(connection.b.qp(), &receive, &refused), "cannot post a receive");
+    }
     for (uint64_t left = dice.below(32); left > 0; left--) {
-        connection.post_edited({.length = dice.below(2000),
-                                .immediate = dice.one_in(4) ? std::optional(1U) : std::nullopt});
+        const size_t length = dice.below(landing.bytes.size());
+        connection.post_edited({.length = length}, [&](ibv_send_wr& request) {
+            const size_t room = std::max<size_t>(length, MRC_ATOMIC_SIZE);
+            make_any_operation(request, landing.sge(landing.bytes.size() - room, length), dice);
+        });
     }
 }
 
-// Whatever the replies have said, each write completes once and in order.
+// Whatever the replies have said, each request completes once and in order.
 void end_life(Connection& connection) {
     connection.a.endpoint.modify(to_state(IBV_QPS_ERR));
     while (connection.due() > 0) {
@@ -303,19 +425,22 @@ TEST_F(Fuzz, packets) {
     beside_a_bystander(25, [&](Dice& dice) {
         Plan plan = plan_at(dice.one_in(4) ? kIpv4Address : kAddress);
         plan.bytes = 8 * kKiB;
+        plan.queues.cap.max_recv_sge = 2;
+        plan.access = kAllRights;
         plan.connected = false;
         Connection connection(plan);
         const Buffer unwritable(connection.b.port, kKiB, 0, IBV_ACCESS_LOCAL_WRITE);
+        const Buffer landing(connection.a.port, 2000, 0, IBV_ACCESS_LOCAL_WRITE);
         const Bytes source(connection.a.buffer.bytes.begin(), connection.a.buffer.bytes.end());
         Forger forger(dice, connection,
                       {unwritable.remote(), connection.a.buffer.remote(), bystander_target});
 
-        begin_life(connection, dice);
+        begin_life(connection, landing, dice);
         for (int sent = 0; sent < kPacketsPerSeed; sent++) {
             if (sent % 16 == 0) {
                 if (connection.a.state() == IBV_QPS_ERR || connection.b.state() == IBV_QPS_ERR) {
                     end_life(connection);
-                    begin_life(connection, dice);
+                    begin_life(connection, landing, dice);
                 }
                 forger.look_at_the_qps();
             }
@@ -324,13 +449,16 @@ TEST_F(Fuzz, packets) {
         end_life(connection);
 
         EXPECT_TRUE(connection.b.buffer.guards_are_blank());
+        EXPECT_TRUE(landing.guards_are_blank());
         EXPECT_TRUE(std::ranges::equal(source, connection.a.buffer.bytes));
         EXPECT_EQ(std::ranges::count(unwritable.bytes, Buffer::kBlank), kKiB);
     });
     EXPECT_EQ(run("cat /sys/class/infiniband/" + device + "/reorder_blocks/used"), "0\n");
     std::cout << "#" << counters.summary() << std::endl;
-    for (const char* reached : {"rx_out_of_order", "rx_nacks", "rx_decapsulated", "rx_bad_icrc",
-                                "rx_truncated", "rx_trimmed", "rx_bad_rkey", "icmp_too_big"}) {
+    for (const char* reached :
+         {"rx_out_of_order", "rx_nacks", "rx_decapsulated", "rx_bad_icrc", "rx_truncated",
+          "rx_trimmed", "rx_bad_rkey", "icmp_too_big", "ext_rx_sends", "ext_rx_reads",
+          "ext_rx_atomics", "ext_tx_rnr_naks", "ext_rx_rnr_naks", "ext_rx_stray_responses"}) {
         EXPECT_GE(counters[reached], 1U) << reached;
     }
 }

@@ -1,39 +1,124 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
-// A thread writes anything into a QP's rings while the driver works on them.
+// A thread writes anything into the rings of a QP, its CQ and its SRQ while the driver works on
+// them.
 
+#include <array>
+
+#include "core/error.h"
+#include "core/shared_receive_queue.h"
 #include "fuzz/fixture.h"
 #include "support/raw_sender.h"
 
 namespace selftest {
 namespace {
 
-void scribble_until_stopped(const std::stop_token& stop, RawSender& sender, uint64_t seed) {
+// A QP on side A that is connected to B. Only A's buffer may be written, and `source` may not.
+class Scribbled {
+public:
+    Scribbled(Connection& connection, bool shares_receives)
+        : a_(connection.a),
+          b_(connection.b),
+          device_(a_.port.context->cmd_fd),
+          cq_(device_, {.entries = 64}),
+          srq_(device_, a_.port.pd->handle, {.max_wr = 16, .max_sge = 2}, nullptr),
+          qp_(device_, {.type = IBV_QPT_RC,
+                        .pd = a_.port.pd->handle,
+                        .send_cq = cq_.handle(),
+                        .recv_cq = cq_.handle(),
+                        .cap = {16, 16, 2, 2},
+                        .srq = shares_receives ? std::optional(srq_.handle()) : std::nullopt}),
+          receives_(shares_receives ? srq_.receives() : qp_.receives()),
+          source(a_.port, kLongest, 0, 0) {
+        const PathOptions path{.access = kRemoteRights};
+        fill_pattern(source.bytes, 1);
+        modify(to_init(path));
+        modify(to_rtr(a_.port, b_.endpoint.address()));
+        modify(to_rts());
+        b_.endpoint.connect({a_.port.source.gid, qp_.number()}, path);
+    }
+
+    void modify(const Transition& step) { qp_.modify(step.attr, step.mask, nullptr); }
+    bool has_failed() const { return qp_.query(IBV_QP_STATE).qp_state == IBV_QPS_ERR; }
+
+    std::array<mrc::Ring, 3> rings() {
+        return {qp_.sends().ring(), receives_.ring(), cq_.completions().ring()};
+    }
+
+    void keep_busy(Dice& dice) {
+        send(dice);
+        receive(dice);
+        std::array<ibv_wc, 8> completions{};
+        std::ignore = cq_.completions().arm(dice.one_in(2));
+        std::ignore = cq_.completions().poll(completions.size(), completions.data());
+        ibv_poll_cq(b_.endpoint.recv_cq.get(), completions.size(), completions.data());
+        if (dice.one_in(32)) {
+            scribble(cq_.completions().ring(), dice);
+            mrc::errno_of([&] { cq_.resize(device_, 1 + dice.below(128)); });
+            srq_.modify({.srq_limit = static_cast<uint32_t>(dice.below(16))}, IBV_SRQ_LIMIT);
+        }
+
+        const mrc::Ring& ring = qp_.sends().ring();
+        ring.set_user_index(ring.user_index() + dice.one_in(64));
+        mrc::Command doorbell(UVERBS_OBJECT_QP, MRC_METHOD_QP_DOORBELL);
+        doorbell.handle(MRC_ATTR_QP_DOORBELL_HANDLE, qp_.handle());
+        doorbell.run(device_.fd(), "ring the doorbell");
+    }
+
+private:
+    static constexpr size_t kLongest = 20000;
+
+    void send(Dice& dice) {
+        ibv_sge room = b_.buffer.sge(0, kLongest);
+        ibv_recv_wr receive{.sg_list = &room, .num_sge = 1};
+        ibv_recv_wr* refused_receive = nullptr;
+        ibv_post_recv(b_.qp(), &receive, &refused_receive);
+
+        ibv_sge sge = source.sge(0, dice.below(kLongest));
+        ibv_send_wr request{.sg_list = &sge, .num_sge = 1, .send_flags = IBV_SEND_SIGNALED};
+        request.wr.rdma = {b_.buffer.address(), b_.buffer.mr->rkey};
+        make_any_operation(request, a_.buffer.sge(0, sge.length), dice);
+        ibv_send_wr* refused = nullptr;
+        std::ignore = qp_.sends().post(&request, &refused);
+    }
+
+    // The driver reads a receive only when a Send or an immediate comes for it.
+    void receive(Dice& dice) {
+        std::array sges{a_.buffer.sge(0, dice.below(kLongest)),
+                        a_.buffer.sge(a_.buffer.bytes.size() - kLongest, kLongest)};
+        ibv_recv_wr receive{.sg_list = sges.data(), .num_sge = sges.size()};
+        ibv_recv_wr* refused_receive = nullptr;
+        if (receives_.post(&receive, &refused_receive) != 0) {
+            return;
+        }
+        ibv_sge sge = b_.buffer.sge(0, dice.below(kLongest));
+        ibv_send_wr request{.sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND};
+        if (dice.one_in(2)) {
+            request = {.opcode = IBV_WR_RDMA_WRITE_WITH_IMM};
+        }
+        ibv_send_wr* refused = nullptr;
+        ibv_post_send(b_.qp(), &request, &refused);
+    }
+
+    const Side& a_;
+    const Side& b_;
+    mrc::Device device_;
+    mrc::CompletionQueue cq_;
+    mrc::SharedReceiveQueue srq_;
+    mrc::QueuePair qp_;
+    mrc::ReceiveRing& receives_;
+
+public:
+    const Buffer source;
+};
+
+void scribble_until_stopped(const std::stop_token& stop, const std::array<mrc::Ring, 3>& rings,
+                            uint64_t seed) {
     Dice dice(seed);
     while (!stop.stop_requested()) {
-        scribble(*dice.pick({&sender.qp.sends().ring(), &sender.qp.receives().ring(),
-                             &sender.cq.completions().ring()}),
-                 dice);
+        scribble(rings[dice.below(rings.size())], dice);
         std::this_thread::sleep_for(dice.below(200) * 1us);
     }
-}
-
-// Both ways, as the receive ring is read only for an immediate.
-void keep_busy(RawSender& sender, Dice& dice) {
-    const Side& b = sender.connection.b;
-    ibv_recv_wr receive{};
-    ibv_recv_wr* refused_receive = nullptr;
-    ibv_send_wr immediate{.opcode = IBV_WR_RDMA_WRITE_WITH_IMM};
-    ibv_send_wr* refused = nullptr;
-    ibv_wc completions[8];
-
-    std::ignore = sender.try_post(dice.below(20000));
-    if (sender.qp.receives().post(&receive, &refused_receive) == 0) {
-        ibv_post_send(b.qp(), &immediate, &refused);
-    }
-    std::ignore = sender.cq.completions().arm(dice.one_in(2));
-    std::ignore = sender.cq.completions().poll(8, completions);
-    sender.publish(sender.qp.sends().ring().user_index() + dice.one_in(64));
 }
 
 TEST_F(Fuzz, rings) {
@@ -41,24 +126,25 @@ TEST_F(Fuzz, rings) {
     const Counters counters((Port(device)));
     beside_a_bystander(40, [&](Dice& dice) {
         Plan plan = plan_at(kAddress);
+        plan.access = kAllRights;
         plan.connected = false;
         Connection connection(plan);
-        const std::vector source(connection.a.buffer.bytes.begin(),
-                                 connection.a.buffer.bytes.end());
-        RawSender sender(connection);
-        sender.connect();
+        Scribbled qp(connection, dice.one_in(2));
+        const std::vector source(qp.source.bytes.begin(), qp.source.bytes.end());
         {
-            const std::jthread scribbler(scribble_until_stopped, std::ref(sender), dice.any());
+            const std::jthread scribbler(scribble_until_stopped, qp.rings(), dice.any());
             // Some go on after the failure, when the driver flushes what it finds.
-            for (int step = 0; step < 1000 && !(sender.has_failed() && dice.one_in(8)); step++) {
-                keep_busy(sender, dice);
+            for (int step = 0; step < 1000 && !(qp.has_failed() && dice.one_in(8)); step++) {
+                qp.keep_busy(dice);
             }
-            sender.modify(to_state(dice.pick({IBV_QPS_RESET, IBV_QPS_ERR})));
+            qp.modify(to_state(dice.pick({IBV_QPS_RESET, IBV_QPS_ERR})));
         }
+        EXPECT_TRUE(connection.a.buffer.guards_are_blank());
         EXPECT_TRUE(connection.b.buffer.guards_are_blank());
-        EXPECT_TRUE(std::ranges::equal(source, connection.a.buffer.bytes));
+        EXPECT_TRUE(std::ranges::equal(source, qp.source.bytes));
     });
-    for (const char* reached : {"local_errors", "rx_immediates", "flushed_requests"}) {
+    for (const char* reached : {"local_errors", "rx_immediates", "flushed_requests", "ext_rx_sends",
+                                "ext_rx_reads", "ext_rx_atomics"}) {
         EXPECT_GE(counters[reached], 1U) << reached;
     }
 }

@@ -11,13 +11,14 @@
 #include "core/completion_queue.h"
 #include "core/error.h"
 #include "core/queue_pair.h"
+#include "core/shared_receive_queue.h"
 #include "fuzz/fixture.h"
 
 namespace selftest {
 namespace {
 
 constexpr size_t kZone = 64 * kKiB;
-constexpr int kCallsPerThread = 300;
+constexpr int kCallsPerThread = 400;
 
 // A few objects of a kind. One that is replaced lives on while the other thread uses it.
 template <typename Object>
@@ -60,10 +61,10 @@ public:
         using P = Program;
         Dice dice(seed);
         for (int call = 0; call < kCallsPerThread; call++) {
-            const auto verb =
-                dice.pick({&P::register_region, &P::create_cq, &P::create_qp, &P::destroy,
-                           &P::connect, &P::connect, &P::modify, &P::post, &P::post, &P::post,
-                           &P::post, &P::poll, &P::call_anything});
+            const auto verb = dice.pick(
+                {&P::register_region, &P::create_cq, &P::create_qp, &P::destroy, &P::connect,
+                 &P::connect, &P::modify, &P::post, &P::post, &P::post, &P::post, &P::post,
+                 &P::poll, &P::use_srq, &P::resize_cq, &P::change_region, &P::call_anything});
             mrc::errno_of([&] { (this->*verb)(dice); });
         }
     }
@@ -83,18 +84,66 @@ private:
         return dice.one_in(32) ? dice.pick({0U, 1U << 21, 1U << 31, ~0U}) : 1 + dice.below(usual);
     }
 
-    void register_region(Dice& dice) {
+    struct Extent {
+        const uint8_t* start;
+        uint64_t length;
+        uint32_t access;
+    };
+
+    Extent any_extent(Dice& dice) const {
         const bool writable = !dice.one_in(4);
         const size_t offset = dice.below(kZone);
-        const uint8_t* start = &memory_[(writable ? kZone : 2 * kZone) + offset];
-        const uint64_t length = dice.one_in(16) ? dice.pick<uint64_t>({0, 1UL << 63, ~0UL})
-                                                : 1 + dice.below(kZone - offset);
+        return {&memory_[(writable ? kZone : 2 * kZone) + offset],
+                dice.one_in(16) ? dice.pick<uint64_t>({0, 1UL << 63, ~0UL})
+                                : 1 + dice.below(kZone - offset),
+                writable ? dice.mostly<uint32_t>(kAllRights) : uint32_t{IBV_ACCESS_REMOTE_READ}};
+    }
+
+    void register_region(Dice& dice) {
+        const auto [start, length, access] = any_extent(dice);
         const uint64_t iova = dice.mostly(reinterpret_cast<uintptr_t>(start), 4);
-        const uint32_t access = writable ? dice.mostly(Buffer::kWritable) : IBV_ACCESS_REMOTE_READ;
         const ib_uverbs_reg_mr_resp made =
             device_.register_mr(pd(dice), start, length, iova, access);
         regions_.put(dice,
                      std::make_shared<Region>(Region{made.mr_handle, made.rkey, iova, length}));
+    }
+
+    // By now the handle may name a region of any zone, so the right to write comes only with
+    // new memory.
+    void change_region(Dice& dice) {
+        Region region = *regions_.any(dice);
+        Extent extent{.access = IBV_ACCESS_REMOTE_READ};
+        uint32_t changes = dice.one_in(2) ? IBV_REREG_MR_CHANGE_PD : 0;
+        if (dice.one_in(2)) {
+            extent = any_extent(dice);
+            changes |= IBV_REREG_MR_CHANGE_TRANSLATION | IBV_REREG_MR_CHANGE_ACCESS;
+            region.iova = reinterpret_cast<uintptr_t>(extent.start);
+            region.length = extent.length;
+        } else if (dice.one_in(4)) {
+            changes |= IBV_REREG_MR_CHANGE_ACCESS;
+        }
+        region.key = device_
+                         .reregister_mr(region.handle, changes, pd(dice), extent.start,
+                                        extent.length, extent.access)
+                         .rkey;
+        regions_.put(dice, std::make_shared<Region>(region));
+    }
+
+    void resize_cq(Dice& dice) {
+        const auto cq = cqs_.any(dice);
+        cq->resize(device_, size_up_to(dice, 64));
+    }
+
+    void use_srq(Dice& dice) {
+        const ibv_srq_attr attr{size_up_to(dice, 32), size_up_to(dice, 32), size_up_to(dice, 4)};
+        if (dice.one_in(2)) {
+            srqs_.put(dice,
+                      std::make_shared<mrc::SharedReceiveQueue>(device_, pd(dice), attr, nullptr));
+            return;
+        }
+        const auto srq = srqs_.any(dice);
+        srq->query();
+        srq->modify(attr, dice.mostly<int>(IBV_SRQ_LIMIT));
     }
 
     void create_cq(Dice& dice) {
@@ -113,7 +162,9 @@ private:
             .recv_cq = cqs_.any(dice)->handle(),
             .cap = {size_up_to(dice, 32), size_up_to(dice, 32), size_up_to(dice, 32),
                     size_up_to(dice, 32), size_up_to(dice, 512)},
-            .signal_all = dice.one_in(2)};
+            .signal_all = dice.one_in(2),
+            .kind = dice.one_in(8) ? MRC_QP_KIND_MRC : MRC_QP_KIND_RC,
+            .srq = dice.one_in(3) ? std::optional(srqs_.any(dice)->handle()) : std::nullopt};
         qps_.put(dice, std::make_shared<mrc::QueuePair>(device_, options));
     }
 
@@ -131,6 +182,9 @@ private:
             break;
         case 3:
             device_.free_pd(device_.allocate_pd() - dice.below(2));
+            break;
+        case 4:
+            srqs_.any(dice)->destroy();
             break;
         default:
             break;
@@ -165,7 +219,8 @@ private:
         const std::array ends{qps_.any(dice), qps_.any(dice)};
         const PathOptions path{.mtu = dice.pick({IBV_MTU_256, IBV_MTU_4096}),
                                .timeout = static_cast<uint8_t>(dice.below(20)),
-                               .first_psn = static_cast<uint32_t>(dice.below(1 << 24))};
+                               .first_psn = static_cast<uint32_t>(dice.below(1 << 24)),
+                               .access = kRemoteRights};
         for (const int end : {0, 1}) {
             const Address peer{port_.source.gid, ends[1 - end]->number()};
             for (const Transition& step : {to_state(IBV_QPS_RESET), to_init(path),
@@ -195,17 +250,25 @@ private:
         ibv_send_wr send{
             .sg_list = sges.data(),
             .num_sge = static_cast<int>(dice.below(3)),
-            .opcode = dice.pick({IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM}),
             .send_flags = dice.one_in(2) ? IBV_SEND_SIGNALED | IBV_SEND_SOLICITED : 0U,
         };
         send.wr.rdma = {
             target.iova + target.length - uint64_t{length} * send.num_sge + dice.one_in(32),
             target.key};
-        ibv_recv_wr receive{};
+        make_any_operation(send, sges[0], dice);
+
+        const uint64_t room = dice.mostly(target.length, 64);
+        std::array buffers{
+            ibv_sge{target.iova, static_cast<uint32_t>(room / 2), target.key},
+            ibv_sge{target.iova + room / 2,
+                    static_cast<uint32_t>(room - room / 2 + dice.one_in(32)), target.key}};
+        ibv_recv_wr receive{.sg_list = buffers.data(),
+                            .num_sge = dice.one_in(8) ? static_cast<int>(dice.below(2)) : 2};
         ibv_recv_wr* refused_receive = nullptr;
         ibv_send_wr* refused = nullptr;
         std::ignore = qps_.any(dice)->receives().post(&receive, &refused_receive);
         std::ignore = qp->sends().post(&send, &refused);
+        std::ignore = srqs_.any(dice)->receives().post(&receive, &refused_receive);
     }
 
     void poll(Dice& dice) {
@@ -250,6 +313,7 @@ private:
     std::mutex addressing_;
     Slots<Region> regions_;
     Slots<mrc::CompletionQueue> cqs_;
+    Slots<mrc::SharedReceiveQueue> srqs_;
     Slots<mrc::QueuePair> qps_;
 };
 
@@ -269,7 +333,8 @@ TEST_F(Fuzz, verbs) {
     });
     await_no_objects(device);
     std::cout << "#" << counters.summary() << std::endl;
-    for (const char* reached : {"rx_immediates", "local_errors", "flushed_requests"}) {
+    for (const char* reached :
+         {"rx_immediates", "local_errors", "flushed_requests", "ext_rx_packets"}) {
         EXPECT_GE(counters[reached], 1U) << reached;
     }
 }
