@@ -15,6 +15,27 @@ std::vector<u8> first(std::span<const u8> bytes, size_t most) {
     return {bytes.data(), bytes.data() + std::min(bytes.size(), most)};
 }
 
+// The control packets of the response stream differ from MRC's only in their opcode.
+void compare_with_twin(const mrc_packet& packet, std::vector<u8> headers, size_t length) {
+    headers[0] &= ~MRC_OP_EXTENSION_BIT;
+    mrc_packet twin;
+    require(mrc_wire_parse(&twin, headers.data(), length) == MRC_PARSED, "its twin is parsed too");
+    twin.opcode = packet.opcode;
+    require(built(twin) == built(packet), "its twin has the same fields");
+}
+
+void check_data(const mrc_packet& packet) {
+    require(mrc_wire_headers(&packet) <= MRC_MAX_DATA_HEADERS, "data headers fit their room");
+    const mrc_data again = through_the_wire(packet).data;
+    require(!mrc_opcode_carries(packet.opcode, MRC_HEADER_OETH) ||
+                (again.offset == packet.data.offset && again.length == packet.data.length),
+            "an OETH is built as it was parsed");
+    require(
+        !mrc_opcode_carries(packet.opcode, MRC_HEADER_RSETH) ||
+            (again.response_psn == packet.data.response_psn && again.response_psn <= MRC_PSN_MASK),
+        "an RSETH is built as it was parsed");
+}
+
 void parse_transport(std::span<const u8> bytes) {
     const std::vector<u8> headers = first(bytes, MRC_MAX_HEADERS);
     mrc_packet packet;
@@ -25,6 +46,11 @@ void parse_transport(std::span<const u8> bytes) {
     require(mrc_wire_udp_length(&packet) - MRC_UDP_SIZE <= bytes.size(),
             "the payload lies within the packet");
     require(built(through_the_wire(packet)) == built(packet), "parsing undoes building");
+    if (mrc_opcode_kind(packet.opcode) == MRC_PACKET_DATA) {
+        check_data(packet);
+    } else if (mrc_opcode_has(packet.opcode, MRC_OPCODE_RESPONSE_STREAM)) {
+        compare_with_twin(packet, headers, bytes.size());
+    }
 }
 
 void parse_frame(std::span<const u8> bytes) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
 // Any requests into responders that share a small pool, with their copies ending in any order.
-// Some that come early are held.
+// Some that come early are held, and some find no receive.
 
 #include <list>
 #include <map>
@@ -26,6 +26,7 @@ public:
             .mpr = static_cast<u8>(choices.between(1, 255)),
             .dynamic_mpr = choices.flag(),
             .flow_control = choices.flag(),
+            .extension = choices.flag(),
         };
         mrc_responder_init(&receiver_, &config);
         whole_ = last_ = receiver_.tracker.cack;
@@ -46,7 +47,7 @@ public:
         mrc_packet packet = any_request();
         const u32 stride = choices_.between(1, 4) * (choices_.flag() ? -1 : 1);
         const bool interleaves = choices_.flag();
-        const bool ordered = choices_.flag();
+        const bool ordered = choices_.flag() || mrc_opcode_has(packet.opcode, MRC_OPCODE_IN_TURN);
         for (u32 left = 1 + choices_.of_bits(7); left > 0 && !failed_; left--) {
             const bool claimed = receive(packet);
             if (claimed && ordered &&
@@ -54,7 +55,7 @@ public:
                 hold(copying_.back().request);
                 copying_.pop_back();
             } else if (claimed && (!interleaves || copying_.size() > most_claims)) {
-                commit(std::prev(copying_.end()), MRC_FAULT_NONE);
+                commit(std::prev(copying_.end()), find_receive(packet.opcode));
             }
             last_ = packet.psn;
             packet.psn = (packet.psn + stride) & MRC_PSN_MASK;
@@ -68,8 +69,10 @@ public:
             reply(none);
         }
         if (!copying_.empty() && !failed_) {
-            commit(std::next(copying_.begin(), choices_.between(0, copying_.size() - 1)),
-                   choices_.rarely() ? MRC_FAULT_RKEY : MRC_FAULT_NONE);
+            const auto arrival =
+                std::next(copying_.begin(), choices_.between(0, copying_.size() - 1));
+            commit(arrival,
+                   choices_.rarely() ? MRC_FAULT_RKEY : find_receive(arrival->packet.opcode));
         }
     }
 
@@ -78,6 +81,39 @@ private:
         mrc_packet packet;
         mrc_request request;
     };
+
+    // Without the extension that ends the connection, so it has to be rare.
+    mrc_fault any_lack_of_receives() {
+        const bool lacks =
+            receiver_.config.extension ? choices_.between(0, 7) == 7 : choices_.rarely();
+        return lacks ? MRC_FAULT_NO_RECEIVE : MRC_FAULT_NONE;
+    }
+
+    mrc_fault find_receive(u8 opcode) {
+        const bool begins_send = mrc_opcode_has(opcode, MRC_OPCODE_IN_TURN) &&
+                                 mrc_opcode_has(opcode, MRC_OPCODE_FIRST) &&
+                                 !mrc_opcode_has(opcode, MRC_OPCODE_ANSWERED);
+        return begins_send ? any_lack_of_receives() : MRC_FAULT_NONE;
+    }
+
+    // Turns a write into a request of the extension.
+    void extend(mrc_packet& packet) {
+        const bool first = mrc_opcode_has(packet.opcode, MRC_OPCODE_FIRST);
+        const bool last = mrc_opcode_has(packet.opcode, MRC_OPCODE_LAST);
+        const auto operation =
+            static_cast<mrc_operation>(choices_.between(MRC_SEND, MRC_FETCH_ADD));
+        if (mrc_operation_has(operation, MRC_OPCODE_ANSWERED)) {
+            packet.opcode = mrc_opcode_for(operation, true, true);
+            packet.payload_length = operation == MRC_READ ? 0 : sizeof(mrc_operands);
+            packet.data.length = operation == MRC_READ ? choices_.of_bits(32) : MRC_ATOMIC_SIZE;
+            return;
+        }
+        packet.opcode = mrc_opcode_for(operation, first, last);
+        packet.data.offset = first ? 0 : (1 + last) * packet.payload_length;
+        if (choices_.rarely()) {
+            packet.data.offset = choices_.any<u32>();
+        }
+    }
 
     mrc_packet any_request() {
         const u32 mtu = receiver_.config.path_mtu;
@@ -89,7 +125,10 @@ private:
         };
         packet.payload_length = mtu;
         packet.data.length = packet.opcode >= MRC_OP_WRITE_ONLY ? mtu : 3 * mtu;
-        if (choices_.rarely()) {
+        if (receiver_.config.extension ? choices_.flag() : choices_.rarely()) {
+            extend(packet);
+        }
+        if (choices_.rarely() && mrc_opcode_has(packet.opcode, MRC_OPCODE_PAYLOAD)) {
             packet.payload_length = choices_.between(0, 9000);
             packet.data.length = choices_.any<u32>();
         } else if (choices_.rarely()) {
@@ -113,11 +152,19 @@ private:
             require(ahead >= 1 && ahead <= u32{receiver_.config.mpr} * MRC_MPR_UNIT,
                     "a claim is within the range");
             require(packet.payload_length <= receiver_.config.path_mtu, "a payload fits the MTU");
+            require(receiver_.config.extension || !mrc_opcode_is_extension(packet.opcode),
+                    "an MRC responder takes only writes");
+            require(!mrc_opcode_carries(packet.opcode, MRC_HEADER_OETH) ||
+                        u64{packet.data.offset} + packet.payload_length <= packet.data.length,
+                    "a payload lies within its Send");
             return true;
         }
         require(arrival.request.nack != MRC_NACK_NO_BITMAP ||
                     arrival.request.psn != receiver_.tracker.cack + 1,
                 "the packet that advances the window needs no room");
+        // A probe or a duplicate makes what has found no receive due again.
+        deliver(arrival.request);
+        resume(arrival.request);
         reply(arrival.request);
         copying_.pop_back();
         return false;
@@ -132,11 +179,14 @@ private:
     // Leaves the last copy open, so that arrivals meet it.
     void resume(mrc_request& request) {
         for (u32 left = choices_.of_bits(8); resuming_ != nullptr && left > 0; left--) {
-            const mrc_fault fault = choices_.rarely() ? MRC_FAULT_RKEY : MRC_FAULT_NONE;
+            const mrc_fault fault =
+                choices_.rarely() ? MRC_FAULT_RKEY : find_receive(resuming_->opcode);
             require(resuming_->psn == whole_ + 1, "a held packet is placed in its turn");
             place(resuming_->psn, resuming_->opcode, fault);
-            mrc_responder_resumed(&receiver_, host_.env(), &request,
-                                  std::exchange(resuming_, nullptr), fault);
+            const bool done = mrc_responder_resumed(&receiver_, host_.env(), &request,
+                                                    std::exchange(resuming_, nullptr), fault);
+            require(done == (fault != MRC_FAULT_NO_RECEIVE),
+                    "only a Send that has no receive is kept");
             deliver(request);
         }
     }
@@ -155,25 +205,37 @@ private:
         if (fault == MRC_FAULT_NONE) {
             require(placed_.emplace(psn, placed_opcode).second, "no packet is placed twice");
         }
-        while (placed_.contains(whole_ + 1)) {
-            const u8 opcode = placed_[++whole_];
-            messages_ += mrc_opcode_has(opcode, MRC_OPCODE_LAST);
-            if (mrc_opcode_has(opcode, MRC_OPCODE_STASHED)) {
-                due_.push_back(whole_);
-            }
+        pass_what_is_placed();
+    }
+
+    // It stops at an immediate.
+    void pass_what_is_placed() {
+        while (placed_.contains(whole_ + 1) &&
+               !mrc_opcode_has(placed_[whole_ + 1], MRC_OPCODE_STASHED)) {
+            messages_ += mrc_opcode_has(placed_[++whole_], MRC_OPCODE_LAST);
         }
     }
 
     void deliver(mrc_request& request) {
         while (const mrc_immediate* immediate = mrc_responder_due(&receiver_)) {
-            require(!due_.empty() && immediate->psn == due_.front(),
+            const u32 psn = immediate->psn;
+            require(psn == whole_ + 1 && placed_.contains(psn),
                     "immediates come in order, after all earlier data");
-            due_.pop_front();
-            mrc_responder_delivered(&receiver_, host_.env(), &request,
-                                    choices_.rarely() ? MRC_FAULT_NO_RECEIVE : MRC_FAULT_NONE);
+            const mrc_fault fault = any_lack_of_receives();
+            if (fault == MRC_FAULT_NONE) {
+                whole_++;
+                messages_++;
+                pass_what_is_placed();
+            } else if (receiver_.config.extension && request.awaits_delivery &&
+                       request.psn == psn) {
+                // It came in its turn, so no SACK may have shown it, and it has to come again.
+                placed_.erase(psn);
+            }
+            mrc_responder_delivered(&receiver_, host_.env(), &request, fault);
         }
         require(receiver_.fault_syndrome != 0 ||
-                    (receiver_.tracker.cack == whole_ && receiver_.messages == messages_),
+                    (receiver_.tracker.cack == whole_ && receiver_.messages == messages_ &&
+                     (receiver_.not_ready || !placed_.contains(whole_ + 1))),
                 "no placed packet is forgotten");
         if (mrc_responder_can_resume(&receiver_)) {
             require(resuming_ == nullptr, "held packets are placed one at a time");
@@ -185,10 +247,14 @@ private:
         mrc_replies replies;
         mrc_responder_reply(&receiver_, host_.env(), &request, &replies);
         failed_ = replies.failure != 0;
+        require(replies.count <= std::size(replies.output), "the replies fit their room");
         require(!mrc_psn_after(receiver_.tracker.cack, whole_), "no hole is acknowledged");
         for (u32 i = 0; i < replies.count; i++) {
             require(replies.output[i].ev_index < host_.paths.count,
                     "a reply takes an EV that exists");
+            require(receiver_.config.extension ||
+                        !mrc_opcode_is_extension(replies.output[i].packet.opcode),
+                    "an MRC responder speaks only MRC");
             if (replies.output[i].packet.opcode == MRC_OP_SACK) {
                 check(replies.output[i].packet.sack);
             }
@@ -212,8 +278,7 @@ private:
     std::map<u32, u8> placed_;  // the opcode of each PSN
     std::map<u32, mrc_held> held_;
     mrc_held* resuming_ = nullptr;
-    std::list<u32> due_;  // PSNs of immediates
-    u32 whole_;           // all up to here is placed
+    u32 whole_;  // all up to here is placed and delivered
     u32 last_;
     u32 messages_ = 0;
     bool failed_ = false;

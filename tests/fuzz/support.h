@@ -7,6 +7,10 @@
 #include "require.h"
 #include "support/host.h"
 
+extern "C" {
+#include "proto/response.h"
+}
+
 namespace mrc::test {
 
 // Decisions, drawn from the fuzzer's bytes.
