@@ -128,7 +128,9 @@ class Connection {
 public:
     Connection(Home& home, Arguments& arguments)
         : home_(home),
-          region_(home.port, arguments.number<uint32_t>("size")),
+          extension_(arguments.flag("extension", false)),
+          region_(home.port, arguments.number<uint32_t>("size"), 0,
+                  Buffer::kWritable | read_right()),
           send_cq_(home.device, {.entries = kQueueDepth}),
           recv_cq_(home.device, {.entries = kQueueDepth}),
           qp_(home.device, {.type = IBV_QPT_RC,
@@ -138,12 +140,13 @@ public:
                             .cap = {kQueueDepth, kQueueDepth, 1, 1},
                             .signal_all = true,
                             .owner = this,
-                            .kind = MRC_QP_KIND_MRC}) {
+                            .kind = extension_ ? MRC_QP_KIND_RC : MRC_QP_KIND_MRC}) {
         const auto mtu = arguments.number<uint16_t>("mtu");
         const PathOptions path{
             .mtu = static_cast<ibv_mtu>(std::bit_width(mtu / 256U)),
             .first_psn = arguments.number<uint32_t>("psn"),
-            .access = arguments.flag("writable", true) ? unsigned{IBV_ACCESS_REMOTE_WRITE} : 0U,
+            .access = (arguments.flag("writable", true) ? unsigned{IBV_ACCESS_REMOTE_WRITE} : 0U) |
+                      read_right(),
         };
         const Address peer{gid_of(arguments.text("remote")),
                            arguments.number<uint32_t>("peer_qpn")};
@@ -176,9 +179,10 @@ public:
 
     void post_receives(Arguments& arguments) {
         const bool malformed = arguments.flag("malformed", false);
+        ibv_sge room = region_.sge(0, arguments.number<uint32_t>("length", 0));
         const mrc::Ring& ring = qp_.receives().ring();
         for (auto left = arguments.number<uint32_t>("count"); left > 0; left--) {
-            ibv_recv_wr request{.wr_id = ++receives_};
+            ibv_recv_wr request{.wr_id = ++receives_, .sg_list = &room, .num_sge = room.length > 0};
             ibv_recv_wr* refused = nullptr;
             check(qp_.receives().post(&request, &refused), "cannot post a receive");
             ring.entry<mrc_recv_wqe>(ring.user_index() - 1).reserved = malformed;
@@ -206,6 +210,15 @@ public:
         check(qp_.sends().commit(), "cannot post the writes");
     }
 
+    void post_read(Arguments& arguments) {
+        ibv_sge room = region_.sge(0, arguments.number<uint32_t>("length"));
+        ibv_send_wr request{
+            .wr_id = ++sends_, .sg_list = &room, .num_sge = 1, .opcode = IBV_WR_RDMA_READ};
+        request.wr.rdma = {arguments.number<uint64_t>("va"), arguments.number<uint32_t>("rkey")};
+        ibv_send_wr* refused = nullptr;
+        check(qp_.sends().post(&request, &refused), "cannot post a Read");
+    }
+
     void modify(const Transition& step, const mrc_uapi_qp_attr* attributes = nullptr) {
         qp_.modify(step.attr, step.mask, attributes);
     }
@@ -229,6 +242,8 @@ public:
     std::string events;
 
 private:
+    int read_right() const { return extension_ ? IBV_ACCESS_REMOTE_READ : 0; }
+
     static std::string drain(mrc::CompletionQueue& cq) {
         std::string text;
         for (ibv_wc wc{}; cq.completions().poll(1, &wc) == 1;) {
@@ -239,6 +254,7 @@ private:
     }
 
     Home& home_;
+    bool extension_;
     Buffer region_;
     std::vector<Mr> keys_;
     mrc::CompletionQueue send_cq_;
@@ -275,6 +291,8 @@ public:
             connection(arguments).post_receives(arguments);
         } else if (verb == "write") {
             connection(arguments).post_writes(arguments);
+        } else if (verb == "fetch") {
+            connection(arguments).post_read(arguments);
         } else if (verb == "fail") {
             connection(arguments).modify(to_state(IBV_QPS_ERR));
         } else if (verb == "close") {

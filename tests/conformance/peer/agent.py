@@ -27,6 +27,7 @@ class Status(enum.IntEnum):
     SUCCESS = 0
     LOC_QP_OP = 2
     FLUSHED = 5
+    BAD_RESP = 7
     REM_INV_REQ = 9
     REM_ACCESS = 10
     REM_OP = 11

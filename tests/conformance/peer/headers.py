@@ -23,6 +23,31 @@ class Op(enum.IntEnum):
     PROBE = 0xDE
 
 
+class Ext(enum.IntEnum):
+    """Soft-MRC's RC extension, which is not in the specification."""
+
+    SEND_FIRST = 0xE0
+    SEND_MIDDLE = 0xE1
+    SEND_LAST = 0xE2
+    SEND_LAST_IMM = 0xE3
+    SEND_ONLY = 0xE4
+    SEND_ONLY_IMM = 0xE5
+    READ = 0xEC
+    READ_RESPONSE_FIRST = 0xED
+    READ_RESPONSE_MIDDLE = 0xEE
+    READ_RESPONSE_LAST = 0xEF
+    READ_RESPONSE_ONLY = 0xF0
+    RESPONSE_ACK = 0xF1
+    ATOMIC_RESPONSE = 0xF2
+    COMPARE_SWAP = 0xF3
+    FETCH_ADD = 0xF4
+    RNR_NAK = 0xF5
+    READ_RESPONSE_DENIED = 0xF6
+    RESPONSE_SACK = 0xFC
+    RESPONSE_NACK = 0xFD
+    RESPONSE_PROBE = 0xFE
+
+
 class Reason(enum.IntEnum):
     TRIMMED = 0x01
     TRIMMED_LASTHOP = 0x02
@@ -41,7 +66,15 @@ class Syndrome(enum.IntEnum):
 
 
 WRITES = frozenset(range(Op.FIRST, Op.ONLY_IMM + 1))
-WITH_IMMEDIATE = frozenset({Op.LAST_IMM, Op.ONLY_IMM})
+SENDS = frozenset(range(Ext.SEND_FIRST, Ext.SEND_ONLY_IMM + 1))
+ANSWERED = frozenset({Ext.READ, Ext.COMPARE_SWAP, Ext.FETCH_ADD})
+READ_RESPONSES = frozenset(range(Ext.READ_RESPONSE_FIRST, Ext.READ_RESPONSE_ONLY + 1))
+RESPONSES = READ_RESPONSES | {Ext.ATOMIC_RESPONSE, Ext.READ_RESPONSE_DENIED}
+DATA = WRITES | SENDS | ANSWERED | RESPONSES
+PROBES = frozenset({Op.PROBE, Ext.RESPONSE_PROBE})
+WITH_IMMEDIATE = frozenset({Op.LAST_IMM, Op.ONLY_IMM, Ext.SEND_LAST_IMM, Ext.SEND_ONLY_IMM})
+# It turns the opcode of an ACK, a SACK, a NACK or a probe into the response stream's.
+EXTENSION_BIT = 0x20
 TRIM_REASONS = (Reason.TRIMMED, Reason.TRIMMED_LASTHOP)
 ENDPOINT_QPN = 2
 PORT_STATUS, EV_PROBE = 0, 1
@@ -102,6 +135,18 @@ class RETH(Header):
     """Table 6-5."""
 
     fields_desc = [LongField("va", 0), IntField("rkey", 0), IntField("dmalen", 0)]
+
+
+class OETH(Header):
+    """The extension's."""
+
+    fields_desc = [IntField("offset", 0), IntField("dmalen", 0)]
+
+
+class RSETH(Header):
+    """The extension's."""
+
+    fields_desc = [_reserved("rseth", 8), BitField("response_psn", 0, 24)]
 
 
 class ImmDt(Header):
@@ -197,18 +242,28 @@ class EETH(Header):
     ]
 
 
-_CONTROL = {
+_CONTROL: dict[int, type[Header]] = {
     Op.ACK: AETH,
     Op.SACK: SETH,
     Op.NACK: NETH,
     Op.PROBE: PETH,
     Op.ENDPOINT_REQUEST: ERTH,
     Op.ENDPOINT_RESPONSE: EETH,
+    Ext.RNR_NAK: AETH,
+    Ext.RESPONSE_ACK: AETH,
+    Ext.RESPONSE_SACK: SETH,
+    Ext.RESPONSE_NACK: NETH,
+    Ext.RESPONSE_PROBE: PETH,
 }
-SIZES = {header: len(header()) for header in (BTH, METH, TSETH, RETH, ImmDt, *_CONTROL.values())}
+SIZES = {
+    header: len(header())
+    for header in (BTH, METH, TSETH, RETH, OETH, RSETH, ImmDt, *_CONTROL.values())
+}
 
 
 def headers_after_bth(opcode: int, ts: int) -> list[type[Header]]:
     if opcode in _CONTROL:
-        return [_CONTROL[Op(opcode)]]
-    return [METH, *[TSETH] * ts, RETH, *[ImmDt] * (opcode in WITH_IMMEDIATE)]
+        return [_CONTROL[opcode]]
+    place = OETH if opcode in SENDS or opcode in RESPONSES else RETH
+    rest = [*[RSETH] * (opcode in ANSWERED), *[ImmDt] * (opcode in WITH_IMMEDIATE)]
+    return [METH, *[TSETH] * ts, place, *rest]

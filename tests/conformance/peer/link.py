@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .headers import ENDPOINT_QPN, EV_PROBE, WRITES, Op
+from .headers import DATA, ENDPOINT_QPN, EV_PROBE, PROBES, Op
 from .packets import ECT0, NOT_ECT, Packet, decode_envelope, decode_transport, encode
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -33,6 +33,8 @@ class Link:
         self.fences = 0
         # Each is shown the packets that are sent, until the case ends.
         self.observers: list[Callable[[Packet], None]] = []
+        # Unless a case sets this, a packet of the RC extension from the target fails it.
+        self.allows_extension = False
         self.random = random.Random(0)
         self._settle = settle
 
@@ -51,7 +53,7 @@ class Link:
 
     def packet(self, opcode: int, **fields: Any) -> Packet:
         """With fresh entropy, in the class that its opcode belongs to."""
-        is_data = opcode in WRITES or opcode in (Op.PROBE, Op.ENDPOINT_REQUEST)
+        is_data = opcode in DATA or opcode in PROBES or opcode == Op.ENDPOINT_REQUEST
         return Packet(
             opcode=opcode,
             src=self.source.packed,
@@ -86,9 +88,9 @@ class Link:
             if packet.dport != self.settings["udp-port"]:
                 continue
             packet["seen"] = time.monotonic()
-            decode_transport(*parts)
+            decode_transport(*parts, self.allows_extension)
             packet.expect(dst=self.source.packed)
-            if packet.opcode not in WRITES and packet.opcode != Op.PROBE:
+            if packet.opcode not in DATA and packet.opcode not in PROBES:
                 packet.expect(dscp=self.settings["dscp-control"], ecn=NOT_ECT)
             return packet
         return None
@@ -122,5 +124,6 @@ class Link:
         """Makes a case independent of those before it."""
         self.random.seed(0)
         self.observers.clear()
+        self.allows_extension = False
         while select.select([self._in], [], [], 0)[0]:
             self._in.recv(1)

@@ -7,7 +7,7 @@ import struct
 import zlib
 from typing import Any
 
-from .headers import BTH, SIZES, TRIM_REASONS, WRITES, Header, Op, headers_after_bth
+from .headers import BTH, DATA, SIZES, TRIM_REASONS, Ext, Header, Op, headers_after_bth
 
 NOT_ECT, ECT1, ECT0, CE = range(4)
 UDP_SIZE = 8
@@ -168,14 +168,14 @@ def decode_envelope(raw: bytes) -> tuple[Packet, bytes, bytes] | None:
     return packet.but(label=label, hops=hops), raw[:start], raw[start:end]
 
 
-def decode_transport(packet: Packet, ip: bytes, udp: bytes) -> None:
+def decode_transport(packet: Packet, ip: bytes, udp: bytes, extension: bool = False) -> None:
     """Adds the transport's fields, and checks what holds for every MRC packet."""
     body, icrc = udp[:-ICRC_SIZE], int.from_bytes(udp[-ICRC_SIZE:], "little")
     offset = UDP_SIZE + SIZES[BTH]
     assert len(body) >= offset, f"no room for a BTH in {udp.hex()}"
     packet.update(_dissect(BTH, body[UDP_SIZE:offset]))
     assert icrc == _icrc(ip, body), f"wrong iCRC in {packet}"
-    assert packet.opcode in set(Op), f"unknown opcode in {packet}"
+    assert packet.opcode in ({*Op, *Ext} if extension else set(Op)), f"unknown opcode in {packet}"
     assert len(body) >= packet.headers_size() + packet.pad, f"too short: {packet}"
     for header in headers_after_bth(packet.opcode, packet.ts):
         packet.update(_dissect(header, body[offset : offset + SIZES[header]]))
@@ -188,5 +188,5 @@ def decode_transport(packet: Packet, ip: bytes, udp: bytes) -> None:
     packet.expect(**{name: 0 for name in packet if name.startswith("reserved_")})
     if packet.get("reason") not in TRIM_REASONS:
         packet.expect(udp_length=len(udp))
-    if packet.opcode not in WRITES:
+    if packet.opcode not in DATA:
         packet.expect(se=0, migreq=0, pad=0, ar=0, ts=0, data=b"")

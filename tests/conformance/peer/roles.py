@@ -5,6 +5,7 @@
 Packets are named by index: the distance of their PSN from the connection's first.
 """
 
+import copy
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -51,6 +52,12 @@ class Connection:
         self.arrived: dict[int, Packet] = {}
         self.cack = -1
         self._nominal_bytes = 0
+
+    def other_stream(self) -> "Connection":
+        """The same QP with a receive state of its own, for responses that begin at the same PSN."""
+        stream = copy.copy(self)
+        stream.arrived, stream.cack, stream._nominal_bytes = {}, -1, 0
+        return stream
 
     def psn(self, index: int) -> int:
         return int(self.attributes["psn"] + index & PSN_MASK)
