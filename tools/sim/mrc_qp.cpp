@@ -602,7 +602,8 @@ mrc_fault ReadQp::answer(const mrc_env& env, const mrc_data& read) {
     }
     const mrc_fault fault = mrc_responses_admit(&responses_, &env, read.response_psn);
     if (fault == MRC_FAULT_NONE) {
-        mrc_responses_post_read(&responses_, &target_, read.va, read.rkey, read.length);
+        // The region is relaxed, as for a write.
+        mrc_responses_post_read(&responses_, &target_, read.va, read.rkey, read.length, false);
     }
     return fault;
 }

@@ -38,15 +38,13 @@ CompletionQueue::CompletionQueue(Device& device, const Created& created)
       completions_(Ring(device.arenas(), created.driver.ring)) {}
 
 void CompletionQueue::resize(Device& device, uint32_t entries) {
-    completions_.replace([&] {
-        const ib_uverbs_resize_cq request{.cq_handle = handle(), .cqe = entries};
-        ib_uverbs_resize_cq_resp reply{};
-        mrc_create_cq_resp driver{};
-        auto command = Command::legacy(IB_USER_VERBS_CMD_RESIZE_CQ, request, reply);
-        command.output(UVERBS_ATTR_UHW_OUT, driver);
+    CompletionQueue spare(device, {.entries = entries});
+    completions_.swap_with(spare.completions_, [&] {
+        Command command(UVERBS_OBJECT_CQ, MRC_METHOD_CQ_SWAP);
+        command.handle(MRC_ATTR_CQ_SWAP_HANDLE, handle());
+        command.handle(MRC_ATTR_CQ_SWAP_SPARE, spare.handle());
         command.run(object_.fd(), "resize CQ");
-        capacity_ = reply.cqe;
-        return Ring(device.arenas(), driver.ring);
+        capacity_ = spare.capacity_;
     });
 }
 

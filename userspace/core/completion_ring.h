@@ -4,6 +4,7 @@
 #include <infiniband/verbs.h>
 
 #include <mutex>
+#include <utility>
 
 #include "core/ring.h"
 #include "core/spin_lock.h"
@@ -29,17 +30,18 @@ public:
     // Returns 0 or an errno.
     [[nodiscard]] int arm(bool solicited_only) noexcept;
 
-    // Goes on in the ring that `move` returns, and lets nobody poll or arm meanwhile.
-    template <typename Move>
-    void replace(Move move) {
+    // Swaps rings with a spare, as `swap` has the driver do, and lets nobody poll or arm meanwhile.
+    template <typename Swap>
+    void swap_with(CompletionRing& spare, Swap swap) {
         const std::lock_guard polling(lock_);
         const std::lock_guard arming(arm_lock_);
-        ring_ = move();
+        swap();
+        std::swap(ring_, spare.ring_);
     }
 
 private:
     Ring ring_;
-    SpinLock lock_;  // covers next_
+    SpinLock lock_;      // covers next_
     SpinLock arm_lock_;  // not the same, as a thread may arm while it polls
     uint32_t next_;
 };

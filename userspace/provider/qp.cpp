@@ -82,7 +82,8 @@ ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* attr) noexcept {
         }
         auto qp = std::make_unique<Qp>(*attr);
         if ((opcodes_of(*attr) & kExtension) && !qp->pair.sends().has_extension()) {
-            fail(EOPNOTSUPP, "create a QP for more than writes on a device that is set to MRC only");
+            fail(EOPNOTSUPP,
+                 "create a QP for more than writes on a device that is set to MRC only");
         }
         attr->cap = qp->pair.cap();
         return &qp.release()->verbs.qp_base;

@@ -156,10 +156,7 @@ struct mrc_cqe {
 	__u32 reserved;
 };
 
-/*
- * UHW_OUT of CQ_CREATE and RESIZE_CQ. Nobody may poll or arm a CQ while it is
- * resized. Its new ring goes on with the indices, entries and notify of the old.
- */
+/* UHW_OUT of CQ_CREATE. */
 struct mrc_create_cq_resp {
 	struct mrc_ring_info ring;
 };
@@ -275,6 +272,21 @@ enum mrc_take_refusal_attrs {
 
 struct mrc_refusal_resp {
 	char cause[256];	/* for people; terminated, and empty if none is known */
+};
+
+/* Methods on UVERBS_OBJECT_CQ. */
+enum mrc_cq_methods {
+	/*
+	 * Resizes a CQ, by swapping its ring for that of a spare CQ that no QP uses.
+	 * The new ring is thus mapped before the old one goes. It goes on with the
+	 * indices, entries and notify of the old. Nobody may poll or arm meanwhile.
+	 */
+	MRC_METHOD_CQ_SWAP = (1U << UVERBS_ID_NS_SHIFT),
+};
+
+enum mrc_cq_swap_attrs {
+	MRC_ATTR_CQ_SWAP_HANDLE = (1U << UVERBS_ID_NS_SHIFT),
+	MRC_ATTR_CQ_SWAP_SPARE,
 };
 
 /* Methods on UVERBS_OBJECT_QP. */

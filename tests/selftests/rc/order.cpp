@@ -53,6 +53,44 @@ TEST_F(Order, of_each_two_operations_is_that_of_posting) {
     expect_chaos(pair);
 }
 
+TEST_F(Order, later_read_never_sees_older_memory) {
+    constexpr size_t kReads = 16;
+    Pair pair;
+    auto* counter = reinterpret_cast<volatile uint64_t*>(pair.b.buffer.bytes.data());
+    *counter = 0;
+    const std::jthread writer([&](const std::stop_token& stop) {
+        for (uint64_t value = 1; !stop.stop_requested(); value++) {
+            *counter = value;
+            std::this_thread::sleep_for(100us);
+        }
+    });
+    for (int round = 0; round < 8; round++) {
+        for (size_t index = 0; index < kReads; index++) {
+            pair.a.post({IBV_WR_RDMA_READ, index * kWord, 0, kWord});
+        }
+        pair.a.complete_all();
+        for (size_t index = 1; index < kReads; index++) {
+            ASSERT_LE(pair.a.word((index - 1) * kWord), pair.a.word(index * kWord));
+        }
+    }
+    EXPECT_GT(pair.a.word(), 0U);
+    EXPECT_GT(pair.b.counters["tx_resends"], 0U);
+}
+
+TEST_F(Order, last_result_stays_in_a_buffer_that_several_share) {
+    constexpr uint64_t kAdds = 16;
+    Pair pair;
+    pair.b.set_word(0);
+    for (uint64_t round = 1; round <= 20; round++) {
+        for (uint64_t index = 0; index < kAdds; index++) {
+            pair.a.post(fetch_add(1));
+        }
+        pair.a.complete_all();
+        ASSERT_EQ(pair.a.word(), round * kAdds - 1);
+    }
+    EXPECT_GT(pair.a.counters["rx_held"], 0U);
+}
+
 TEST_F(Order, fenced_send_carries_what_was_just_read) {
     Pair pair({.bytes = 128 * kKiB});
     for (size_t offset = 0; offset < 16 * kSpan; offset += kSpan) {

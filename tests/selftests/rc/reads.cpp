@@ -141,7 +141,7 @@ TEST_F(InterruptedRead, times_out_when_its_target_dies) {
     options.path.retry_count = 0;
     Pair pair(options);
     begin_read(pair);
-    pair.b.endpoint.qp.reset();
+    configure("mrc_a", "chaos-drop 100%");
     pair.a.complete(IBV_WC_RETRY_EXC_ERR);
     EXPECT_EQ(pair.a.extension["ext_response_timeouts"], 1U);
 }

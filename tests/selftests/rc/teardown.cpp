@@ -53,5 +53,32 @@ TEST_F(Teardown, next_connection_takes_nothing_of_the_last) {
     EXPECT_TRUE(pair.intact());
 }
 
+using LastWord = UnderChaos;
+
+TEST_F(LastWord, read_completes_though_a_later_send_has_made_the_target_leave) {
+    Pair pair;
+    pair.b.post_receive(0);
+    pair.a.post(read_of(64 * kKiB));
+    pair.a.post(send_of(0));
+    pair.b.await_receive();
+    pair.b.endpoint.qp.reset();
+    pair.a.complete();
+    pair.a.expect(64 * kKiB);
+    EXPECT_TRUE(pair.a.intact());
+}
+
+TEST_F(Teardown, target_outlives_an_initiator_that_leaves_in_mid_read) {
+    PairOptions options = kLong;
+    options.path.timeout = 8;
+    Pair pair(options);
+    begin_read(pair);
+    pair.a.endpoint.qp.reset();
+    await("the target to give up", [&] { return pair.b.counters["retries_exceeded"] > 0; });
+    ibv_qp_attr attr{};
+    ibv_qp_init_attr init{};
+    ASSERT_EQ(ibv_query_qp(pair.b.qp(), &attr, IBV_QP_STATE, &init), 0);
+    EXPECT_EQ(attr.qp_state, IBV_QPS_RTS);
+}
+
 }  // namespace
 }  // namespace selftest

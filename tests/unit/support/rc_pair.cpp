@@ -424,7 +424,8 @@ mrc_fault RcQp::answer(const Arrival& arrival) {
         return MRC_FAULT_RKEY;
     }
     if (!has(arrival.packet, MRC_OPCODE_ATOMIC)) {
-        mrc_responses_post_read(sender_.get(), &responder_, data.va, data.rkey, data.length);
+        mrc_responses_post_read(sender_.get(), &responder_, data.va, data.rkey, data.length,
+                                data.rkey != relaxed_key);
         return MRC_FAULT_NONE;
     }
     const u64 original = word_at(memory, data.va);

@@ -80,28 +80,37 @@ bool mrc_cq_complete_send(struct mrc_qp *qp, struct mrc_cqe *cqe)
 	mrc_cqe_finish(qp, cqe);
 	mrc_ring_advance(&qp->sq.ring, 1);
 
-	guard(spinlock)(&cq->lock);
+	spin_lock(&cq->lock);
 	pushed = mrc_cq_push(cq, cqe, false);
 	qp->sq.signalled_index = qp->sq.ring.index;
 	qp->sq.signalled_cq_index = cq->ring.index;
+	spin_unlock(&cq->lock);
 	return pushed;
 }
 
 bool mrc_cq_complete_recv(struct mrc_qp *qp, struct mrc_cqe *cqe, bool solicited)
 {
-	mrc_cqe_finish(qp, cqe);
+	bool pushed;
 
-	guard(spinlock)(&qp->recv_cq->lock);
-	return mrc_cq_push(qp->recv_cq, cqe, solicited);
+	mrc_cqe_finish(qp, cqe);
+	spin_lock(&qp->recv_cq->lock);
+	pushed = mrc_cq_push(qp->recv_cq, cqe, solicited);
+	spin_unlock(&qp->recv_cq->lock);
+	return pushed;
 }
 
 bool mrc_cq_is_polled(struct mrc_cq *cq, u32 index)
 {
-	guard(spinlock)(&cq->lock);
-	return (s32)(mrc_ring_user_index(&cq->ring) - index) >= 0;
+	u32 polled;
+
+	/* The lock keeps the ring from being replaced. */
+	spin_lock(&cq->lock);
+	polled = mrc_ring_user_index(&cq->ring);
+	spin_unlock(&cq->lock);
+	return (s32)(polled - index) >= 0;
 }
 
-int mrc_cq_move(struct mrc_cq *cq, struct mrc_cq *spare)
+int mrc_cq_swap(struct mrc_cq *cq, struct mrc_cq *spare)
 {
 	struct mrc_ring *from = &cq->ring, *to = &spare->ring;
 	u32 index;
@@ -112,13 +121,14 @@ int mrc_cq_move(struct mrc_cq *cq, struct mrc_cq *spare)
 	if (from->index - index <= min(from->entries, to->entries)) {
 		WRITE_ONCE(to->header->user_index, index);
 		WRITE_ONCE(to->header->notify, READ_ONCE(from->header->notify));
-		/* A program that writes there too spoils only its own completions. */
 		for (; index != from->index; index++)
+			/* A program that writes there too spoils only its own completions. */
 			data_race(memcpy(mrc_ring_entry(to, index), mrc_ring_entry(from, index),
 					 sizeof(struct mrc_cqe)));
-		mrc_ring_advance(to, index);
+		mrc_ring_advance(to, index - to->index);
 		mrc_ring_set_flags(to, from->flags);
 		swap(*from, *to);
+		swap(cq->ibcq.cqe, spare->ibcq.cqe);
 		err = 0;
 	}
 	spin_unlock_bh(&cq->lock);

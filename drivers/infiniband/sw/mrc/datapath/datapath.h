@@ -183,9 +183,9 @@ int mrc_cq_init(struct mrc_cq *cq, struct mrc_ring_heap *heap, u32 entries,
 void mrc_cq_cleanup(struct mrc_cq *cq);
 /*
  * Moves a CQ to the ring of a spare one that no QP uses, which gets the old ring.
- * Fails if that ring is too small for what the CQ holds. The caller serialises it.
+ * Fails if that ring is too small for what the CQ holds.
  */
-int mrc_cq_move(struct mrc_cq *cq, struct mrc_cq *spare);
+int mrc_cq_swap(struct mrc_cq *cq, struct mrc_cq *spare);
 
 /* Raises attr->max_wr to what the SRQ gets. */
 int mrc_srq_init(struct mrc_srq *srq, struct mrc_ring_heap *heap, struct ib_srq_attr *attr,

@@ -77,19 +77,20 @@ static enum mrc_fault mrc_execute_send(struct mrc_qp *qp, struct mrc_env *env, u
 static enum mrc_fault mrc_execute_read(struct mrc_qp *qp, const struct mrc_env *env,
 				       const struct mrc_payload *payload)
 {
+	const struct mrc_mr *mr = mrc_mr_find(qp->pd, payload->rkey);
 	enum mrc_fault fault = MRC_FAULT_NONE;
 
 	if (!(qp->remote_access & IB_ACCESS_REMOTE_READ))
 		return MRC_FAULT_ACCESS;
 	if (payload->message_length)
-		fault = mrc_mr_check(mrc_mr_find(qp->pd, payload->rkey), IB_ACCESS_REMOTE_READ,
-				     payload->va, payload->message_length);
+		fault = mrc_mr_check(mr, IB_ACCESS_REMOTE_READ, payload->va,
+				     payload->message_length);
 	if (fault)
 		return fault;
 
 	mrc_count(env, MRC_CNT_EXT_RX_READS);
 	mrc_responses_post_read(qp->responses.sender, &qp->responder, payload->va, payload->rkey,
-				payload->message_length);
+				payload->message_length, !mrc_mr_is_relaxed(mr));
 	return MRC_FAULT_NONE;
 }
 

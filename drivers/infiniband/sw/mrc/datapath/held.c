@@ -68,10 +68,10 @@ void mrc_held_free(struct mrc_qp *qp, struct mrc_held *held)
 	consume_skb(skb);
 }
 
-void mrc_qp_drop_held(struct mrc_qp *qp)
+void mrc_qp_drop_held(struct mrc_qp *qp, struct mrc_responder *responder)
 {
 	struct mrc_held *held;
 
-	while ((held = mrc_responder_take_held(&qp->responder)))
+	while ((held = mrc_responder_take_held(responder)))
 		mrc_held_free(qp, held);
 }

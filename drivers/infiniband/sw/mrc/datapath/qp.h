@@ -110,6 +110,7 @@ struct mrc_qp_responses {
 	struct mrc_message *messages;	/* its ring */
 	struct mrc_responder *receiver;	/* takes the answers to ours */
 	u32 first_psn;			/* of those, in the next connection */
+	bool awaited;			/* the QP is to stop once the sender is done */
 	/* What the sender needs of the QP's attributes. */
 	u32 link_mbps;
 	struct mrc_retry_config retry;
@@ -210,7 +211,7 @@ void mrc_qp_settle(struct mrc_qp *qp, const struct mrc_env *env);
 /* Empties the queues of an idle QP without completions, and forgets its peer's state. */
 void mrc_qp_discard(struct mrc_qp *qp, const struct mrc_env *env);
 
-/* send_queue.c. All but the first four need the lock. */
+/* send_queue.c. All but the first five need the lock. */
 int mrc_sq_create(struct mrc_send_queue *sq, struct mrc_ring_heap *heap,
 		  const struct ib_qp_cap *cap, struct mrc_ring_info *info);
 void mrc_sq_destroy(struct mrc_send_queue *sq);
@@ -218,6 +219,8 @@ void mrc_sq_destroy(struct mrc_send_queue *sq);
 bool mrc_sq_read_payload(const struct mrc_qp *qp, u32 message, u32 offset, void *to, u32 length);
 /* The buffers of a Read or an atomic that cannot complete meanwhile. */
 const struct mrc_sge *mrc_sq_sges(const struct mrc_qp *qp, u32 message);
+/* Whether any of them is in a region without relaxed ordering. */
+bool mrc_sq_is_ordered(const struct mrc_qp *qp, u32 message);
 /* Hands posted WQEs to the requester, until this many messages are waiting. */
 void mrc_sq_fetch(struct mrc_qp *qp, u32 lookahead);
 /* Asks for the doorbell. Returns false if a WQE was posted meanwhile. */
@@ -248,6 +251,7 @@ static inline bool mrc_sq_is_asleep(const struct mrc_qp *qp)
 int mrc_rq_create(struct mrc_recv_queue *rq, struct mrc_ring_heap *heap,
 		  struct ib_qp_init_attr *init, struct mrc_ring_info *info);
 void mrc_rq_destroy(struct mrc_recv_queue *rq);
+bool mrc_rq_is_empty(struct mrc_recv_queue *rq);
 /* Consumes a receive for a Write's immediate. */
 enum mrc_fault mrc_rq_deliver(struct mrc_qp *qp, const struct mrc_immediate *immediate);
 /* Opens rq.receive for a Send of this length. */

@@ -31,6 +31,9 @@ static u64 mrc_qp_time_to_land(struct mrc_qp *qp)
 		landed_ns = mrc_requester_landed_ns(&qp->requester);
 	else
 		landed_ns = mrc_timewait_landed_ns(&qp->timewait);
+	/* The peer's Reads may be earlier than the Send that has made the program stop. */
+	if (mrc_qp_answers(qp) && mrc_responses_are_out(qp->responses.sender))
+		landed_ns = now + MRC_PACKET_LIFETIME_NS;
 	spin_unlock_bh(&qp->lock);
 	return landed_ns > now ? landed_ns - now : 0;
 }
@@ -47,6 +50,7 @@ static void mrc_qp_let_packets_land(struct mrc_qp *qp)
 	spin_lock_bh(&qp->lock);
 	if (mrc_qp_sends(qp))
 		mrc_requester_close(&qp->requester);
+	qp->responses.awaited = mrc_qp_answers(qp);
 	spin_unlock_bh(&qp->lock);
 
 	wait_ns = mrc_qp_time_to_land(qp);

@@ -59,7 +59,7 @@ static void mrc_qp_forget_transport(struct mrc_qp *qp, const struct mrc_env *env
 		mrc_timewait_close_responder(&qp->timewait, &qp->responder, env->now,
 					     mrc_requester_peer_failed(&qp->requester));
 
-	mrc_qp_drop_held(qp);
+	mrc_qp_drop_held(qp, &qp->responder);
 	mrc_qp_forget_responses(qp, env);
 	mrc_requester_release(&qp->requester, env);
 	mrc_responder_release(&qp->responder, env);
@@ -95,14 +95,17 @@ static void mrc_qp_settle_sends(struct mrc_qp *qp)
 	}
 }
 
-/* No request of this QP explains a failure of its responses, so that is an event. */
+/*
+ * An initiator that refuses a response has failed, and so must this QP. One that is
+ * silent may only have left, which an RC responder never notices.
+ */
 static void mrc_qp_settle_responses(struct mrc_qp *qp)
 {
-	enum mrc_requester_failure failure = mrc_requester_failure(qp->responses.sender);
+	const struct mrc_requester *sender = qp->responses.sender;
 
-	if (failure)
-		mrc_qp_fail(qp, failure == MRC_REQUESTER_REMOTE_ACCESS ? IB_EVENT_QP_ACCESS_ERR :
-									 IB_EVENT_QP_FATAL);
+	if (mrc_requester_peer_failed(sender))
+		mrc_qp_fail(qp, mrc_requester_failure(sender) == MRC_REQUESTER_REMOTE_ACCESS ?
+				IB_EVENT_QP_ACCESS_ERR : IB_EVENT_QP_FATAL);
 }
 
 void mrc_qp_settle(struct mrc_qp *qp, const struct mrc_env *env)

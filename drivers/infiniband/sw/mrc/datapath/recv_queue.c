@@ -77,11 +77,25 @@ static enum mrc_fault mrc_rq_take(struct mrc_qp *qp, struct mrc_recv_wqe *wqe, s
 	if (!srq)
 		return mrc_rq_take_from(qp, &qp->rq.ring, wqe, sges);
 
-	guard(spinlock)(&srq->lock);
+	spin_lock(&srq->lock);
 	fault = mrc_rq_take_from(qp, &srq->ring, wqe, sges);
 	if (!fault)
 		mrc_srq_check_limit(srq);
+	spin_unlock(&srq->lock);
 	return fault;
+}
+
+bool mrc_rq_is_empty(struct mrc_recv_queue *rq)
+{
+	bool empty;
+
+	if (!rq->srq)
+		return !mrc_ring_posted(&rq->ring);
+
+	spin_lock(&rq->srq->lock);
+	empty = !mrc_ring_posted(&rq->srq->ring);
+	spin_unlock(&rq->srq->lock);
+	return empty;
 }
 
 enum mrc_fault mrc_rq_deliver(struct mrc_qp *qp, const struct mrc_immediate *immediate)

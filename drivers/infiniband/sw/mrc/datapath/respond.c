@@ -9,9 +9,6 @@
 
 #include "datapath/respond.h"
 
-/* Held packets that one arrival, or one run of the resumer, places. */
-#define RESUME_BUDGET 64
-
 static void mrc_qp_deliver_due(struct mrc_qp *qp, const struct mrc_env *env,
 			       struct mrc_request *request)
 {
@@ -26,7 +23,7 @@ static void mrc_qp_resume(struct mrc_qp *qp, struct mrc_env *env, struct mrc_req
 	__must_hold(&qp->lock)
 {
 	struct mrc_responder *responder = &qp->responder;
-	unsigned int budget = RESUME_BUDGET;
+	unsigned int budget = MRC_RESUME_BUDGET;
 	struct mrc_held *held;
 
 	while (mrc_qp_receives(qp) && mrc_responder_can_resume(responder)) {
@@ -60,24 +57,6 @@ static bool mrc_qp_must_hold(const struct mrc_qp *qp, const struct mrc_request *
 	return packet->payload_length && !mrc_mr_is_relaxed(mrc_mr_find(qp->pd, packet->data.rkey));
 }
 
-static struct mrc_payload mrc_payload_from(const struct mrc_rx *rx)
-{
-	const struct mrc_packet *packet = &rx->packet;
-	const struct mrc_data *data = &packet->data;
-	u8 opcode = packet->opcode;
-
-	return (struct mrc_payload){
-		.va = mrc_opcode_carries(opcode, MRC_HEADER_OETH) ? data->offset : data->va,
-		.rkey = data->rkey,
-		.message_length = data->length,
-		.immediate = mrc_opcode_carries(opcode, MRC_HEADER_RSETH) ? data->response_psn :
-									    data->immediate,
-		.offset = mrc_rx_payload_offset(rx),
-		.length = packet->payload_length,
-		.solicited = packet->solicited,
-	};
-}
-
 static void mrc_qp_close_claim(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
 			       struct mrc_request *request)
 	__must_hold(&qp->lock)
@@ -98,7 +77,12 @@ static void mrc_qp_close_claim(struct mrc_qp *qp, struct mrc_env *env, const str
 		return;
 	}
 
-	fault = mrc_qp_execute(qp, env, packet->opcode, rx->skb, &payload);
+	/* It will be sent again, and a program that polls its bytes must see them come once. */
+	if (mrc_opcode_has(packet->opcode, MRC_OPCODE_STASHED) && qp->kind == MRC_QP_KIND_RC &&
+	    !mrc_responder_is_early(responder, request) && mrc_rq_is_empty(&qp->rq))
+		fault = MRC_FAULT_NO_RECEIVE;
+	else
+		fault = mrc_qp_execute(qp, env, packet->opcode, rx->skb, &payload);
 	if (mrc_qp_receives(qp))
 		mrc_responder_commit(responder, env, request, fault);
 	else
@@ -150,6 +134,24 @@ static void mrc_qp_reply_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
 
 	for (i = 0; i < replies.count; i++)
 		mrc_transmit(qp, connection, &replies.output[i]);
+}
+
+struct mrc_payload mrc_payload_from(const struct mrc_rx *rx)
+{
+	const struct mrc_packet *packet = &rx->packet;
+	const struct mrc_data *data = &packet->data;
+	u8 opcode = packet->opcode;
+
+	return (struct mrc_payload){
+		.va = mrc_opcode_carries(opcode, MRC_HEADER_OETH) ? data->offset : data->va,
+		.rkey = data->rkey,
+		.message_length = data->length,
+		.immediate = mrc_opcode_carries(opcode, MRC_HEADER_RSETH) ? data->response_psn :
+									    data->immediate,
+		.offset = mrc_rx_payload_offset(rx),
+		.length = packet->payload_length,
+		.solicited = packet->solicited,
+	};
 }
 
 struct mrc_request mrc_request_from(const struct mrc_rx *rx, u64 now)
@@ -205,6 +207,7 @@ void mrc_qp_resume_work(struct work_struct *work)
 	} else {
 		mrc_qp_unlock(qp);
 	}
+	mrc_qp_resume_responses(qp);
 	rcu_read_unlock();
 	local_bh_enable();
 }

@@ -5,10 +5,16 @@
 
 #include "datapath/qp.h"
 
+/* Held packets that one arrival, or one run of the resumer, places. */
+#define MRC_RESUME_BUDGET 64
+
 /* What a packet asks for, and where its bytes lie in its skb. */
 struct mrc_payload {
-	u64 va;			/* for a Send, the offset in its message */
-	u32 rkey;
+	u64 va;			/* for a Send or a response, the offset in its message */
+	union {
+		u32 rkey;
+		u32 message;	/* of ours, that a response answers */
+	};
 	u32 message_length;
 	union {
 		u32 immediate;
@@ -48,6 +54,7 @@ void mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const str
 void mrc_qp_resume_work(struct work_struct *work);
 /* What the engine is told of an arrival. */
 struct mrc_request mrc_request_from(const struct mrc_rx *rx, u64 now);
+struct mrc_payload mrc_payload_from(const struct mrc_rx *rx);
 
 /* execute.c. It may drop the lock for a copy, after which the QP may have stopped. */
 enum mrc_fault mrc_qp_execute(struct mrc_qp *qp, struct mrc_env *env, u8 opcode,
@@ -70,7 +77,9 @@ static inline void mrc_qp_end_placing(struct mrc_qp *qp, struct mrc_env *env)
 	env->now = ktime_get_ns();
 }
 
-/* response.c. These need the lock. */
+/* response.c. The first takes the lock, and the others need it. */
+/* Places the held responses that arrivals have left. Needs RCU, with softirqs off. */
+void mrc_qp_resume_responses(struct mrc_qp *qp);
 /* For a claimed Read or atomic. Returns false if there is no memory for its answer. */
 bool mrc_qp_prepare_to_answer(struct mrc_qp *qp, const struct mrc_env *env,
 			      const struct mrc_packet *request);
@@ -96,6 +105,6 @@ struct mrc_held *mrc_held_keep(struct mrc_qp *qp, struct sk_buff *skb,
 			       const struct mrc_payload *payload);
 void mrc_held_free(struct mrc_qp *qp, struct mrc_held *held);
 /* For an idle QP. */
-void mrc_qp_drop_held(struct mrc_qp *qp);
+void mrc_qp_drop_held(struct mrc_qp *qp, struct mrc_responder *responder);
 
 #endif /* MRC_DATAPATH_RESPOND_H */

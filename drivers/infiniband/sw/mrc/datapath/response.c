@@ -5,6 +5,7 @@
  */
 
 #include <linux/random.h>
+#include <linux/wait_bit.h>
 
 #include "datapath/respond.h"
 
@@ -57,9 +58,14 @@ void mrc_qp_take_response_reply(struct mrc_qp *qp, const struct mrc_env *env,
 	struct mrc_requester *sender = qp->responses.sender;
 
 	mrc_requester_on_reply(sender, env, packet);
-	/* The NAK of a later request has waited for this. */
-	if (mrc_responder_has_fault(&qp->responder) && !mrc_responses_are_out(sender))
+	if (mrc_responses_are_out(sender))
+		return;
+
+	/* The NAK of a later request may have waited for this, or the QP's reset. */
+	if (mrc_responder_has_fault(&qp->responder))
 		queue_work(system_unbound_wq, &qp->resumer);
+	if (qp->responses.awaited)
+		wake_up_var(qp);
 }
 
 /* Returns false if the packet is to be dropped. */
@@ -88,79 +94,125 @@ static bool mrc_qp_prepare_for_responses(struct mrc_qp *qp, const struct mrc_rx 
 	return true;
 }
 
-/* Drops the lock for the copy. Returns false if the message's buffers have gone. */
-static bool mrc_qp_place_response(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
-				  u32 message)
+/* Drops the lock for the copy. Returns false if the QP has stopped, or must for want of buffers. */
+static bool mrc_qp_place_response(struct mrc_qp *qp, struct mrc_env *env, u8 opcode,
+				  const struct sk_buff *skb, const struct mrc_payload *payload)
 	__must_hold(&qp->lock)
 {
-	struct mrc_source source = { .skb = rx->skb, .offset = mrc_rx_payload_offset(rx) };
-	const struct mrc_packet *packet = &rx->packet;
+	struct mrc_source source = { .skb = skb, .offset = payload->offset };
 	u64 original;
 	__be64 word;
 	bool placed;
 
-	if (mrc_opcode_operation(packet->opcode) == MRC_ATOMIC_RESPONSE) {
-		skb_copy_bits(rx->skb, source.offset, &word, sizeof(word));
+	if (mrc_opcode_operation(opcode) == MRC_ATOMIC_RESPONSE) {
+		skb_copy_bits(skb, source.offset, &word, sizeof(word));
 		original = be64_to_cpu(word);
 		source = (struct mrc_source){ .buffer = (const u8 *)&original };
 	}
 
 	mrc_qp_begin_placing(qp);
-	placed = mrc_scatter(qp->pd, mrc_sq_sges(qp, message), packet->data.offset, source,
-			     packet->payload_length);
+	placed = mrc_scatter(qp->pd, mrc_sq_sges(qp, payload->message), payload->va, source,
+			     payload->length);
 	mrc_qp_end_placing(qp, env);
-	return placed;
+	if (!placed && mrc_qp_sends(qp))
+		mrc_sq_fail_message(qp, payload->message);
+	return mrc_qp_sends(qp);
 }
 
-/* Closes the claim. Responses land as they arrive, since nothing may use them before completion. */
-static void mrc_qp_execute_response(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
-				    struct mrc_request *request)
+static void mrc_qp_close_response_claim(struct mrc_qp *qp, struct mrc_env *env,
+					const struct mrc_rx *rx, struct mrc_request *request)
 	__must_hold(&qp->lock)
 {
 	struct mrc_responder *receiver = qp->responses.receiver;
-	u32 message;
+	struct mrc_payload payload = mrc_payload_from(rx);
+	u8 opcode = rx->packet.opcode;
 
-	if (!mrc_requester_match_response(&qp->requester, env, request, &message)) {
+	if (!mrc_requester_match_response(&qp->requester, env, request, &payload.message))
 		mrc_responder_abandon(receiver, env, request);
-	} else if (rx->packet.opcode == MRC_OP_READ_RESPONSE_DENIED) {
+	else if (opcode == MRC_OP_READ_RESPONSE_DENIED)
 		mrc_responder_commit(receiver, env, request, MRC_FAULT_DENIED);
-	} else if (mrc_qp_place_response(qp, env, rx, message)) {
+	else if (mrc_responder_is_early(receiver, request) &&
+		 mrc_sq_is_ordered(qp, payload.message))
+		mrc_responder_hold(receiver, env, request, mrc_held_keep(qp, rx->skb, &payload));
+	else if (mrc_qp_place_response(qp, env, opcode, rx->skb, &payload))
 		mrc_responder_commit(receiver, env, request, MRC_FAULT_NONE);
-	} else {
+	else
 		mrc_responder_abandon(receiver, env, request);
-		mrc_sq_complete(qp);
-		if (mrc_qp_sends(qp))
-			mrc_sq_fail_message(qp, message);
+}
+
+static void mrc_qp_place_held_responses(struct mrc_qp *qp, struct mrc_env *env,
+					struct mrc_request *request)
+	__must_hold(&qp->lock)
+{
+	struct mrc_responder *receiver = qp->responses.receiver;
+	unsigned int budget = MRC_RESUME_BUDGET;
+
+	while (mrc_qp_sends(qp) && mrc_responder_can_resume(receiver)) {
+		struct mrc_held *held;
+
+		if (!budget--) {
+			queue_work(system_unbound_wq, &qp->resumer);
+			return;
+		}
+
+		held = mrc_responder_resume(receiver);
+		if (mrc_qp_place_response(qp, env, held->opcode, mrc_held_skb(held),
+					  &to_mrc_held_packet(held)->payload))
+			mrc_responder_resumed(receiver, env, request, held, MRC_FAULT_NONE);
+		mrc_held_free(qp, held);
 	}
 }
 
-void mrc_qp_take_response_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
-				     const struct mrc_rx *rx)
+/* A QP that has stopped meanwhile keeps its receiver until it is settled here. */
+static void mrc_qp_finish_response_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
+					      struct mrc_request *request)
 	__releases(&qp->lock) __releases(RCU)
 {
 	const struct mrc_connection connection = qp->connection;
-	struct mrc_request request = mrc_request_from(rx, env->now);
-	struct mrc_responder *receiver;
+	struct mrc_responder *receiver = qp->responses.receiver;
 	struct mrc_replies replies;
 	unsigned int i;
 
-	if (!mrc_qp_prepare_for_responses(qp, rx)) {
-		mrc_qp_unlock(qp);
-		return;
-	}
-
-	receiver = qp->responses.receiver;
-	if (mrc_responder_claim(receiver, env, &request))
-		mrc_qp_execute_response(qp, env, rx, &request);
-	mrc_responder_reply(receiver, env, &request, &replies);
+	if (mrc_responder_holds_packets(receiver))
+		mrc_qp_place_held_responses(qp, env, request);
+	mrc_responder_reply(receiver, env, request, &replies);
 	/* Most packets of a long Read complete nothing, and so let nothing be sent. */
-	if (mrc_requester_on_responses(&qp->requester, env, receiver, &request, replies.failure) ||
+	if (mrc_requester_on_responses(&qp->requester, env, receiver, request, replies.failure) ||
 	    !mrc_qp_sends(qp))
 		mrc_sched_kick(qp, env);
 	mrc_qp_unlock(qp);
 
 	for (i = 0; i < replies.count; i++)
 		mrc_transmit(qp, &connection, &replies.output[i]);
+}
+
+void mrc_qp_take_response_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
+				     const struct mrc_rx *rx)
+	__releases(&qp->lock) __releases(RCU)
+{
+	struct mrc_request request = mrc_request_from(rx, env->now);
+
+	if (!mrc_qp_prepare_for_responses(qp, rx)) {
+		mrc_qp_unlock(qp);
+		return;
+	}
+
+	if (mrc_responder_claim(qp->responses.receiver, env, &request))
+		mrc_qp_close_response_claim(qp, env, rx, &request);
+	mrc_qp_finish_response_and_unlock(qp, env, &request);
+}
+
+void mrc_qp_resume_responses(struct mrc_qp *qp)
+{
+	struct mrc_request request = {};
+	struct mrc_env env;
+
+	mrc_qp_lock(qp, &env);
+	if (mrc_qp_sends(qp) && qp->responses.receiver &&
+	    mrc_responder_can_resume(qp->responses.receiver))
+		mrc_qp_finish_response_and_unlock(qp, &env, &request);
+	else
+		mrc_qp_unlock(qp);
 }
 
 void mrc_qp_forget_responses(struct mrc_qp *qp, const struct mrc_env *env)
@@ -171,9 +223,12 @@ void mrc_qp_forget_responses(struct mrc_qp *qp, const struct mrc_env *env)
 		responses->first_psn = mrc_requester_next_response_psn(&qp->requester);
 	if (responses->sender)
 		mrc_requester_release(responses->sender, env);
-	if (responses->receiver)
+	if (responses->receiver) {
+		mrc_qp_drop_held(qp, responses->receiver);
 		mrc_responder_release(responses->receiver, env);
+	}
 	mrc_qp_free_sender(responses);
 	kfree(responses->receiver);
 	responses->receiver = NULL;
+	responses->awaited = false;
 }

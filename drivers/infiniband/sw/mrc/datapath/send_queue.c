@@ -74,7 +74,10 @@ static void mrc_sq_set_fault(struct mrc_qp *qp, u32 message, enum ib_wc_status s
 
 void mrc_sq_fail_message(struct mrc_qp *qp, u32 message)
 {
+	mrc_sq_complete(qp);
 	mrc_sq_set_fault(qp, message, IB_WC_LOC_PROT_ERR);
+	if (!mrc_qp_sends(qp))
+		return;
 	/* Earlier messages will be flushed, and a program may look no further. */
 	if (message != mrc_requester_completed(&qp->requester))
 		mrc_qp_fail(qp, IB_EVENT_QP_FATAL);
@@ -216,6 +219,17 @@ bool mrc_sq_sleep(struct mrc_qp *qp)
 const struct mrc_sge *mrc_sq_sges(const struct mrc_qp *qp, u32 message)
 {
 	return (const void *)(mrc_sq_wqe(&qp->sq, message) + 1);
+}
+
+bool mrc_sq_is_ordered(const struct mrc_qp *qp, u32 message)
+{
+	const struct mrc_sge *sge = mrc_sq_sges(qp, message);
+	u32 i;
+
+	for (i = 0; i < mrc_sq_wqe(&qp->sq, message)->num_sge; i++)
+		if (sge[i].length && !mrc_mr_is_relaxed(mrc_mr_find(qp->pd, sge[i].lkey)))
+			return true;
+	return false;
 }
 
 bool mrc_sq_read_payload(const struct mrc_qp *qp, u32 message, u32 offset, void *to, u32 length)

@@ -2,16 +2,12 @@
 
 #include "proto/opcode.h"
 
-#define MRC_HEADERS_SIZE(mask) \
-	(MRC_SIZE_IN(mask, RETH) + MRC_SIZE_IN(mask, OETH) + MRC_SIZE_IN(mask, RSETH) + \
-	 MRC_SIZE_IN(mask, IMMDT))
-
-#define MRC_DATA_ROW(does, with_headers, with_flags) {					\
+#define MRC_DATA_ROW(does, with_headers, size, with_flags) {				\
 	.kind = MRC_PACKET_DATA,							\
 	.operation = (does),								\
 	.flags = (with_flags) | MRC_OPCODE_PKEY | MRC_OPCODE_TRIMMABLE,			\
 	.headers = (with_headers) | MRC_HEADER_METH | MRC_HEADER_TSETH,			\
-	.extension_size = MRC_METH_SIZE + MRC_HEADERS_SIZE(with_headers),		\
+	.extension_size = MRC_METH_SIZE + (size),					\
 }
 
 #define MRC_CONTROL_ROW(taken_as, header, with_flags) {					\
@@ -26,25 +22,29 @@
 #define ONLY	(MRC_OPCODE_FIRST | MRC_OPCODE_LAST)
 
 /* Every packet of a Write has a RETH, so that it can be placed whenever it arrives. */
-#define WRITE_ROW(flags) MRC_DATA_ROW(MRC_WRITE, MRC_HEADER_RETH, (flags) | MRC_OPCODE_PAYLOAD)
+#define WRITE_ROW(flags)								\
+	MRC_DATA_ROW(MRC_WRITE, MRC_HEADER_RETH, MRC_RETH_SIZE, (flags) | MRC_OPCODE_PAYLOAD)
 #define WRITE_IMM_ROW(flags)								\
 	MRC_DATA_ROW(MRC_WRITE_IMM, MRC_HEADER_RETH | MRC_HEADER_IMMDT,			\
+		     MRC_RETH_SIZE + MRC_IMMDT_SIZE,					\
 		     (flags) | MRC_OPCODE_PAYLOAD | MRC_OPCODE_STASHED | MRC_OPCODE_SOLICITS)
 
 #define SEND_FLAGS (MRC_OPCODE_PAYLOAD | MRC_OPCODE_IN_TURN)
-#define SEND_ROW(flags) MRC_DATA_ROW(MRC_SEND, MRC_HEADER_OETH, (flags) | SEND_FLAGS)
+#define SEND_ROW(flags) MRC_DATA_ROW(MRC_SEND, MRC_HEADER_OETH, MRC_OETH_SIZE, (flags) | SEND_FLAGS)
 #define SEND_IMM_ROW(flags)								\
 	MRC_DATA_ROW(MRC_SEND_IMM, MRC_HEADER_OETH | MRC_HEADER_IMMDT,			\
+		     MRC_OETH_SIZE + MRC_IMMDT_SIZE,					\
 		     (flags) | SEND_FLAGS | MRC_OPCODE_SOLICITS)
 
 #define ANSWERED_ROW(operation, flags)							\
 	MRC_DATA_ROW(operation, MRC_HEADER_RETH | MRC_HEADER_RSETH,			\
+		     MRC_RETH_SIZE + MRC_RSETH_SIZE,					\
 		     (flags) | ONLY | MRC_OPCODE_IN_TURN | MRC_OPCODE_ANSWERED |	\
 		     MRC_OPCODE_DELAYED_ACK)
 #define ATOMIC_ROW(operation) ANSWERED_ROW(operation, MRC_OPCODE_PAYLOAD | MRC_OPCODE_ATOMIC)
 
 #define RESPONSE_ROW(operation, flags)							\
-	MRC_DATA_ROW(operation, MRC_HEADER_OETH, (flags) | MRC_OPCODE_RESPONSE_STREAM)
+	MRC_DATA_ROW(operation, MRC_HEADER_OETH, MRC_OETH_SIZE, (flags) | MRC_OPCODE_RESPONSE_STREAM)
 #define READ_RESPONSE_ROW(flags) RESPONSE_ROW(MRC_READ_RESPONSE, (flags) | MRC_OPCODE_PAYLOAD)
 
 const struct mrc_opcode_info mrc_opcodes[256] = {

@@ -130,7 +130,7 @@ struct mrc_opcode_info {
 	u16 flags;		/* enum mrc_opcode_flag */
 	u8 extension_size;	/* of those headers, without the TSETH */
 	u8 kind;		/* enum mrc_packet_kind */
-	u8 operation;		/* of data: enum mrc_operation, without _IMM where that is unknown */
+	u8 operation;		/* of data: enum mrc_operation, as far as the packet shows */
 };
 
 /* Every byte has a row, so no look-up needs a check. An unsupported opcode's is all zeros. */

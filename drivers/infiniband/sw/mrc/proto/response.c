@@ -30,6 +30,7 @@ enum mrc_fault mrc_responses_admit(struct mrc_requester *responses, const struct
 	u32 acked = mrc_stream_extend_psn(stream, response_psn) - 1;
 
 	responses->admitted = true;
+	mrc_stream_revive(stream, env->now);
 	if (mrc_stream_has_sent(stream, acked) && !mrc_stream_has_failed(stream))
 		mrc_stream_on_implied_ack(stream, env, acked);
 	while (mrc_requester_complete(responses))
@@ -40,7 +41,7 @@ enum mrc_fault mrc_responses_admit(struct mrc_requester *responses, const struct
 }
 
 void mrc_responses_post_read(struct mrc_requester *responses, const struct mrc_responder *resp,
-			     u64 va, u32 rkey, u32 length)
+			     u64 va, u32 rkey, u32 length, bool ordered)
 {
 	const struct mrc_message message = {
 		.operation = MRC_READ_RESPONSE,
@@ -48,6 +49,7 @@ void mrc_responses_post_read(struct mrc_requester *responses, const struct mrc_r
 		.va = va,
 		.rkey = rkey,
 		.length = length,
+		.fenced = ordered,
 	};
 
 	mrc_requester_post(responses, &message);
@@ -181,6 +183,9 @@ bool mrc_requester_on_responses(struct mrc_requester *requester, const struct mr
 	if (mrc_stream_has_failed(stream))
 		return true;
 
+	/* The NAK of a later request waits for these responses, and must not be given up on. */
+	if (awaited->next_psn != receiver->tracker.cack + 1)
+		mrc_stream_renew_retries(stream);
 	awaited->implied_ack = false;
 	awaited->next_psn = receiver->tracker.cack + 1;
 	mrc_requester_watch_responses(requester, env->now);

@@ -32,9 +32,13 @@ void mrc_responses_init(struct mrc_requester *responses, const struct mrc_env *e
 /* Takes the RSETH of a request whose turn has come. Without a fault, its response has room. */
 enum mrc_fault mrc_responses_admit(struct mrc_requester *responses, const struct mrc_env *env,
 				   u32 response_psn);
-/* These two answer the request that the responder is about to commit. */
+/*
+ * These two answer the request that the responder is about to commit. A resend reads its
+ * bytes anew, so an earlier Read could see newer memory than a later one. Hence an ordered
+ * response begins only when all before it have been acknowledged.
+ */
 void mrc_responses_post_read(struct mrc_requester *responses, const struct mrc_responder *resp,
-			     u64 va, u32 rkey, u32 length);
+			     u64 va, u32 rkey, u32 length, bool ordered);
 void mrc_responses_post_atomic(struct mrc_requester *responses, const struct mrc_responder *resp,
 			       u64 original);
 /*
@@ -49,9 +53,11 @@ u32 mrc_responses_plan(struct mrc_requester *responses, const struct mrc_env *en
  */
 void mrc_responses_deny(struct mrc_output *out);
 
+/* It is false once the retries have run out. The next request starts them again. */
 static inline bool mrc_responses_are_out(const struct mrc_requester *responses)
 {
-	return mrc_requester_unsent(responses) || mrc_stream_awaits_ack(&responses->stream);
+	return !mrc_stream_has_failed(&responses->stream) &&
+	       (mrc_requester_unsent(responses) || mrc_stream_awaits_ack(&responses->stream));
 }
 
 /* Whether the initiator has all that was sent, and has asked for at most one more. */

@@ -75,6 +75,18 @@ void mrc_stream_give_up(struct mrc_stream *stream, const struct mrc_env *env)
 	stream->phase = MRC_STREAM_EXHAUSTED;
 }
 
+void mrc_stream_revive(struct mrc_stream *stream, u64 now)
+{
+	if (stream->phase != MRC_STREAM_EXHAUSTED)
+		return;
+
+	stream->phase = MRC_STREAM_ACTIVE;
+	stream->timers.progress_ns = now;
+	stream->timers.probe_timeouts = 0;
+	mrc_stream_renew_retries(stream);
+	mrc_stream_restart_timeout(stream, now);
+}
+
 void mrc_stream_abort(struct mrc_stream *stream, u32 psn)
 {
 	stream->acks.psn = mrc_psn_later(stream->acks.psn, psn);

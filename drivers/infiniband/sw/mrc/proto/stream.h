@@ -243,6 +243,8 @@ u64 mrc_stream_wake_ns(const struct mrc_stream *stream);
 bool mrc_stream_on_timer(struct mrc_stream *stream, const struct mrc_env *env);
 
 void mrc_stream_close(struct mrc_stream *stream);
+/* If its retries have run out, it goes on after all. */
+void mrc_stream_revive(struct mrc_stream *stream, u64 now);
 /* Fails as if its retries had run out. */
 void mrc_stream_give_up(struct mrc_stream *stream, const struct mrc_env *env);
 /* The peer has ended the connection, and was done with all up to this PSN. */
@@ -286,6 +288,12 @@ static inline bool mrc_stream_awaits_offer(const struct mrc_stream *stream)
 static inline void mrc_stream_set_retry(struct mrc_stream *stream, struct mrc_retry_config retry)
 {
 	stream->config.retry = retry;
+}
+
+/* The peer is known to be alive, and to have a reason for its silence. */
+static inline void mrc_stream_renew_retries(struct mrc_stream *stream)
+{
+	stream->timers.timeouts = min_t(u8, stream->timers.timeouts, 1);
 }
 
 /* The PSN that the next new packet will have. */

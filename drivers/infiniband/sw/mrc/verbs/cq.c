@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Creates, resizes and destroys completion queues. */
+/* Creates and destroys completion queues. */
 
 #include "verbs/ops.h"
 
@@ -34,34 +34,6 @@ cleanup:
 	mrc_cq_cleanup(cq);
 put_resource:
 	mrc_resource_put(ibcq->device, MRC_RESOURCE_CQ);
-	return err;
-}
-
-/* The core lets two resizes of one CQ run at once, and they are too rare for a lock in each. */
-static DEFINE_MUTEX(mrc_resize_mutex);
-
-int mrc_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata)
-{
-	struct mrc_create_cq_resp response;
-	struct mrc_cq spare = {};
-	int err;
-
-	if (entries < 1)
-		return -EINVAL;
-	err = mrc_check_limit(ibcq->device, "CQ entries", entries, MRC_MAX_CQE) ?:
-	      mrc_udata_read(udata, NULL, 0) ?:
-	      mrc_cq_init(&spare, mrc_udata_heap(udata), entries, &response.ring);
-	if (err)
-		return err;
-
-	err = mrc_udata_write(udata, &response, sizeof(response));
-	if (!err) {
-		guard(mutex)(&mrc_resize_mutex);
-		err = mrc_cq_move(to_mrc_cq(ibcq), &spare);
-		if (!err)
-			ibcq->cqe = response.ring.entries;
-	}
-	mrc_cq_cleanup(&spare);
 	return err;
 }
 

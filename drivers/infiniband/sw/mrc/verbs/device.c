@@ -184,7 +184,6 @@ static const struct ib_device_ops mrc_device_ops = {
 	.query_srq = mrc_query_srq,
 	.reg_user_mr = mrc_reg_user_mr,
 	.rereg_user_mr = mrc_rereg_user_mr,
-	.resize_cq = mrc_resize_cq,
 
 	INIT_RDMA_OBJ_SIZE(ib_cq, mrc_cq, ibcq),
 	INIT_RDMA_OBJ_SIZE(ib_pd, mrc_pd, ibpd),

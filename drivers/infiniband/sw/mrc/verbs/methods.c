@@ -27,6 +27,25 @@ DECLARE_UVERBS_NAMED_METHOD(MRC_METHOD_DEVICE_TAKE_REFUSAL,
 ADD_UVERBS_METHODS(mrc_device_methods, UVERBS_OBJECT_DEVICE,
 		   &UVERBS_METHOD(MRC_METHOD_DEVICE_TAKE_REFUSAL));
 
+/* The core has given us the spare alone, so no QP can begin to use it. */
+static int UVERBS_HANDLER(MRC_METHOD_CQ_SWAP)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_cq *ibcq = uverbs_attr_get_obj(attrs, MRC_ATTR_CQ_SWAP_HANDLE);
+	struct ib_cq *spare = uverbs_attr_get_obj(attrs, MRC_ATTR_CQ_SWAP_SPARE);
+
+	if (atomic_read(&spare->usecnt))
+		return -EBUSY;
+	return mrc_cq_swap(to_mrc_cq(ibcq), to_mrc_cq(spare));
+}
+
+DECLARE_UVERBS_NAMED_METHOD(MRC_METHOD_CQ_SWAP,
+			    UVERBS_ATTR_IDR(MRC_ATTR_CQ_SWAP_HANDLE, UVERBS_OBJECT_CQ,
+					    UVERBS_ACCESS_READ, UA_MANDATORY),
+			    UVERBS_ATTR_IDR(MRC_ATTR_CQ_SWAP_SPARE, UVERBS_OBJECT_CQ,
+					    UVERBS_ACCESS_WRITE, UA_MANDATORY));
+
+ADD_UVERBS_METHODS(mrc_cq_methods, UVERBS_OBJECT_CQ, &UVERBS_METHOD(MRC_METHOD_CQ_SWAP));
+
 static int UVERBS_HANDLER(MRC_METHOD_QP_DOORBELL)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_qp *ibqp = uverbs_attr_get_obj(attrs, MRC_ATTR_QP_DOORBELL_HANDLE);
@@ -64,6 +83,7 @@ ADD_UVERBS_METHODS(mrc_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(MRC_METHOD_Q
 
 const struct uapi_definition mrc_uapi_definitions[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &mrc_qp_methods),
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_CQ, &mrc_cq_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &mrc_device_methods),
 	{}
 };

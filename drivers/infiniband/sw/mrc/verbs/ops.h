@@ -119,7 +119,6 @@ int mrc_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 /* cq.c */
 int mrc_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		  struct uverbs_attr_bundle *attrs);
-int mrc_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata);
 int mrc_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 
 /* srq.c */

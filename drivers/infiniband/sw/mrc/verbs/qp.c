@@ -54,6 +54,10 @@ int mrc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_ud
 
 	setup.heap = mrc_udata_heap(udata);
 	setup.kind = mrc_offers_extension(ibqp->device) ? request.kind : MRC_QP_KIND_MRC;
+	if (init->srq && setup.kind != MRC_QP_KIND_RC) {
+		err = -EOPNOTSUPP;
+		goto put_resource;
+	}
 	if (setup.kind == MRC_QP_KIND_RC)
 		init->cap.max_inline_data = mrc_qp_generous_inline(init->cap.max_inline_data);
 	response.kind = setup.kind;
