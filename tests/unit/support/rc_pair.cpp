@@ -487,7 +487,10 @@ void RcQp::resume_later() {
 
 void RcQp::reply(mrc_request& request) {
     mrc_replies replies;
-    request.responses_out = answers() && mrc_responses_are_out(sender_.get());
+    if (answers()) {
+        request.responses_out = mrc_responses_are_out(sender_.get());
+        mrc_responses_spare_replies(sender_.get(), &responder_, &request);
+    }
     mrc_responder_reply(&responder_, host.env(), &request, &replies);
     in_error |= replies.failure != 0;
     if (answers() && mrc_responses_take_news(sender_.get())) {
@@ -528,8 +531,9 @@ void RcQp::take_response(const Shared& arrival) {
     }
 }
 
-void RcQp::reply_to_response(const mrc_request& request) {
+void RcQp::reply_to_response(mrc_request& request) {
     mrc_replies replies;
+    mrc_requester_spare_replies(&requester, receiver_.get(), &request);
     mrc_responder_reply(receiver_.get(), host.env(), &request, &replies);
     if (mrc_requester_on_responses(&requester, host.env(), receiver_.get(), &request,
                                    replies.failure)) {

@@ -123,7 +123,7 @@ private:
     void reply(mrc_request& request);
 
     void take_response(const Shared& arrival);
-    void reply_to_response(const mrc_request& request);
+    void reply_to_response(mrc_request& request);
 
     RcPair& pair_;
     const RcScenario& scenario_;

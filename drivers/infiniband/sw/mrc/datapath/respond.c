@@ -115,7 +115,10 @@ static void mrc_qp_reply_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
 
 	replies.count = 0;
 	replies.failure = 0;
-	request->responses_out = mrc_qp_answers(qp) && mrc_responses_are_out(qp->responses.sender);
+	if (mrc_qp_answers(qp)) {
+		request->responses_out = mrc_responses_are_out(qp->responses.sender);
+		mrc_responses_spare_replies(qp->responses.sender, &qp->responder, request);
+	}
 	/* A QP that has stopped meanwhile keeps its responder until it is settled below. */
 	if (mrc_qp_receives(qp) || mrc_request_owes_ack(request))
 		mrc_responder_reply(&qp->responder, env, request, &replies);

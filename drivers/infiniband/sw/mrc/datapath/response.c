@@ -175,6 +175,7 @@ static void mrc_qp_finish_response_and_unlock(struct mrc_qp *qp, struct mrc_env 
 
 	if (mrc_responder_holds_packets(receiver))
 		mrc_qp_place_held_responses(qp, env, request);
+	mrc_requester_spare_replies(&qp->requester, receiver, request);
 	mrc_responder_reply(receiver, env, request, &replies);
 	/* Most packets of a long Read complete nothing, and so let nothing be sent. */
 	if (mrc_requester_on_responses(&qp->requester, env, receiver, request, replies.failure) ||

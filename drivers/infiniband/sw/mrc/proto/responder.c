@@ -113,6 +113,7 @@ static void mrc_responder_end_messages(struct mrc_responder *resp, const struct 
 
 	resp->delay_acks_until_ns = env->now + MRC_DELAYED_ACK_GAP_NS;
 	resp->unacked = true;
+	req->ack_delayed = delayed;
 	req->owes_ack |= !delayed;
 }
 

@@ -114,6 +114,7 @@ struct mrc_request {
 	bool is_repeat;		/* a probe or a duplicate */
 	bool awaits_delivery;	/* it came in order, and cack passes it with its immediate */
 	bool may_delay_ack;	/* it came in order, and its opcode allows that */
+	bool ack_delayed;	/* and it is one of a quick succession of such messages */
 	bool owes_sack;
 	bool owes_ack;
 	bool owes_rnr_nak;
@@ -229,6 +230,22 @@ bool mrc_responder_resumed(struct mrc_responder *resp, const struct mrc_env *env
 const struct mrc_immediate *mrc_responder_due(const struct mrc_responder *resp);
 void mrc_responder_delivered(struct mrc_responder *resp, const struct mrc_env *env,
 			     struct mrc_request *req, enum mrc_fault fault);
+
+/*
+ * A packet of the other stream will acknowledge this one, so its request for an answer is
+ * void. If that packet does not come, the peer probes. It applies only where an ACK may be
+ * delayed and nothing is amiss, and leaves the SACKs that the threshold brings.
+ */
+static inline void mrc_responder_imply_ack(const struct mrc_responder *resp,
+					   struct mrc_request *req)
+{
+	if (!req->ack_delayed || req->passed.messages != 1 || req->packet->resent || req->marked ||
+	    req->always_skip || resp->tracker.ooo_count ||
+	    resp->tracker.unsacked_bytes > req->policy->sack_threshold)
+		return;
+	req->owes_sack = false;
+	req->owes_ack = false;
+}
 
 void mrc_responder_add_replies(struct mrc_responder *resp, const struct mrc_env *env,
 			       const struct mrc_request *req, struct mrc_replies *replies);

@@ -78,6 +78,15 @@ static inline bool mrc_responses_take_news(struct mrc_requester *responses)
 	return news;
 }
 
+/* Before the replies to a request: a response that can leave at once is its ACK. */
+static inline void mrc_responses_spare_replies(const struct mrc_requester *responses,
+					       const struct mrc_responder *resp,
+					       struct mrc_request *req)
+{
+	if (responses->admitted && mrc_responses_are_lone(responses))
+		mrc_responder_imply_ack(resp, req);
+}
+
 /* The initiator */
 
 /* Starts the responder for responses. It takes the QP's numbers, EVs, seed and MTU. */
@@ -97,6 +106,15 @@ static inline bool mrc_requester_expects_responses(const struct mrc_requester *r
  */
 bool mrc_requester_match_response(struct mrc_requester *requester, const struct mrc_env *env,
 				  const struct mrc_request *req, u32 *message);
+/* Before the replies to a response: if it is the last awaited, the next RSETH is its ACK. */
+static inline void mrc_requester_spare_replies(const struct mrc_requester *requester,
+					       const struct mrc_responder *receiver,
+					       struct mrc_request *req)
+{
+	if (receiver->tracker.cack + 1 == requester->awaited.end_psn)
+		mrc_responder_imply_ack(receiver, req);
+}
+
 /*
  * It follows each arrival at the receiver, with the failure of its replies. Returns
  * false if the requester has nothing new to complete or to send, and no earlier timer.
