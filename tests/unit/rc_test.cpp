@@ -289,5 +289,23 @@ TEST(Reads, need_no_ack_of_their_responses_to_make_room_for_more) {
     EXPECT_EQ(pair.a.completed(), 250U);
 }
 
+TEST(Responses, stand_for_acks_when_reads_follow_each_other) {
+    constexpr u32 reads = 160;
+    RcPair pair(one_path());
+    u32 packets = 0;
+    pair.tap = [&](const RcQp&, Datagram&) { return ++packets; };
+    pair.a.on_completion = [&](u32 index) {
+        if (index + 1 < reads) {
+            pair.after(us, [&] { pair.a.post({MRC_READ}); });
+        }
+    };
+    pair.a.post({MRC_READ});
+    pair.run_for(second);
+    EXPECT_EQ(pair.a.completed(), reads);
+    EXPECT_LT(packets, 5 * reads / 2);
+    EXPECT_TRUE(pair.a.is_idle() && pair.b.is_idle());
+    EXPECT_EQ(pair.a.count(MRC_CNT_TIMEOUTS) + pair.b.count(MRC_CNT_TIMEOUTS), 0U);
+}
+
 }  // namespace
 }  // namespace mrc::test
