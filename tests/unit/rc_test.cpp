@@ -282,8 +282,9 @@ TEST(Reads, need_no_ack_of_their_responses_to_make_room_for_more) {
     pair.tap = [](const RcQp&, Datagram& datagram) {
         return datagram.opcode() != MRC_OP_RESPONSE_ACK;
     };
+    // An ordered Read would wait for the ACK of the one before.
     for (int i = 0; i < 250; i++) {
-        pair.a.post({MRC_READ});
+        pair.a.post({.operation = MRC_READ, .rkey = relaxed_key});
     }
     pair.run_for(50 * ms);
     EXPECT_EQ(pair.a.completed(), 250U);
