@@ -136,8 +136,10 @@ private:
         std::array<mrc_output, max_run> run;
         const u32 count = mrc_requester_plan(&requester_, host_.env(), run.data(), room, pauses);
         require(count <= room, "a run fits its room");
+        // It is the target that repairs a response, and endless retries wait for ever.
+        const bool patient = requester_.awaited.deadline_ns == MRC_NEVER;
         require(count == room || has_failed() || mrc_requester_awaits_post(&requester_) ||
-                    mrc_requester_wake_ns(&requester_) != MRC_NEVER,
+                    patient || mrc_requester_wake_ns(&requester_) != MRC_NEVER,
                 "a requester that waits has a timer");
 
         for (const mrc_output& output : std::span(run).first(count)) {

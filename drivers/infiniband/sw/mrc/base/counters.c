@@ -4,7 +4,8 @@
 #include "base/base.h"
 
 const struct rdma_stat_desc mrc_counter_descs[] = {
-#define MRC_COUNTER(id, text) { .name = text },
+#define MRC_COUNTER(id, text) \
+	[MRC_CNT_##id] = { .name = text },
 #include "proto/counter_list.h"
 #undef MRC_COUNTER
 };

@@ -27,7 +27,7 @@ static enum mrc_fault mrc_execute_write(struct mrc_qp *qp, struct mrc_env *env,
 /* The engine has checked that the packet lies within the length that it names. */
 static enum mrc_fault mrc_send_find_receive(struct mrc_qp *qp, const struct mrc_payload *payload)
 {
-	const struct mrc_receive *receive = qp->rq.receive;
+	const struct mrc_receive *receive = &qp->rq.receive;
 
 	if (!receive->open)
 		return payload->va ? MRC_FAULT_SEQUENCE : mrc_rq_open(qp, payload->message_length);
@@ -43,7 +43,7 @@ static enum mrc_fault mrc_execute_send(struct mrc_qp *qp, struct mrc_env *env, u
 	const struct mrc_source source = { .skb = skb, .offset = payload->offset };
 	const struct ib_pd *pd = qp->rq.srq ? qp->rq.srq->ibsrq.pd : qp->pd;
 	enum mrc_fault fault = mrc_send_find_receive(qp, payload);
-	struct mrc_receive *receive = qp->rq.receive;
+	struct mrc_receive *receive = &qp->rq.receive;
 	struct mrc_cqe cqe = {};
 	bool placed;
 

@@ -73,7 +73,7 @@ struct mrc_send_queue {
 	 */
 	void *wqes;
 	u32 pinned[MRC_QP_SENDERS];	/* the oldest message that each CPU is copying */
-	struct mrc_message *messages;
+	struct mrc_message *messages;	/* the requester's ring, in the same allocation */
 	u32 max_sge;
 	u32 max_inline;
 	/* The ring's index and the CQ's, just after the latest completion that was signalled. */
@@ -93,13 +93,14 @@ struct mrc_receive {
 	bool open;
 	bool failed;		/* its completion has told the program why the QP is to fail */
 	struct mrc_recv_wqe wqe;	/* a checked copy */
-	struct mrc_sge sges[];
+	struct mrc_sge *sges;
+	struct mrc_sge only_sge;	/* spares most QPs an allocation */
 };
 
 struct mrc_recv_queue {
 	struct mrc_ring ring;
 	struct mrc_srq *srq;	/* if not NULL, receives come from there */
-	struct mrc_receive *receive;
+	struct mrc_receive receive;
 	u32 max_sge;
 	bool last_wqe_reported;
 };

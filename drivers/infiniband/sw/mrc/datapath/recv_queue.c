@@ -3,6 +3,12 @@
 
 #include "datapath/qp.h"
 
+static void mrc_receive_free(struct mrc_receive *receive)
+{
+	if (receive->sges != &receive->only_sge)
+		kfree(receive->sges);
+}
+
 int mrc_rq_create(struct mrc_recv_queue *rq, struct mrc_ring_heap *heap,
 		  struct ib_qp_init_attr *init, struct mrc_ring_info *info)
 {
@@ -15,14 +21,16 @@ int mrc_rq_create(struct mrc_recv_queue *rq, struct mrc_ring_heap *heap,
 		cap->max_recv_sge = 0;
 	}
 	rq->max_sge = rq->srq ? rq->srq->max_sge : cap->max_recv_sge;
-	rq->receive = kzalloc(struct_size(rq->receive, sges, rq->max_sge), GFP_KERNEL_ACCOUNT);
-	if (!rq->receive)
+	rq->receive.sges = &rq->receive.only_sge;
+	if (rq->max_sge > 1)
+		rq->receive.sges = kcalloc(rq->max_sge, sizeof(struct mrc_sge), GFP_KERNEL_ACCOUNT);
+	if (!rq->receive.sges)
 		return -ENOMEM;
 
 	err = mrc_ring_create(&rq->ring, heap, cap->max_recv_wr,
 			      mrc_recv_wqe_stride(cap->max_recv_sge), info);
 	if (err)
-		kfree(rq->receive);
+		mrc_receive_free(&rq->receive);
 	else if (!rq->srq)
 		cap->max_recv_wr = rq->ring.entries;
 	return err;
@@ -31,7 +39,7 @@ int mrc_rq_create(struct mrc_recv_queue *rq, struct mrc_ring_heap *heap,
 void mrc_rq_destroy(struct mrc_recv_queue *rq)
 {
 	mrc_ring_destroy(&rq->ring);
-	kfree(rq->receive);
+	mrc_receive_free(&rq->receive);
 }
 
 static bool mrc_recv_wqe_is_well_formed(const struct mrc_qp *qp, const struct mrc_recv_wqe *wqe)
@@ -111,7 +119,7 @@ enum mrc_fault mrc_rq_deliver(struct mrc_qp *qp, const struct mrc_immediate *imm
 	struct mrc_recv_wqe wqe;
 	enum mrc_fault fault;
 
-	if (qp->rq.receive->open)
+	if (qp->rq.receive.open)
 		return MRC_FAULT_SEQUENCE;
 	fault = mrc_rq_take(qp, &wqe, NULL);
 	if (fault)
@@ -137,7 +145,7 @@ static u64 mrc_receive_capacity(const struct mrc_receive *receive)
 
 enum mrc_fault mrc_rq_open(struct mrc_qp *qp, u32 length)
 {
-	struct mrc_receive *receive = qp->rq.receive;
+	struct mrc_receive *receive = &qp->rq.receive;
 	enum mrc_fault fault = mrc_rq_take(qp, &receive->wqe, receive->sges);
 	struct mrc_cqe cqe = {};
 
@@ -160,7 +168,7 @@ enum mrc_fault mrc_rq_open(struct mrc_qp *qp, u32 length)
 
 bool mrc_rq_close(struct mrc_qp *qp, struct mrc_cqe *cqe, bool solicited)
 {
-	struct mrc_receive *receive = qp->rq.receive;
+	struct mrc_receive *receive = &qp->rq.receive;
 	bool pushed;
 
 	cqe->wr_id = receive->wqe.wr_id;
@@ -180,7 +188,7 @@ void mrc_rq_flush(struct mrc_qp *qp)
 	struct mrc_cqe cqe = { .status = IB_WC_WR_FLUSH_ERR, .opcode = IB_WC_RECV };
 	u32 count;
 
-	if (rq->receive->open) {
+	if (rq->receive.open) {
 		struct mrc_cqe first = cqe;
 
 		mrc_rq_close(qp, &first, false);
@@ -204,7 +212,7 @@ void mrc_rq_flush(struct mrc_qp *qp)
 void mrc_rq_discard(struct mrc_recv_queue *rq)
 {
 	mrc_ring_advance(&rq->ring, mrc_ring_posted(&rq->ring));
-	rq->receive->open = false;
-	rq->receive->failed = false;
+	rq->receive.open = false;
+	rq->receive.failed = false;
 	rq->last_wqe_reported = false;
 }

@@ -123,7 +123,7 @@ static void mrc_qp_reply_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
 	if (mrc_qp_receives(qp) || mrc_request_owes_ack(request))
 		mrc_responder_reply(&qp->responder, env, request, &replies);
 	if (replies.failure && mrc_qp_receives(qp)) {
-		if (qp->rq.receive->failed)
+		if (qp->rq.receive.failed)
 			mrc_qp_enter_error(qp);
 		else
 			mrc_qp_fail(qp, mrc_failure_event(replies.failure));

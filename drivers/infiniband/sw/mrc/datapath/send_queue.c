@@ -35,7 +35,6 @@ static u8 mrc_wqe_completion(u8 opcode)
 
 void mrc_sq_destroy(struct mrc_send_queue *sq)
 {
-	kvfree(sq->messages);
 	kvfree(sq->wqes);
 	mrc_ring_destroy(&sq->ring);
 }
@@ -52,12 +51,14 @@ int mrc_sq_create(struct mrc_send_queue *sq, struct mrc_ring_heap *heap,
 
 	sq->max_sge = cap->max_send_sge;
 	sq->max_inline = min_t(u32, stride - sizeof(struct mrc_send_wqe), MRC_MAX_INLINE);
-	sq->wqes = kvmalloc_array(sq->ring.entries, stride, GFP_KERNEL_ACCOUNT);
-	sq->messages = kvmalloc_array(sq->ring.entries, sizeof(*sq->messages), GFP_KERNEL_ACCOUNT);
-	if (sq->wqes && sq->messages)
-		return 0;
-	mrc_sq_destroy(sq);
-	return -ENOMEM;
+	sq->wqes = kvmalloc_array(sq->ring.entries, stride + sizeof(*sq->messages),
+				  GFP_KERNEL_ACCOUNT);
+	if (!sq->wqes) {
+		mrc_ring_destroy(&sq->ring);
+		return -ENOMEM;
+	}
+	sq->messages = sq->wqes + (size_t)sq->ring.entries * stride;
+	return 0;
 }
 
 static struct mrc_send_wqe *mrc_sq_wqe(const struct mrc_send_queue *sq, u32 message)

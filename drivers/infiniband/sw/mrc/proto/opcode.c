@@ -44,7 +44,8 @@
 #define ATOMIC_ROW(operation) ANSWERED_ROW(operation, MRC_OPCODE_PAYLOAD | MRC_OPCODE_ATOMIC)
 
 #define RESPONSE_ROW(operation, flags)							\
-	MRC_DATA_ROW(operation, MRC_HEADER_OETH, MRC_OETH_SIZE, (flags) | MRC_OPCODE_RESPONSE_STREAM)
+	MRC_DATA_ROW(operation, MRC_HEADER_OETH, MRC_OETH_SIZE,				\
+		     (flags) | MRC_OPCODE_RESPONSE_STREAM)
 #define READ_RESPONSE_ROW(flags) RESPONSE_ROW(MRC_READ_RESPONSE, (flags) | MRC_OPCODE_PAYLOAD)
 
 const struct mrc_opcode_info mrc_opcodes[256] = {
