@@ -126,7 +126,18 @@ TEST_F(Netlink, devices_come_and_go_whole) {
     fail_each(
         "add link", add, [&] { refusal_of([&] { remove(client); }); }, true, 37);
     add(client);
-    fail_each("delete link", remove, [&] { refusal_of([&] { add(client); }); });
+    // If only its answer was lost, the deletion goes on in the background and keeps the name.
+    fail_each("delete link", remove, [&] {
+        refusal_of([&] { remove(client); });
+        await("the name to be free", [&] {
+            try {
+                add(client);
+                return true;
+            } catch (const std::exception&) {
+                return false;
+            }
+        });
+    });
 }
 
 }  // namespace
