@@ -401,7 +401,7 @@ protected:
     static constexpr PairOptions kLong{.bytes = 4 * kMiB, .path = {.mtu = IBV_MTU_256}};
 
     static void begin_read(Pair& pair) {
-        configure("mrc_b", "chaos-reorder 100% chaos-delay-us 10000");
+        configure("mrc_b", "chaos-reorder 100% chaos-delay-us 30000");
         const uint64_t before = pair.a.word();
         pair.a.post(read_of(kLong.bytes));
         await("the first response", [&] { return pair.a.word() != before; });

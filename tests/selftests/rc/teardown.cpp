@@ -19,8 +19,9 @@ TEST_F(Teardown, error_state_flushes_reads_and_waiting_sends) {
     leave_a_send_waiting(pair.b);
     begin_read(pair);
     pair.a.post(fetch_add(1));
-    pair.b.endpoint.modify(to_state(IBV_QPS_ERR));
+    // The initiator goes first, as a target that stops gives its responses time to land.
     pair.a.endpoint.modify(to_state(IBV_QPS_ERR));
+    pair.b.endpoint.modify(to_state(IBV_QPS_ERR));
     pair.a.complete_all(IBV_WC_WR_FLUSH_ERR);
     pair.b.complete_all(IBV_WC_WR_FLUSH_ERR);
 }
