@@ -14,7 +14,11 @@ declare -A PACKAGES=(
 		libnl-route-3-dev libyaml-cpp-dev zlib1g-dev clang libbpf-dev libbenchmark-dev"
 	[guest]="kmod pahole xz-utils qemu-system-x86 file python3 procps jq iproute2
 		ethtool nftables iperf3 tcpdump iputils-ping ibverbs-providers ibverbs-utils
-		perftest libpython3.11 python3-scapy"
+		perftest rdmacm-utils libpython3.11 python3-scapy"
+	[mpi]="openmpi-bin libopenmpi-dev"
+	# The quick part of the stage "programs" needs no more than these and Open MPI.
+	[programs]="ucx-utils libfabric-bin e2fsprogs"
+	[all-programs]="mpich libmpich-dev libgloo-dev"
 	# Without munkres, apt would satisfy matplotlib with SciPy and its compilers.
 	[plot]="python3-munkres python3-matplotlib time"
 	[bench]="sockperf"

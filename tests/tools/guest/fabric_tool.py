@@ -34,7 +34,7 @@ def ip(*lines, namespace=()):
 
 def host_state():
     state = ip("link", "rule", "route show table all", "address", "netns list")
-    return state, os.listdir("/sys/class/infiniband")
+    return state, run("ip", "-4", "rule"), os.listdir("/sys/class/infiniband")
 
 
 def stats(direction="forward"):

@@ -138,15 +138,6 @@ def test_host_namespaces_leave_this_one_alone():
     assert "initial namespace" in refusal("attach rxe")
 
 
-def test_ipv4_crosses_the_direct_link_and_is_undone():
-    rules = run("ip", "-4", "rule")
-    fabric("up direct --ipv4")
-    run("ping", "-c", "1", "-s", "3000", "-W", str(PATIENCE), "198.18.11.2")
-    assert stats()["bytes"][0] > 3000 and stats("reverse")["bytes"][0] > 3000
-    fabric("down")
-    assert run("ip", "-4", "rule") == rules
-
-
 def test_perftest_runs_between_attached_devices_and_is_bounded():
     fabric("up spray4")
     fabric("attach rxe")
@@ -198,7 +189,7 @@ def test_bad_input_is_named():
         "up mesh": "no fabric 'mesh'",
         "up direct --hash-policy 2": "bad --hash-policy '2'",
         "up direct --mtu 100": "bad --mtu '100'",
-        "up spray4 --ipv4": "--ipv4 needs direct",
+        "up srv6 --ipv4": "srv6 has only IPv6",
         "up direct --fast": "--fast",
         "stats": "no fabric is up",
         "gid absent": "no RDMA device 'absent'",

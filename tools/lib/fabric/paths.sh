@@ -118,6 +118,7 @@ plan_carrier_return() { # PATH
 	for side in a b; do
 		[[ -e $STATE_DIR/$1.no-carrier.$side ]] || continue
 		plan_switch_port "$side" $(($1 - 1))
+		! has_ipv4 || plan_ipv4_switch_port "$side" $(($1 - 1))
 		rm "$STATE_DIR/$1.no-carrier.$side"
 	done
 }

@@ -84,6 +84,8 @@ plan_queue() { # LANE
 	# DSCP 48 to 51: control and trimmed packets.
 	"${tc[@]}" filter add dev "$queue" parent 2: protocol ipv6 u32 \
 		match ip6 priority 0xc0 0xf0 flowid 2:1
+	[[ ! -v OPTIONS[ipv4] ]] || "${tc[@]}" filter add dev "$queue" parent 2: protocol ip u32 \
+		match ip dsfield 0xc0 0xf0 flowid 2:1
 	plan_queue_depth "$1"
 
 	for end in "$netdev" "$queue" "$wire"; do

@@ -99,6 +99,10 @@ plan_leaf_links() {
 	done
 }
 
+needs_rules() { # SIDE: a host with one netdev in a namespace of its own has just the main table
+	[[ -z ${HOST_NS[$1]} || ${PORTS[$1]} != 1 ]]
+}
+
 # Each netdev has a table that leads to the other host; the rules below choose among the tables.
 plan_host_routes() { # SIDE PORT
 	local host=${HOST_NS[$1]} route=(route add "fd00:${OTHER_SIDE[$1]}::/32" dev "$1$2")
@@ -106,24 +110,25 @@ plan_host_routes() { # SIDE PORT
 	[[ $FABRIC == direct ]] || route+=(via "${SUBNET}1")
 
 	batch ip "$host" address add "fe80::ff:fe00:${1}0$2/64" dev "$1$2" nodad
-	if [[ $host && ${PORTS[$1]} == 1 ]]; then
-		batch ip "$host" "${route[@]}"
-	else
-		batch ip "$host" "${route[@]}" table $((FIRST_TABLE[$1] + $2))
-	fi
+	# In a shared namespace, an unbound sender would take the destination for its own address.
+	[[ $host || $2 != 0 ]] || route+=(src "${SUBNET}2")
+	! needs_rules "$1" || route+=(table $((FIRST_TABLE[$1] + $2)))
+	batch ip "$host" "${route[@]}"
 }
 
 # A packet leaves by the netdev it is bound to, else by the one that has its source address, else
-# by the one that faces its destination.
+# by the one that faces its destination. The rules for bound packets must not ask for "iif lo", as
+# RDMA-CM leaves that out when it checks that a request came in on the netdev that leads back.
 plan_rules() { # add|delete SIDE
 	local host=${HOST_NS[$2]} other=${OTHER_SIDE[$2]} table=${FIRST_TABLE[$2]} port
-	local rule=(batch ip6 "$host" rule "$1" priority "$RULE_PRIORITY" iif lo)
-	[[ -z $host || ${PORTS[$2]} != 1 ]] || return 0
+	local bound=(batch ip6 "$host" rule "$1" priority "$RULE_PRIORITY")
+	local rule=("${bound[@]}" iif lo)
+	needs_rules "$2" || return 0
 
 	"${rule[@]}" from "fd00:$other::/32" to "fd00:$other::/32" table local
 	if ((PORTS[$2] > 1)); then
 		for ((port = 0; port < PORTS[$2]; port++)); do
-			"${rule[@]}" oif "$2$port" to "fd00:$other::/32" table $((table + port))
+			"${bound[@]}" oif "$2$port" to "fd00:$other::/32" table $((table + port))
 		done
 		for ((port = 0; port < PORTS[$2]; port++)); do
 			subnet_of "$2" "$port"
@@ -132,6 +137,7 @@ plan_rules() { # add|delete SIDE
 	fi
 	for ((port = 0; port < PORTS[$other]; port++)); do
 		subnet_of "$other" "$port"
+		((PORTS[$2] > 1)) || "${bound[@]}" oif "${2}0" to "${SUBNET}2" table "$table"
 		"${rule[@]}" to "${SUBNET}2" table $((table + port % PORTS[$2]))
 	done
 	if [[ $FABRIC == srv6 ]]; then
@@ -250,8 +256,8 @@ command_up() {
 	trap 'say "could not build $FABRIC; undoing it"; remove_fabric' EXIT
 	plan_fabric
 	run_batches
-	configure_switches "$seed" "$policy"
 	[[ ! -v OPTIONS[ipv4] ]] || add_ipv4
+	configure_switches "$seed" "$policy"
 	trap - EXIT
 }
 
