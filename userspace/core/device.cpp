@@ -4,10 +4,28 @@
 #include <rdma/ib_user_ioctl_verbs.h>
 
 #include <cstdio>
+#include <cstring>
 
 #include "core/command.h"
 
 namespace mrc {
+
+ib_uverbs_qp_dest to_kernel(const ibv_ah_attr& path) {
+    ib_uverbs_qp_dest dest{
+        .flow_label = path.grh.flow_label,
+        .dlid = path.dlid,
+        .sgid_index = path.grh.sgid_index,
+        .hop_limit = path.grh.hop_limit,
+        .traffic_class = path.grh.traffic_class,
+        .sl = path.sl,
+        .src_path_bits = path.src_path_bits,
+        .static_rate = path.static_rate,
+        .is_global = path.is_global,
+        .port_num = path.port_num,
+    };
+    std::memcpy(dest.dgid, path.grh.dgid.raw, sizeof(dest.dgid));
+    return dest;
+}
 
 ContextInfo Device::create_context() const {
     ContextInfo info{};
@@ -72,6 +90,8 @@ ibv_device_attr Device::query() const {
         .max_res_rd_atom = static_cast<int>(reply.max_res_rd_atom),
         .max_qp_init_rd_atom = static_cast<int>(reply.max_qp_init_rd_atom),
         .atomic_cap = static_cast<ibv_atomic_cap>(reply.atomic_cap),
+        .max_mw = static_cast<int>(reply.max_mw),
+        .max_ah = static_cast<int>(reply.max_ah),
         .max_srq = static_cast<int>(reply.max_srq),
         .max_srq_wr = static_cast<int>(reply.max_srq_wr),
         .max_srq_sge = static_cast<int>(reply.max_srq_sge),
@@ -176,6 +196,29 @@ void Device::deregister_mr(uint32_t handle) const {
     Command command(UVERBS_OBJECT_MR, UVERBS_METHOD_MR_DESTROY);
     command.handle(UVERBS_ATTR_DESTROY_MR_HANDLE, handle);
     command.run_destroy(fd_, "deregister memory");
+}
+
+ib_uverbs_alloc_mw_resp Device::allocate_mw(uint32_t pd, ibv_mw_type type) const {
+    const ib_uverbs_alloc_mw request{.pd_handle = pd, .mw_type = static_cast<__u8>(type)};
+    ib_uverbs_alloc_mw_resp reply{};
+    Command::legacy(IB_USER_VERBS_CMD_ALLOC_MW, request, reply).run(fd_, "allocate window");
+    return reply;
+}
+
+void Device::free_mw(uint32_t handle) const {
+    Command command(UVERBS_OBJECT_MW, UVERBS_METHOD_MW_DESTROY);
+    command.handle(UVERBS_ATTR_DESTROY_MW_HANDLE, handle);
+    command.run_destroy(fd_, "free window");
+}
+
+mrc_av Device::resolve(const ibv_ah_attr& address) const {
+    const ib_uverbs_qp_dest request = to_kernel(address);
+    mrc_av reply{};
+    Command command(UVERBS_OBJECT_DEVICE, MRC_METHOD_DEVICE_RESOLVE);
+    command.input(MRC_ATTR_RESOLVE_ADDRESS, request);
+    command.output(MRC_ATTR_RESOLVE_RESP, reply);
+    command.run(fd_, "create address handle");
+    return reply;
 }
 
 }  // namespace mrc

@@ -16,6 +16,8 @@ struct ContextInfo {
     mrc_alloc_context_resp limits;
 };
 
+ib_uverbs_qp_dest to_kernel(const ibv_ah_attr& path);
+
 // The commands of an open device. It borrows the file, and must outlive its CQs and QPs.
 class Device {
 public:
@@ -46,6 +48,12 @@ public:
     ib_uverbs_rereg_mr_resp reregister_mr(uint32_t handle, uint32_t changes, uint32_t pd,
                                           const void* start, size_t length, uint32_t access) const;
     void deregister_mr(uint32_t handle) const;
+
+    ib_uverbs_alloc_mw_resp allocate_mw(uint32_t pd, ibv_mw_type type) const;
+    void free_mw(uint32_t handle) const;
+
+    // Fails if the host cannot send there.
+    mrc_av resolve(const ibv_ah_attr& address) const;
 
 private:
     int fd_;

@@ -14,23 +14,6 @@ static_assert(sizeof(ibv_qp_cap) == sizeof(ib_uverbs_qp_cap));
 // The RDMA core would cut a wider PSN too, but logs a warning each time.
 constexpr uint32_t kPsnMask = 0xffffff;
 
-ib_uverbs_qp_dest to_kernel(const ibv_ah_attr& path) {
-    ib_uverbs_qp_dest dest{
-        .flow_label = path.grh.flow_label,
-        .dlid = path.dlid,
-        .sgid_index = path.grh.sgid_index,
-        .hop_limit = path.grh.hop_limit,
-        .traffic_class = path.grh.traffic_class,
-        .sl = path.sl,
-        .src_path_bits = path.src_path_bits,
-        .static_rate = path.static_rate,
-        .is_global = path.is_global,
-        .port_num = path.port_num,
-    };
-    std::memcpy(dest.dgid, path.grh.dgid.raw, sizeof(dest.dgid));
-    return dest;
-}
-
 ibv_ah_attr from_kernel(const ib_uverbs_qp_dest& dest) {
     ibv_ah_attr path{
         .grh = {.flow_label = dest.flow_label,

@@ -35,13 +35,30 @@ __u8 wqe_opcode(ibv_wr_opcode opcode) {
         return MRC_WQE_COMPARE_SWAP;
     case IBV_WR_ATOMIC_FETCH_AND_ADD:
         return MRC_WQE_FETCH_ADD;
+    case IBV_WR_SEND_WITH_INV:
+        return MRC_WQE_SEND_INV;
+    case IBV_WR_LOCAL_INV:
+        return MRC_WQE_LOCAL_INV;
+    case IBV_WR_BIND_MW:
+        return MRC_WQE_BIND;
     default:
         return 0;
     }
 }
 
-bool is_write(__u8 opcode) {
-    return opcode == MRC_WQE_WRITE || opcode == MRC_WQE_WRITE_IMM;
+bool takes(mrc_qp_kind kind, __u8 opcode) {
+    switch (kind) {
+    case MRC_QP_KIND_MRC:
+        return opcode == MRC_WQE_WRITE || opcode == MRC_WQE_WRITE_IMM;
+    case MRC_QP_KIND_UD:
+        return opcode == MRC_WQE_SEND || opcode == MRC_WQE_SEND_IMM;
+    default:
+        return opcode != 0;
+    }
+}
+
+bool is_local(__u8 opcode) {
+    return opcode == MRC_WQE_LOCAL_INV || opcode == MRC_WQE_BIND;
 }
 
 bool is_atomic(__u8 opcode) {
@@ -66,6 +83,12 @@ WorkRequest without_buffers(const ibv_send_wr& request) {
         result.rkey = request.wr.atomic.rkey;
         result.compare_add = request.wr.atomic.compare_add;
         result.swap = request.wr.atomic.swap;
+    } else if (request.opcode == IBV_WR_SEND_WITH_INV || request.opcode == IBV_WR_LOCAL_INV) {
+        result.rkey = request.invalidate_rkey;
+    } else if (request.opcode == IBV_WR_BIND_MW) {
+        result = bind_request(*request.bind_mw.mw, request.bind_mw.rkey, request.bind_mw.bind_info);
+        result.wr_id = request.wr_id;
+        result.send_flags = request.send_flags;
     }
     return result;
 }
@@ -80,18 +103,29 @@ const void* address_of(const ibv_data_buf& buffer) {
 
 }  // namespace
 
+WorkRequest bind_request(const ibv_mw& window, uint32_t rkey, const ibv_mw_bind_info& info) {
+    constexpr uint32_t kVariableBits = 0xff;
+    return {
+        .opcode = IBV_WR_BIND_MW,
+        .remote_addr = info.addr,
+        .rkey = (window.rkey & ~kVariableBits) | (rkey & kVariableBits),
+        .binding = {.length = info.length,
+                    .lkey = info.mr ? info.mr->lkey : 0,
+                    .access = info.mw_access_flags},
+    };
+}
+
 SendRing::SendRing(Ring ring, int fd, uint32_t qp_handle, const ibv_qp_cap& cap,
                    mrc_qp_kind kind) noexcept
     : work_(std::move(ring), fd, qp_handle),
       max_sge_(cap.max_send_sge),
       max_inline_(cap.max_inline_data),
-      has_extension_(kind == MRC_QP_KIND_RC) {}
+      kind_(kind) {}
 
 int SendRing::start_wqe(const WorkRequest& request) noexcept {
     const __u8 opcode = wqe_opcode(request.opcode);
     const bool immediate = opcode == MRC_WQE_WRITE_IMM || opcode == MRC_WQE_SEND_IMM;
-    if (opcode == 0 || !(has_extension_ || is_write(opcode)) ||
-        (request.send_flags & ~kKnownSendFlags)) {
+    if (!takes(kind_, opcode) || (request.send_flags & ~kKnownSendFlags)) {
         return EOPNOTSUPP;
     }
     if (const int error = work_.add(wqe_)) {
@@ -109,20 +143,41 @@ int SendRing::start_wqe(const WorkRequest& request) noexcept {
         wqe_->compare = htobe64(request.compare_add);
     } else if (opcode == MRC_WQE_FETCH_ADD) {
         wqe_->swap_add = htobe64(request.compare_add);
+    } else if (opcode == MRC_WQE_BIND) {
+        std::memcpy(wqe_ + 1, &request.binding, sizeof(request.binding));
     }
+    lacks_target_ = kind_ == MRC_QP_KIND_UD;
     if (request.send_flags & IBV_SEND_SIGNALED) {
         wqe_->flags |= MRC_WQE_SIGNALED;
     }
     if (request.send_flags & IBV_SEND_FENCE) {
         wqe_->flags |= MRC_WQE_FENCE;
     }
-    if ((immediate || opcode == MRC_WQE_SEND) && (request.send_flags & IBV_SEND_SOLICITED)) {
+    if ((immediate || opcode == MRC_WQE_SEND || opcode == MRC_WQE_SEND_INV) &&
+        (request.send_flags & IBV_SEND_SOLICITED)) {
         wqe_->flags |= MRC_WQE_SOLICITED;
     }
     return 0;
 }
 
+int SendRing::copy_target(const ibv_ah* address, uint32_t qpn, uint32_t qkey) noexcept {
+    constexpr uint32_t kMaxQpn = 0xffffff;
+    if (kind_ != MRC_QP_KIND_UD || !address || qpn > kMaxQpn) {
+        return EINVAL;
+    }
+    const mrc_datagram_target target{
+        .av = static_cast<const AddressHandle*>(address)->av, .qpn = qpn, .qkey = qkey};
+    std::memcpy(reinterpret_cast<std::byte*>(wqe_) + ring().stride() - sizeof(target), &target,
+                sizeof(target));
+    lacks_target_ = false;
+    return 0;
+}
+
 int SendRing::copy_sges(std::span<const ibv_sge> sges) noexcept {
+    // Programs leave the buffers of an earlier request in one that has no use for any.
+    if (is_local(wqe_->opcode)) {
+        return 0;
+    }
     if (sges.size() > max_sge_) {
         return EINVAL;
     }
@@ -141,6 +196,9 @@ int SendRing::copy_sges(std::span<const ibv_sge> sges) noexcept {
 
 template <typename Buffer>
 int SendRing::copy_inline(std::span<const Buffer> buffers) noexcept {
+    if (is_local(wqe_->opcode)) {
+        return 0;
+    }
     if (fills_its_buffers(wqe_->opcode)) {
         return EINVAL;
     }
@@ -165,12 +223,18 @@ int SendRing::append(const ibv_send_wr& request) noexcept {
     if (request.num_sge < 0 || (request.num_sge > 0 && !request.sg_list)) {
         return EINVAL;
     }
+    if (request.opcode == IBV_WR_BIND_MW && !request.bind_mw.mw) {
+        return takes(kind_, MRC_WQE_BIND) ? EINVAL : EOPNOTSUPP;
+    }
     int error = start_wqe(without_buffers(request));
     if (error) {
         return error;
     }
     const std::span<const ibv_sge> sges(request.sg_list, request.num_sge);
     error = (request.send_flags & IBV_SEND_INLINE) ? copy_inline(sges) : copy_sges(sges);
+    if (!error && lacks_target_) {
+        error = copy_target(request.wr.ud.ah, request.wr.ud.remote_qpn, request.wr.ud.remote_qkey);
+    }
     if (error) {
         work_.drop_last();
     }
@@ -185,11 +249,12 @@ int SendRing::post(ibv_send_wr* chain, ibv_send_wr** refused) noexcept {
 void SendRing::begin() noexcept {
     work_.begin();
     wqe_ = nullptr;
+    lacks_target_ = false;
     batch_error_ = 0;
 }
 
 void SendRing::add(const WorkRequest& request) noexcept {
-    spoil(start_wqe(request));
+    spoil(lacks_target_ ? EINVAL : start_wqe(request));
 }
 
 void SendRing::set_sges(std::span<const ibv_sge> sges) noexcept {
@@ -200,6 +265,10 @@ void SendRing::set_inline(std::span<const ibv_data_buf> buffers) noexcept {
     spoil(wqe_ ? copy_inline(buffers) : EINVAL);
 }
 
+void SendRing::set_target(const ibv_ah* address, uint32_t qpn, uint32_t qkey) noexcept {
+    spoil(wqe_ ? copy_target(address, qpn, qkey) : EINVAL);
+}
+
 void SendRing::spoil(int error) noexcept {
     if (batch_error_ == 0) {
         batch_error_ = error;
@@ -207,6 +276,7 @@ void SendRing::spoil(int error) noexcept {
 }
 
 int SendRing::commit() noexcept {
+    spoil(lacks_target_ ? EINVAL : 0);
     if (const int error = batch_error_) {
         work_.abort();
         return error;

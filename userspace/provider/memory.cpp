@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
-// Protection domains and memory regions. libibverbs fills in the fields that we leave.
+// Protection domains, regions and windows. libibverbs fills in the fields that we leave.
 
 #include <memory>
 
@@ -81,6 +81,45 @@ int dereg_mr(LibraryMr* mr) noexcept {
         device_of(mr->mr.context).deregister_mr(mr->mr.handle);
         delete mr;
     });
+}
+
+ibv_mw* alloc_mw(ibv_pd* pd, ibv_mw_type type) noexcept {
+    return object_or_null([&] {
+        auto window = std::make_unique<ibv_mw>();
+        const auto reply = device_of(pd->context).allocate_mw(pd->handle, type);
+        *window = {
+            .context = pd->context,
+            .pd = pd,
+            .rkey = reply.rkey,
+            .handle = reply.mw_handle,
+            .type = type,
+        };
+        return window.release();
+    });
+}
+
+int dealloc_mw(ibv_mw* window) noexcept {
+    return errno_of([&] {
+        device_of(window->context).free_mw(window->handle);
+        delete window;
+    });
+}
+
+// This is for type 1, whose next key is ours to choose.
+int bind_mw(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* bind) noexcept {
+    if (bind->bind_info.mw_access_flags & IBV_ACCESS_ZERO_BASED) {
+        return EINVAL;
+    }
+    ibv_send_wr request{
+        .wr_id = bind->wr_id, .opcode = IBV_WR_BIND_MW, .send_flags = bind->send_flags};
+    request.bind_mw = {
+        .mw = window, .rkey = ibv_inc_rkey(window->rkey), .bind_info = bind->bind_info};
+    ibv_send_wr* refused = nullptr;
+    const int error = post_send(qp, &request, &refused);
+    if (!error) {
+        window->rkey = request.bind_mw.rkey;
+    }
+    return error;
 }
 
 }  // namespace mrc::provider

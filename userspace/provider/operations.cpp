@@ -26,14 +26,19 @@ struct Binding {
 auto bindings_of(const verbs_context& context) {
     const ibv_context_ops& ops = context.context.ops;
     return std::to_array<Binding>({
+        {Slot::alloc_mw, erased(alloc_mw), &ops.alloc_mw},
         {Slot::alloc_pd, erased(alloc_pd), &ops._compat_alloc_pd},
+        {Slot::bind_mw, erased(bind_mw), &ops.bind_mw},
+        {Slot::create_ah, erased(create_ah), &ops._compat_create_ah},
         {Slot::create_cq, erased(create_cq), &ops._compat_create_cq},
         {Slot::create_cq_ex, erased(create_cq_ex), nullptr},
         {Slot::create_qp, erased(create_qp), &ops._compat_create_qp},
         {Slot::create_qp_ex, erased(create_qp_ex), &context.create_qp_ex},
         {Slot::create_srq, erased(create_srq), &ops._compat_create_srq},
+        {Slot::dealloc_mw, erased(dealloc_mw), &ops.dealloc_mw},
         {Slot::dealloc_pd, erased(dealloc_pd), &ops._compat_dealloc_pd},
         {Slot::dereg_mr, erased(dereg_mr), &ops._compat_dereg_mr},
+        {Slot::destroy_ah, erased(destroy_ah), &ops._compat_destroy_ah},
         {Slot::destroy_cq, erased(destroy_cq), &ops._compat_destroy_cq},
         {Slot::destroy_qp, erased(destroy_qp), &ops._compat_destroy_qp},
         {Slot::destroy_srq, erased(destroy_srq), &ops._compat_destroy_srq},

@@ -25,6 +25,9 @@ ibv_mr* reg_mr_ex(ibv_pd* pd, ibv_mr_init_attr* attr) noexcept;
 int rereg_mr(LibraryMr* mr, int changes, ibv_pd* pd, void* start, size_t length,
              int access) noexcept;
 int dereg_mr(LibraryMr* mr) noexcept;
+ibv_mw* alloc_mw(ibv_pd* pd, ibv_mw_type type) noexcept;
+int dealloc_mw(ibv_mw* window) noexcept;
+int bind_mw(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* bind) noexcept;
 
 // cq.cpp
 ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel,
@@ -50,6 +53,8 @@ int modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask) noexcept;
 int query_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask, ibv_qp_init_attr* init_attr) noexcept;
 int post_send(ibv_qp* qp, ibv_send_wr* chain, ibv_send_wr** refused) noexcept;
 int post_recv(ibv_qp* qp, ibv_recv_wr* chain, ibv_recv_wr** refused) noexcept;
+ibv_ah* create_ah(ibv_pd* pd, ibv_ah_attr* attr) noexcept;
+int destroy_ah(ibv_ah* address) noexcept;
 
 // wr_calls.cpp
 void install_wr_calls(ibv_qp_ex& verbs) noexcept;

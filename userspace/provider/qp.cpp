@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
-// Queue pairs. An RC QP on our device has the default MRC attributes, and our RC extension.
+// Queue pairs and address handles. An RC QP on our device has the default MRC attributes, and our RC extension.
 
 #include <memory>
 
@@ -12,9 +12,11 @@ namespace mrc::provider {
 namespace {
 
 constexpr uint64_t kWrites = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
-constexpr uint64_t kExtension = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM |
-                                IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
-                                IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+constexpr uint64_t kSends = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
+constexpr uint64_t kExtension = kSends | IBV_QP_EX_WITH_RDMA_READ |
+                                IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
+                                IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_SEND_WITH_INV |
+                                IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_BIND_MW;
 
 uint64_t opcodes_of(const ibv_qp_init_attr_ex& attr) {
     return (attr.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) ? attr.send_ops_flags : 0;
@@ -25,8 +27,9 @@ bool is_supported(const ibv_qp_init_attr_ex& attr) {
         IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 
     const bool has_flags = (attr.comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && attr.create_flags;
-    return attr.qp_type == IBV_QPT_RC && !(attr.comp_mask & ~kKnownFields) && !has_flags &&
-           !(opcodes_of(attr) & ~(kWrites | kExtension));
+    const bool datagrams = attr.qp_type == IBV_QPT_UD;
+    return (attr.qp_type == IBV_QPT_RC || datagrams) && !(attr.comp_mask & ~kKnownFields) &&
+           !has_flags && !(opcodes_of(attr) & ~(datagrams ? kSends : kWrites | kExtension));
 }
 
 // Handles are numbered per context, so another context's would name the wrong object.
@@ -81,7 +84,7 @@ ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* attr) noexcept {
             fail(EINVAL, "create QP");
         }
         auto qp = std::make_unique<Qp>(*attr);
-        if ((opcodes_of(*attr) & kExtension) && !qp->pair.sends().has_extension()) {
+        if ((opcodes_of(*attr) & kExtension) && qp->pair.sends().kind() == MRC_QP_KIND_MRC) {
             fail(EOPNOTSUPP,
                  "create a QP for more than writes on a device that is set to MRC only");
         }
@@ -140,6 +143,18 @@ int post_send(ibv_qp* qp, ibv_send_wr* chain, ibv_send_wr** refused) noexcept {
 
 int post_recv(ibv_qp* qp, ibv_recv_wr* chain, ibv_recv_wr** refused) noexcept {
     return Qp::of(qp).pair.receives().post(chain, refused);
+}
+
+ibv_ah* create_ah(ibv_pd* pd, ibv_ah_attr* attr) noexcept {
+    return object_or_null([&] {
+        const mrc_av av = device_of(pd->context).resolve(*attr);
+        return new AddressHandle{{}, av};
+    });
+}
+
+int destroy_ah(ibv_ah* address) noexcept {
+    delete static_cast<AddressHandle*>(address);
+    return 0;
 }
 
 }  // namespace mrc::provider

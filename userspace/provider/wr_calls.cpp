@@ -23,6 +23,11 @@ void add_rdma(ibv_qp_ex* qp, uint32_t rkey, uint64_t remote_addr) {
     add(qp, {.opcode = kOpcode, .remote_addr = remote_addr, .rkey = rkey});
 }
 
+template <ibv_wr_opcode kOpcode>
+void add_invalidation(ibv_qp_ex* qp, uint32_t rkey) {
+    add(qp, {.opcode = kOpcode, .rkey = rkey});
+}
+
 void add_write_imm(ibv_qp_ex* qp, uint32_t rkey, uint64_t remote_addr, __be32 imm_data) {
     add(qp, {.opcode = IBV_WR_RDMA_WRITE_WITH_IMM,
              .remote_addr = remote_addr,
@@ -55,11 +60,7 @@ void refuse(ibv_qp_ex* qp, Arguments... /*unused*/) {
 template <typename ExtendedQp>
 void refuse_other_calls(ExtendedQp& qp) {
     qp.wr_atomic_write = refuse;
-    qp.wr_bind_mw = refuse;
-    qp.wr_local_inv = refuse;
-    qp.wr_send_inv = refuse;
     qp.wr_send_tso = refuse;
-    qp.wr_set_ud_addr = refuse;
     qp.wr_set_xrc_srqn = refuse;
     if constexpr (requires { qp.wr_flush; }) {
         qp.wr_flush = refuse;
@@ -82,7 +83,16 @@ void install_wr_calls(ibv_qp_ex& verbs) noexcept {
     verbs.wr_send_imm = [](ibv_qp_ex* qp, __be32 imm_data) {
         add(qp, {.opcode = IBV_WR_SEND_WITH_IMM, .imm_data = imm_data});
     };
+    verbs.wr_send_inv = add_invalidation<IBV_WR_SEND_WITH_INV>;
+    verbs.wr_local_inv = add_invalidation<IBV_WR_LOCAL_INV>;
+    verbs.wr_bind_mw = [](ibv_qp_ex* qp, ibv_mw* window, uint32_t rkey,
+                          const ibv_mw_bind_info* info) {
+        add(qp, bind_request(*window, rkey, *info));
+    };
 
+    verbs.wr_set_ud_addr = [](ibv_qp_ex* qp, ibv_ah* address, uint32_t qpn, uint32_t qkey) {
+        sends_of(qp).set_target(address, qpn, qkey);
+    };
     verbs.wr_set_sge = [](ibv_qp_ex* qp, uint32_t lkey, uint64_t addr, uint32_t length) {
         const ibv_sge sge{.addr = addr, .length = length, .lkey = lkey};
         sends_of(qp).set_sges({&sge, 1});

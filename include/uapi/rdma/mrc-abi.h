@@ -95,12 +95,17 @@ struct mrc_ring_info {
 enum mrc_wqe_opcode {
 	MRC_WQE_WRITE = 1,
 	MRC_WQE_WRITE_IMM = 2,
-	/* Only a QP of MRC_QP_KIND_RC has these. */
+	/* A QP of MRC_QP_KIND_MRC has only those, and one of MRC_QP_KIND_UD only these two. */
 	MRC_WQE_SEND = 3,
 	MRC_WQE_SEND_IMM = 4,
 	MRC_WQE_READ = 5,
 	MRC_WQE_COMPARE_SWAP = 6,
 	MRC_WQE_FETCH_ADD = 7,
+	/* In these, rkey is the key to be invalidated, or the one to be given. */
+	MRC_WQE_SEND_INV = 8,
+	MRC_WQE_LOCAL_INV = 9,
+	MRC_WQE_BIND = 10,
+	MRC_WQE_FAST_REGISTER = 11,	/* only the kernel has such regions */
 };
 
 enum mrc_wqe_flags {
@@ -120,7 +125,8 @@ struct mrc_sge {
 
 /*
  * Followed by inline_length bytes if MRC_WQE_INLINE is set, else by num_sge
- * of struct mrc_sge. The count that does not apply is zero.
+ * of struct mrc_sge. The count that does not apply is zero. In the ring of a
+ * UD QP, each entry ends with a struct mrc_datagram_target.
  */
 struct mrc_send_wqe {
 	__aligned_u64 wr_id;
@@ -136,6 +142,31 @@ struct mrc_send_wqe {
 	__aligned_be64 compare;
 };
 
+/* Follows a WQE that binds a window at remote_addr, or that registers a region. */
+struct mrc_wqe_binding {
+	__aligned_u64 length;
+	__u32 lkey;		/* of the region under a window */
+	__u32 access;		/* enum ib_uverbs_access_flags */
+};
+
+/* An address handle. It is checked for each datagram, so the driver keeps no object for it. */
+struct mrc_av {
+	__u8 source[16];
+	__u8 destination[16];
+	/* Of the netdev that has the source. */
+	__aligned_u64 netns_cookie;
+	__u32 ifindex;
+	__u8 traffic_class;
+	__u8 sl;
+	__u16 reserved;
+};
+
+struct mrc_datagram_target {
+	struct mrc_av av;
+	__u32 qpn;
+	__u32 qkey;
+};
+
 /* Followed by num_sge of struct mrc_sge. */
 struct mrc_recv_wqe {
 	__aligned_u64 wr_id;
@@ -143,17 +174,28 @@ struct mrc_recv_wqe {
 	__u32 reserved;
 };
 
-/* status, opcode and wc_flags hold the values of the same ibv_wc members. */
+/* As in ibv_wc. The kernel's own enum differs. */
+enum mrc_cqe_flags {
+	MRC_CQE_GRH = 1 << 0,
+	MRC_CQE_WITH_IMM = 1 << 1,
+	MRC_CQE_WITH_INV = 1 << 3,
+};
+
+/* status and opcode hold the values of the same ibv_wc members. */
 struct mrc_cqe {
 	__aligned_u64 wr_id;
 	__u32 byte_len;
-	__be32 imm_data;
+	union {
+		__be32 imm_data;
+		__u32 invalidated_rkey;
+	};
 	__u32 qp_num;
 	__u32 src_qp;
 	__u8 status;
 	__u8 opcode;
-	__u16 wc_flags;
-	__u32 reserved;
+	__u16 wc_flags;		/* enum mrc_cqe_flags */
+	__u16 vlan_id;		/* of the address that a datagram came to, or 0 */
+	__u16 reserved;
 };
 
 /* UHW_OUT of CQ_CREATE. */
@@ -171,6 +213,8 @@ enum mrc_qp_kind {
 	MRC_QP_KIND_RC,
 	/* MRC 1.0 as a NIC has it: each packet lands as it arrives. */
 	MRC_QP_KIND_MRC,
+	/* Datagrams, by our extension. The QP's type asks for this kind. */
+	MRC_QP_KIND_UD,
 };
 
 /* UHW_IN of QP_CREATE. */
@@ -264,6 +308,13 @@ struct mrc_uapi_qp_attr {
 enum mrc_device_methods {
 	/* Yields, once, why the calling thread was last refused on this device. */
 	MRC_METHOD_DEVICE_TAKE_REFUSAL = (1U << UVERBS_ID_NS_SHIFT),
+	/* Checks that an address can be reached, and makes a handle of it. */
+	MRC_METHOD_DEVICE_RESOLVE,
+};
+
+enum mrc_resolve_attrs {
+	MRC_ATTR_RESOLVE_ADDRESS = (1U << UVERBS_ID_NS_SHIFT),	/* struct ib_uverbs_qp_dest */
+	MRC_ATTR_RESOLVE_RESP,	/* struct mrc_av */
 };
 
 enum mrc_take_refusal_attrs {

@@ -16,13 +16,15 @@ rdma_mrc-y += verbs/av.o verbs/context.o verbs/cq.o verbs/device.o \
 	verbs/srq.o verbs/stats.o
 
 rdma_mrc-y += datapath/announce.o datapath/arena.o datapath/cq.o \
-	datapath/datapath.o datapath/dest.o datapath/endpoint.o \
-	datapath/execute.o datapath/held.o datapath/mr.o datapath/place.o \
-	datapath/qp.o datapath/qp_modify.o datapath/qp_state.o \
-	datapath/receive.o datapath/records.o datapath/recv_queue.o \
-	datapath/reorder.o datapath/respond.o datapath/response.o \
-	datapath/scheduler.o datapath/send.o datapath/send_queue.o \
-	datapath/srq.o datapath/transmit.o datapath/verify.o
+	datapath/datagram.o datapath/datagram_receive.o datapath/datapath.o \
+	datapath/dest.o datapath/endpoint.o datapath/execute.o datapath/held.o \
+	datapath/kernel_poll.o datapath/kernel_post.o datapath/mr.o \
+	datapath/mw.o datapath/place.o datapath/qp.o datapath/qp_modify.o \
+	datapath/qp_state.o datapath/receive.o datapath/records.o \
+	datapath/recv_queue.o datapath/region.o datapath/reorder.o \
+	datapath/respond.o datapath/response.o datapath/scheduler.o \
+	datapath/send.o datapath/send_queue.o datapath/srq.o datapath/transmit.o \
+	datapath/verify.o datapath/wqe.o
 
 rdma_mrc-y += paths/cc_profile.o paths/encap.o paths/ev_profile.o \
 	paths/ev_table.o paths/format.o paths/peer.o paths/port_status.o \
@@ -38,11 +40,11 @@ rdma_mrc-y += base/counters.o base/param.o base/refusal.o \
 
 rdma_mrc-y += proto/backlog.o proto/blocks.o proto/cc.o \
 	proto/cc_estimator.o proto/cc_measured.o proto/cc_none.o proto/cc_nscc.o \
-	proto/cc_steps.o proto/claim.o proto/ev_cursor.o proto/ev_set.o \
-	proto/expand.o proto/flight.o proto/loss.o proto/opcode.o proto/policy.o \
-	proto/policy_recycle.o proto/policy_single.o proto/policy_skip.o \
-	proto/range.o proto/reply.o proto/requester.o proto/requester_reply.o \
-	proto/responder.o proto/response.o proto/rtt.o proto/stash.o \
-	proto/stream.o proto/stream_plan.o proto/stream_probe.o \
-	proto/stream_reply.o proto/stream_timer.o proto/timewait.o \
-	proto/tracker.o proto/wire.o
+	proto/cc_steps.o proto/claim.o proto/datagram.o proto/datagram_filter.o \
+	proto/ev_cursor.o proto/ev_set.o proto/expand.o proto/flight.o \
+	proto/loss.o proto/opcode.o proto/policy.o proto/policy_recycle.o \
+	proto/policy_single.o proto/policy_skip.o proto/range.o proto/reply.o \
+	proto/requester.o proto/requester_reply.o proto/responder.o \
+	proto/response.o proto/rtt.o proto/stash.o proto/stream.o \
+	proto/stream_plan.o proto/stream_probe.o proto/stream_reply.o \
+	proto/stream_timer.o proto/timewait.o proto/tracker.o proto/wire.o

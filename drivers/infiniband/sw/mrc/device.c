@@ -11,6 +11,9 @@
 #include "device.h"
 #include "verbs/verbs.h"
 
+/* Turns the ff:fe in the middle of an EUI-64 into ff:fd. */
+#define GUID_MARK (3ULL << 24)
+
 /* Makes the test for a second device on a netdev and its registration one step. */
 static DEFINE_MUTEX(mrc_links_mutex);
 static bool mrc_links_accepting;
@@ -91,6 +94,8 @@ static int mrc_device_init_ibdev(struct mrc_device *dev, struct net_device *cons
 	ibdev->num_comp_vectors = num_possible_cpus();
 	strscpy(ibdev->node_desc, "Soft-MRC");
 	addrconf_addr_eui48((u8 *)&ibdev->node_guid, netdevs[0]->dev_addr);
+	/* The connection manager tells peers apart by it, and rxe may have made the same one. */
+	ibdev->node_guid ^= cpu_to_be64(GUID_MARK);
 
 	/* In exclusive mode, only the owning namespace can open a device. */
 	if (!rdma_dev_access_netns(ibdev, net))

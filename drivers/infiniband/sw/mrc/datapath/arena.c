@@ -128,6 +128,11 @@ int mrc_ring_create(struct mrc_ring *ring, struct mrc_ring_heap *heap, u32 entri
 		.stride = stride,
 	};
 
+	if (!heap) {
+		ring->header = kvzalloc(mrc_ring_size(ring), GFP_KERNEL);
+		return ring->header ? 0 : -ENOMEM;
+	}
+
 	guard(mutex)(&heap->mutex);
 	if (mtree_alloc_range(&heap->space, &start, ring, mrc_ring_size(ring), 0, ULONG_MAX,
 			      GFP_KERNEL_ACCOUNT))
@@ -155,7 +160,7 @@ int mrc_ring_create(struct mrc_ring *ring, struct mrc_ring_heap *heap, u32 entri
 	return 0;
 }
 
-void mrc_ring_destroy(struct mrc_ring *ring)
+static void mrc_ring_leave_arena(struct mrc_ring *ring)
 {
 	struct mrc_arena *arena = ring->arena;
 	struct mrc_ring_heap *heap = arena->heap;
@@ -172,4 +177,12 @@ void mrc_ring_destroy(struct mrc_ring *ring)
 	mrc_ring_heap_free(heap, arena->base, SPAN);
 	heap->bytes -= arena->size;
 	rdma_user_mmap_entry_remove(&arena->entry);
+}
+
+void mrc_ring_destroy(struct mrc_ring *ring)
+{
+	if (mrc_ring_is_shared(ring))
+		mrc_ring_leave_arena(ring);
+	else
+		kvfree(ring->header);
 }

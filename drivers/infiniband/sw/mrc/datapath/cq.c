@@ -6,8 +6,14 @@
 int mrc_cq_init(struct mrc_cq *cq, struct mrc_ring_heap *heap, u32 entries,
 		struct mrc_ring_info *info)
 {
+	u32 stride = heap ? sizeof(struct mrc_cqe) : sizeof(struct mrc_kernel_cqe);
+	int err;
+
 	spin_lock_init(&cq->lock);
-	return mrc_ring_create(&cq->ring, heap, entries, sizeof(struct mrc_cqe), info);
+	spin_lock_init(&cq->poll_lock);
+	err = mrc_ring_create(&cq->ring, heap, entries, stride, info);
+	cq->ibcq.cqe = cq->ring.entries;
+	return err;
 }
 
 void mrc_cq_cleanup(struct mrc_cq *cq)
@@ -34,8 +40,8 @@ static void mrc_cq_notify(struct mrc_cq *cq, bool solicited)
 	u32 wanted = MRC_NOTIFY_ANY | (solicited ? MRC_NOTIFY_SOLICITED : 0);
 	u32 *armed = &cq->ring.header->notify;
 
-	/* For a user CQ, this is its completion channel. */
-	if (!cq->ibcq.cq_context)
+	/* For a user CQ, the context is its completion channel. */
+	if (!cq->ibcq.comp_handler || (mrc_ring_is_shared(&cq->ring) && !cq->ibcq.cq_context))
 		return;
 
 	/* The user arms, then polls: it sees the entry, or we see it armed. */
@@ -44,9 +50,11 @@ static void mrc_cq_notify(struct mrc_cq *cq, bool solicited)
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 }
 
-static bool mrc_cq_push(struct mrc_cq *cq, const struct mrc_cqe *cqe, bool solicited)
+static bool mrc_cq_push(struct mrc_cq *cq, struct ib_qp *ibqp, const struct mrc_cqe *cqe,
+			bool solicited)
 {
 	struct mrc_ring *ring = &cq->ring;
+	void *entry = mrc_ring_entry(ring, ring->index);
 
 	lockdep_assert_held(&cq->lock);
 
@@ -57,8 +65,12 @@ static bool mrc_cq_push(struct mrc_cq *cq, const struct mrc_cqe *cqe, bool solic
 		return false;
 	}
 
-	/* A program that writes there too spoils only its own completions. */
-	data_race(memcpy(mrc_ring_entry(ring, ring->index), cqe, sizeof(*cqe)));
+	if (mrc_ring_is_shared(ring))
+		/* A program that writes there too spoils only its own completions. */
+		data_race(memcpy(entry, cqe, sizeof(*cqe)));
+	else
+		*(struct mrc_kernel_cqe *)entry =
+			(struct mrc_kernel_cqe){ *cqe, ibqp, READ_ONCE(ibqp->port) };
 	mrc_ring_advance(ring, 1);
 	mrc_cq_notify(cq, solicited || cqe->status != IB_WC_SUCCESS);
 	return true;
@@ -81,7 +93,7 @@ bool mrc_cq_complete_send(struct mrc_qp *qp, struct mrc_cqe *cqe)
 	mrc_ring_advance(&qp->sq.ring, 1);
 
 	spin_lock(&cq->lock);
-	pushed = mrc_cq_push(cq, cqe, false);
+	pushed = mrc_cq_push(cq, qp->ibqp, cqe, false);
 	qp->sq.signalled_index = qp->sq.ring.index;
 	qp->sq.signalled_cq_index = cq->ring.index;
 	spin_unlock(&cq->lock);
@@ -94,7 +106,7 @@ bool mrc_cq_complete_recv(struct mrc_qp *qp, struct mrc_cqe *cqe, bool solicited
 
 	mrc_cqe_finish(qp, cqe);
 	spin_lock(&qp->recv_cq->lock);
-	pushed = mrc_cq_push(qp->recv_cq, cqe, solicited);
+	pushed = mrc_cq_push(qp->recv_cq, qp->ibqp, cqe, solicited);
 	spin_unlock(&qp->recv_cq->lock);
 	return pushed;
 }

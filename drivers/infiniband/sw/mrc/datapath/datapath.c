@@ -49,7 +49,8 @@ int mrc_datapath_create(struct mrc_device *dev)
 
 	if (!datapath)
 		return -ENOMEM;
-	err = mrc_reorder_init(&datapath->reorder);
+	datapath->filter = kvzalloc(sizeof(*datapath->filter), GFP_KERNEL);
+	err = datapath->filter ? mrc_reorder_init(&datapath->reorder) : -ENOMEM;
 	if (err)
 		goto free_datapath;
 	err = mrc_regions_init(datapath);
@@ -57,6 +58,7 @@ int mrc_datapath_create(struct mrc_device *dev)
 		goto free_reorder;
 
 	datapath->dev = dev;
+	spin_lock_init(&datapath->filter_lock);
 	xa_init_flags(&datapath->qps, XA_FLAGS_ALLOC);
 	/* A device that is added again should not repeat its QP numbers. */
 	datapath->next_qpn = get_random_u16();
@@ -68,6 +70,7 @@ int mrc_datapath_create(struct mrc_device *dev)
 free_reorder:
 	mrc_reorder_free(&datapath->reorder);
 free_datapath:
+	kvfree(datapath->filter);
 	kfree(datapath);
 	return err;
 }
@@ -91,5 +94,6 @@ void mrc_datapath_destroy(struct mrc_device *dev)
 	rhashtable_destroy(&datapath->regions);
 	xa_destroy(&datapath->endpoint.requests);
 	xa_destroy(&datapath->qps);
+	kvfree(datapath->filter);
 	kfree(datapath);
 }

@@ -16,6 +16,7 @@
 
 struct mrc_arena;
 struct mrc_qp;
+struct mrc_window;
 
 /* The memory from which one user context's rings are carved. */
 struct mrc_ring_heap {
@@ -29,7 +30,7 @@ struct mrc_ring_heap {
 
 struct mrc_ring {
 	struct mrc_ring_header *header;
-	struct mrc_arena *arena;
+	struct mrc_arena *arena;	/* NULL if both ends are in the kernel */
 	u32 entries;		/* a power of two */
 	u32 stride;
 	u32 index;
@@ -41,6 +42,8 @@ struct mrc_cq {
 	/* Covers ring. */
 	spinlock_t lock;
 	struct mrc_ring ring;
+	/* Covers the consuming end, if that is the kernel's. Taken last, with interrupts off. */
+	spinlock_t poll_lock;
 };
 
 struct mrc_srq {
@@ -50,6 +53,19 @@ struct mrc_srq {
 	struct mrc_ring ring;
 	u32 max_sge;
 	u32 limit;		/* 0 unless it is armed */
+	/* Covers the producing end, if that is the kernel's. Taken last, with interrupts off. */
+	spinlock_t post_lock;
+};
+
+struct mrc_mw {
+	struct ib_mw ibmw;
+	struct mrc_window *window;
+};
+
+/* Only the kernel's users have these. A program keeps the struct mrc_av itself. */
+struct mrc_ah {
+	struct ib_ah ibah;
+	struct mrc_av av;
 };
 
 /* What modify has set and query returns. */
@@ -62,6 +78,7 @@ struct mrc_qp_attributes {
 	u32 peer_qpn;
 	u32 rq_psn;
 	u32 sq_psn;
+	u32 qkey;
 	u8 timeout;
 	u8 retry_cnt;
 	/* Only an RC QP heeds these. */
@@ -74,7 +91,7 @@ struct mrc_qp_attributes {
 struct mrc_qp_setup {
 	struct ib_qp *ibqp;
 	struct ib_qp_init_attr *init;	/* its cap is raised to what the QP gets */
-	struct mrc_ring_heap *heap;
+	struct mrc_ring_heap *heap;	/* NULL for the kernel's own */
 	const struct mrc_qp_attributes *attributes;
 	enum mrc_qp_kind kind;
 };
@@ -151,6 +168,11 @@ static inline struct mrc_srq *to_mrc_srq(struct ib_srq *ibsrq)
 	return container_of(ibsrq, struct mrc_srq, ibsrq);
 }
 
+static inline struct mrc_ah *to_mrc_ah(struct ib_ah *ibah)
+{
+	return container_of(ibah, struct mrc_ah, ibah);
+}
+
 int mrc_datapath_init(void);
 void mrc_datapath_exit(void);
 
@@ -195,7 +217,6 @@ void mrc_srq_cleanup(struct mrc_srq *srq);
 int mrc_srq_arm(struct mrc_srq *srq, u32 limit);
 void mrc_srq_query(struct mrc_srq *srq, struct ib_srq_attr *attr);
 
-struct ib_mr *mrc_mr_register(struct ib_pd *ibpd, u64 start, u64 length, u64 iova, int access);
 struct mrc_mr_info {
 	u64 start;
 	u64 length;
@@ -203,14 +224,36 @@ struct mrc_mr_info {
 	int access;
 };
 
+struct ib_mr *mrc_mr_register(struct ib_pd *ibpd, const struct mrc_mr_info *info);
+/* These two are for the kernel's users. The first is of all memory, for local use alone. */
+struct ib_mr *mrc_mr_create_dma(struct ib_pd *ibpd);
+struct ib_mr *mrc_mr_create_fast(struct ib_pd *ibpd, u32 max_blocks);
+bool mrc_mr_has_windows(struct ib_mr *ibmr);
 void mrc_mr_query(struct ib_mr *ibmr, struct mrc_mr_info *info);
 /*
  * Keeps the keys and the pages. Returns false, and changes nothing, if those were not pinned
- * for such access. Once it returns true, nothing uses the rights that the region has lost.
+ * for such access, or if a window is bound to them. Once it returns true, nothing uses the
+ * rights that the region has lost.
  */
 bool mrc_mr_change(struct ib_mr *ibmr, struct ib_pd *ibpd, int access);
-/* Once it returns, nothing touches the pages. */
-void mrc_mr_deregister(struct ib_mr *ibmr);
+/* Fails while a window is bound to it. Else nothing touches the pages once it returns. */
+int mrc_mr_deregister(struct ib_mr *ibmr);
+
+/* Sets the first key. */
+int mrc_mw_init(struct mrc_mw *mw);
+void mrc_mw_cleanup(struct mrc_mw *mw);
+
+/* The calls of the kernel's users, from any context */
+
+int mrc_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *offset);
+int mrc_qp_post_send(struct mrc_qp *qp, const struct ib_send_wr *wr,
+		     const struct ib_send_wr **refused);
+int mrc_qp_post_recv(struct mrc_qp *qp, const struct ib_recv_wr *wr,
+		     const struct ib_recv_wr **refused);
+int mrc_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+		      const struct ib_recv_wr **refused);
+int mrc_poll_cq(struct ib_cq *ibcq, int capacity, struct ib_wc *wc);
+int mrc_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 
 /* QPs */
 

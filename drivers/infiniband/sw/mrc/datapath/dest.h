@@ -33,7 +33,11 @@ struct mrc_datapath {
 	struct mrc_device *dev;
 	struct xarray qps;		/* by QPN; read under RCU */
 	u32 next_qpn;			/* under the lock of qps */
-	struct rhashtable regions;	/* by key; read under RCU */
+	struct mrc_qp __rcu *gsi[MRC_MAX_PORTS + 1];	/* by port, as all have one number */
+	struct rhashtable regions;	/* by the index of their keys; read under RCU */
+	/* Covers filter. Taken with softirqs off, and with no other lock. */
+	spinlock_t filter_lock;
+	struct mrc_datagram_filter *filter;
 	struct mrc_reorder reorder;
 	atomic_long_t held_bytes;	/* of packets that await their turn */
 	struct mrc_endpoint_state endpoint;
@@ -106,6 +110,9 @@ struct mrc_dest *mrc_dest_find(const struct mrc_flow *flow, struct mrc_dest *aft
 /* Sends a packet that has no payload, with no connection and no cached route. */
 void mrc_transmit_once(const struct mrc_flow *flow, const struct mrc_ev_encap *encap, u8 dscp,
 		       const struct mrc_output *out);
+/* Sends a datagram or its ACK by the default profile, on this port if it is not 0 and is open. */
+void mrc_transmit_datagram(const struct mrc_flow *flow, const struct mrc_av *av, u8 port,
+			   const struct mrc_output *out, const void *payload);
 /* Only a payload needs the QP. Returns false only if the payload's memory is gone. */
 bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connection,
 		  const struct mrc_output *out);

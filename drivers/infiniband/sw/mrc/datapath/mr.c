@@ -1,120 +1,87 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * Memory regions. Every copy looks its key up anew and holds a reference
- * while it lasts, so once deregistration returns nothing touches the pages.
- */
+/* Memory regions: a program's pages, the kernel's memory, and what a kernel user registers fast. */
 
-#include <linux/random.h>
-#include <linux/rhashtable.h>
 #include <rdma/ib_umem.h>
 
-#include "datapath/qp.h"
+#include "datapath/region.h"
 
 struct mrc_mr {
 	struct ib_mr ibmr;
-	struct rhash_head node;
-	/* The core fills in ibmr only after the region has been published. */
-	u32 key;
-	int access;
-	const struct ib_pd *pd;
-	u64 iova;
-	u64 length;
-	u32 first_offset;	/* of iova, in pages[0] */
-	struct page **pages;
-	struct ib_umem *umem;
-	refcount_t users;
-	struct completion unused;
+	struct mrc_region region;
+	void **blocks;
+	struct ib_umem *umem;	/* of a user region */
+	/* A fast region is mapped anew while its old key may still be valid, so it has two lists. */
+	void **staged;
+	u32 staged_count;
+	u32 max_blocks;
 	struct rcu_head rcu;
 };
-
-static const struct rhashtable_params mrc_region_params = {
-	.head_offset = offsetof(struct mrc_mr, node),
-	.key_offset = offsetof(struct mrc_mr, key),
-	.key_len = sizeof(u32),
-	.automatic_shrinking = true,
-};
-
-int mrc_regions_init(struct mrc_datapath *datapath)
-{
-	return rhashtable_init(&datapath->regions, &mrc_region_params);
-}
-
-static int mrc_mr_pin(struct mrc_mr *mr, struct ib_device *ibdev, u64 start)
-{
-	struct sg_page_iter iter;
-	size_t count = 0;
-
-	mr->umem = ib_umem_get_va(ibdev, start, mr->length, mr->access);
-	if (IS_ERR(mr->umem))
-		return PTR_ERR(mr->umem);
-
-	mr->pages = kvmalloc_array(ib_umem_num_pages(mr->umem), sizeof(*mr->pages),
-				   GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!mr->pages) {
-		ib_umem_release(mr->umem);
-		return -ENOMEM;
-	}
-
-	for_each_sgtable_page(&mr->umem->sgt_append.sgt, &iter, 0)
-		mr->pages[count++] = sg_page_iter_page(&iter);
-	mr->first_offset = ib_umem_offset(mr->umem);
-	return 0;
-}
-
-static void mrc_mr_unpin(struct mrc_mr *mr)
-{
-	kvfree(mr->pages);
-	ib_umem_release(mr->umem);
-}
-
-/* All 32 bits are random: hard to guess, and no late packet meets its key again. */
-static int mrc_mr_publish(struct mrc_device *dev, struct mrc_mr *mr)
-{
-	int err;
-
-	do {
-		mr->key = get_random_u32_above(0);
-		err = rhashtable_lookup_insert_fast(&dev->datapath->regions, &mr->node,
-						    mrc_region_params);
-	} while (err == -EEXIST);
-
-	mr->ibmr.lkey = mr->key;
-	mr->ibmr.rkey = mr->key;
-	return err;
-}
-
-struct ib_mr *mrc_mr_register(struct ib_pd *ibpd, u64 start, u64 length, u64 iova, int access)
-{
-	struct mrc_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
-	int err;
-
-	if (!mr)
-		return ERR_PTR(-ENOMEM);
-	mr->access = access;
-	mr->pd = ibpd;
-	mr->iova = iova;
-	mr->length = length;
-	refcount_set(&mr->users, 1);
-	init_completion(&mr->unused);
-
-	err = mrc_mr_pin(mr, ibpd->device, start);
-	if (err)
-		goto free_mr;
-	err = mrc_mr_publish(to_mrc_device(ibpd->device), mr);
-	if (err)
-		goto unpin;
-	return &mr->ibmr;
-
-unpin:
-	mrc_mr_unpin(mr);
-free_mr:
-	kfree(mr);
-	return ERR_PTR(err);
-}
 
 static struct mrc_mr *to_mrc_mr(struct ib_mr *ibmr)
 {
 	return container_of(ibmr, struct mrc_mr, ibmr);
+}
+
+static struct mrc_mr *mrc_mr_alloc(size_t blocks)
+{
+	struct mrc_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+
+	if (!mr)
+		return NULL;
+	mr->blocks = kvmalloc_array(blocks, sizeof(*mr->blocks), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (mr->blocks)
+		return mr;
+	kfree(mr);
+	return NULL;
+}
+
+static void mrc_mr_free(struct mrc_mr *mr)
+{
+	kvfree(mr->blocks);
+	ib_umem_release(mr->umem);
+	kfree_rcu(mr, rcu);
+}
+
+/* Frees the region if it fails. */
+static struct ib_mr *mrc_mr_publish(struct mrc_mr *mr, struct ib_pd *ibpd,
+				    enum mrc_region_kind kind)
+{
+	mr->ibmr.lkey = mrc_region_publish(&mr->region, ibpd, kind);
+	mr->ibmr.rkey = mr->ibmr.lkey;
+	if (mr->ibmr.lkey)
+		return &mr->ibmr;
+	mrc_mr_free(mr);
+	return ERR_PTR(-ENOMEM);
+}
+
+struct ib_mr *mrc_mr_register(struct ib_pd *ibpd, const struct mrc_mr_info *info)
+{
+	struct ib_umem *umem = ib_umem_get_va(ibpd->device, info->start, info->length, info->access);
+	struct sg_page_iter iter;
+	struct mrc_mr *mr;
+	size_t count = 0;
+
+	if (IS_ERR(umem))
+		return ERR_CAST(umem);
+	mr = mrc_mr_alloc(ib_umem_num_pages(umem));
+	if (!mr) {
+		ib_umem_release(umem);
+		return ERR_PTR(-ENOMEM);
+	}
+
+	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
+		mr->blocks[count++] = page_address(sg_page_iter_page(&iter));
+	mr->umem = umem;
+	mr->region.bound = true;
+	mr->region.access = info->access | MRC_ACCESS_LOCAL;
+	mr->region.extent = (struct mrc_extent){
+		.blocks = mr->blocks,
+		.iova = info->iova,
+		.length = info->length,
+		.first_offset = ib_umem_offset(umem),
+		.block_shift = PAGE_SHIFT,
+	};
+	return mrc_mr_publish(mr, ibpd, MRC_REGION_USER);
 }
 
 void mrc_mr_query(struct ib_mr *ibmr, struct mrc_mr_info *info)
@@ -123,106 +90,120 @@ void mrc_mr_query(struct ib_mr *ibmr, struct mrc_mr_info *info)
 
 	*info = (struct mrc_mr_info){
 		.start = mr->umem->address,
-		.length = mr->length,
-		.iova = mr->iova,
-		.access = mr->access,
+		.length = mr->region.extent.length,
+		.iova = mr->region.extent.iova,
+		.access = mr->region.access & ~MRC_ACCESS_LOCAL,
 	};
+}
+
+bool mrc_mr_has_windows(struct ib_mr *ibmr)
+{
+	return atomic_read(&to_mrc_mr(ibmr)->region.windows);
 }
 
 bool mrc_mr_change(struct ib_mr *ibmr, struct ib_pd *ibpd, int access)
 {
 	struct mrc_mr *mr = to_mrc_mr(ibmr);
+	bool possible = !ib_access_writable(access) || mr->umem->writable;
 
-	if (ib_access_writable(access) && !mr->umem->writable)
-		return false;
-
-	/* No packet may meet the new domain with the old rights, or the reverse. */
-	if (mr->pd != ibpd) {
-		WRITE_ONCE(mr->pd, NULL);
-		synchronize_rcu();
+	write_lock_bh(&mr->region.lock);
+	possible &= !mrc_mr_has_windows(ibmr);
+	if (possible) {
+		WRITE_ONCE(mr->region.access, access | MRC_ACCESS_LOCAL);
+		WRITE_ONCE(mr->region.pd, ibpd);
 	}
-	WRITE_ONCE(mr->access, access);
-	/* Each copy is checked and made within one RCU section. */
-	synchronize_rcu();
-	WRITE_ONCE(mr->pd, ibpd);
-	return true;
+	write_unlock_bh(&mr->region.lock);
+	return possible;
 }
 
-void mrc_mr_put(struct mrc_mr *mr)
-{
-	if (refcount_dec_and_test(&mr->users))
-		complete(&mr->unused);
-}
-
-void mrc_mr_deregister(struct ib_mr *ibmr)
+int mrc_mr_deregister(struct ib_mr *ibmr)
 {
 	struct mrc_mr *mr = to_mrc_mr(ibmr);
 
-	rhashtable_remove_fast(&to_mrc_device(ibmr->device)->datapath->regions, &mr->node,
-			       mrc_region_params);
-	mrc_mr_put(mr);
-	wait_for_completion(&mr->unused);
-
-	mrc_mr_unpin(mr);
-	kfree_rcu(mr, rcu);
+	if (atomic_cmpxchg(&mr->region.windows, 0, -1))
+		return -EBUSY;
+	mrc_region_withdraw(&mr->region);
+	mrc_mr_free(mr);
+	return 0;
 }
 
-struct mrc_mr *mrc_mr_find(const struct ib_pd *pd, u32 key)
+struct ib_mr *mrc_mr_create_dma(struct ib_pd *ibpd)
 {
-	struct rhashtable *regions = &to_mrc_device(pd->device)->datapath->regions;
-	struct mrc_mr *mr = rhashtable_lookup(regions, &key, mrc_region_params);
+	struct mrc_mr *mr = mrc_mr_alloc(0);
 
-	return mr && READ_ONCE(mr->pd) == pd ? mr : NULL;
-}
-
-bool mrc_mr_is_relaxed(const struct mrc_mr *mr)
-{
-	return mr && READ_ONCE(mr->access) & IB_ACCESS_RELAXED_ORDERING;
-}
-
-enum mrc_fault mrc_mr_check(const struct mrc_mr *mr, int access, u64 va, u32 length)
-{
 	if (!mr)
-		return MRC_FAULT_RKEY;
-	if (access & ~READ_ONCE(mr->access))
-		return MRC_FAULT_ACCESS;
-	if (va < mr->iova || length > mr->length || va - mr->iova > mr->length - length)
-		return MRC_FAULT_BOUNDS;
-	return MRC_FAULT_NONE;
+		return ERR_PTR(-ENOMEM);
+	mr->region.bound = true;
+	mr->region.access = IB_ACCESS_LOCAL_WRITE | MRC_ACCESS_LOCAL;
+	mr->region.extent.length = U64_MAX;
+	return mrc_mr_publish(mr, ibpd, MRC_REGION_DMA);
 }
 
-enum mrc_fault mrc_mr_get(struct mrc_mr *mr, int access, u64 va, u32 length)
+struct ib_mr *mrc_mr_create_fast(struct ib_pd *ibpd, u32 max_blocks)
 {
-	enum mrc_fault fault = mrc_mr_check(mr, access, va, length);
+	struct mrc_mr *mr = mrc_mr_alloc(2 * max_blocks);
 
-	if (!fault && !refcount_inc_not_zero(&mr->users))
-		return MRC_FAULT_RKEY;
-	return fault;
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+	mr->staged = mr->blocks + max_blocks;
+	mr->max_blocks = max_blocks;
+	return mrc_mr_publish(mr, ibpd, MRC_REGION_FAST);
 }
 
-void *mrc_mr_map(const struct mrc_mr *mr, u64 va, u32 *length)
+static int mrc_mr_stage_block(struct ib_mr *ibmr, u64 address)
 {
-	u64 offset = va - mr->iova + mr->first_offset;
+	struct mrc_mr *mr = to_mrc_mr(ibmr);
 
-	*length = min_t(u32, *length, PAGE_SIZE - offset_in_page(offset));
-	return page_address(mr->pages[offset >> PAGE_SHIFT]) + offset_in_page(offset);
+	if (mr->staged_count == mr->max_blocks)
+		return -ENOMEM;
+	mr->staged[mr->staged_count++] = ib_virt_dma_to_ptr(address);
+	return 0;
 }
 
-bool mrc_mr_read(struct mrc_mr *mr, int access, u64 va, void *to, u32 length)
+int mrc_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *offset)
 {
-	if (mrc_mr_get(mr, access, va, length))
+	if (!is_power_of_2(ibmr->page_size))
+		return -EINVAL;
+	to_mrc_mr(ibmr)->staged_count = 0;
+	return ib_sg_to_pages(ibmr, sg, count, offset, mrc_mr_stage_block);
+}
+
+static bool mrc_mr_apply_staged(struct mrc_mr *mr, const struct mrc_send_wqe *wqe,
+				const struct mrc_wqe_binding *binding)
+{
+	u32 block_size = mr->ibmr.page_size;
+	const struct mrc_extent extent = {
+		.blocks = mr->blocks,
+		.iova = wqe->remote_addr,
+		.length = binding->length,
+		.first_offset = wqe->remote_addr & (block_size - 1),
+		.block_shift = ilog2(block_size | 1),
+	};
+
+	if (mr->region.bound ||
+	    extent.first_offset + extent.length > (u64)mr->staged_count * block_size)
 		return false;
 
-	while (length) {
-		u32 size = length;
-		const void *from = mrc_mr_map(mr, va, &size);
-
-		/* If the user or a peer changes it meanwhile, either version may be sent. */
-		data_race(memcpy(to, from, size));
-		to += size;
-		va += size;
-		length -= size;
-	}
-	mrc_mr_put(mr);
+	memcpy(mr->blocks, mr->staged, mr->staged_count * sizeof(*mr->blocks));
+	mr->region.extent = extent;
+	mr->region.bound = true;
+	WRITE_ONCE(mr->region.access, binding->access | MRC_ACCESS_LOCAL);
+	WRITE_ONCE(mr->region.key, wqe->rkey);
 	return true;
+}
+
+/* Only the kernel's protection domains have fast regions, so this WQE is no program's. */
+bool mrc_mr_fast_register(const struct mrc_qp *qp, const struct mrc_send_wqe *wqe,
+			  const struct mrc_wqe_binding *binding)
+{
+	struct mrc_region *region = mrc_region_find(qp->pd, wqe->rkey);
+	bool done;
+
+	if (!region || region->kind != MRC_REGION_FAST)
+		return false;
+	write_lock(&region->lock);
+	done = region->pd == qp->pd &&
+	       mrc_mr_apply_staged(container_of(region, struct mrc_mr, region), wqe, binding);
+	write_unlock(&region->lock);
+	return done;
 }

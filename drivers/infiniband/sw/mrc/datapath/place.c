@@ -30,13 +30,13 @@ static void mrc_store_ascending(u8 *to, const u8 *from, u32 length)
 	}
 }
 
-static void mrc_place_ascending(const struct mrc_mr *mr, u64 va, const struct mrc_source *source,
-				u32 offset, u32 length)
+static void mrc_place_ascending(const struct mrc_region *region, u64 va,
+				const struct mrc_source *source, u32 offset, u32 length)
 {
 	while (length) {
 		u8 chunk[CHUNK];
 		u32 size = length;
-		u8 *to = mrc_mr_map(mr, va, &size);
+		u8 *to = mrc_region_map(region, va, &size);
 		const u8 *from;
 
 		/* Cut at aligned addresses, so that no word is stored in two halves. */
@@ -50,12 +50,12 @@ static void mrc_place_ascending(const struct mrc_mr *mr, u64 va, const struct mr
 	}
 }
 
-static void mrc_place_unordered(const struct mrc_mr *mr, u64 va, const struct sk_buff *skb,
+static void mrc_place_unordered(const struct mrc_region *region, u64 va, const struct sk_buff *skb,
 				u32 offset, u32 length)
 {
 	while (length) {
 		u32 size = length;
-		void *to = mrc_mr_map(mr, va, &size);
+		void *to = mrc_region_map(region, va, &size);
 
 		skb_copy_bits(skb, offset, to, size);
 		va += size;
@@ -64,30 +64,35 @@ static void mrc_place_unordered(const struct mrc_mr *mr, u64 va, const struct sk
 	}
 }
 
-enum mrc_fault mrc_place(struct mrc_mr *mr, int access, u64 va, const struct mrc_source *source,
+enum mrc_fault mrc_place(const struct mrc_key *key, u64 va, const struct mrc_source *source,
 			 u32 length)
 {
 	u32 bulk = length > MAX_ASCENDING ? length - sizeof(u64) : 0;
+	struct mrc_region *region;
 	enum mrc_fault fault;
 
 	/* As in RC, an empty write needs no valid key. */
 	if (!length)
 		return MRC_FAULT_NONE;
+	region = mrc_key_region(key);
+	if (!region)
+		return MRC_FAULT_RKEY;
 
-	fault = mrc_mr_get(mr, access, va, length);
-	if (fault)
-		return fault;
-
-	mrc_place_unordered(mr, va, source->skb, source->offset, bulk);
-	mrc_place_ascending(mr, va + bulk, source, source->offset + bulk, length - bulk);
-	mrc_mr_put(mr);
-	return MRC_FAULT_NONE;
+	read_lock(&region->lock);
+	fault = mrc_region_check(region, key, va, length);
+	if (!fault) {
+		mrc_place_unordered(region, va, source->skb, source->offset, bulk);
+		mrc_place_ascending(region, va + bulk, source, source->offset + bulk, length - bulk);
+	}
+	read_unlock(&region->lock);
+	return fault;
 }
 
 bool mrc_scatter(const struct ib_pd *pd, const struct mrc_sge *sge, u32 offset,
 		 struct mrc_source source, u32 length)
 {
 	for (; length; sge++) {
+		const struct mrc_key key = mrc_lkey(pd, sge->lkey, IB_ACCESS_LOCAL_WRITE);
 		u32 size;
 
 		if (offset >= sge->length) {
@@ -95,8 +100,7 @@ bool mrc_scatter(const struct ib_pd *pd, const struct mrc_sge *sge, u32 offset,
 			continue;
 		}
 		size = min(length, sge->length - offset);
-		if (mrc_place(mrc_mr_find(pd, sge->lkey), IB_ACCESS_LOCAL_WRITE, sge->addr + offset,
-			      &source, size))
+		if (mrc_place(&key, sge->addr + offset, &source, size))
 			return false;
 		source.offset += size;
 		length -= size;

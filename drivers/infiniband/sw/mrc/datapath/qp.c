@@ -3,6 +3,7 @@
 
 #include <linux/random.h>
 
+#include "datapath/datagram.h"
 #include "datapath/respond.h"
 
 /* 0 and 1 are InfiniBand's, 2 is for endpoint operations, all ones is multicast. */
@@ -62,6 +63,14 @@ void mrc_qp_unlock(struct mrc_qp *qp)
 	rcu_read_unlock();
 }
 
+/* A latecomer finds RESET, and so follows none of the QP's pointers. */
+static void mrc_qp_free(struct mrc_qp *qp)
+{
+	mrc_kernel_qp_destroy(qp);
+	kfree(qp->datagrams);
+	kfree_rcu(qp, rcu);
+}
+
 static struct mrc_qp *mrc_qp_alloc(const struct mrc_qp_setup *setup)
 {
 	struct mrc_qp *qp = kmem_cache_zalloc(mrc_qp_cache, GFP_KERNEL);
@@ -81,7 +90,31 @@ static struct mrc_qp *mrc_qp_alloc(const struct mrc_qp_setup *setup)
 	qp->attributes = *setup->attributes;
 	qp->responses.first_psn = get_random_u32() & MRC_PSN_MASK;
 	INIT_WORK(&qp->resumer, mrc_qp_resume_work);
-	return qp;
+	if (qp->kind == MRC_QP_KIND_UD)
+		qp->datagrams = kzalloc(sizeof(*qp->datagrams), GFP_KERNEL_ACCOUNT);
+	if ((qp->datagrams || qp->kind != MRC_QP_KIND_UD) &&
+	    (setup->heap || !mrc_kernel_qp_create(qp)))
+		return qp;
+	mrc_qp_free(qp);
+	return NULL;
+}
+
+static struct mrc_qp __rcu **mrc_qp_gsi_place(const struct mrc_qp *qp)
+{
+	return &qp->dev->datapath->gsi[qp->ibqp->port];
+}
+
+static int mrc_qp_publish(struct mrc_qp *qp)
+{
+	struct mrc_datapath *datapath = qp->dev->datapath;
+
+	if (qp->ibqp->qp_type == IB_QPT_GSI) {
+		qp->qpn = MRC_GSI_QPN;
+		return cmpxchg(mrc_qp_gsi_place(qp), NULL, RCU_INITIALIZER(qp)) ? -EEXIST : 0;
+	}
+	/* Numbers go round, so that late packets do not meet a new connection. */
+	return min(xa_alloc_cyclic(&datapath->qps, &qp->qpn, qp, QPN_LIMIT, &datapath->next_qpn,
+				   GFP_KERNEL), 0);
 }
 
 struct mrc_qp *mrc_qp_create(const struct mrc_qp_setup *setup, struct mrc_create_qp_resp *rings)
@@ -95,16 +128,14 @@ struct mrc_qp *mrc_qp_create(const struct mrc_qp_setup *setup, struct mrc_create
 	err = mrc_sched_attach(qp);
 	if (err)
 		goto free_qp;
-	err = mrc_sq_create(&qp->sq, setup->heap, cap, &rings->send);
+	err = mrc_sq_create(&qp->sq, setup, &rings->send);
 	if (err)
 		goto detach;
 	err = mrc_rq_create(&qp->rq, setup->heap, setup->init, &rings->recv);
 	if (err)
 		goto destroy_sq;
-	/* Numbers go round, so that late packets do not meet a new connection. */
-	err = xa_alloc_cyclic(&qp->dev->datapath->qps, &qp->qpn, qp, QPN_LIMIT,
-			      &qp->dev->datapath->next_qpn, GFP_KERNEL);
-	if (err < 0)
+	err = mrc_qp_publish(qp);
+	if (err)
 		goto destroy_rq;
 
 	setup->ibqp->qp_num = qp->qpn;
@@ -119,20 +150,23 @@ destroy_sq:
 detach:
 	mrc_sched_detach(qp);
 free_qp:
-	kmem_cache_free(mrc_qp_cache, qp);
+	mrc_qp_free(qp);
 	return ERR_PTR(err);
 }
 
 void mrc_qp_destroy(struct mrc_qp *qp)
 {
 	mrc_qp_stop(qp, IB_QPS_RESET);
-	xa_erase(&qp->dev->datapath->qps, qp->qpn);
+	if (qp->qpn == MRC_GSI_QPN)
+		RCU_INIT_POINTER(*mrc_qp_gsi_place(qp), NULL);
+	else
+		xa_erase(&qp->dev->datapath->qps, qp->qpn);
 	mrc_sched_detach(qp);
 	disable_work_sync(&qp->resumer);
 	mrc_qp_put_profiles(qp->dev, &qp->profiles);
 	mrc_rq_destroy(&qp->rq);
 	mrc_sq_destroy(&qp->sq);
-	kfree_rcu(qp, rcu);
+	mrc_qp_free(qp);
 }
 
 struct mrc_qp *mrc_qp_find(const struct mrc_device *dev, u32 qpn)
@@ -181,8 +215,8 @@ void mrc_qp_query(struct mrc_qp *qp, struct mrc_qp_info *info)
 	info->state = qp->state;
 	info->draining = qp->draining;
 	info->connected = qp->connection.dest;
-	info->receives = mrc_qp_receives(qp);
-	info->sends = mrc_qp_sends(qp);
+	info->receives = info->connected && mrc_qp_receives(qp);
+	info->sends = mrc_qp_requests(qp);
 	if (info->connected)
 		mrc_qp_query_connection(qp, info);
 	if (info->receives)

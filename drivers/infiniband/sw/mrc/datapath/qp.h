@@ -2,7 +2,7 @@
 /*
  * Within the floor: the QP.
  *
- * Lock order: mrc_user_qp.mutex, mrc_qp.lock, then a CQ's, an SRQ's or the scheduler's.
+ * Lock order: mrc_verbs_qp.mutex, mrc_qp.lock, then a CQ's, an SRQ's or the scheduler's.
  * The spinlocks are always taken with softirqs off. Nothing is sent or copied
  * under them.
  *
@@ -34,8 +34,9 @@
 /* Softirqs are often later than this, so a shorter silence means nothing. */
 #define MRC_TIMER_FLOOR_NS (500 * NSEC_PER_USEC)
 
-struct mrc_mr;
+struct mrc_kernel_qp;
 struct mrc_process;
+struct mrc_qp_datagrams;
 
 /* A QP's place in the scheduler's queue. Its members change without the QP's lock. */
 struct mrc_ticket {
@@ -65,6 +66,10 @@ struct mrc_turn {
 	bool more;		/* only its budget has stopped it */
 };
 
+/*
+ * A WQE that the requester has no part in, such as a bind, is done as it is fetched. It stays
+ * in the ring until the messages before it have completed.
+ */
 struct mrc_send_queue {
 	struct mrc_ring ring;
 	/*
@@ -72,16 +77,18 @@ struct mrc_send_queue {
 	 * None changes until it completes, so a sending CPU reads them unlocked.
 	 */
 	void *wqes;
+	/* The requester's ring. It is in the same allocation, and so is each WQE's index. */
+	struct mrc_message *messages;
 	u32 pinned[MRC_QP_SENDERS];	/* the oldest message that each CPU is copying */
-	struct mrc_message *messages;	/* the requester's ring, in the same allocation */
-	u32 max_sge;
-	u32 max_inline;
+	u32 fetched;		/* the index of the next WQE to be taken */
 	/* The ring's index and the CQ's, just after the latest completion that was signalled. */
 	u32 signalled_index;
 	u32 signalled_cq_index;
-	/* If not IB_WC_SUCCESS, how this message is to fail. */
-	u32 fault_message;
-	enum ib_wc_status fault;
+	u32 fault_index;
+	u16 max_sge;
+	u16 max_inline;
+	u8 fault;		/* enum ib_wc_status: if not 0, how that WQE is to fail */
+	bool stalled;		/* the next WQE waits until all before it have completed */
 	bool signal_all;
 	bool takes_immediates;
 };
@@ -111,7 +118,6 @@ struct mrc_qp_responses {
 	struct mrc_message *messages;	/* its ring */
 	struct mrc_responder *receiver;	/* takes the answers to ours */
 	u32 first_psn;			/* of those, in the next connection */
-	bool awaited;			/* the QP is to stop once the sender is done */
 	/* What the sender needs of the QP's attributes. */
 	u32 link_mbps;
 	struct mrc_retry_config retry;
@@ -132,6 +138,7 @@ struct mrc_qp {
 	bool established;	/* a request has arrived */
 	bool draining;
 	bool announce_drain;
+	bool stopping;		/* it is to stop once its responses or datagrams have landed */
 	u8 remote_access;	/* enum ib_access_flags */
 
 	struct mrc_device *dev;
@@ -148,6 +155,8 @@ struct mrc_qp {
 	struct mrc_requester requester;
 	struct mrc_responder responder;
 	struct mrc_qp_responses responses;
+	struct mrc_qp_datagrams *datagrams;	/* a UD QP has this, and starts none of those three */
+	struct mrc_kernel_qp *kernel;	/* if the kernel posts to it */
 	struct mrc_timewait timewait;
 	u32 held_bytes;		/* its part of the device's */
 	u32 traced_window;
@@ -166,6 +175,12 @@ struct mrc_qp {
 static inline bool mrc_qp_sends(const struct mrc_qp *qp)
 {
 	return qp->state == IB_QPS_RTS || qp->state == IB_QPS_SQD;
+}
+
+/* Whether its requester is running. */
+static inline bool mrc_qp_requests(const struct mrc_qp *qp)
+{
+	return mrc_qp_sends(qp) && qp->kind != MRC_QP_KIND_UD;
 }
 
 static inline bool mrc_qp_receives(const struct mrc_qp *qp)
@@ -212,18 +227,44 @@ void mrc_qp_settle(struct mrc_qp *qp, const struct mrc_env *env);
 /* Empties the queues of an idle QP without completions, and forgets its peer's state. */
 void mrc_qp_discard(struct mrc_qp *qp, const struct mrc_env *env);
 
-/* send_queue.c. All but the first five need the lock. */
-int mrc_sq_create(struct mrc_send_queue *sq, struct mrc_ring_heap *heap,
-		  const struct ib_qp_cap *cap, struct mrc_ring_info *info);
-void mrc_sq_destroy(struct mrc_send_queue *sq);
-/* Needs RCU and a busy QP. */
+/* wqe.c. These need RCU, and the last three a busy QP or its lock. */
+/* Copies a WQE from the ring, and checks it. Gives the length of its message. */
+enum ib_wc_status mrc_wqe_copy(const struct mrc_qp *qp, struct mrc_send_wqe *wqe, u32 index,
+			       u32 *length);
+/* Takes any byte, as a WQE that is flushed may never have been checked. */
+u8 mrc_wqe_completion(u8 opcode);
+/* These take a checked WQE. A local one makes no message, and is executed in its stead. */
+bool mrc_wqe_is_local(const struct mrc_send_wqe *wqe);
+enum ib_wc_status mrc_wqe_execute(const struct mrc_qp *qp, const struct mrc_send_wqe *wqe);
+struct mrc_message mrc_wqe_message(const struct mrc_send_wqe *wqe, u32 length);
 bool mrc_sq_read_payload(const struct mrc_qp *qp, u32 message, u32 offset, void *to, u32 length);
 /* The buffers of a Read or an atomic that cannot complete meanwhile. */
 const struct mrc_sge *mrc_sq_sges(const struct mrc_qp *qp, u32 message);
 /* Whether any of them is in a region without relaxed ordering. */
 bool mrc_sq_is_ordered(const struct mrc_qp *qp, u32 message);
+
+static inline struct mrc_send_wqe *mrc_sq_wqe(const struct mrc_send_queue *sq, u32 message)
+{
+	return sq->wqes + (size_t)(message & (sq->ring.entries - 1)) * sq->ring.stride;
+}
+
+/* For a WQE of a UD QP, in its ring or copied. */
+static inline void *mrc_wqe_target(const struct mrc_ring *ring, const struct mrc_send_wqe *wqe)
+{
+	return (void *)wqe + ring->stride - sizeof(struct mrc_datagram_target);
+}
+
+/* send_queue.c. All but the first two need the lock. */
+int mrc_sq_create(struct mrc_send_queue *sq, const struct mrc_qp_setup *setup,
+		  struct mrc_ring_info *info);
+void mrc_sq_destroy(struct mrc_send_queue *sq);
 /* Hands posted WQEs to the requester, until this many messages are waiting. */
 void mrc_sq_fetch(struct mrc_qp *qp, u32 lookahead);
+/* For a UD QP: the next WQE, which is message 0 until it is passed or has failed. Or NULL. */
+const struct mrc_send_wqe *mrc_sq_peek(struct mrc_qp *qp, u32 *length);
+void mrc_sq_pass(struct mrc_qp *qp);
+/* The next WQE fails in its turn, once those before it are done. */
+void mrc_sq_fail_next(struct mrc_qp *qp, enum ib_wc_status status);
 /* Asks for the doorbell. Returns false if a WQE was posted meanwhile. */
 bool mrc_sq_sleep(struct mrc_qp *qp);
 /* The driver will look at the ring unasked. */
@@ -232,13 +273,14 @@ void mrc_sq_stay_awake(struct mrc_qp *qp);
 void mrc_sq_fail_message(struct mrc_qp *qp, u32 message);
 void mrc_sq_complete(struct mrc_qp *qp);
 void mrc_sq_flush(struct mrc_qp *qp);
+void mrc_sq_discard(struct mrc_send_queue *sq);
 /* Whether the program has polled the completion of all that the driver has taken. */
 bool mrc_sq_is_reaped(const struct mrc_qp *qp);
 
-/* The WQEs that the requester has. The ring's index stands at the oldest of them. */
+/* The WQEs that have been taken and have not completed. The ring's index stands at the oldest. */
 static inline u32 mrc_sq_held(const struct mrc_qp *qp)
 {
-	return mrc_requester_posted(&qp->requester) - mrc_requester_completed(&qp->requester);
+	return qp->sq.fetched - qp->sq.ring.index;
 }
 
 /* Whether the doorbell has been asked for, and nothing has been posted since. */
@@ -262,6 +304,12 @@ bool mrc_rq_close(struct mrc_qp *qp, struct mrc_cqe *cqe, bool solicited);
 void mrc_rq_flush(struct mrc_qp *qp);
 void mrc_rq_discard(struct mrc_recv_queue *rq);
 
+/* The domain of its receives' keys. */
+static inline const struct ib_pd *mrc_rq_pd(const struct mrc_qp *qp)
+{
+	return qp->rq.srq ? qp->rq.srq->ibsrq.pd : qp->pd;
+}
+
 static inline u32 mrc_recv_wqe_stride(u32 max_sge)
 {
 	return sizeof(struct mrc_recv_wqe) + max_sge * sizeof(struct mrc_sge);
@@ -277,18 +325,13 @@ bool mrc_cq_complete_recv(struct mrc_qp *qp, struct mrc_cqe *cqe, bool solicited
 /* Whether the program has polled all before this index. */
 bool mrc_cq_is_polled(struct mrc_cq *cq, u32 index);
 
-/* mr.c. All but the first need RCU. */
+/* kernel_post.c */
+int mrc_kernel_qp_create(struct mrc_qp *qp);
+/* Takes any QP. */
+void mrc_kernel_qp_destroy(struct mrc_qp *qp);
+
+/* region.c */
 int mrc_regions_init(struct mrc_datapath *datapath);
-/* The region of a protection domain that has this key, or NULL. */
-struct mrc_mr *mrc_mr_find(const struct ib_pd *pd, u32 key);
-/* These three take NULL. After a get succeeds, the region stays registered until the put. */
-bool mrc_mr_is_relaxed(const struct mrc_mr *mr);
-enum mrc_fault mrc_mr_check(const struct mrc_mr *mr, int access, u64 va, u32 length);
-enum mrc_fault mrc_mr_get(struct mrc_mr *mr, int access, u64 va, u32 length);
-void mrc_mr_put(struct mrc_mr *mr);
-/* Maps a checked address, and cuts length to what is contiguous there. */
-void *mrc_mr_map(const struct mrc_mr *mr, u64 va, u32 *length);
-bool mrc_mr_read(struct mrc_mr *mr, int access, u64 va, void *to, u32 length);
 
 /* send.c. These need the lock, and the first drops it in between. */
 /*
@@ -305,6 +348,8 @@ void mrc_sched_exit(void);
 /* For the process that creates the QP, and then for a QP that is in RESET for good. */
 int mrc_sched_attach(struct mrc_qp *qp);
 void mrc_sched_detach(struct mrc_qp *qp);
+/* Has a worker run the QP's resumer. */
+void mrc_sched_resume(struct mrc_qp *qp);
 /*
  * Settles the QP after an event, and has it send what it now may. Drops the lock in between.
  * Returns false if it has left the sending to a ticket, or to a CPU that is at it already.

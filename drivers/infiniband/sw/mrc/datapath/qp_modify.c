@@ -4,7 +4,7 @@
 #include <linux/random.h>
 #include <linux/wait_bit.h>
 
-#include "datapath/qp.h"
+#include "datapath/datagram.h"
 
 #define REMOTE_ACCESS (IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC)
 
@@ -34,6 +34,9 @@ static u64 mrc_qp_time_to_land(struct mrc_qp *qp)
 	/* The peer's Reads may be earlier than the Send that has made the program stop. */
 	if (mrc_qp_answers(qp) && mrc_responses_are_out(qp->responses.sender))
 		landed_ns = now + MRC_PACKET_LIFETIME_NS;
+	/* The last datagram may be all that lets the peer's program end. */
+	if (qp->datagrams && mrc_datagrams_are_out(&qp->datagrams->sender))
+		landed_ns = now + MRC_PACKET_LIFETIME_NS;
 	spin_unlock_bh(&qp->lock);
 	return landed_ns > now ? landed_ns - now : 0;
 }
@@ -48,9 +51,9 @@ static void mrc_qp_let_packets_land(struct mrc_qp *qp)
 	u64 wait_ns;
 
 	spin_lock_bh(&qp->lock);
-	if (mrc_qp_sends(qp))
+	if (mrc_qp_requests(qp))
 		mrc_requester_close(&qp->requester);
-	qp->responses.awaited = mrc_qp_answers(qp);
+	qp->stopping = true;
 	spin_unlock_bh(&qp->lock);
 
 	wait_ns = mrc_qp_time_to_land(qp);
@@ -113,6 +116,20 @@ void mrc_qp_put_profiles(struct mrc_device *dev, const struct mrc_qp_profiles *p
 	mrc_profile_put(dev, profiles->cc);
 }
 
+/* The active MTU leaves room for SRv6. The connection manager does not ask for it, and need not. */
+static int mrc_qp_check_mtu(struct mrc_device *dev, enum ib_mtu path_mtu, bool srv6)
+{
+	int mtu = ib_mtu_enum_to_int(path_mtu);
+	int needed = mtu + (srv6 ? MRC_MAX_OVERHEAD : MRC_PLAIN_OVERHEAD);
+
+	if (needed <= mrc_ports_link_mtu(dev))
+		return 0;
+	mrc_log_refusal(&dev->ibdev,
+			"path MTU %d needs a link MTU of %d; use a smaller one or raise the link's\n",
+			mtu, needed);
+	return -EINVAL;
+}
+
 /* The caller puts connection->dest, even after a failure. */
 static int mrc_qp_connect(struct mrc_device *dev, const struct mrc_qp_transition *move,
 			  const struct mrc_qp_profiles *profiles, struct mrc_connection *connection)
@@ -120,10 +137,12 @@ static int mrc_qp_connect(struct mrc_device *dev, const struct mrc_qp_transition
 	struct mrc_ev_profile *profile = to_mrc_ev_profile(profiles->ev);
 	const struct mrc_qp_attributes *attributes = &move->attributes;
 	bool verify = mrc_needs_verifying(profile, !attributes->mrc.ev_profile);
+	bool srv6 = profile->config.mode == MRC_FORMAT_MODE_SRV6;
 	struct mrc_flow flow = { .dev = dev };
 	int err;
 
-	err = mrc_flow_resolve(&flow, move->route, profile->config.mode == MRC_FORMAT_MODE_SRV6);
+	err = mrc_qp_check_mtu(dev, attributes->path_mtu, srv6) ?:
+	      mrc_flow_resolve(&flow, move->route, srv6);
 	if (err)
 		return err;
 
@@ -199,6 +218,14 @@ static void mrc_qp_start_requester(struct mrc_qp *qp, const struct mrc_env *env,
 	mrc_requester_init(&qp->requester, env, &config);
 }
 
+static void mrc_qp_apply_datagrams(struct mrc_qp *qp, const struct mrc_qp_transition *move)
+{
+	qp->datagrams->qkey = move->attributes.qkey;
+	if (move->from == IB_QPS_RTR)
+		mrc_datagrams_init(&qp->datagrams->sender, get_random_u32(),
+				   move->attributes.sq_psn);
+}
+
 /* To RTR, it swaps the connection for the QP's. Fails if a fault has moved the QP meanwhile. */
 static int mrc_qp_apply(struct mrc_qp *qp, struct mrc_env *env,
 			const struct mrc_qp_transition *move, struct mrc_connection *connection,
@@ -215,13 +242,16 @@ static int mrc_qp_apply(struct mrc_qp *qp, struct mrc_env *env,
 	    (move->from == IB_QPS_SQD && move->to == IB_QPS_RTS && qp->draining))
 		return -EINVAL;
 
-	if (move->to == IB_QPS_RTR) {
+	if (qp->kind == MRC_QP_KIND_UD) {
+		mrc_qp_apply_datagrams(qp, move);
+	} else if (move->to == IB_QPS_RTR) {
 		swap(qp->connection, *connection);
 		mrc_qp_start_responder(qp, env, attributes);
 		qp->responses.link_mbps = link_mbps;
 	} else if (move->from == IB_QPS_RTR) {
 		mrc_qp_start_requester(qp, env, attributes, link_mbps);
-	} else if (move->from == IB_QPS_RTS && move->to == IB_QPS_SQD) {
+	}
+	if (move->from == IB_QPS_RTS && move->to == IB_QPS_SQD) {
 		qp->draining = true;
 		qp->announce_drain = move->announce_drain;
 	}
@@ -262,10 +292,10 @@ static int mrc_qp_advance(struct mrc_qp *qp, const struct mrc_qp_transition *mov
 	/* Responses can be sent from RTR on, and requests from RTS on. */
 	if (move->to == IB_QPS_RTR && qp->kind == MRC_QP_KIND_RC)
 		link_mbps = mrc_qp_link_speed(qp, profiles->cc);
-	else if (move->from == IB_QPS_RTR)
+	else if (move->from == IB_QPS_RTR && qp->kind != MRC_QP_KIND_UD)
 		link_mbps = mrc_qp_link_speed(qp, qp->profiles.cc);
 
-	if (move->to == IB_QPS_RTR)
+	if (move->to == IB_QPS_RTR && qp->kind != MRC_QP_KIND_UD)
 		err = mrc_qp_connect(qp->dev, move, profiles, &connection);
 	if (!err) {
 		mrc_qp_lock(qp, &env);
@@ -283,7 +313,7 @@ int mrc_qp_modify(struct mrc_qp *qp, const struct mrc_qp_transition *move)
 
 	if (move->to == IB_QPS_RESET || move->to == IB_QPS_ERR)
 		mrc_qp_stop(qp, move->to);
-	else if (move->to <= IB_QPS_RTR)
+	else if (move->to <= IB_QPS_RTR && qp->kind != MRC_QP_KIND_UD)
 		err = mrc_qp_get_profiles(qp->dev, move, &profiles) ?:
 			      mrc_qp_advance(qp, move, &profiles);
 	else

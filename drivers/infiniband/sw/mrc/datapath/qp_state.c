@@ -3,6 +3,7 @@
 
 #include <linux/wait_bit.h>
 
+#include "datapath/datagram.h"
 #include "datapath/respond.h"
 
 void mrc_qp_set_state(struct mrc_qp *qp, enum ib_qp_state state)
@@ -59,13 +60,17 @@ static void mrc_qp_forget_transport(struct mrc_qp *qp, const struct mrc_env *env
 		mrc_timewait_close_responder(&qp->timewait, &qp->responder, env->now,
 					     mrc_requester_peer_failed(&qp->requester));
 
+	if (qp->datagrams)
+		mrc_datagrams_release(&qp->datagrams->sender, env);
 	mrc_qp_drop_held(qp, &qp->responder);
 	mrc_qp_forget_responses(qp, env);
 	mrc_requester_release(&qp->requester, env);
 	mrc_responder_release(&qp->responder, env);
 	memset(&qp->requester, 0, sizeof(qp->requester));
 	qp->sq.fault = IB_WC_SUCCESS;
+	qp->sq.stalled = false;
 	qp->draining = false;
+	qp->stopping = false;
 }
 
 void mrc_qp_discard(struct mrc_qp *qp, const struct mrc_env *env)
@@ -73,7 +78,7 @@ void mrc_qp_discard(struct mrc_qp *qp, const struct mrc_env *env)
 	lockdep_assert_held(&qp->lock);
 
 	mrc_qp_forget_transport(qp, env);
-	mrc_ring_advance(&qp->sq.ring, mrc_ring_posted(&qp->sq.ring));
+	mrc_sq_discard(&qp->sq);
 	mrc_rq_discard(&qp->rq);
 	qp->established = false;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Takes a sound packet to its QP, if that is connected to where it came from. */
 
+#include "datapath/datagram.h"
 #include "datapath/respond.h"
 
 static bool mrc_qp_admits(const struct mrc_qp *qp, const struct mrc_rx *rx, bool state_fits)
@@ -9,7 +10,7 @@ static bool mrc_qp_admits(const struct mrc_qp *qp, const struct mrc_rx *rx, bool
 
 	lockdep_assert_held(&qp->lock);
 
-	if (!state_fits)
+	if (!state_fits || qp->kind == MRC_QP_KIND_UD)
 		return mrc_rx_drop(rx, MRC_CNT_RX_BAD_STATE);
 
 	/* Once the cache is closed, another namespace may have taken the memory of flow->net. */
@@ -79,6 +80,10 @@ void mrc_datapath_receive(const struct mrc_rx *rx)
 
 	if (kind == MRC_PACKET_ENDPOINT) {
 		mrc_endpoint_receive(rx, ktime_get_ns());
+		return;
+	}
+	if (kind == MRC_PACKET_DATAGRAM) {
+		mrc_datagram_receive(rx);
 		return;
 	}
 

@@ -111,7 +111,7 @@ enum mrc_fault mrc_rq_deliver(struct mrc_qp *qp, const struct mrc_immediate *imm
 	struct mrc_cqe cqe = {
 		.status = IB_WC_SUCCESS,
 		.opcode = IB_WC_RECV_RDMA_WITH_IMM,
-		.wc_flags = IB_WC_WITH_IMM,
+		.wc_flags = MRC_CQE_WITH_IMM,
 		.byte_len = immediate->length,
 		.imm_data = cpu_to_be32(immediate->value),
 		.src_qp = qp->connection.peer_qpn,
@@ -174,7 +174,8 @@ bool mrc_rq_close(struct mrc_qp *qp, struct mrc_cqe *cqe, bool solicited)
 	cqe->wr_id = receive->wqe.wr_id;
 	cqe->opcode = IB_WC_RECV;
 	cqe->byte_len = receive->placed;
-	cqe->src_qp = qp->connection.peer_qpn;
+	if (qp->kind != MRC_QP_KIND_UD)
+		cqe->src_qp = qp->connection.peer_qpn;
 	pushed = mrc_cq_complete_recv(qp, cqe, solicited);
 	receive->open = false;
 	receive->failed = pushed && cqe->status != IB_WC_SUCCESS;

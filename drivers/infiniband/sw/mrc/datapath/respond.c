@@ -30,7 +30,7 @@ static void mrc_qp_resume(struct mrc_qp *qp, struct mrc_env *env, struct mrc_req
 		enum mrc_fault fault;
 
 		if (!budget--) {
-			queue_work(system_unbound_wq, &qp->resumer);
+			mrc_sched_resume(qp);
 			return;
 		}
 
@@ -54,7 +54,7 @@ static bool mrc_qp_must_hold(const struct mrc_qp *qp, const struct mrc_request *
 	if (mrc_opcode_has(packet->opcode, MRC_OPCODE_IN_TURN))
 		return true;
 	/* A bad key waits too, so that it is checked as it stands in its turn. */
-	return packet->payload_length && !mrc_mr_is_relaxed(mrc_mr_find(qp->pd, packet->data.rkey));
+	return packet->payload_length && !mrc_key_is_relaxed(qp->pd, packet->data.rkey);
 }
 
 static void mrc_qp_close_claim(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,

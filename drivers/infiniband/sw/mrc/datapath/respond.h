@@ -3,7 +3,7 @@
 #ifndef MRC_DATAPATH_RESPOND_H
 #define MRC_DATAPATH_RESPOND_H
 
-#include "datapath/qp.h"
+#include "datapath/region.h"
 
 /* Held packets that one arrival, or one run of the resumer, places. */
 #define MRC_RESUME_BUDGET 64
@@ -93,8 +93,8 @@ void mrc_qp_take_response_reply(struct mrc_qp *qp, const struct mrc_env *env,
 /* For an idle QP, while it still has its requester. */
 void mrc_qp_forget_responses(struct mrc_qp *qp, const struct mrc_env *env);
 
-/* place.c. These need RCU. The first takes what mrc_mr_find() gives for the key. */
-enum mrc_fault mrc_place(struct mrc_mr *mr, int access, u64 va, const struct mrc_source *source,
+/* place.c. These need RCU. */
+enum mrc_fault mrc_place(const struct mrc_key *key, u64 va, const struct mrc_source *source,
 			 u32 length);
 /* The buffers must be long enough. Returns false if one may not be written. */
 bool mrc_scatter(const struct ib_pd *pd, const struct mrc_sge *sge, u32 offset,

@@ -63,8 +63,8 @@ void mrc_qp_take_response_reply(struct mrc_qp *qp, const struct mrc_env *env,
 
 	/* The NAK of a later request may have waited for this, or the QP's reset. */
 	if (mrc_responder_has_fault(&qp->responder))
-		queue_work(system_unbound_wq, &qp->resumer);
-	if (qp->responses.awaited)
+		mrc_sched_resume(qp);
+	if (qp->stopping)
 		wake_up_var(qp);
 }
 
@@ -151,7 +151,7 @@ static void mrc_qp_place_held_responses(struct mrc_qp *qp, struct mrc_env *env,
 		struct mrc_held *held;
 
 		if (!budget--) {
-			queue_work(system_unbound_wq, &qp->resumer);
+			mrc_sched_resume(qp);
 			return;
 		}
 
@@ -231,5 +231,4 @@ void mrc_qp_forget_responses(struct mrc_qp *qp, const struct mrc_env *env)
 	mrc_qp_free_sender(responses);
 	kfree(responses->receiver);
 	responses->receiver = NULL;
-	responses->awaited = false;
 }

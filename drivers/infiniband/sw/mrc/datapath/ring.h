@@ -9,10 +9,22 @@
 
 #include "datapath/datapath.h"
 
-/* Has room for at least this many entries. */
+/* Has room for at least this many entries. With no heap it is the kernel's, and has no info. */
 int mrc_ring_create(struct mrc_ring *ring, struct mrc_ring_heap *heap, u32 entries, u32 stride,
 		    struct mrc_ring_info *info);
 void mrc_ring_destroy(struct mrc_ring *ring);
+
+/* An entry of the kernel's own completion ring. */
+struct mrc_kernel_cqe {
+	struct mrc_cqe cqe;
+	struct ib_qp *ibqp;
+	u32 port;
+};
+
+static inline bool mrc_ring_is_shared(const struct mrc_ring *ring)
+{
+	return ring->arena;
+}
 
 static inline void *mrc_ring_entry(const struct mrc_ring *ring, u32 index)
 {

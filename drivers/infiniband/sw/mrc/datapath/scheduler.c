@@ -21,7 +21,7 @@ static unsigned int mrc_poll_us __read_mostly;
 module_param_named(poll_us, mrc_poll_us, uint, 0644);
 MODULE_PARM_DESC(poll_us, "Microseconds for which a thread polls an idle send queue (default 0)");
 
-/* The QPs that one process has created. */
+/* The QPs that one process has created. The kernel's own count as those of process 0. */
 struct mrc_process {
 	struct list_head node;		/* empty while it has no ticket waiting */
 	struct list_head tickets;
@@ -175,8 +175,10 @@ static void mrc_sched_serve(struct mrc_ticket *ticket, u32 worker)
 		qp->sched.issued &= ~BIT(ticket->index);
 		WRITE_ONCE(ticket->turn_ns, 0);
 	}
-	if (!qp->sched.issued)
+	if (!qp->sched.issued) {
 		qp->sched.polled = false;
+		mrc_qp_arm_timer(qp);
+	}
 	/* On a virtual link, this is when the peer receives and answers. */
 	mrc_qp_unlock(qp);
 	if (!again)
@@ -245,7 +247,7 @@ static void mrc_sched_trace_window(struct mrc_qp *qp)
 {
 	struct mrc_requester_info info;
 
-	if (!mrc_qp_sends(qp))
+	if (!mrc_qp_requests(qp))
 		return;
 	mrc_requester_query(&qp->requester, &info);
 	if (info.cc.window != qp->traced_window)
@@ -255,6 +257,8 @@ static void mrc_sched_trace_window(struct mrc_qp *qp)
 
 static bool mrc_qp_is_quiet(const struct mrc_qp *qp)
 {
+	if (qp->kind == MRC_QP_KIND_UD)
+		return false;
 	if (mrc_qp_answers(qp) && !mrc_requester_is_idle(qp->responses.sender))
 		return false;
 	return !mrc_qp_sends(qp) || (mrc_requester_is_idle(&qp->requester) && mrc_sq_is_asleep(qp));
@@ -323,7 +327,7 @@ static enum hrtimer_restart mrc_sched_timer(struct hrtimer *timer)
 
 	mrc_qp_lock(qp, &env);
 	qp->timer_ns = MRC_NEVER;
-	urgent = mrc_qp_sends(qp) && mrc_requester_on_timer(&qp->requester, &env);
+	urgent = mrc_qp_requests(qp) && mrc_requester_on_timer(&qp->requester, &env);
 	if (mrc_qp_answers(qp))
 		urgent |= mrc_requester_on_timer(qp->responses.sender, &env);
 	/* What ends a silence waits for no turn, or that wait would spend retries. */
@@ -370,7 +374,7 @@ int mrc_sched_attach(struct mrc_qp *qp)
 	hrtimer_setup(&qp->timer, mrc_sched_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 	for (i = 0; i < MRC_QP_SENDERS; i++)
 		qp->sched.tickets[i].index = i;
-	qp->sched.process = mrc_process_get(task_tgid_nr(current));
+	qp->sched.process = mrc_process_get(qp->kernel ? 0 : task_tgid_nr(current));
 	return qp->sched.process ? 0 : -ENOMEM;
 }
 
@@ -389,6 +393,11 @@ void mrc_sched_detach(struct mrc_qp *qp)
 	mrc_process_put(process);
 }
 
+void mrc_sched_resume(struct mrc_qp *qp)
+{
+	queue_work(mrc_sched.wq, &qp->resumer);
+}
+
 int mrc_sched_init(void)
 {
 	u32 i;
@@ -396,7 +405,8 @@ int mrc_sched_init(void)
 	mrc_sched.workers = kcalloc(nr_cpu_ids, sizeof(*mrc_sched.workers), GFP_KERNEL);
 	if (!mrc_sched.workers)
 		return -ENOMEM;
-	mrc_sched.wq = alloc_workqueue("mrc_send", WQ_UNBOUND | WQ_SYSFS, 0);
+	/* Storage may be using a QP to free memory. */
+	mrc_sched.wq = alloc_workqueue("mrc_send", WQ_UNBOUND | WQ_MEM_RECLAIM | WQ_SYSFS, 0);
 	if (!mrc_sched.wq) {
 		kfree(mrc_sched.workers);
 		return -ENOMEM;

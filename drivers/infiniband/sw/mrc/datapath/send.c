@@ -6,7 +6,7 @@
  * requests and its responses take turns, a run at a time.
  */
 
-#include "datapath/qp.h"
+#include "datapath/datagram.h"
 
 #define RUN_PACKETS 8U
 /* A short packet costs nearly as much to send as this many bytes do. */
@@ -99,6 +99,20 @@ static bool mrc_qp_try_run(struct mrc_qp *qp, struct mrc_env *env, bool pauses,
 	return mrc_qp_try_requests(qp, env, run, pauses, turn) || count;
 }
 
+static bool mrc_qp_try_send(struct mrc_qp *qp, struct mrc_env *env, bool pauses,
+			    struct mrc_turn *turn)
+	__must_hold(&qp->lock)
+{
+	u32 length;
+
+	if (qp->kind != MRC_QP_KIND_UD)
+		return mrc_qp_try_run(qp, env, pauses, turn);
+	if (!mrc_qp_try_datagram(qp, env, &length))
+		return false;
+	turn->cost += mrc_packet_cost(min_t(u32, length, MRC_MAX_DATAGRAM));
+	return true;
+}
+
 static bool mrc_qp_has_unsent(const struct mrc_qp *qp)
 {
 	return mrc_requester_unsent(&qp->requester) ||
@@ -118,7 +132,7 @@ struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 bud
 
 		/* With no message waiting, only one more try can show that nothing is left. */
 		if ((!spent || !mrc_qp_has_unsent(qp)) &&
-		    !mrc_qp_try_run(qp, env, contended && left <= run_cost, &turn))
+		    !mrc_qp_try_send(qp, env, contended && left <= run_cost, &turn))
 			break;
 		turn.more = spent;
 		run_cost = turn.cost - (budget - left);
@@ -132,8 +146,13 @@ struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 bud
 /* Reprogramming is costly, so a deadline that moves on lets the timer fire early. */
 void mrc_qp_arm_timer(struct mrc_qp *qp)
 {
-	u64 wake_ns = mrc_qp_sends(qp) ? mrc_requester_wake_ns(&qp->requester) : MRC_NEVER;
+	u64 wake_ns = MRC_NEVER;
 
+	if (mrc_qp_requests(qp))
+		wake_ns = mrc_requester_wake_ns(&qp->requester);
+	/* A datagram that is due waits for whoever is sending, who arms the timer afterwards. */
+	else if (mrc_qp_sends(qp) && !qp->transmitting && !qp->sched.issued)
+		wake_ns = mrc_datagrams_wake_ns(&qp->datagrams->sender);
 	if (mrc_qp_answers(qp))
 		wake_ns = min(wake_ns, mrc_requester_wake_ns(qp->responses.sender));
 	if (wake_ns >= qp->timer_ns)

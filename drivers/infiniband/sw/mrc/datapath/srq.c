@@ -13,6 +13,7 @@ int mrc_srq_init(struct mrc_srq *srq, struct mrc_ring_heap *heap, struct ib_srq_
 		return err;
 
 	spin_lock_init(&srq->lock);
+	spin_lock_init(&srq->post_lock);
 	srq->max_sge = attr->max_sge;
 	mrc_ring_set_flags(&srq->ring, MRC_RING_OPEN);
 	attr->max_wr = srq->ring.entries;

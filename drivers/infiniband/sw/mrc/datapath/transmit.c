@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Sends one packet: its EV comes from paths/, its payload from the QP, and the rest from net/. */
 
-#include "datapath/qp.h"
+#include "datapath/region.h"
 
 static u8 mrc_traffic_class(const struct mrc_settings *settings,
 			    const struct mrc_connection *connection, enum mrc_class traffic)
@@ -33,15 +33,52 @@ void mrc_transmit_once(const struct mrc_flow *flow, const struct mrc_ev_encap *e
 		mrc_tx_send(&tx);
 }
 
+static bool mrc_choose_datagram_ev(struct mrc_tx *tx, u8 port)
+{
+	const struct mrc_flow *flow = tx->flow;
+	const struct mrc_ev_profile *profile = mrc_default_ev_profile(flow->dev);
+	u32 closed = ~READ_ONCE(mrc_port_masks(flow->dev)->open) | mrc_flow_off_link_ports(flow);
+	bool ipv4 = ipv6_addr_v4mapped(&flow->remote);
+
+	if (port && mrc_encap_to_anyone(&tx->encap, profile, tx->out, closed | ~BIT(port), ipv4))
+		return true;
+	return mrc_encap_to_anyone(&tx->encap, profile, tx->out, closed, ipv4);
+}
+
+/* It has no congestion control and no NACK, so it is to be neither marked nor trimmed. */
+void mrc_transmit_datagram(const struct mrc_flow *flow, const struct mrc_av *av, u8 port,
+			   const struct mrc_output *out, const void *payload)
+{
+	const struct mrc_connection connection = { .dscp = av->traffic_class >> MRC_DSCP_SHIFT };
+	struct mrc_tx tx = { .flow = flow, .out = out, .priority = av->sl & TC_PRIO_CONTROL };
+	void *room;
+
+	if (!mrc_choose_datagram_ev(&tx, port)) {
+		mrc_device_count(flow->dev, MRC_CNT_TX_NO_PATH);
+		return;
+	}
+
+	tx.traffic_class =
+		mrc_traffic_class(mrc_device_settings(flow->dev), &connection, out->traffic) &
+		~MRC_ECN_MASK;
+	room = mrc_tx_begin(&tx);
+	if (!room)
+		return;
+	if (payload)
+		memcpy(room, payload, out->packet.payload_length);
+	mrc_tx_send(&tx);
+}
+
 static bool mrc_read_payload(const struct mrc_qp *qp, const struct mrc_output *out, void *to)
 {
 	const struct mrc_packet *packet = &out->packet;
+	struct mrc_key key;
 
 	switch (mrc_opcode_operation(packet->opcode)) {
 	case MRC_READ_RESPONSE:
+		key = mrc_rkey(qp, packet->data.rkey, IB_ACCESS_REMOTE_READ);
 		return READ_ONCE(qp->remote_access) & IB_ACCESS_REMOTE_READ &&
-		       mrc_mr_read(mrc_mr_find(qp->pd, packet->data.rkey), IB_ACCESS_REMOTE_READ,
-				   packet->data.va, to, packet->payload_length);
+		       mrc_key_read(&key, packet->data.va, to, packet->payload_length);
 	case MRC_ATOMIC_RESPONSE:
 		put_unaligned_be64(packet->data.va, to);
 		return true;

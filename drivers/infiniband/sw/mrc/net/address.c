@@ -7,6 +7,7 @@
  */
 
 #include <linux/hashtable.h>
+#include <linux/if_vlan.h>
 #include <net/netns/generic.h>
 #include <rdma/ib_cache.h>
 
@@ -19,6 +20,8 @@ struct mrc_address {
 	struct net *net;	/* not counted; valid while node is hashed */
 	const struct net_device *netdev;	/* the core holds it for as long, under RCU */
 	int ifindex;
+	u16 vlan_id;		/* or 0 */
+	u8 port;
 	u16 udp_port;		/* 0 while we cannot hold it, and so take no packets */
 	struct mrc_socket *socket;
 	struct mrc_socket *next_socket;	/* during a change of port */
@@ -126,9 +129,23 @@ bool mrc_flow_bind(struct mrc_flow *flow, int ifindex)
 		if (entry->ifindex == ifindex)
 			break;
 	}
-	if (best)
-		mrc_flow_bind_to(flow, best->netdev);
-	return best;
+	if (!best)
+		return false;
+	flow->port = best->port;
+	flow->vlan_id = best->vlan_id;
+	mrc_flow_bind_to(flow, best->netdev);
+	return true;
+}
+
+struct net *mrc_address_net(const struct mrc_flow *flow, u64 netns_cookie)
+{
+	const struct mrc_address *entry;
+
+	hash_for_each_possible_rcu(mrc_addresses, entry, node, ipv6_addr_hash(&flow->local))
+		if (entry->dev == flow->dev && entry->net->net_cookie == netns_cookie &&
+		    ipv6_addr_equal(&entry->address, &flow->local))
+			return entry->net;
+	return NULL;
 }
 
 void mrc_rx_flow(const struct mrc_rx *rx, struct mrc_flow *flow)
@@ -265,6 +282,9 @@ int mrc_address_add(const struct ib_gid_attr *attr, void **context)
 
 	memcpy(&entry->address, attr->gid.raw, sizeof(entry->address));
 	entry->dev = to_mrc_device(attr->device);
+	entry->port = attr->port_num;
+	if (rdma_read_gid_l2_fields(attr, &entry->vlan_id, NULL) || entry->vlan_id >= VLAN_N_VID)
+		entry->vlan_id = 0;
 	/* It cannot change during this call. */
 	entry->netdev = rcu_dereference_protected(attr->ndev, true);
 	/* The GID of a dying namespace is about to go, and needs no packets. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Turns a connection's two GIDs into a flow, if the host can send between them. */
+/* Turns two GIDs into a flow, if the host can send between them. */
 
 #include <net/addrconf.h>
 #include <net/ip6_route.h>
@@ -95,13 +95,20 @@ static int mrc_flow_check(const struct mrc_flow *flow, bool srv6, u8 dscp)
 	return 0;
 }
 
+static bool mrc_flow_is_unicast(const struct mrc_flow *flow)
+{
+	struct in6_addr remote = flow->remote;
+
+	return !ipv6_addr_any(&remote) && !rdma_is_multicast_addr(&remote);
+}
+
 int mrc_flow_resolve(struct mrc_flow *flow, const struct ib_global_route *route, bool srv6)
 {
 	int ifindex, err;
 
 	memcpy(&flow->local, route->sgid_attr->gid.raw, sizeof(flow->local));
 	memcpy(&flow->remote, route->dgid.raw, sizeof(flow->remote));
-	if (ipv6_addr_any(&flow->remote) || rdma_is_multicast_addr(&flow->remote))
+	if (!mrc_flow_is_unicast(flow))
 		return mrc_flow_refuse(flow, -EINVAL, "the destination is not one host");
 
 	flow->net = mrc_gid_get_net(route->sgid_attr, &ifindex);
@@ -115,4 +122,39 @@ int mrc_flow_resolve(struct mrc_flow *flow, const struct ib_global_route *route,
 	if (err)
 		put_net(flow->net);
 	return err;
+}
+
+int mrc_av_from_route(struct mrc_av *av, const struct ib_global_route *route, u8 sl)
+{
+	const struct net_device *netdev;
+
+	guard(rcu)();
+	netdev = rcu_dereference(route->sgid_attr->ndev);
+	if (!netdev)
+		return -ENODEV;
+
+	*av = (struct mrc_av){
+		.netns_cookie = dev_net(netdev)->net_cookie,
+		.ifindex = READ_ONCE(netdev->ifindex),
+		.traffic_class = route->traffic_class,
+		.sl = sl,
+	};
+	memcpy(av->source, route->sgid_attr->gid.raw, sizeof(av->source));
+	memcpy(av->destination, route->dgid.raw, sizeof(av->destination));
+	return 0;
+}
+
+bool mrc_flow_from_av(struct mrc_flow *flow, const struct mrc_av *av)
+{
+	memcpy(&flow->local, av->source, sizeof(flow->local));
+	memcpy(&flow->remote, av->destination, sizeof(flow->remote));
+	if (!mrc_flow_is_unicast(flow) ||
+	    ipv6_addr_v4mapped(&flow->local) != ipv6_addr_v4mapped(&flow->remote))
+		return false;
+
+	flow->net = mrc_address_net(flow, av->netns_cookie);
+	if (!flow->net || !mrc_flow_bind(flow, av->ifindex))
+		return false;
+	flow->ifindex = ipv6_addr_type(&flow->remote) & IPV6_ADDR_LINKLOCAL ? av->ifindex : 0;
+	return true;
 }

@@ -13,9 +13,10 @@
 /* With the one segment that MRC uses (spec 9.3.5). */
 #define MRC_SRH_SIZE		24
 #define MRC_MAX_SRH_SEGMENTS	4
-/* The most that we put around a payload. */
-#define MRC_MAX_OVERHEAD	(2 * MRC_IPV6_SIZE + MRC_SRH_SIZE + MRC_UDP_SIZE + \
-				 MRC_MAX_DATA_HEADERS + MRC_ICRC_SIZE)
+/* The most that we put around a payload, without SRv6 and with it. */
+#define MRC_PLAIN_OVERHEAD	(MRC_IPV6_SIZE + MRC_UDP_SIZE + MRC_MAX_DATA_HEADERS + \
+				 MRC_ICRC_SIZE)
+#define MRC_MAX_OVERHEAD	(MRC_IPV6_SIZE + MRC_SRH_SIZE + MRC_PLAIN_OVERHEAD)
 /* The most that we accept ahead of the BTH. */
 #define MRC_MAX_FRAME		(2 * MRC_IPV6_SIZE + 8 + 16 * MRC_MAX_SRH_SEGMENTS + MRC_UDP_SIZE)
 /* An IPv4 header with all options, UDP and the BTH. */

@@ -28,6 +28,9 @@ struct mrc_flow {
 	int ifindex;		/* only if remote is link-local */
 	int oif;		/* the netdev that packets must leave by, or 0 */
 	int l3mdev;		/* the ifindex of the VRF that they must stay in, or 0 */
+	/* Of the GID that has the local address. */
+	u16 vlan_id;		/* or 0 */
+	u8 port;
 };
 
 /* It is embedded by its user, and its members are the floor's own. */
@@ -101,8 +104,8 @@ void mrc_chaos_seed(struct mrc_device *dev, u32 seed);
 
 /* It may change at any time, so each member is read with READ_ONCE(). */
 const struct mrc_port_masks *mrc_port_masks(const struct mrc_device *dev);
-/* The largest path MTU that fits every port. 0 if one is too narrow for any. */
-enum ib_mtu mrc_ports_active_mtu(const struct mrc_device *dev);
+/* The least MTU of their netdevs. */
+int mrc_ports_link_mtu(const struct mrc_device *dev);
 /* These two take RTNL. The speed is in Mb/s, and 0 if it is unknown. */
 u32 mrc_port_speed(struct mrc_device *dev, u32 port);
 u32 mrc_ports_speed(struct mrc_device *dev);
@@ -134,10 +137,14 @@ void mrc_socket_put(struct mrc_socket *socket);
  */
 int mrc_flow_resolve(struct mrc_flow *flow, const struct ib_global_route *route, bool srv6);
 /*
- * Sets oif and l3mdev from the netdev that has the local address. Of several, prefers
+ * Sets all from oif on by the netdev that has the local address. Of several, prefers
  * ifindex, then its VRF. Needs RCU. Returns false if the address is not the device's.
  */
 bool mrc_flow_bind(struct mrc_flow *flow, int ifindex);
+/* An address handle for a route with a source GID. Neither of these two sleeps. */
+int mrc_av_from_route(struct mrc_av *av, const struct ib_global_route *route, u8 sl);
+/* Needs RCU, and flow->dev. Returns false if the handle is not, or no longer, usable. */
+bool mrc_flow_from_av(struct mrc_flow *flow, const struct mrc_av *av);
 /* The flow on which to answer a packet. */
 void mrc_rx_flow(const struct mrc_rx *rx, struct mrc_flow *flow);
 /* Bit N: port N cannot reach the peer, which is link-local to another. */

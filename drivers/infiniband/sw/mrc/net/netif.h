@@ -64,6 +64,8 @@ void mrc_addresses_exit(void);
  */
 struct mrc_device *mrc_address_find(const struct mrc_rx *rx, const u8 *address, u32 qpn);
 bool mrc_address_belongs(const struct mrc_device *dev, const struct net *net, const u8 *address);
+/* Needs RCU. The namespace with this cookie, if the device has the flow's local address there. */
+struct net *mrc_address_net(const struct mrc_flow *flow, u64 netns_cookie);
 /* A counted reference to the namespace of a GID's netdev, or NULL. */
 struct net *mrc_gid_get_net(const struct ib_gid_attr *attr, int *ifindex);
 /* May sleep, and gives -EADDRINUSE if another socket has the UDP port. */

@@ -50,9 +50,9 @@ u8 mrc_port_of(const struct mrc_device *dev, const struct net *net, int ifindex)
 	return 0;
 }
 
-enum ib_mtu mrc_ports_active_mtu(const struct mrc_device *dev)
+int mrc_ports_link_mtu(const struct mrc_device *dev)
 {
-	int room = INT_MAX;
+	int mtu = INT_MAX;
 	u32 port;
 
 	guard(rcu)();
@@ -60,9 +60,9 @@ enum ib_mtu mrc_ports_active_mtu(const struct mrc_device *dev)
 		const struct net_device *netdev = mrc_port_netdev(dev, port);
 
 		if (netdev)
-			room = min_t(int, room, READ_ONCE(netdev->mtu) - MRC_MAX_OVERHEAD);
+			mtu = min_t(int, mtu, READ_ONCE(netdev->mtu));
 	}
-	return room < ib_mtu_enum_to_int(IB_MTU_256) ? 0 : ib_mtu_int_to_enum(room);
+	return mtu;
 }
 
 u32 mrc_port_speed(struct mrc_device *dev, u32 port)

@@ -8,6 +8,9 @@
 
 /* Those that MRC_SOURCE_PORT_BASE leaves free. */
 #define FREE_PORT_BITS 14
+/* A prime above any count of EVs, so that steps of this size reach them all. */
+#define SLOT_STRIDE 882377ULL
+#define MAX_SLOT_STEPS 1024U
 
 void mrc_encap_from_ev(struct mrc_ev_encap *encap, enum mrc_format_mode mode, const u8 *wire,
 		       u32 size, u32 slot)
@@ -154,4 +157,42 @@ bool mrc_encap_to_peer(struct mrc_ev_encap *encap, const struct mrc_peer *peer,
 		encap->entropy =
 			mrc_ev_entropy(profile, encap, ipv6_addr_v4mapped(&peer->address));
 	return allowed;
+}
+
+static u32 mrc_ev_find_usable(const struct mrc_ev_table *table, u32 step, u32 avoided_ports)
+{
+	u32 left = min(table->count, MAX_SLOT_STEPS);
+
+	if (!(READ_ONCE(table->allowed_ports) & ~avoided_ports))
+		return MRC_NO_EV;
+	for (; left; left--, step++) {
+		u32 slot = step * SLOT_STRIDE % table->count;
+		const struct mrc_ev *ev = &table->evs[slot];
+
+		if (!READ_ONCE(ev->denied) && !(avoided_ports & BIT(READ_ONCE(ev->port))))
+			return slot;
+	}
+	return MRC_NO_EV;
+}
+
+bool mrc_encap_to_anyone(struct mrc_ev_encap *encap, const struct mrc_ev_profile *profile,
+			 const struct mrc_output *out, u32 avoided_ports, bool ipv4)
+{
+	u32 slot = mrc_ev_find_usable(&profile->table, out->ev_index, avoided_ports);
+	const struct mrc_ev_config *config = &profile->config;
+
+	if (slot == MRC_NO_EV)
+		return false;
+	if (config->source != MRC_EV_SOURCE_AUTO && config->mode != MRC_FORMAT_MODE_SRV6) {
+		if (!mrc_encap_from_slot(encap, profile, slot))
+			return false;
+		encap->entropy = mrc_ev_entropy(profile, encap, ipv4);
+		return true;
+	}
+
+	encap->srv6 = false;
+	encap->port = READ_ONCE(profile->table.evs[slot].port);
+	encap->entropy =
+		config->mode == MRC_FORMAT_MODE_UDP ? mrc_entropy_port(out->entropy) : out->entropy;
+	return true;
 }

@@ -7,7 +7,7 @@
  * keeps them online. Packets read them under RCU, so a profile that leaves
  * that state waits for a grace period before anything else changes.
  *
- * Lock order: mrc_user_qp.mutex, mrc_profiles.mutex, mrc_qp.lock,
+ * Lock order: mrc_verbs_qp.mutex, mrc_profiles.mutex, mrc_qp.lock,
  * mrc_ev_profile.lock, mrc_events.lock. The lock of a device's endpoint
  * requests also comes before mrc_ev_profile.lock.
  */
@@ -264,6 +264,13 @@ bool mrc_encap_from_slot(struct mrc_ev_encap *encap, const struct mrc_ev_profile
 /* Returns false if the packet's EV is denied, or not yet known to lead to the peer. */
 bool mrc_encap_to_peer(struct mrc_ev_encap *encap, const struct mrc_peer *peer,
 		       const struct mrc_output *out);
+
+/*
+ * For a packet that has no peer, from the EV that is so many steps along, and in none of the
+ * avoided ports. An SRv6 EV might lead to another host, so it gives only its port.
+ */
+bool mrc_encap_to_anyone(struct mrc_ev_encap *encap, const struct mrc_ev_profile *profile,
+			 const struct mrc_output *out, u32 avoided_ports, bool ipv4);
 
 /* Peers */
 

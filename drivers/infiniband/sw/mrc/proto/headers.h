@@ -79,6 +79,23 @@ struct mrc_immdt {
 	__be32 immediate;
 } __packed;
 
+/* The extension's: the key that a Send invalidates */
+struct mrc_ieth {
+	__be32 rkey;
+} __packed;
+
+/* The extension's: a datagram, or its ACK */
+struct mrc_deth {
+	__be32 qkey;
+	__be32 source;
+	__be32 session;
+	__be32 immediate;
+} __packed;
+
+/* In source */
+#define MRC_DETH_DRAW		GENMASK(31, 24)
+#define MRC_DETH_QPN		GENMASK(23, 0)
+
 /* A transport ACK or NAK */
 struct mrc_aeth {
 	__be32 syndrome_msn;
@@ -180,6 +197,8 @@ static_assert(sizeof(struct mrc_reth) == MRC_RETH_SIZE, "size of the RETH");
 static_assert(sizeof(struct mrc_oeth) == MRC_OETH_SIZE, "size of the OETH");
 static_assert(sizeof(struct mrc_rseth) == MRC_RSETH_SIZE, "size of the RSETH");
 static_assert(sizeof(struct mrc_immdt) == MRC_IMMDT_SIZE, "size of the ImmDt");
+static_assert(sizeof(struct mrc_ieth) == MRC_IETH_SIZE, "size of the IETH");
+static_assert(sizeof(struct mrc_deth) == MRC_DETH_SIZE, "size of the DETH");
 static_assert(sizeof(struct mrc_aeth) == MRC_AETH_SIZE, "size of the AETH");
 static_assert(sizeof(struct mrc_seth) == MRC_SETH_SIZE, "size of the SETH");
 static_assert(sizeof(struct mrc_neth) == MRC_NETH_SIZE, "size of the NETH");

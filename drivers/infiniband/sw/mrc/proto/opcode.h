@@ -30,6 +30,11 @@ enum mrc_opcode {
 	MRC_OP_SEND_LAST_IMM = 0xe3,
 	MRC_OP_SEND_ONLY = 0xe4,
 	MRC_OP_SEND_ONLY_IMM = 0xe5,
+	MRC_OP_SEND_LAST_INV = 0xe6,
+	MRC_OP_SEND_ONLY_INV = 0xe7,
+	MRC_OP_DATAGRAM = 0xe8,
+	MRC_OP_DATAGRAM_IMM = 0xe9,
+	MRC_OP_DATAGRAM_ACK = 0xea,
 	MRC_OP_READ = 0xec,
 	MRC_OP_READ_RESPONSE_FIRST = 0xed,
 	MRC_OP_READ_RESPONSE_MIDDLE = 0xee,
@@ -60,6 +65,7 @@ enum mrc_operation {
 	MRC_FETCH_ADD,
 	MRC_READ_RESPONSE,
 	MRC_ATOMIC_RESPONSE,
+	MRC_SEND_INV,
 };
 
 /* Who takes a packet. */
@@ -69,6 +75,7 @@ enum mrc_packet_kind {
 	MRC_PACKET_PROBE,	/* the responder, which answers with a SACK */
 	MRC_PACKET_REPLY,	/* the requester */
 	MRC_PACKET_ENDPOINT,	/* the device, as it belongs to no QP */
+	MRC_PACKET_DATAGRAM,	/* a UD QP; see datagram.h */
 };
 
 /* The headers that can follow the BTH, in their order on the wire. */
@@ -79,12 +86,14 @@ enum mrc_header {
 	MRC_HEADER_OETH = BIT(3),
 	MRC_HEADER_RSETH = BIT(4),
 	MRC_HEADER_IMMDT = BIT(5),
-	MRC_HEADER_AETH = BIT(6),
-	MRC_HEADER_SETH = BIT(7),
-	MRC_HEADER_NETH = BIT(8),
-	MRC_HEADER_PETH = BIT(9),
-	MRC_HEADER_ERTH = BIT(10),
-	MRC_HEADER_EETH = BIT(11),
+	MRC_HEADER_IETH = BIT(6),
+	MRC_HEADER_AETH = BIT(7),
+	MRC_HEADER_SETH = BIT(8),
+	MRC_HEADER_NETH = BIT(9),
+	MRC_HEADER_PETH = BIT(10),
+	MRC_HEADER_ERTH = BIT(11),
+	MRC_HEADER_EETH = BIT(12),
+	MRC_HEADER_DETH = BIT(13),
 };
 
 #define MRC_BTH_SIZE	12
@@ -94,12 +103,14 @@ enum mrc_header {
 #define MRC_OETH_SIZE	8
 #define MRC_RSETH_SIZE	4
 #define MRC_IMMDT_SIZE	4
+#define MRC_IETH_SIZE	4
 #define MRC_AETH_SIZE	4
 #define MRC_SETH_SIZE	36	/* with CC_STATE */
 #define MRC_NETH_SIZE	20
 #define MRC_PETH_SIZE	16
 #define MRC_ERTH_SIZE	16
 #define MRC_EETH_SIZE	36
+#define MRC_DETH_SIZE	16
 
 /* The size of one header, if a mask has it. */
 #define MRC_SIZE_IN(mask, header) ((mask) & MRC_HEADER_##header ? MRC_##header##_SIZE : 0)

@@ -7,6 +7,8 @@
 #ifndef MRC_PROTO_PROTO_H
 #define MRC_PROTO_PROTO_H
 
+#include "proto/datagram.h"
+#include "proto/datagram_filter.h"
 #include "proto/expand.h"
 #include "proto/random.h"
 #include "proto/requester.h"

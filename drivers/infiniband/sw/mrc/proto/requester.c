@@ -48,6 +48,24 @@ bool mrc_requester_complete(struct mrc_requester *requester)
 	return true;
 }
 
+/* A response is read as it is sent, or sent again, so its key must stay valid until it is whole. */
+static bool mrc_requester_reads_key(const struct mrc_requester *requester, u32 rkey)
+{
+	u32 left = requester->awaited.count;
+	u32 index;
+
+	for (index = requester->ring.completed; left; index++) {
+		const struct mrc_message *message = mrc_requester_message(requester, index);
+
+		if (!mrc_message_is_answered(message))
+			continue;
+		if (message->rkey == rkey)
+			return true;
+		left--;
+	}
+	return false;
+}
+
 /*
  * A Write to a relaxed region lands as it arrives, but must not pass an atomic.
  * The responder cannot know what a missing packet is, so the Write waits here.
@@ -59,6 +77,8 @@ static bool mrc_requester_awaits_responses(const struct mrc_requester *requester
 
 	if (message->fenced)
 		return true;
+	if (message->operation == MRC_SEND_INV)
+		return mrc_requester_reads_key(requester, message->rkey);
 	if (mrc_message_is_answered(message))
 		return awaited->count >= awaited->max;
 	return awaited->atomics && !mrc_operation_has(message->operation, MRC_OPCODE_IN_TURN);

@@ -8,8 +8,9 @@
 #include "proto/wire.h"
 
 /* A packet has at most one of these, and it comes last. */
-#define MRC_CONTROL_HEADERS	(MRC_HEADER_AETH | MRC_HEADER_SETH | MRC_HEADER_NETH | \
-				 MRC_HEADER_PETH | MRC_HEADER_ERTH | MRC_HEADER_EETH)
+#define MRC_FINAL_HEADERS	(MRC_HEADER_AETH | MRC_HEADER_SETH | MRC_HEADER_NETH | \
+				 MRC_HEADER_PETH | MRC_HEADER_ERTH | MRC_HEADER_EETH | \
+				 MRC_HEADER_IETH | MRC_HEADER_DETH)
 /* What a switch that trims a packet should leave behind the BTH. */
 #define MRC_UNTRIMMED_HEADERS	(MRC_HEADER_METH | MRC_HEADER_TSETH)
 
@@ -290,7 +291,40 @@ static void mrc_eeth_parse(struct mrc_packet *packet, const struct mrc_eeth *eet
 	packet->timestamp.value = be16_to_cpu(eeth->timestamp);
 }
 
-static void mrc_wire_build_control(const struct mrc_packet *packet, u32 headers, void *next)
+static void mrc_ieth_build(const struct mrc_packet *packet, struct mrc_ieth *ieth)
+{
+	ieth->rkey = cpu_to_be32(packet->data.rkey);
+}
+
+static void mrc_ieth_parse(struct mrc_packet *packet, const struct mrc_ieth *ieth)
+{
+	packet->data.rkey = be32_to_cpu(ieth->rkey);
+}
+
+static void mrc_deth_build(const struct mrc_packet *packet, struct mrc_deth *deth)
+{
+	const struct mrc_datagram_header *datagram = &packet->datagram;
+
+	deth->qkey = cpu_to_be32(datagram->qkey);
+	deth->source = cpu_to_be32(FIELD_PREP(MRC_DETH_DRAW, datagram->draw) |
+				   FIELD_PREP(MRC_DETH_QPN, datagram->source_qpn));
+	deth->session = cpu_to_be32(datagram->session);
+	deth->immediate = cpu_to_be32(datagram->immediate);
+}
+
+static void mrc_deth_parse(struct mrc_packet *packet, const struct mrc_deth *deth)
+{
+	struct mrc_datagram_header *datagram = &packet->datagram;
+	u32 source = be32_to_cpu(deth->source);
+
+	datagram->qkey = be32_to_cpu(deth->qkey);
+	datagram->draw = FIELD_GET(MRC_DETH_DRAW, source);
+	datagram->source_qpn = FIELD_GET(MRC_DETH_QPN, source);
+	datagram->session = be32_to_cpu(deth->session);
+	datagram->immediate = be32_to_cpu(deth->immediate);
+}
+
+static void mrc_wire_build_final(const struct mrc_packet *packet, u32 headers, void *next)
 {
 	if (headers & MRC_HEADER_SETH)
 		mrc_seth_build(packet, next);
@@ -304,9 +338,13 @@ static void mrc_wire_build_control(const struct mrc_packet *packet, u32 headers,
 		mrc_erth_build(packet, next);
 	else if (headers & MRC_HEADER_EETH)
 		mrc_eeth_build(packet, next);
+	else if (headers & MRC_HEADER_IETH)
+		mrc_ieth_build(packet, next);
+	else if (headers & MRC_HEADER_DETH)
+		mrc_deth_build(packet, next);
 }
 
-static void mrc_wire_parse_control(struct mrc_packet *packet, u32 headers, const void *next)
+static void mrc_wire_parse_final(struct mrc_packet *packet, u32 headers, const void *next)
 {
 	if (headers & MRC_HEADER_SETH)
 		mrc_seth_parse(packet, next);
@@ -320,6 +358,10 @@ static void mrc_wire_parse_control(struct mrc_packet *packet, u32 headers, const
 		mrc_erth_parse(packet, next);
 	else if (headers & MRC_HEADER_EETH)
 		mrc_eeth_parse(packet, next);
+	else if (headers & MRC_HEADER_IETH)
+		mrc_ieth_parse(packet, next);
+	else if (headers & MRC_HEADER_DETH)
+		mrc_deth_parse(packet, next);
 }
 
 void mrc_wire_build(const struct mrc_packet *packet, u8 *bytes)
@@ -339,8 +381,8 @@ void mrc_wire_build(const struct mrc_packet *packet, u8 *bytes)
 		next = mrc_rseth_build(packet, next);
 	if (headers & MRC_HEADER_IMMDT)
 		next = mrc_immdt_build(packet, next);
-	if (headers & MRC_CONTROL_HEADERS)
-		mrc_wire_build_control(packet, headers, next);
+	if (headers & MRC_FINAL_HEADERS)
+		mrc_wire_build_final(packet, headers, next);
 }
 
 static __always_inline void mrc_wire_parse_headers(struct mrc_packet *packet, u32 headers,
@@ -358,8 +400,8 @@ static __always_inline void mrc_wire_parse_headers(struct mrc_packet *packet, u3
 		next = mrc_rseth_parse(packet, next);
 	if (headers & MRC_HEADER_IMMDT)
 		next = mrc_immdt_parse(packet, next);
-	if (headers & MRC_CONTROL_HEADERS)
-		mrc_wire_parse_control(packet, headers, next);
+	if (headers & MRC_FINAL_HEADERS)
+		mrc_wire_parse_final(packet, headers, next);
 }
 
 /* Checks the packet's length against its headers, and finds that of its payload. */

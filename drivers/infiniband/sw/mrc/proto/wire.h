@@ -16,7 +16,10 @@
 #define MRC_MAX_MESSAGE		0x80000000U
 #define MRC_ATOMIC_SIZE		8
 #define MRC_DEFAULT_PKEY	0xffff
+#define MRC_GSI_QPN		1
 #define MRC_ENDPOINT_QPN	2
+/* A key's upper bits name its region or window. Each registration may change the rest. */
+#define MRC_KEY_INDEX_SHIFT	8
 #define MRC_SACK_BITS		64
 /* Timestamps and service times count in 128 ns. */
 #define MRC_TIMESTAMP_SHIFT	7
@@ -67,7 +70,7 @@ struct mrc_timestamp {
 
 struct mrc_data {
 	u64 va;			/* of this packet's first byte */
-	u32 rkey;
+	u32 rkey;		/* of the RETH or the IETH */
 	u32 length;		/* of the whole message */
 	u32 immediate;
 	u32 offset;		/* in the message, if there is an OETH */
@@ -107,6 +110,14 @@ struct mrc_endpoint {
 	u8 op;
 };
 
+struct mrc_datagram_header {
+	u32 qkey;
+	u32 source_qpn;
+	u32 session;		/* random, for each time that the sender's QP starts */
+	u32 immediate;
+	u8 draw;		/* changes when the sender tries another path */
+};
+
 struct mrc_packet {
 	u32 dest_qpn;
 	u32 psn;
@@ -127,6 +138,7 @@ struct mrc_packet {
 		struct mrc_sack sack;
 		struct mrc_nack nack;
 		struct mrc_endpoint endpoint;
+		struct mrc_datagram_header datagram;
 		u16 probe_id;
 	};
 };

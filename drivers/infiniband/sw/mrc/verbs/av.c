@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The address of a connection.
+ * The address of a connection or of a datagram.
  *
  * Given IB_QP_AV, the RDMA core resolves one next hop on the netdev of the port
  * that the QP names, and gives it one try. That fails if this plane or next hop
@@ -103,21 +103,21 @@ static const struct ib_gid_attr *mrc_find_source(struct mrc_device *dev, u32 por
 	return mrc_if_suitable(source, peer) ?: mrc_source_elsewhere(dev, port, index, peer);
 }
 
-int mrc_av_import(struct ib_qp *ibqp, const struct ib_uverbs_qp_dest *av, struct rdma_ah_attr *ah)
+int mrc_av_import(struct mrc_device *dev, const struct ib_uverbs_qp_dest *av,
+		  struct rdma_ah_attr *ah)
 {
 	const struct ib_gid_attr *source;
 	union ib_gid peer;
 
 	if (av->reserved)
 		return -EOPNOTSUPP;
-	if (!av->is_global || !rdma_is_port_valid(ibqp->device, av->port_num) ||
-	    av->port_num != READ_ONCE(ibqp->port))
+	if (!av->is_global || !rdma_is_port_valid(&dev->ibdev, av->port_num))
 		return -EINVAL;
 
 	memcpy(peer.raw, av->dgid, sizeof(peer.raw));
-	source = mrc_find_source(to_mrc_device(ibqp->device), av->port_num, av->sgid_index, &peer);
+	source = mrc_find_source(dev, av->port_num, av->sgid_index, &peer);
 	if (!source) {
-		mrc_log_refusal(ibqp->device, "port %u has no usable GID %u\n", av->port_num,
+		mrc_log_refusal(&dev->ibdev, "port %u has no usable GID %u\n", av->port_num,
 				av->sgid_index);
 		return -ENODATA;
 	}
@@ -129,5 +129,51 @@ int mrc_av_import(struct ib_qp *ibqp, const struct ib_uverbs_qp_dest *av, struct
 	/* The core, too, replaces the hop limit by the route's. */
 	rdma_ah_set_grh(ah, &peer, av->flow_label, av->sgid_index, 0, av->traffic_class);
 	rdma_ah_retrieve_grh(ah)->sgid_attr = source;
+	return 0;
+}
+
+int mrc_check_traffic_class(struct mrc_device *dev, u8 traffic_class)
+{
+	u8 dscp = traffic_class >> MRC_DSCP_SHIFT;
+	bool reads_as_trimmed;
+
+	rcu_read_lock();
+	reads_as_trimmed = mrc_settings_trim_reason(mrc_device_settings(dev), dscp);
+	rcu_read_unlock();
+	if (!reads_as_trimmed)
+		return 0;
+	mrc_log_refusal(&dev->ibdev, "DSCP %u marks trimmed packets; use another traffic class\n",
+			dscp);
+	return -EINVAL;
+}
+
+int mrc_av_resolve(struct mrc_device *dev, const struct ib_uverbs_qp_dest *dest, struct mrc_av *av)
+{
+	struct mrc_flow flow = { .dev = dev };
+	struct rdma_ah_attr ah;
+	int err;
+
+	err = mrc_check_traffic_class(dev, dest->traffic_class) ?: mrc_av_import(dev, dest, &ah);
+	if (err)
+		return err;
+	err = mrc_flow_resolve(&flow, rdma_ah_read_grh(&ah), false);
+	if (!err) {
+		put_net(flow.net);
+		err = mrc_av_from_route(av, rdma_ah_read_grh(&ah), dest->sl);
+	}
+	rdma_destroy_ah_attr(&ah);
+	return err;
+}
+
+/* It may not sleep, so a destination with no route shows only in the counters. */
+int mrc_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata)
+{
+	return mrc_av_from_route(&to_mrc_ah(ibah)->av, rdma_ah_read_grh(init->ah_attr),
+				 rdma_ah_get_sl(init->ah_attr));
+}
+
+/* Each WQE has its own copy. */
+int mrc_destroy_ah(struct ib_ah *ibah, u32 flags)
+{
 	return 0;
 }

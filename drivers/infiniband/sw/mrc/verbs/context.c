@@ -7,8 +7,11 @@ int mrc_udata_read(struct ib_udata *udata, void *input, size_t size)
 {
 	int err;
 
-	if (!udata)
-		return -EOPNOTSUPP;
+	if (!udata) {
+		if (size)
+			memset(input, 0, size);
+		return 0;
+	}
 	if (!size)
 		return !udata->inlen || ib_is_udata_cleared(udata, 0, udata->inlen) ? 0 :
 										     -EOPNOTSUPP;
@@ -19,6 +22,8 @@ int mrc_udata_read(struct ib_udata *udata, void *input, size_t size)
 
 int mrc_udata_write(struct ib_udata *udata, const void *output, size_t size)
 {
+	if (!udata)
+		return 0;
 	if (udata->outlen < size)
 		return -EINVAL;
 	if (ib_copy_to_udata(udata, (void *)output, size) ||

@@ -6,7 +6,7 @@
 int mrc_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		  struct uverbs_attr_bundle *attrs)
 {
-	struct ib_udata *udata = &attrs->driver_udata;
+	struct ib_udata *udata = attrs ? &attrs->driver_udata : NULL;
 	struct mrc_create_cq_resp response;
 	struct mrc_cq *cq = to_mrc_cq(ibcq);
 	int err;
@@ -26,8 +26,6 @@ int mrc_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	err = mrc_udata_write(udata, &response, sizeof(response));
 	if (err)
 		goto cleanup;
-
-	ibcq->cqe = response.ring.entries;
 	return 0;
 
 cleanup:

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The ib_device: its operations, capabilities and port. */
 
+#include <rdma/ib_mad.h>
+
 #include "verbs/ops.h"
 
 /* No OUI is ours. perftest picks its methods by these, so they match no NIC's. */
 #define VENDOR_ID	0xffffff
 #define VENDOR_PART_ID	0x4d52
+/* 4.096 us * 2^10, in which a busy host answers. The connection manager adds it to timeouts. */
+#define ACK_DELAY	10
 
 int mrc_resource_get(struct ib_device *ibdev, enum mrc_resource resource)
 {
@@ -15,6 +19,7 @@ int mrc_resource_get(struct ib_device *ibdev, enum mrc_resource resource)
 		[MRC_RESOURCE_CQ] = "completion queues",
 		[MRC_RESOURCE_QP] = "queue pairs",
 		[MRC_RESOURCE_SRQ] = "shared receive queues",
+		[MRC_RESOURCE_MW] = "memory windows",
 	};
 
 	if (atomic_add_unless(&to_mrc_device(ibdev)->verbs->resources[resource], 1,
@@ -45,7 +50,8 @@ bool mrc_offers_extension(struct ib_device *ibdev)
 
 static void mrc_query_extension(struct ib_device_attr *attr)
 {
-	attr->device_cap_flags |= IB_DEVICE_RC_RNR_NAK_GEN;
+	attr->device_cap_flags |= IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_MEM_MGT_EXTENSIONS |
+				  IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B;
 	attr->max_sge_rd = MRC_MAX_SGE;
 	attr->max_qp_rd_atom = MRC_MAX_RD_ATOMIC;
 	attr->max_qp_init_rd_atom = MRC_MAX_RD_ATOMIC;
@@ -54,6 +60,10 @@ static void mrc_query_extension(struct ib_device_attr *attr)
 	attr->max_srq = MRC_MAX_OBJECTS;
 	attr->max_srq_wr = MRC_MAX_WR;
 	attr->max_srq_sge = MRC_MAX_SGE;
+	attr->max_mw = MRC_MAX_OBJECTS;
+	attr->max_fast_reg_page_list_len = MRC_MAX_FAST_BLOCKS;
+	/* An address handle takes nothing of the device's. */
+	attr->max_ah = INT_MAX;
 }
 
 static int mrc_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
@@ -85,6 +95,7 @@ static int mrc_query_device(struct ib_device *ibdev, struct ib_device_attr *attr
 		.max_cqe = MRC_MAX_CQE,
 		.atomic_cap = IB_ATOMIC_NONE,
 		.max_pkeys = 1,
+		.local_ca_ack_delay = ACK_DELAY,
 	};
 	if (mrc_offers_extension(ibdev))
 		mrc_query_extension(attr);
@@ -97,7 +108,8 @@ static int mrc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr
 	struct mrc_device *dev = to_mrc_device(ibdev);
 
 	attr->max_mtu = IB_MTU_4096;
-	attr->active_mtu = mrc_ports_active_mtu(dev) ?: IB_MTU_256;
+	attr->active_mtu = ib_mtu_int_to_enum(mrc_ports_link_mtu(dev) - MRC_MAX_OVERHEAD);
+	attr->port_cap_flags = IB_PORT_CM_SUP;
 	attr->max_msg_sz = MRC_MAX_MESSAGE;
 	attr->gid_tbl_len = MRC_GID_TABLE_SIZE;
 	attr->pkey_tbl_len = 1;
@@ -126,8 +138,8 @@ static int mrc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr
 static int mrc_get_port_immutable(struct ib_device *ibdev, u32 port,
 				  struct ib_port_immutable *immutable)
 {
-	/* The usual RoCE flags would promise MADs and the connection manager. */
-	immutable->core_cap_flags = RDMA_CORE_CAP_PROT_ROCE_UDP_ENCAP | RDMA_CORE_CAP_ETH_AH;
+	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
 	immutable->gid_tbl_len = MRC_GID_TABLE_SIZE;
 	immutable->pkey_tbl_len = 1;
 	return 0;
@@ -146,7 +158,6 @@ static enum rdma_link_layer mrc_get_link_layer(struct ib_device *ibdev, u32 port
 	return IB_LINK_LAYER_ETHERNET;
 }
 
-/* Without get_dma_mr and the posting verbs, no client but uverbs attaches. */
 static const struct ib_device_ops mrc_device_ops = {
 	.owner = THIS_MODULE,
 	.driver_id = MRC_DRIVER_ID,
@@ -156,38 +167,52 @@ static const struct ib_device_ops mrc_device_ops = {
 	.add_gid = mrc_add_gid,
 	.alloc_hw_device_stats = mrc_alloc_device_stats,
 	.alloc_hw_port_stats = mrc_alloc_port_stats,
+	.alloc_mr = mrc_alloc_mr,
+	.alloc_mw = mrc_alloc_mw,
 	.alloc_pd = mrc_alloc_pd,
 	.alloc_ucontext = mrc_alloc_ucontext,
+	.create_ah = mrc_create_ah,
 	.create_cq = mrc_create_cq,
 	.create_qp = mrc_create_qp,
 	.create_srq = mrc_create_srq,
+	.dealloc_mw = mrc_dealloc_mw,
 	.dealloc_pd = mrc_dealloc_pd,
 	.dealloc_ucontext = mrc_dealloc_ucontext,
 	.del_gid = mrc_address_del,
 	.dereg_mr = mrc_dereg_mr,
+	.destroy_ah = mrc_destroy_ah,
 	.destroy_cq = mrc_destroy_cq,
 	.destroy_qp = mrc_destroy_qp,
 	.destroy_srq = mrc_destroy_srq,
 	.disassociate_ucontext = mrc_disassociate_ucontext,
 	.fill_res_qp_entry = mrc_fill_res_qp_entry,
+	.get_dma_mr = mrc_get_dma_mr,
 	.get_hw_stats = mrc_get_stats,
 	.get_link_layer = mrc_get_link_layer,
 	.get_port_immutable = mrc_get_port_immutable,
+	.map_mr_sg = mrc_map_mr_sg,
 	.mmap = mrc_mmap,
 	.mmap_free = mrc_mmap_free,
 	.modify_qp = mrc_modify_qp,
 	.modify_srq = mrc_modify_srq,
+	.poll_cq = mrc_poll_cq,
+	.post_recv = mrc_post_recv,
+	.post_send = mrc_post_send,
+	.post_srq_recv = mrc_post_srq_recv,
 	.query_device = mrc_query_device,
 	.query_pkey = mrc_query_pkey,
 	.query_port = mrc_query_port,
 	.query_qp = mrc_query_qp,
 	.query_srq = mrc_query_srq,
 	.reg_user_mr = mrc_reg_user_mr,
+	.req_notify_cq = mrc_req_notify_cq,
 	.rereg_user_mr = mrc_rereg_user_mr,
 
+	INIT_RDMA_OBJ_SIZE(ib_ah, mrc_ah, ibah),
 	INIT_RDMA_OBJ_SIZE(ib_cq, mrc_cq, ibcq),
+	INIT_RDMA_OBJ_SIZE(ib_mw, mrc_mw, ibmw),
 	INIT_RDMA_OBJ_SIZE(ib_pd, mrc_pd, ibpd),
-	INIT_RDMA_OBJ_SIZE(ib_qp, mrc_user_qp, ibqp),
+	INIT_RDMA_OBJ_SIZE(ib_qp, mrc_verbs_qp, ibqp),
 	INIT_RDMA_OBJ_SIZE(ib_srq, mrc_srq, ibsrq),
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, mrc_context, ibcontext),
 };

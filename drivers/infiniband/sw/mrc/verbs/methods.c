@@ -24,8 +24,29 @@ DECLARE_UVERBS_NAMED_METHOD(MRC_METHOD_DEVICE_TAKE_REFUSAL,
 						UVERBS_ATTR_STRUCT(struct mrc_refusal_resp, cause),
 						UA_MANDATORY));
 
+static int UVERBS_HANDLER(MRC_METHOD_DEVICE_RESOLVE)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_ucontext *ibcontext = ib_uverbs_get_ucontext(attrs);
+	struct ib_uverbs_qp_dest dest;
+	struct mrc_av av;
+
+	if (IS_ERR(ibcontext))
+		return PTR_ERR(ibcontext);
+	return uverbs_copy_from(&dest, attrs, MRC_ATTR_RESOLVE_ADDRESS) ?:
+	       mrc_av_resolve(to_mrc_device(ibcontext->device), &dest, &av) ?:
+	       uverbs_copy_to(attrs, MRC_ATTR_RESOLVE_RESP, &av, sizeof(av));
+}
+
+DECLARE_UVERBS_NAMED_METHOD(MRC_METHOD_DEVICE_RESOLVE,
+			    UVERBS_ATTR_PTR_IN(MRC_ATTR_RESOLVE_ADDRESS,
+					       UVERBS_ATTR_TYPE(struct ib_uverbs_qp_dest),
+					       UA_MANDATORY),
+			    UVERBS_ATTR_PTR_OUT(MRC_ATTR_RESOLVE_RESP,
+						UVERBS_ATTR_TYPE(struct mrc_av), UA_MANDATORY));
+
 ADD_UVERBS_METHODS(mrc_device_methods, UVERBS_OBJECT_DEVICE,
-		   &UVERBS_METHOD(MRC_METHOD_DEVICE_TAKE_REFUSAL));
+		   &UVERBS_METHOD(MRC_METHOD_DEVICE_TAKE_REFUSAL),
+		   &UVERBS_METHOD(MRC_METHOD_DEVICE_RESOLVE));
 
 /* The core has given us the spare alone, so no QP can begin to use it. */
 static int UVERBS_HANDLER(MRC_METHOD_CQ_SWAP)(struct uverbs_attr_bundle *attrs)
@@ -50,19 +71,19 @@ static int UVERBS_HANDLER(MRC_METHOD_QP_DOORBELL)(struct uverbs_attr_bundle *att
 {
 	struct ib_qp *ibqp = uverbs_attr_get_obj(attrs, MRC_ATTR_QP_DOORBELL_HANDLE);
 
-	mrc_qp_doorbell(to_mrc_user_qp(ibqp)->qp);
+	mrc_qp_doorbell(to_mrc_verbs_qp(ibqp)->qp);
 	return 0;
 }
 
 static int UVERBS_HANDLER(MRC_METHOD_QP_QUERY)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_qp *ibqp = uverbs_attr_get_obj(attrs, MRC_ATTR_QP_QUERY_HANDLE);
-	struct mrc_user_qp *user = to_mrc_user_qp(ibqp);
+	struct mrc_verbs_qp *verbs = to_mrc_verbs_qp(ibqp);
 	struct mrc_uapi_qp_attr attr;
 
-	mutex_lock(&user->mutex);
-	attr = mrc_qp_attributes(user->qp)->mrc;
-	mutex_unlock(&user->mutex);
+	mutex_lock(&verbs->mutex);
+	attr = mrc_qp_attributes(verbs->qp)->mrc;
+	mutex_unlock(&verbs->mutex);
 	return uverbs_copy_to_struct_or_zero(attrs, MRC_ATTR_QP_QUERY_RESP, &attr, sizeof(attr));
 }
 

@@ -38,40 +38,19 @@ const struct mrc_qp_attributes mrc_qp_default_attributes = {
 
 static int mrc_modify_check_path(struct mrc_device *dev, const struct ib_qp_attr *attr)
 {
-	u8 dscp = rdma_ah_read_grh(&attr->ah_attr)->traffic_class >> MRC_DSCP_SHIFT;
-	enum ib_mtu active_mtu = mrc_ports_active_mtu(dev);
-	bool reads_as_trimmed;
-
 	if (attr->path_mtu < IB_MTU_256 || attr->path_mtu > IB_MTU_4096 ||
 	    attr->dest_qp_num > IB_MULTICAST_QPN)
 		return -EINVAL;
-	if (attr->path_mtu > active_mtu) {
-		int mtu = ib_mtu_enum_to_int(attr->path_mtu);
-
-		mrc_log_refusal(&dev->ibdev,
-				"path MTU %d needs a link MTU of %d; use a smaller one or raise the link's\n",
-				mtu, mtu + MRC_MAX_OVERHEAD);
-		return -EINVAL;
-	}
-
-	rcu_read_lock();
-	reads_as_trimmed = mrc_settings_trim_reason(mrc_device_settings(dev), dscp);
-	rcu_read_unlock();
-	if (reads_as_trimmed) {
-		mrc_log_refusal(&dev->ibdev,
-				"DSCP %u marks trimmed packets; use another traffic class\n",
-				dscp);
-		return -EINVAL;
-	}
-	return 0;
+	return mrc_check_traffic_class(dev, rdma_ah_read_grh(&attr->ah_attr)->traffic_class);
 }
 
-static int mrc_modify_check_verbs(struct mrc_device *dev, enum ib_qp_state from,
+static int mrc_modify_check_verbs(const struct ib_qp *ibqp, enum ib_qp_state from,
 				  enum ib_qp_state to, const struct ib_qp_attr *attr, int mask)
 {
 	if (mask & UNSUPPORTED_ATTRS)
 		return -EOPNOTSUPP;
-	if ((unsigned int)to > IB_QPS_ERR || !ib_modify_qp_is_ok(from, to, IB_QPT_RC, mask) ||
+	if ((unsigned int)to > IB_QPS_ERR || to == IB_QPS_SQE ||
+	    !ib_modify_qp_is_ok(from, to, ibqp->qp_type, mask) ||
 	    (mask & IB_QP_CUR_STATE && attr->cur_qp_state != from))
 		return -EINVAL;
 	if ((mask & IB_QP_PKEY_INDEX && attr->pkey_index) ||
@@ -82,7 +61,9 @@ static int mrc_modify_check_verbs(struct mrc_device *dev, enum ib_qp_state from,
 	if (!(mask & IB_QP_AV))
 		return 0;
 	/* RC lets a drained QP change its peer's address; we do not. */
-	return from == IB_QPS_INIT ? mrc_modify_check_path(dev, attr) : -EOPNOTSUPP;
+	if (from != IB_QPS_INIT)
+		return -EOPNOTSUPP;
+	return mrc_modify_check_path(to_mrc_device(ibqp->device), attr);
 }
 
 static int mrc_modify_check_rc(struct mrc_device *dev, const struct ib_qp_attr *attr, int mask)
@@ -181,6 +162,8 @@ static void mrc_modify_merge_verbs(struct mrc_qp_attributes *to, const struct ib
 		to->rq_psn = attr->rq_psn;
 	if (mask & IB_QP_SQ_PSN)
 		to->sq_psn = attr->sq_psn;
+	if (mask & IB_QP_QKEY)
+		to->qkey = attr->qkey;
 	if (mask & IB_QP_TIMEOUT)
 		to->timeout = attr->timeout;
 	if (mask & IB_QP_RETRY_CNT)
@@ -197,19 +180,19 @@ static void mrc_modify_merge_verbs(struct mrc_qp_attributes *to, const struct ib
 		mrc_modify_translate_retries(to);
 }
 
-static int mrc_modify(struct mrc_user_qp *user, const struct ib_qp_attr *attr, int mask,
+static int mrc_modify(struct mrc_verbs_qp *verbs, const struct ib_qp_attr *attr, int mask,
 		      const struct mrc_uapi_qp_attr *mrc)
 {
-	struct mrc_device *dev = to_mrc_device(user->ibqp.device);
+	struct mrc_device *dev = to_mrc_device(verbs->ibqp.device);
 	struct mrc_qp_transition move;
 	struct mrc_qp_info info;
 	int err;
 
-	guard(mutex)(&user->mutex);
-	mrc_qp_query(user->qp, &info);
+	guard(mutex)(&verbs->mutex);
+	mrc_qp_query(verbs->qp, &info);
 	move.from = info.state;
 	move.to = mask & IB_QP_STATE ? attr->qp_state : move.from;
-	err = mrc_modify_check_verbs(dev, move.from, move.to, attr, mask) ?:
+	err = mrc_modify_check_verbs(&verbs->ibqp, move.from, move.to, attr, mask) ?:
 		      mrc_modify_check_mrc(move.from, mrc);
 	if (!err && info.kind == MRC_QP_KIND_RC)
 		err = mrc_modify_check_rc(dev, attr, mask);
@@ -221,15 +204,15 @@ static int mrc_modify(struct mrc_user_qp *user, const struct ib_qp_attr *attr, i
 	if (move.to == IB_QPS_RESET && mask & IB_QP_STATE)
 		move.attributes = mrc_qp_default_attributes;
 	else
-		move.attributes = *mrc_qp_attributes(user->qp);
+		move.attributes = *mrc_qp_attributes(verbs->qp);
 	mrc_modify_merge_mrc(&move.attributes.mrc, mrc);
 	mrc_modify_merge_verbs(&move.attributes, attr, mask);
-	return mrc_qp_modify(user->qp, &move);
+	return mrc_qp_modify(verbs->qp, &move);
 }
 
 int mrc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
 {
-	struct mrc_user_qp *user = to_mrc_user_qp(ibqp);
+	struct mrc_verbs_qp *verbs = to_mrc_verbs_qp(ibqp);
 	struct mrc_uapi_qp_attr mrc;
 	int err;
 
@@ -237,13 +220,15 @@ int mrc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct 
 	if (err)
 		return err;
 	if (!(mrc.mask & MRC_UAPI_QP_AV))
-		return mrc_modify(user, attr, mask, &mrc);
+		return mrc_modify(verbs, attr, mask, &mrc);
 
-	err = mask & IB_QP_AV ? -EINVAL : mrc_av_import(ibqp, &mrc.av, &attr->ah_attr);
+	if (mask & IB_QP_AV || mrc.av.port_num != READ_ONCE(ibqp->port))
+		return -EINVAL;
+	err = mrc_av_import(to_mrc_device(ibqp->device), &mrc.av, &attr->ah_attr);
 	if (err)
 		return err;
 	mrc.mask &= ~MRC_UAPI_QP_AV;
-	err = mrc_modify(user, attr, mask | IB_QP_AV, &mrc);
+	err = mrc_modify(verbs, attr, mask | IB_QP_AV, &mrc);
 	rdma_destroy_ah_attr(&attr->ah_attr);
 	return err;
 }

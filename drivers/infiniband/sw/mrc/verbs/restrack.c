@@ -38,14 +38,19 @@ static int mrc_res_put_requester(struct sk_buff *msg, const struct mrc_requester
 
 int mrc_fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 {
+	static const char *const kinds[] = {
+		[MRC_QP_KIND_RC] = "rc",
+		[MRC_QP_KIND_MRC] = "mrc",
+		[MRC_QP_KIND_UD] = "ud",
+	};
 	struct nlattr *table = nla_nest_start(msg, RDMA_NLDEV_ATTR_DRIVER);
 	struct mrc_qp_info info;
 
 	if (!table)
 		return -EMSGSIZE;
 
-	mrc_qp_query(to_mrc_user_qp(ibqp)->qp, &info);
-	if (rdma_nl_put_driver_string(msg, "kind", info.kind == MRC_QP_KIND_RC ? "rc" : "mrc") ||
+	mrc_qp_query(to_mrc_verbs_qp(ibqp)->qp, &info);
+	if (rdma_nl_put_driver_string(msg, "kind", kinds[info.kind]) ||
 	    (info.connected && mrc_res_put_connection(msg, &info)) ||
 	    (info.sends && mrc_res_put_requester(msg, &info.requester))) {
 		nla_nest_cancel(msg, table);

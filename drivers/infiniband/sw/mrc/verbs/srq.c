@@ -10,7 +10,7 @@ int mrc_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct i
 	struct mrc_srq *srq = to_mrc_srq(ibsrq);
 	int err;
 
-	if (init->srq_type != IB_SRQT_BASIC || !mrc_offers_extension(ibdev))
+	if (init->srq_type != IB_SRQT_BASIC || (udata && !mrc_offers_extension(ibdev)))
 		return -EOPNOTSUPP;
 	if (!init->attr.max_wr)
 		return -EINVAL;
