@@ -155,6 +155,8 @@ bool mrc_flow_from_av(struct mrc_flow *flow, const struct mrc_av *av)
 	flow->net = mrc_address_net(flow, av->netns_cookie);
 	if (!flow->net || !mrc_flow_bind(flow, av->ifindex))
 		return false;
-	flow->ifindex = ipv6_addr_type(&flow->remote) & IPV6_ADDR_LINKLOCAL ? av->ifindex : 0;
+	/* A program can name any netdev, so the source's own has the last word. */
+	if (ipv6_addr_type(&flow->remote) & IPV6_ADDR_LINKLOCAL)
+		flow->ifindex = flow->oif ?: av->ifindex;
 	return true;
 }
