@@ -32,18 +32,20 @@ static bool mrc_datagram_place(struct mrc_qp *qp, const struct mrc_rx *rx)
 	       mrc_scatter(mrc_rq_pd(qp), sges, sizeof(grh), payload, rx->packet.payload_length);
 }
 
-/* Returns false if the QP must fail. No sender can bring that about, so a short receive does not. */
+/* Returns false if the QP must fail. A sender must not cause that, so a short receive does not. */
 static bool mrc_datagram_complete(struct mrc_qp *qp, const struct mrc_rx *rx, u16 vlan_id)
 {
 	const struct mrc_packet *packet = &rx->packet;
 	u32 length = sizeof(union rdma_network_hdr) + packet->payload_length;
-	enum mrc_fault fault = mrc_rq_open(qp, length);
 	struct mrc_cqe cqe = {
 		.src_qp = packet->datagram.source_qpn,
 		.wc_flags = MRC_CQE_GRH,
 		.vlan_id = vlan_id,
 	};
+	enum mrc_fault fault;
 
+	qp->rq.receive.failed = false;
+	fault = mrc_rq_open(qp, length);
 	if (fault == MRC_FAULT_LOCAL)
 		return false;
 	if (fault) {
@@ -86,7 +88,6 @@ static void mrc_datagram_deliver(struct mrc_qp *qp, const struct mrc_rx *rx, u16
 	struct mrc_env env;
 
 	mrc_qp_lock(qp, &env);
-	qp->rq.receive.failed = false;
 	if (mrc_qp_admits_datagram(qp, rx) && !mrc_datagram_complete(qp, rx, vlan_id)) {
 		if (qp->rq.receive.failed)
 			mrc_qp_enter_error(qp);
@@ -119,7 +120,7 @@ static void mrc_datagram_take(const struct mrc_rx *rx)
 	struct mrc_flow flow;
 	struct mrc_qp *qp;
 
-	/* The connection manager answers from the port of the GSI QP, which must have the address. */
+	/* The connection manager answers from its GSI QP's port, which must have the address. */
 	mrc_rx_flow(rx, &flow);
 	qp = qpn == MRC_GSI_QPN ? rcu_dereference(rx->dev->datapath->gsi[flow.port]) :
 				  mrc_qp_find(rx->dev, qpn);
