@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
-// Queue pairs and address handles. An RC QP on our device has the default MRC attributes, and our RC extension.
+// Queue pairs and address handles. An RC QP on our device has the default MRC attributes, and our
+// RC extension.
 
 #include <memory>
 

@@ -9,8 +9,9 @@
 
 struct mrc_kernel_qp {
 	struct mrc_qp *qp;
-	/* Each covers the producing end of a ring. Taken last, with interrupts off. */
+	/* Covers the producing end of the send ring. Taken last, with interrupts off. */
 	spinlock_t send_lock;
+	/* The same for the receive ring. */
 	spinlock_t recv_lock;
 	struct work_struct doorbell;
 };

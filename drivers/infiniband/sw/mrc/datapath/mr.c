@@ -10,7 +10,7 @@ struct mrc_mr {
 	struct mrc_region region;
 	void **blocks;
 	struct ib_umem *umem;	/* of a user region */
-	/* A fast region is mapped anew while its old key may still be valid, so it has two lists. */
+	/* A fast region may be mapped anew while its old key is valid, so it has two lists. */
 	void **staged;
 	u32 staged_count;
 	u32 max_blocks;
@@ -56,11 +56,12 @@ static struct ib_mr *mrc_mr_publish(struct mrc_mr *mr, struct ib_pd *ibpd,
 
 struct ib_mr *mrc_mr_register(struct ib_pd *ibpd, const struct mrc_mr_info *info)
 {
-	struct ib_umem *umem = ib_umem_get_va(ibpd->device, info->start, info->length, info->access);
 	struct sg_page_iter iter;
+	struct ib_umem *umem;
 	struct mrc_mr *mr;
 	size_t count = 0;
 
+	umem = ib_umem_get_va(ibpd->device, info->start, info->length, info->access);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 	mr = mrc_mr_alloc(ib_umem_num_pages(umem));

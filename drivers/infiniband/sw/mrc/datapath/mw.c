@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Memory windows. A bound window has a part of its region's pages, and keeps the region registered. */
+/* Memory windows. A bound one has a part of its region's pages, and keeps that registered. */
 
 #include "datapath/region.h"
 

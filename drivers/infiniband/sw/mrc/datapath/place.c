@@ -82,7 +82,8 @@ enum mrc_fault mrc_place(const struct mrc_key *key, u64 va, const struct mrc_sou
 	fault = mrc_region_check(region, key, va, length);
 	if (!fault) {
 		mrc_place_unordered(region, va, source->skb, source->offset, bulk);
-		mrc_place_ascending(region, va + bulk, source, source->offset + bulk, length - bulk);
+		mrc_place_ascending(region, va + bulk, source, source->offset + bulk,
+				    length - bulk);
 	}
 	read_unlock(&region->lock);
 	return fault;

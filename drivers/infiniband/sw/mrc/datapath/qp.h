@@ -3,8 +3,8 @@
  * Within the floor: the QP.
  *
  * Lock order: mrc_verbs_qp.mutex, mrc_qp.lock, then a CQ's, an SRQ's or the scheduler's.
- * The spinlocks are always taken with softirqs off. Nothing is sent or copied
- * under them.
+ * The spinlocks are always taken with softirqs off. Nothing is sent under them,
+ * and the only payloads copied under them are those of datagrams that arrive.
  *
  * Why teardown is safe. Packets and workers find a QP under RCU and hold no
  * reference. They act only after seeing a live state under the lock, and what
@@ -155,7 +155,7 @@ struct mrc_qp {
 	struct mrc_requester requester;
 	struct mrc_responder responder;
 	struct mrc_qp_responses responses;
-	struct mrc_qp_datagrams *datagrams;	/* a UD QP has this, and starts none of those three */
+	struct mrc_qp_datagrams *datagrams;	/* a UD QP has this in place of those three */
 	struct mrc_kernel_qp *kernel;	/* if the kernel posts to it */
 	struct mrc_timewait timewait;
 	u32 held_bytes;		/* its part of the device's */

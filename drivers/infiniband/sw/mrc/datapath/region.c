@@ -70,8 +70,9 @@ void mrc_region_withdraw(struct mrc_region *region)
 struct mrc_region *mrc_region_find(const struct ib_pd *pd, u32 key)
 {
 	u32 index = key >> MRC_KEY_INDEX_SHIFT;
-	struct mrc_region *region = rhashtable_lookup(mrc_regions_of(pd), &index, mrc_region_params);
+	struct mrc_region *region;
 
+	region = rhashtable_lookup(mrc_regions_of(pd), &index, mrc_region_params);
 	return region && READ_ONCE(region->pd) == pd ? region : NULL;
 }
 

@@ -5,7 +5,8 @@
  *
  * Anyone can pose as any number of senders, so the table has a fixed size. Where it
  * has had to forget a sender early, it takes no resends from new ones for a while.
- * Their datagrams are then as unreliable as UD allows, but still never doubled.
+ * Their datagrams are then as unreliable as UD allows. One is doubled only if its
+ * first copy is so late that its sender has been forgotten since a later copy came.
  */
 #ifndef MRC_PROTO_DATAGRAM_FILTER_H
 #define MRC_PROTO_DATAGRAM_FILTER_H
