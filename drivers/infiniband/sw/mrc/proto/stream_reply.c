@@ -309,6 +309,8 @@ static void mrc_stream_on_shortage(struct mrc_stream *stream, u64 now, u8 reason
 				     reason == MRC_NACK_NO_BITMAP ? MRC_MIN_RANGE : 1);
 	} else if (now >= stream->timers.resume_ns) {
 		mrc_stream_back_off(stream, now);
+		/* The timers stand still, so nothing else would show that the oldest is lost. */
+		stream->pending |= MRC_ACTION_PROBE;
 	}
 }
 
