@@ -19,6 +19,7 @@ target_link_options(checked_engine PUBLIC ${sanitizers})
 add_executable(engine_tests
     cc_test.cpp
     congestion_test.cpp
+    datagram_test.cpp
     expand_test.cpp
     nscc_test.cpp
     path_test.cpp

@@ -151,6 +151,7 @@ private:
                     receive.immediate == work.immediate &&
                     (is_write(work) || receive.buffer == work.buffer))
             << "the receive of request " << next_receive_ - 1 << " is wrong";
+        EXPECT_TRUE(work.operation != MRC_SEND_INV || target_.invalidated.contains(work.rkey));
         for (in_place_ = std::max(in_place_, done_); in_place_ < next_receive_; in_place_++) {
             expect_in_place(in_place_);
         }
@@ -279,13 +280,15 @@ private:
         if (streams) {
             return std::array<u8, 3>{MRC_WRITE, MRC_SEND, MRC_READ}[below(3)];
         }
-        return below(MRC_FETCH_ADD + 1);
+        return below(8) == 0 ? u32{MRC_SEND_INV} : below(MRC_FETCH_ADD + 1);
     }
 
     // Lengths gather at the edges of a packet, and addresses where the atomics are.
     Work random_work(u8 operation) {
         const u32 mtu = pair_.scenario.path_mtu;
         Work work{.operation = operation, .fenced = below(fence_odds_) == 0};
+        // A request that met its key invalidated would fail the run.
+        work.rkey = operation == MRC_SEND_INV ? window_++ : (below(2) == 0 ? window_ : work.rkey);
         if (is_atomic(work)) {
             work.va = below(2) * MRC_ATOMIC_SIZE;
             work.swap_add = below(2) == 0 ? 1 : word_at(random_bytes(sizeof(u64)));
@@ -295,7 +298,7 @@ private:
         work.length = below(2) == 0 ? 0 : below(4) * mtu;
         work.length += std::array<u32, 5>{0, 1, 19, mtu - 1, below(mtu)}[below(5)];
         work.va = below(4) == 0 ? 0 : below(pair_.scenario.memory_size - work.length);
-        work.rkey = is_write(work) && below(3) == 0 ? relaxed_key : ordered_key;
+        work.rkey = is_write(work) && below(3) == 0 ? relaxed_key : work.rkey;
         if (operation == MRC_WRITE_IMM || operation == MRC_SEND_IMM) {
             work.immediate = random_();
         }
@@ -309,11 +312,11 @@ private:
             return work;
         };
         if (ending == Ending::send_too_long) {
-            return one_of({MRC_SEND, MRC_SEND_IMM});
+            return one_of({MRC_SEND, MRC_SEND_IMM, MRC_SEND_INV});
         }
         if (ending == Ending::no_receive) {
             mrc_requester_set_rc_limits(&pair_.a.requester, pair_.scenario.max_rd_atomic, below(7));
-            return one_of({MRC_SEND, MRC_SEND_IMM, MRC_WRITE_IMM});
+            return one_of({MRC_SEND, MRC_SEND_IMM, MRC_SEND_INV, MRC_WRITE_IMM});
         }
         if (ending == Ending::bad_key) {
             Work work = one_of({MRC_WRITE, MRC_WRITE_IMM, MRC_READ, MRC_FETCH_ADD});
@@ -386,7 +389,8 @@ private:
     Model forward_{pair_.a, pair_.b};
     Model backward_{pair_.b, pair_.a};
     u32 fence_odds_ = 1;
-    u32 doomed_ = 0;  // the request that is to fail
+    u32 window_ = window_key;  // the next to be invalidated
+    u32 doomed_ = 0;           // the request that is to fail
 };
 
 TEST(RcModel, matches_rc_through_every_fault_at_once) {

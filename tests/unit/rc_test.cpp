@@ -8,6 +8,10 @@
 
 #include "support/rc_pair.h"
 
+extern "C" {
+#include "proto/datagram.h"
+}
+
 namespace mrc::test {
 namespace {
 
@@ -59,6 +63,8 @@ TEST(RcWire, lays_out_each_header) {
     const std::string reth_rseth = "11121314 15161718 21222324 31323334 00616263";
     EXPECT_EQ(data(MRC_OP_SEND_MIDDLE, 256), "e1" + common + oeth);
     EXPECT_EQ(data(MRC_OP_SEND_LAST_IMM, 4), "e3" + common + oeth + " 41424344");
+    EXPECT_EQ(data(MRC_OP_SEND_LAST_INV, 4), "e6" + common + oeth + " 21222324");
+    EXPECT_EQ(data(MRC_OP_SEND_ONLY_INV, 4), "e7" + common + oeth + " 21222324");
     EXPECT_EQ(data(MRC_OP_READ, 0), "ec" + common + reth_rseth);
     EXPECT_EQ(data(MRC_OP_COMPARE_SWAP, 16), "f3" + common + reth_rseth);
     EXPECT_EQ(data(MRC_OP_FETCH_ADD, 16), "f4" + common + reth_rseth);
@@ -68,6 +74,76 @@ TEST(RcWire, lays_out_each_header) {
     EXPECT_EQ(headers_of({.opcode = MRC_OP_RNR_NAK,
                           .ack = {.msn = 0x111213, .syndrome = MRC_SYNDROME_RNR | 14}}),
               "f500ffff 00010203 00040506 2e111213");
+}
+
+TEST(RcWire, lays_out_a_datagram_and_its_ack) {
+    mrc_packet packet{.payload_length = 5, .opcode = MRC_OP_DATAGRAM_IMM, .ack_request = true};
+    packet.datagram = {.qkey = 0x11121314,
+                       .source_qpn = 0x222324,
+                       .session = 0x31323334,
+                       .immediate = 0x41424344,
+                       .draw = 0x21};
+    EXPECT_EQ(headers_of(packet), "e930ffff 00010203 80040506 11121314 21222324 31323334 41424344");
+
+    packet.dest_qpn = 0x515253;
+    packet.resent = true;
+    mrc_output ack;
+    mrc_datagram_answer(&packet, 0, &ack);
+    EXPECT_EQ(ack.packet.dest_qpn, 0x222324U);
+    EXPECT_EQ(headers_of(ack.packet),
+              "ea00ffff 00010203 20040506 00000000 21515253 31323334 00000000");
+}
+
+TEST(Invalidation, waits_only_for_the_reads_of_its_own_key) {
+    for (const u32 rkey : {ordered_key, window_key}) {
+        RcPair pair(one_path());
+        pair.tap = [](const RcQp&, Datagram& datagram) {
+            return mrc_opcode_operation(datagram.opcode()) != MRC_READ_RESPONSE;
+        };
+        pair.a.post({.operation = MRC_READ, .rkey = relaxed_key});
+        pair.a.post({.operation = MRC_READ, .rkey = rkey});
+        pair.a.post({.operation = MRC_SEND_INV, .length = 600, .rkey = window_key});
+        pair.b.receive_capacities.push_back(600);
+        pair.run_for(10 * ms);
+        EXPECT_EQ(pair.b.invalidated.size(), rkey == window_key ? 0U : 1U);
+
+        pair.tap = nullptr;
+        pair.run_for(10 * second);
+        EXPECT_EQ(pair.a.completed(), 3U);
+        EXPECT_EQ(pair.b.invalidated, std::set<u32>{window_key});
+        EXPECT_EQ(pair.a.count(MRC_CNT_EXT_RX_DENIED_RESPONSES), 0U);
+    }
+}
+
+TEST(Invalidation, fails_a_later_write_with_that_key) {
+    RcPair pair(one_path());
+    pair.b.receive_capacities.push_back(MRC_ATOMIC_SIZE);
+    pair.a.post({.operation = MRC_SEND_INV, .rkey = window_key});
+    pair.run_for(ms);
+    pair.a.post({.operation = MRC_WRITE, .rkey = window_key});
+    pair.run_for(second);
+    EXPECT_EQ(pair.a.completed(), 1U);
+    EXPECT_EQ(pair.a.failure(), MRC_REQUESTER_REMOTE_ACCESS);
+}
+
+TEST(Backoff, finds_the_loss_of_the_oldest_packet_while_a_later_one_is_refused) {
+    RcScenario scenario = one_path();
+    scenario.held_limit = 0;
+    RcPair pair(scenario);
+    u32 copies = 0;
+    pair.tap = [&](const RcQp&, Datagram& datagram) {
+        if (datagram.opcode() != MRC_OP_SEND_FIRST) {
+            return true;
+        }
+        datagram.refusal = ++copies == 1 ? MRC_NACK_NO_PKT_BUFFER : 0;
+        return copies != 2;
+    };
+    pair.b.receive_capacities.push_back(300);
+    pair.a.post({.operation = MRC_SEND, .length = 300});
+    pair.run_for(second);
+    EXPECT_EQ(pair.a.completed(), 1U);
+    EXPECT_EQ(copies, 3U);
+    EXPECT_GT(pair.b.count(MRC_CNT_RX_NO_BUFFER), 1U);
 }
 
 TEST(Rnr, waits_as_long_as_each_code_says) {

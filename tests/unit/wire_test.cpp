@@ -243,7 +243,8 @@ TEST(Opcodes, each_row_gives_the_size_of_its_headers) {
                       MRC_SIZE_IN(row.headers, IMMDT) + MRC_SIZE_IN(row.headers, AETH) +
                       MRC_SIZE_IN(row.headers, SETH) + MRC_SIZE_IN(row.headers, NETH) +
                       MRC_SIZE_IN(row.headers, PETH) + MRC_SIZE_IN(row.headers, ERTH) +
-                      MRC_SIZE_IN(row.headers, EETH));
+                      MRC_SIZE_IN(row.headers, EETH) + MRC_SIZE_IN(row.headers, IETH) +
+                      MRC_SIZE_IN(row.headers, DETH));
     }
 }
 

@@ -122,7 +122,7 @@ bool RcQp::is_idle() const {
 }
 
 bool RcQp::allows(u32 rkey) const {
-    return rkey == mortal_key ? mortal_packets > 0 : rkey != bad_key;
+    return rkey == mortal_key ? mortal_packets > 0 : rkey != bad_key && !invalidated.contains(rkey);
 }
 
 // Sending, as in send.c and scheduler.c
@@ -408,6 +408,9 @@ void RcQp::place_send(const Arrival& arrival) {
     incoming_.insert(incoming_.end(), arrival.payload.begin(), arrival.payload.end());
     if (has(packet, MRC_OPCODE_LAST)) {
         const u8 operation = mrc_opcode_operation(packet.opcode);
+        if (operation == MRC_SEND_INV) {
+            invalidated.insert(packet.data.rkey);
+        }
         received.push_back({operation, packet.data.length,
                             operation == MRC_SEND_IMM ? packet.data.immediate : 0,
                             std::exchange(incoming_, {})});

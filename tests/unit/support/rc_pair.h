@@ -6,6 +6,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "support/connection.h"
 
@@ -17,8 +18,8 @@ namespace mrc::test {
 
 using Bytes = std::vector<u8>;
 
-// The regions all cover the whole of a QP's memory.
-enum Key : u32 { ordered_key, relaxed_key, mortal_key, bad_key };
+// The regions all cover the whole of a QP's memory. Each key from window_key on can be invalidated.
+enum Key : u32 { ordered_key, relaxed_key, mortal_key, bad_key, window_key };
 
 struct Work {
     u8 operation;
@@ -81,6 +82,7 @@ public:
     std::vector<Work> works;
     std::deque<u32> receive_capacities;
     std::vector<Receive> received;
+    std::set<u32> invalidated;
     // The mortal region goes once this many packets have been read from it.
     u32 mortal_packets = UINT32_MAX;
     std::function<void(u32 index)> on_completion = [](u32) {};
