@@ -20,6 +20,11 @@ HEADERS = {
     "oeth": (struct.pack("!II", 256, 261), {"offset": 256, "length": 261}),
     "rseth": (struct.pack("!I", 0xFF000000 | 900), {"psn": 900}),
     "immdt": (struct.pack("!I", 0xC0FFEE), {"value": 0xC0FFEE}),
+    "ieth": (struct.pack("!I", 0xABCDEF01), {"rkey": 0xABCDEF01}),
+    "deth": (
+        struct.pack("!4I", 0x80010000, 2 << 24 | 0x10023, 0xFEED0001, 9),
+        {"qkey": 0x80010000, "draw": 2, "sqp": 0x10023, "session": 0xFEED0001, "immediate": 9},
+    ),
     "operands": (struct.pack("!QQ", 1 << 63 | 5, 6), {"swap_add": 1 << 63 | 5, "compare": 6}),
     "result": (struct.pack("!Q", 1 << 62 | 9), {"original": 1 << 62 | 9}),
     "aeth": (struct.pack("!I", 0x1F << 24 | 4), {"syndrome": 0x1F, "msn": 4}),
@@ -31,8 +36,11 @@ HEADERS = {
 LAYOUTS = {
     **dict.fromkeys([0xE0, 0xE1, 0xE2, 0xE4, 0xED, 0xEE, 0xEF, 0xF0], "meth oeth payload"),
     **dict.fromkeys([0xE3, 0xE5], "meth oeth immdt payload"),
+    **dict.fromkeys([0xE6, 0xE7], "meth oeth ieth payload"),
+    **dict.fromkeys([0xE8, 0xE9], "deth payload"),
     **dict.fromkeys([0xF3, 0xF4], "meth reth rseth operands"),
     **dict.fromkeys([0xF1, 0xF5], "aeth"),
+    0xEA: "deth",
     0xEC: "meth reth rseth",
     0xF2: "meth oeth result",
     0xF6: "meth oeth",
@@ -142,7 +150,7 @@ def test_damage_is_named_and_a_short_snapshot_is_not():
 
 
 def test_summaries_do_not_call_it_mrc():
-    capture = pcap([build(0xE2), rnr_nak(12), *map(build, [0xEC, 0xEF, 0xFC])])
+    capture = pcap([build(0xE2), rnr_nak(12), *map(build, [0xEC, 0xEF, 0xFC, 0xE7, 0xE8, 0xEA])])
     columns = tshark(capture, "-T", "fields", "-e", "_ws.col.Protocol", "-e", "_ws.col.Info")
     assert columns.stdout.decode().splitlines() == [
         "Soft-MRC RC\tSend Last QP=17 PSN=4100 Offset=256 Len=5",
@@ -150,7 +158,10 @@ def test_summaries_do_not_call_it_mrc():
         "Soft-MRC RC\tRead Request QP=17 PSN=4100 Awaits=900",
         "Soft-MRC RC\tRead Response Last QP=17 RPSN=4100 Offset=256 Len=5",
         "Soft-MRC RC\tResponse SACK QP=17 RCACK=4100 Bitmap=0x0000000000000005",
+        "Soft-MRC RC\tSend Only with Invalidate QP=17 PSN=4100 Key=0xabcdef01 Offset=256 Len=5",
+        "Soft-MRC RC\tDatagram QP=17 PSN=4100 From=65571 Draw=2 Len=5",
+        "Soft-MRC RC\tDatagram ACK QP=17 PSN=4100 From=65571 Draw=2",
     ]
     details = tshark(capture, "-V").stdout.decode()
-    assert details.count("\nSoft-MRC RC extension, ") == 5
+    assert details.count("\nSoft-MRC RC extension, ") == 8
     assert "Multipath Reliable Connection" not in details

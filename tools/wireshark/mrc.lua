@@ -27,6 +27,8 @@ local WRITE = { "bth", "meth", "tseth", "reth", has_payload = true }
 local WRITE_IMMEDIATE = { "bth", "meth", "tseth", "reth", "immdt", has_payload = true }
 local SEGMENT = { "bth", "meth", "tseth", "oeth", has_payload = true }
 local SEGMENT_IMMEDIATE = { "bth", "meth", "tseth", "oeth", "immdt", has_payload = true }
+local SEGMENT_INVALIDATE = { "bth", "meth", "tseth", "oeth", "ieth", has_payload = true }
+local DATAGRAM = { "bth", "deth", has_payload = true }
 local ATOMIC = { "bth", "meth", "tseth", "reth", "rseth", "operands" }
 
 local function response(name, headers)
@@ -53,6 +55,11 @@ local PACKETS = {
     [0xe3] = { name = "Send Last with Immediate", headers = SEGMENT_IMMEDIATE },
     [0xe4] = { name = "Send Only", headers = SEGMENT },
     [0xe5] = { name = "Send Only with Immediate", headers = SEGMENT_IMMEDIATE },
+    [0xe6] = { name = "Send Last with Invalidate", headers = SEGMENT_INVALIDATE },
+    [0xe7] = { name = "Send Only with Invalidate", headers = SEGMENT_INVALIDATE },
+    [0xe8] = { name = "Datagram", headers = DATAGRAM },
+    [0xe9] = { name = "Datagram with Immediate", headers = DATAGRAM },
+    [0xea] = { name = "Datagram ACK", headers = { "bth", "deth" } },
     [0xec] = { name = "Read Request", headers = { "bth", "meth", "tseth", "reth", "rseth" } },
     [0xed] = response("Read Response First", SEGMENT),
     [0xee] = response("Read Response Middle", SEGMENT),
@@ -194,6 +201,16 @@ local HEADERS = {
     },
     rseth = { title = "Response Stream Header", size = 4,
         { "psn", "First response PSN awaited", 1, 3 },
+    },
+    ieth = { title = "Invalidate Header", size = 4,
+        { "rkey", "Key to invalidate", 0, 4, hex = true },
+    },
+    deth = { title = "Datagram Header", size = 16,
+        { "qkey", "Queue key", 0, 4, hex = true },
+        { "draw", "Number of the path", 4, 1 },
+        { "sqp", "Source QP", 5, 3 },
+        { "session", "Session", 8, 4, hex = true },
+        { "immediate", "Immediate", 12, 4, hex = true },
     },
     operands = { title = "Atomic Operands", size = 16,
         { "swap_add", "Value to swap in or add", 0, 8, hex = true },
@@ -544,6 +561,8 @@ local function summarize(packet)
     elseif bth then
         say("%s=%d", of_responses and "RPSN" or "PSN", bth.psn)
     end
+    if packet.deth then say("From=%d Draw=%d", packet.deth.sqp, packet.deth.draw) end
+    if packet.ieth then say("Key=0x%08x", packet.ieth.rkey) end
     if packet.rseth then say("Awaits=%d", packet.rseth.psn) end
     if packet.oeth then say("Offset=%d", packet.oeth.offset) end
     if packet.payload_length then say("Len=%d", packet.payload_length) end
