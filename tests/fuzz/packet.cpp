@@ -34,6 +34,8 @@ void check_data(const mrc_packet& packet) {
         !mrc_opcode_carries(packet.opcode, MRC_HEADER_RSETH) ||
             (again.response_psn == packet.data.response_psn && again.response_psn <= MRC_PSN_MASK),
         "an RSETH is built as it was parsed");
+    require(!mrc_opcode_carries(packet.opcode, MRC_HEADER_IETH) || again.rkey == packet.data.rkey,
+            "an IETH is built as it was parsed");
 }
 
 void parse_transport(std::span<const u8> bytes) {
@@ -48,6 +50,10 @@ void parse_transport(std::span<const u8> bytes) {
     require(built(through_the_wire(packet)) == built(packet), "parsing undoes building");
     if (mrc_opcode_kind(packet.opcode) == MRC_PACKET_DATA) {
         check_data(packet);
+    } else if (mrc_opcode_kind(packet.opcode) == MRC_PACKET_DATAGRAM) {
+        require(std::equal(&headers[MRC_BTH_SIZE], &headers[MRC_BTH_SIZE] + MRC_DETH_SIZE,
+                           built(packet).data() + MRC_BTH_SIZE),
+                "a DETH is built as it came");
     } else if (mrc_opcode_has(packet.opcode, MRC_OPCODE_RESPONSE_STREAM)) {
         compare_with_twin(packet, headers, bytes.size());
     }

@@ -100,8 +100,8 @@ private:
     void extend(mrc_packet& packet) {
         const bool first = mrc_opcode_has(packet.opcode, MRC_OPCODE_FIRST);
         const bool last = mrc_opcode_has(packet.opcode, MRC_OPCODE_LAST);
-        const auto operation =
-            static_cast<mrc_operation>(choices_.between(MRC_SEND, MRC_FETCH_ADD));
+        const mrc_operation operation = choices_.PickValueInArray(
+            {MRC_SEND, MRC_SEND_IMM, MRC_SEND_INV, MRC_READ, MRC_COMPARE_SWAP, MRC_FETCH_ADD});
         if (mrc_operation_has(operation, MRC_OPCODE_ANSWERED)) {
             packet.opcode = mrc_opcode_for(operation, true, true);
             packet.payload_length = operation == MRC_READ ? 0 : sizeof(mrc_operands);

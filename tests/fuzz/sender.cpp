@@ -120,7 +120,10 @@ private:
                             .fenced = choices_.between(0, 7) == 7};
         if (has(message, MRC_OPCODE_ATOMIC)) {
             message.length = MRC_ATOMIC_SIZE;
+        } else if (message.operation == MRC_SEND && choices_.flag()) {
+            message.operation = MRC_SEND_INV;
         }
+        message.rkey = choices_.flag();
         if (queued() < queue_depth) {
             answers_[mrc_requester_posted(&requester_) % queue_depth].clear();
             mrc_requester_post(&requester_, &message);
