@@ -15,9 +15,9 @@
 #include <map>
 #include <sstream>
 
+#include "control/client.h"
 #include "core/completion_queue.h"
 #include "core/queue_pair.h"
-#include "support/counters.h"
 #include "verbs/endpoint.h"
 
 namespace {
@@ -28,6 +28,8 @@ using std::to_string;
 constexpr uint32_t kQueueDepth = 512;
 constexpr size_t kSourceBytes = size_t{128} * 1024;
 constexpr size_t kSourcePeriod = 251;
+
+using Mw = std::unique_ptr<ibv_mw, Releaser<ibv_dealloc_mw>>;
 
 struct Unsupported : std::runtime_error {
     using runtime_error::runtime_error;
@@ -129,11 +131,12 @@ public:
     Connection(Home& home, Arguments& arguments)
         : home_(home),
           extension_(arguments.flag("extension", false)),
+          datagrams_(arguments.left.contains("qkey")),
           region_(home.port, arguments.number<uint32_t>("size"), 0,
-                  Buffer::kWritable | read_right()),
+                  Buffer::kWritable | read_right() | (extension_ ? IBV_ACCESS_MW_BIND : 0)),
           send_cq_(home.device, {.entries = kQueueDepth}),
           recv_cq_(home.device, {.entries = kQueueDepth}),
-          qp_(home.device, {.type = IBV_QPT_RC,
+          qp_(home.device, {.type = datagrams_ ? IBV_QPT_UD : IBV_QPT_RC,
                             .pd = home.port.pd->handle,
                             .send_cq = send_cq_.handle(),
                             .recv_cq = recv_cq_.handle(),
@@ -150,8 +153,14 @@ public:
         };
         const Address peer{gid_of(arguments.text("remote")),
                            arguments.number<uint32_t>("peer_qpn")};
-        const mrc_uapi_qp_attr attributes = mrc_attributes(arguments);
         Transition ready = to_rtr(home.port, peer, path);
+        if (datagrams_) {
+            peer_.av = home.device.resolve(ready.attr.ah_attr);
+            peer_qpn_ = peer.qp_number;
+            start_datagrams(arguments.number<uint32_t>("qkey"), path.first_psn);
+            return;
+        }
+        const mrc_uapi_qp_attr attributes = mrc_attributes(arguments);
         ready.attr.ah_attr.grh.traffic_class = arguments.number<uint8_t>("dscp", 0) << 2;
         modify(to_init(path), &attributes);
         modify(ready);
@@ -166,6 +175,9 @@ public:
     }
 
     std::string add_key(const std::string& kind) {
+        if (kind == "window") {
+            return " rkey=" + to_string(bind_window());
+        }
         if (kind != "read-only" && kind != "other-pd") {
             throw Unsupported("kind " + kind);
         }
@@ -219,6 +231,19 @@ public:
         check(qp_.sends().post(&request, &refused), "cannot post a Read");
     }
 
+    void post_datagram(Arguments& arguments) {
+        ibv_sge source = home_.source.sge(0, arguments.number<uint32_t>("length"));
+        ibv_send_wr request{
+            .wr_id = ++sends_,
+            .sg_list = &source,
+            .num_sge = 1,
+            .opcode = arguments.left.contains("imm") ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND};
+        request.imm_data = htonl(arguments.number<uint32_t>("imm", 0));
+        request.wr.ud = {&peer_, peer_qpn_, arguments.number<uint32_t>("qkey")};
+        ibv_send_wr* refused = nullptr;
+        check(qp_.sends().post(&request, &refused), "cannot post a datagram");
+    }
+
     void modify(const Transition& step, const mrc_uapi_qp_attr* attributes = nullptr) {
         qp_.modify(step.attr, step.mask, attributes);
     }
@@ -244,19 +269,44 @@ public:
 private:
     int read_right() const { return extension_ ? IBV_ACCESS_REMOTE_READ : 0; }
 
+    void start_datagrams(uint32_t qkey, uint32_t first_psn) {
+        modify({{.qp_state = IBV_QPS_INIT, .qkey = qkey, .port_num = 1},
+                IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY});
+        modify(to_state(IBV_QPS_RTR));
+        modify({{.qp_state = IBV_QPS_RTS, .sq_psn = first_psn}, IBV_QP_STATE | IBV_QP_SQ_PSN});
+    }
+
+    uint32_t bind_window() {
+        window_.reset(check(ibv_alloc_mw(home_.port.pd.get(), IBV_MW_TYPE_2), "no window"));
+        ibv_send_wr request{.wr_id = ++sends_, .opcode = IBV_WR_BIND_MW};
+        request.bind_mw = {
+            window_.get(),
+            ibv_inc_rkey(window_->rkey),
+            {region_.mr.get(), region_.address(), region_.bytes.size(), IBV_ACCESS_REMOTE_WRITE}};
+        ibv_send_wr* refused = nullptr;
+        check(qp_.sends().post(&request, &refused), "cannot bind a window");
+        return request.bind_mw.rkey;
+    }
+
     static std::string drain(mrc::CompletionQueue& cq) {
         std::string text;
         for (ibv_wc wc{}; cq.completions().poll(1, &wc) == 1;) {
+            const uint32_t word =
+                (wc.wc_flags & IBV_WC_WITH_INV) ? wc.invalidated_rkey : ntohl(wc.imm_data);
             text += to_string(wc.wr_id) + ":" + to_string(wc.status) + ":" +
-                    to_string(wc.byte_len) + ":" + to_string(ntohl(wc.imm_data)) + ",";
+                    to_string(wc.byte_len) + ":" + to_string(word) + ",";
         }
         return text;
     }
 
     Home& home_;
     bool extension_;
+    bool datagrams_;
     Buffer region_;
     std::vector<Mr> keys_;
+    Mw window_;
+    mrc::AddressHandle peer_{};
+    uint32_t peer_qpn_ = 0;
     mrc::CompletionQueue send_cq_;
     mrc::CompletionQueue recv_cq_;
     mrc::QueuePair qp_;
@@ -266,7 +316,7 @@ private:
 
 class Agent {
 public:
-    explicit Agent(const std::string& device) : device_(device), port_(device), counters_(port_) {}
+    explicit Agent(std::string device) : device_(std::move(device)) {}
 
     // Returns the words that follow "ok".
     std::string serve(const std::string& verb, Arguments& arguments) {
@@ -274,7 +324,7 @@ public:
             return open(arguments);
         }
         if (verb == "counters") {
-            return counters_.summary();
+            return counters();
         }
         if (verb == "key") {
             return connection(arguments).add_key(arguments.text("kind"));
@@ -293,6 +343,8 @@ public:
             connection(arguments).post_writes(arguments);
         } else if (verb == "fetch") {
             connection(arguments).post_read(arguments);
+        } else if (verb == "send") {
+            connection(arguments).post_datagram(arguments);
         } else if (verb == "fail") {
             connection(arguments).modify(to_state(IBV_QPS_ERR));
         } else if (verb == "close") {
@@ -312,6 +364,15 @@ private:
         auto made = std::make_unique<Connection>(home, arguments);
         const uint32_t number = made->number();
         return (connections_[number] = std::move(made))->describe();
+    }
+
+    // The RDMA core's netlink has no room for the last of them.
+    std::string counters() {
+        std::string text;
+        for (const auto& [name, value] : client_.stats(device_)) {
+            text += value != 0 ? " " + name + "=" + to_string(value) : "";
+        }
+        return text;
     }
 
     Connection& connection(Arguments& arguments) {
@@ -352,8 +413,7 @@ private:
     }
 
     std::string device_;
-    Port port_;
-    selftest::Counters counters_;
+    mrc::control::Client client_;
     std::map<std::string, Home> homes_;
     std::map<uint32_t, std::unique_ptr<Connection>> connections_;
 };

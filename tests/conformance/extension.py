@@ -37,6 +37,8 @@ REQUESTS = {
     "send_last_imm": (Ext.SEND_LAST_IMM, b"x" * 88, 512, 600),
     "send_only": (Ext.SEND_ONLY, b"x" * 4, 0, 4),
     "send_only_imm": (Ext.SEND_ONLY_IMM, b"x" * 4, 0, 4),
+    "send_last_inv": (Ext.SEND_LAST_INV, b"x" * 88, 512, 600),
+    "send_only_inv": (Ext.SEND_ONLY_INV, b"x" * 4, 0, 4),
     "read": (Ext.READ, b"", 0, 4),
     "compare_swap": (Ext.COMPARE_SWAP, OPERANDS, 0, 8),
     "fetch_add": (Ext.FETCH_ADD, OPERANDS, 0, 8),
@@ -68,6 +70,37 @@ def send_that_skips_an_offset_is_invalid(peer, names):
     conn.qp.expect(State.ERROR, receives=[Status.FLUSHED], events=[Event.REQ_ERR])
     placed = b"".join(packet.data for packet in packets[:-1])
     conn.qp.expect_memory(placed.ljust(len(conn.memory), b"\0"))
+
+
+@case()
+def send_invalidates_a_window_once_and_a_later_write_is_refused(peer):
+    conn = peer.as_requester(extension=1)
+    window = int(conn.qp.ask("key", kind="window")["rkey"])
+    conn.qp.expect(sends=[Status.SUCCESS])
+    conn.qp.ask("recv", count=2, length=4)
+    early, late = (
+        request(conn, Op.ONLY, index, rkey=window, va=conn.qp.va + 4, dmalen=4, data=data)
+        for index, data in ((0, b"good"), (2, b"late"))
+    )
+    send = named_request(conn, "send_only_inv", 1, rkey=window)
+    with peer.counting(ext_rx_invalidations=1, rx_duplicates=1, rx_bad_rkey=1):
+        # The Send comes ahead of its turn, so the key must outlast the Write before it.
+        peer.link.exchange(send, early, send.but(rtx=1))
+        report = conn.qp.expect(sends=[Status.SUCCESS], receives=[Status.SUCCESS])
+        replies = Replies(peer.link.exchange(late))
+    assert report.receives[0].imm == window, "the completion names another key"
+    replies[Op.ACK].expect(syndrome=Syndrome.REMOTE_ACCESS, psn=late.psn, msn=2)
+    conn.qp.expect_memory(b"xxxxgood".ljust(len(conn.memory), b"\0"))
+
+
+@case()
+def send_cannot_invalidate_a_region(peer):
+    conn = peer.as_requester(extension=1)
+    conn.qp.ask("recv", count=1, length=4)
+    with peer.counting(rx_bad_rkey=1):
+        replies = Replies(peer.link.exchange(named_request(conn, "send_only_inv", 0)))
+    replies[Op.ACK].expect(syndrome=Syndrome.REMOTE_ACCESS, psn=conn.psn(0), msn=0)
+    conn.qp.expect(State.ERROR, receives=[Status.FLUSHED], events=[Event.ACCESS_ERR])
 
 
 def acknowledge(stream, response):

@@ -25,6 +25,7 @@ class Status(enum.IntEnum):
     """enum ibv_wc_status"""
 
     SUCCESS = 0
+    LOC_LEN = 1
     LOC_QP_OP = 2
     FLUSHED = 5
     BAD_RESP = 7

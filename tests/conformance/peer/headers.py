@@ -32,6 +32,11 @@ class Ext(enum.IntEnum):
     SEND_LAST_IMM = 0xE3
     SEND_ONLY = 0xE4
     SEND_ONLY_IMM = 0xE5
+    SEND_LAST_INV = 0xE6
+    SEND_ONLY_INV = 0xE7
+    DATAGRAM = 0xE8
+    DATAGRAM_IMM = 0xE9
+    DATAGRAM_ACK = 0xEA
     READ = 0xEC
     READ_RESPONSE_FIRST = 0xED
     READ_RESPONSE_MIDDLE = 0xEE
@@ -66,11 +71,13 @@ class Syndrome(enum.IntEnum):
 
 
 WRITES = frozenset(range(Op.FIRST, Op.ONLY_IMM + 1))
-SENDS = frozenset(range(Ext.SEND_FIRST, Ext.SEND_ONLY_IMM + 1))
+SENDS = frozenset(range(Ext.SEND_FIRST, Ext.SEND_ONLY_INV + 1))
+INVALIDATING = frozenset({Ext.SEND_LAST_INV, Ext.SEND_ONLY_INV})
+DATAGRAMS = frozenset({Ext.DATAGRAM, Ext.DATAGRAM_IMM})
 ANSWERED = frozenset({Ext.READ, Ext.COMPARE_SWAP, Ext.FETCH_ADD})
 READ_RESPONSES = frozenset(range(Ext.READ_RESPONSE_FIRST, Ext.READ_RESPONSE_ONLY + 1))
 RESPONSES = READ_RESPONSES | {Ext.ATOMIC_RESPONSE, Ext.READ_RESPONSE_DENIED}
-DATA = WRITES | SENDS | ANSWERED | RESPONSES
+DATA = WRITES | SENDS | ANSWERED | RESPONSES | DATAGRAMS
 PROBES = frozenset({Op.PROBE, Ext.RESPONSE_PROBE})
 WITH_IMMEDIATE = frozenset({Op.LAST_IMM, Op.ONLY_IMM, Ext.SEND_LAST_IMM, Ext.SEND_ONLY_IMM})
 # It turns the opcode of an ACK, a SACK, a NACK or a probe into the response stream's.
@@ -147,6 +154,24 @@ class RSETH(Header):
     """The extension's."""
 
     fields_desc = [_reserved("rseth", 8), BitField("response_psn", 0, 24)]
+
+
+class IETH(Header):
+    """The extension's."""
+
+    fields_desc = [IntField("rkey", 0)]
+
+
+class DETH(Header):
+    """The extension's."""
+
+    fields_desc = [
+        IntField("qkey", 0),
+        ByteField("draw", 0),
+        BitField("sqp", 0, 24),
+        IntField("session", 0),
+        IntField("imm", 0),
+    ]
 
 
 class ImmDt(Header):
@@ -242,7 +267,7 @@ class EETH(Header):
     ]
 
 
-_CONTROL: dict[int, type[Header]] = {
+_ONLY_HEADER: dict[int, type[Header]] = {
     Op.ACK: AETH,
     Op.SACK: SETH,
     Op.NACK: NETH,
@@ -254,16 +279,19 @@ _CONTROL: dict[int, type[Header]] = {
     Ext.RESPONSE_SACK: SETH,
     Ext.RESPONSE_NACK: NETH,
     Ext.RESPONSE_PROBE: PETH,
+    Ext.DATAGRAM: DETH,
+    Ext.DATAGRAM_IMM: DETH,
+    Ext.DATAGRAM_ACK: DETH,
 }
 SIZES = {
     header: len(header())
-    for header in (BTH, METH, TSETH, RETH, OETH, RSETH, ImmDt, *_CONTROL.values())
+    for header in (BTH, METH, TSETH, RETH, OETH, RSETH, IETH, ImmDt, *_ONLY_HEADER.values())
 }
 
 
 def headers_after_bth(opcode: int, ts: int) -> list[type[Header]]:
-    if opcode in _CONTROL:
-        return [_CONTROL[opcode]]
+    if opcode in _ONLY_HEADER:
+        return [_ONLY_HEADER[opcode]]
     place = OETH if opcode in SENDS or opcode in RESPONSES else RETH
     rest = [*[RSETH] * (opcode in ANSWERED), *[ImmDt] * (opcode in WITH_IMMEDIATE)]
-    return [METH, *[TSETH] * ts, place, *rest]
+    return [METH, *[TSETH] * ts, place, *rest, *[IETH] * (opcode in INVALIDATING)]

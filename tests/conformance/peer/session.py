@@ -55,6 +55,9 @@ class Peer:
         values = collections.Counter({k: int(v) for k, v in self.agent.ask("counters").items()})
         values["rx_endpoint_requests"] -= self.link.fences
         values["tx_endpoint_responses"] -= self.link.fences
+        # These follow timing, or how the host batches packets.
+        for name in [name for name in values if name.startswith(("tx_burst", "rx_run"))]:
+            del values[name]
         del values["tx_probes"]
         return values
 
