@@ -105,14 +105,14 @@ def device_and_port_can_be_queried():
     assert "Invalid" not in str(port), port
 
 
-def post_send_refuses_an_invalidation_and_then_writes():
+def post_send_refuses_an_offload_and_then_writes():
     def post(sender, receiver):
         try:
-            sender.qp.post_send(sender.request(e.IBV_WR_SEND_WITH_INV, receiver))
+            sender.qp.post_send(sender.request(e.IBV_WR_TSO, receiver))
         except PyverbsRDMAError as error:
             assert error.error_code == errno.EOPNOTSUPP, error
         else:
-            raise AssertionError("a Send with Invalidate was accepted")
+            raise AssertionError("a TSO request was accepted")
         sender.qp.post_send(sender.request(e.IBV_WR_RDMA_WRITE, receiver))
 
     check_write(post)
@@ -148,7 +148,7 @@ def wr_calls_write_with_immediate():
 
 CASES = (
     device_and_port_can_be_queried,
-    post_send_refuses_an_invalidation_and_then_writes,
+    post_send_refuses_an_offload_and_then_writes,
     post_send_sends_into_a_receive,
     wr_calls_write_with_immediate,
 )

@@ -20,17 +20,24 @@ using LinkMtu = OnDirectLink;
 TEST_F(LinkMtu, active_mtu_leaves_room_for_the_largest_headers) {
     constexpr size_t kHeaderBytes = 156;
     set_host_mtu(2048 + kHeaderBytes - 1);
+    const Port port("mrc_a");
+    EXPECT_EQ(port.attributes().active_mtu, IBV_MTU_1024);
+    EXPECT_EQ(port.attributes().max_mtu, IBV_MTU_4096);
+    set_host_mtu(2048 + kHeaderBytes);
+    EXPECT_EQ(port.attributes().active_mtu, IBV_MTU_2048);
+}
+
+TEST_F(LinkMtu, path_mtu_needs_room_only_for_the_headers_of_its_qp) {
+    constexpr size_t kHeaderBytes = 92;
+    set_host_mtu(2048 + kHeaderBytes - 1);
     Connection connection({.connected = false});
     const Side& a = connection.a;
-    EXPECT_EQ(a.port.attributes().active_mtu, IBV_MTU_1024);
-    EXPECT_EQ(a.port.attributes().max_mtu, IBV_MTU_4096);
     a.endpoint.modify(to_init());
-    EXPECT_EQ(a.endpoint.try_modify(
+    ASSERT_EQ(a.endpoint.try_modify(
                   to_rtr(a.port, connection.b.endpoint.address(), {.mtu = IBV_MTU_2048})),
               EINVAL);
 
     set_host_mtu(2048 + kHeaderBytes);
-    EXPECT_EQ(a.port.attributes().active_mtu, IBV_MTU_2048);
     connection.connect({.mtu = IBV_MTU_2048});
     connection.b.post_receives(1);
     connection.write({.length = 8192, .immediate = 1});

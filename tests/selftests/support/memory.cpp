@@ -38,9 +38,13 @@ int64_t kernel_memory_kib() {
 }
 
 void await_no_objects(const std::string& device) {
+    // The RDMA core keeps these on each port, for management datagrams.
+    const std::string own = std::to_string(std::ranges::distance(
+        std::filesystem::directory_iterator("/sys/class/infiniband/" + device + "/ports")));
+    const std::string idle = " pd " + own + " cq " + own + " qp " + own + " cm_id 0 mr 0 ctx 0";
     await("all objects of " + device + " to be freed", [&] {
         const std::string counts = run("rdma resource show " + device);
-        return counts.find(" pd 0 cq 0 qp 0 cm_id 0 mr 0 ctx 0") != std::string::npos;
+        return counts.find(idle) != std::string::npos;
     });
 }
 

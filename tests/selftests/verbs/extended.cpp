@@ -65,6 +65,7 @@ protected:
 
     // Had any of the batch been posted, it would complete first.
     void expect_nothing_posted() {
+        ASSERT_FALSE(HasFailure());
         connection->write({.offset = 9000, .length = 10});
         EXPECT_TRUE(connection->intact());
         EXPECT_EQ(connection->a.counters["tx_data_packets"], 1U);
@@ -152,8 +153,9 @@ TEST_F(Extended, one_fault_refuses_the_whole_batch) {
         fault();
         return ibv_wr_complete(qp);
     };
-    EXPECT_EQ(result_with([&] { ibv_wr_send_inv(qp, 0); }), EOPNOTSUPP);
-    EXPECT_EQ(result_with([&] { ibv_wr_local_inv(qp, 0); }), EOPNOTSUPP);
+    const uint64_t word = 0;
+    EXPECT_EQ(result_with([&] { ibv_wr_atomic_write(qp, 0, 0, &word); }), EOPNOTSUPP);
+    EXPECT_EQ(result_with([&] { ibv_wr_set_ud_addr(qp, nullptr, 0, 0); }), EINVAL);
     EXPECT_EQ(result_with([&] {
                   ibv_wr_rdma_read(qp, 0, 0);
                   ibv_wr_set_inline_data(qp, connection->a.buffer.bytes.data(), 8);

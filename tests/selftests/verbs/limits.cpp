@@ -34,6 +34,8 @@ int try_create_qp(const Side& side, const std::function<void(ibv_qp_init_attr_ex
 }
 
 void expect_unharmed(Connection& connection) {
+    // A request that was taken by mistake would hold up the next until it timed out.
+    ASSERT_FALSE(testing::Test::HasFailure());
     connection.write({.offset = 5000, .length = 100});
     EXPECT_TRUE(connection.intact());
     EXPECT_EQ(connection.a.counters["local_errors"], 0U);
@@ -41,8 +43,7 @@ void expect_unharmed(Connection& connection) {
 
 TEST_F(Limits, other_opcodes_and_flags_are_refused) {
     Connection connection;
-    for (const ibv_wr_opcode opcode : {IBV_WR_SEND_WITH_INV, IBV_WR_ATOMIC_WRITE, IBV_WR_LOCAL_INV,
-                                       IBV_WR_BIND_MW, IBV_WR_TSO, IBV_WR_DRIVER1}) {
+    for (const ibv_wr_opcode opcode : {IBV_WR_ATOMIC_WRITE, IBV_WR_TSO, IBV_WR_DRIVER1}) {
         EXPECT_EQ(connection.try_post({.length = 8},
                                       [&](ibv_send_wr& request) { request.opcode = opcode; }),
                   EOPNOTSUPP)
@@ -58,12 +59,12 @@ TEST_F(Limits, mrc_qp_takes_only_writes) {
     RawSender sender(connection, MRC_QP_KIND_MRC);
     sender.connect();
     for (const ibv_wr_opcode opcode : {IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_READ,
-                                       IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD}) {
+                                       IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_SEND_WITH_INV, IBV_WR_LOCAL_INV, IBV_WR_BIND_MW}) {
         ibv_sge sge{};
         ibv_send_wr request = connection.request({.length = 8}, sge);
         request.opcode = opcode;
         ibv_send_wr* refused = nullptr;
-        EXPECT_EQ(sender.qp.sends().post(&request, &refused), EOPNOTSUPP) << "opcode " << opcode;
+        ASSERT_EQ(sender.qp.sends().post(&request, &refused), EOPNOTSUPP) << "opcode " << opcode;
     }
     ASSERT_EQ(sender.try_post(100), 0);
     connection.expect(0, 0, 100);
@@ -76,7 +77,7 @@ TEST_F(Limits, chain_is_posted_up_to_the_refused_request) {
     Connection connection;
     std::array<ibv_sge, 2> sges{};
     ibv_send_wr third = connection.request({.offset = 200, .length = 50}, sges[0]);
-    ibv_send_wr second{.next = &third, .opcode = IBV_WR_SEND_WITH_INV};
+    ibv_send_wr second{.next = &third, .opcode = IBV_WR_ATOMIC_WRITE};
     ibv_send_wr first = connection.request({.length = 50, .flags = 0}, sges[1]);
     first.next = &second;
 
@@ -89,7 +90,7 @@ TEST_F(Limits, chain_is_posted_up_to_the_refused_request) {
 
 TEST_F(Limits, other_kinds_of_qp_are_refused) {
     const Side side({"mrc_a"}, {}, 0);
-    for (const ibv_qp_type type : {IBV_QPT_UC, IBV_QPT_UD, IBV_QPT_RAW_PACKET, IBV_QPT_XRC_SEND,
+    for (const ibv_qp_type type : {IBV_QPT_UC, IBV_QPT_RAW_PACKET, IBV_QPT_XRC_SEND,
                                    IBV_QPT_XRC_RECV, IBV_QPT_DRIVER}) {
         EXPECT_EQ(try_create_qp(side, [&](auto& attr) { attr.qp_type = type; }), EOPNOTSUPP)
             << "type " << type;
@@ -98,7 +99,7 @@ TEST_F(Limits, other_kinds_of_qp_are_refused) {
                             [](auto& attr) {
                                 attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
                                 attr.send_ops_flags =
-                                    IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_SEND_WITH_INV;
+                                    IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_ATOMIC_WRITE;
                             }),
               EOPNOTSUPP);
     EXPECT_EQ(try_create_qp(side,
@@ -115,16 +116,15 @@ TEST_F(Limits, missing_verbs_are_neither_advertised_nor_accepted) {
     const Side side({"mrc_a"}, {}, 0);
     const ibv_device_attr limits = limits_of(side.port);
     EXPECT_FALSE(limits.device_cap_flags & (IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_XRC));
-    EXPECT_EQ(limits.max_ah + limits.max_mw + limits.max_mcast_grp, 0);
+    EXPECT_EQ(limits.max_mcast_grp, 0);
 
     ibv_pd* pd = side.port.pd.get();
     ibv_srq_init_attr srq_attr{.attr = {.max_wr = 1, .max_sge = 1}};
     ibv_srq* srq = check(ibv_create_srq(pd, &srq_attr), "cannot create an SRQ");
     EXPECT_EQ(ibv_modify_srq(srq, &srq_attr.attr, IBV_SRQ_MAX_WR), EOPNOTSUPP);
     EXPECT_EQ(ibv_destroy_srq(srq), 0);
-    ibv_ah_attr path = to_rtr(side.port, side.endpoint.address()).attr.ah_attr;
-    EXPECT_EQ(refusal(ibv_create_ah(pd, &path)), EOPNOTSUPP);
-    EXPECT_EQ(refusal(ibv_alloc_mw(pd, IBV_MW_TYPE_1)), EOPNOTSUPP);
+    const ibv_gid group{.raw = {0xff, 0x0e}};
+    EXPECT_EQ(ibv_attach_mcast(side.qp(), &group, 0), EOPNOTSUPP);
     EXPECT_EQ(refusal(ibv_reg_dmabuf_mr(pd, 0, 4096, 0, -1, Buffer::kWritable)), EOPNOTSUPP);
     EXPECT_EQ(refusal(ibv_reg_mr(pd, side.buffer.bytes.data(), 1, IBV_ACCESS_ON_DEMAND)),
               EOPNOTSUPP);

@@ -131,7 +131,8 @@ TEST_F(Processes, unwritable_response_creates_nothing) {
         };
         expect_fault(IB_USER_VERBS_CMD_CREATE_CQ, cq);
         expect_fault(IB_USER_VERBS_CMD_CREATE_QP, qp);
-        EXPECT_PRED_FORMAT2(testing::IsSubstring, " cq 2 qp 1 ", run("rdma resource show mrc_a"));
+        // One of each is the RDMA core's, for management datagrams.
+        EXPECT_PRED_FORMAT2(testing::IsSubstring, " cq 3 qp 2 ", run("rdma resource show mrc_a"));
     }
     expect_transfer();
 }

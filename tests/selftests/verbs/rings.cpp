@@ -36,7 +36,9 @@ TEST_P(MalformedWqe, fails_after_the_writes_before_it) {
 
 constexpr Malformation kMalformations[] = {
     {"no_opcode", {}},
-    {"opcode", {.opcode = MRC_WQE_FETCH_ADD + 1}},
+    {"opcode", {.opcode = MRC_WQE_FAST_REGISTER + 1}},
+    {"bind_on_an_mrc_qp", {.opcode = MRC_WQE_BIND}, MRC_QP_KIND_MRC},
+    {"invalidation_with_a_buffer", {.opcode = MRC_WQE_LOCAL_INV, .num_sge = 1}},
     {"send_on_an_mrc_qp", {.opcode = MRC_WQE_SEND}, MRC_QP_KIND_MRC},
     {"read_on_an_mrc_qp", {.opcode = MRC_WQE_READ}, MRC_QP_KIND_MRC},
     {"inline_read", {.opcode = MRC_WQE_READ, .flags = MRC_WQE_INLINE}},
