@@ -68,7 +68,22 @@ static bool mrc_datagram_complete(struct mrc_qp *qp, const struct mrc_rx *rx, u1
 	return mrc_rq_close(qp, &cqe, packet->solicited);
 }
 
-/* The management layer never replaces a receive that has failed, so only a whole MAD takes one. */
+/*
+ * The management layer never replaces a receive that has failed, so only a whole MAD takes one.
+ * It also logs each MAD of another version, with no limit on the rate.
+ */
+static bool mrc_datagram_is_mad(const struct mrc_rx *rx)
+{
+	u8 version;
+
+	if (rx->packet.payload_length != IB_MGMT_MAD_SIZE)
+		return mrc_rx_drop(rx, MRC_CNT_RX_BAD_PAYLOAD_SIZE);
+	if (skb_copy_bits(rx->skb, mrc_rx_payload_offset(rx), &version, sizeof(version)) ||
+	    version != IB_MGMT_BASE_VERSION)
+		return mrc_rx_drop(rx, MRC_CNT_RX_BAD_VERSION);
+	return true;
+}
+
 static bool mrc_qp_admits_datagram(const struct mrc_qp *qp, const struct mrc_rx *rx)
 {
 	const struct mrc_packet *packet = &rx->packet;
@@ -77,10 +92,9 @@ static bool mrc_qp_admits_datagram(const struct mrc_qp *qp, const struct mrc_rx 
 		return mrc_rx_drop(rx, MRC_CNT_RX_BAD_STATE);
 	if (packet->datagram.qkey != qp->datagrams->qkey)
 		return mrc_rx_drop(rx, MRC_CNT_EXT_RX_BAD_QKEY);
-	if (packet->payload_length > MRC_MAX_DATAGRAM ||
-	    (qp->qpn == MRC_GSI_QPN && packet->payload_length != IB_MGMT_MAD_SIZE))
+	if (packet->payload_length > MRC_MAX_DATAGRAM)
 		return mrc_rx_drop(rx, MRC_CNT_RX_BAD_PAYLOAD_SIZE);
-	return true;
+	return qp->qpn != MRC_GSI_QPN || mrc_datagram_is_mad(rx);
 }
 
 static void mrc_datagram_deliver(struct mrc_qp *qp, const struct mrc_rx *rx, u16 vlan_id)
