@@ -9,7 +9,7 @@
 # unpacked too if its package would, and no package gets to enable or start a service.
 
 declare -A PACKAGES=(
-	[build]="make g++ cmake pkg-config libibverbs-dev
+	[build]="make g++ cmake pkg-config libibverbs-dev librdmacm-dev
 		libnl-genl-3-dev libgtest-dev libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev
 		libnl-route-3-dev libyaml-cpp-dev zlib1g-dev clang libbpf-dev libbenchmark-dev"
 	[guest]="kmod pahole xz-utils qemu-system-x86 file python3 procps jq iproute2

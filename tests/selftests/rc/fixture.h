@@ -3,13 +3,11 @@
 
 #include <algorithm>
 #include <cstring>
-#include <ctime>
-#include <filesystem>
-#include <fstream>
 #include <iostream>
 #include <thread>
 
 #include "control/fixture.h"
+#include "support/extension_counters.h"
 
 namespace selftest {
 
@@ -18,59 +16,6 @@ inline constexpr int kRemoteRights =
 inline constexpr int kAllRights = IBV_ACCESS_LOCAL_WRITE | kRemoteRights;
 inline constexpr size_t kMtu = 1024;
 inline constexpr size_t kWord = sizeof(uint64_t);
-
-// How far the ext_* counters have moved. Netlink has no room for them, so they come from sysfs.
-class ExtensionCounters {
-public:
-    explicit ExtensionCounters(const Port& port)
-        : directory_("/sys/class/infiniband/" + port.name() + "/hw_counters") {
-        outwait_cache();
-        for (const auto& file : std::filesystem::directory_iterator(directory_)) {
-            if (const std::string name = file.path().filename(); name.starts_with("ext_")) {
-                start_[name] = read(name);
-            }
-        }
-    }
-
-    uint64_t operator[](const std::string& name) const {
-        outwait_cache();
-        return read(name) - start_.at(name);
-    }
-
-    void await_rise(const std::string& name) const {
-        await(name + " to rise", [&] { return (*this)[name] > 0; });
-    }
-
-    std::string summary() const {
-        std::string text;
-        for (const auto& [name, start] : start_) {
-            if (const uint64_t rise = (*this)[name]) {
-                text += " " + name + "=" + std::to_string(rise);
-            }
-        }
-        return text;
-    }
-
-private:
-    // The RDMA core repeats its last reading until the next jiffy.
-    static void outwait_cache() {
-        const auto jiffy = [] {
-            timespec now{};
-            clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-            return now.tv_nsec;
-        };
-        await("the next jiffy", [&, first = jiffy()] { return jiffy() != first; });
-    }
-
-    uint64_t read(const std::string& name) const {
-        uint64_t value = 0;
-        std::ifstream(directory_ / name) >> value;
-        return value;
-    }
-
-    std::filesystem::path directory_;
-    std::map<std::string, uint64_t> start_;
-};
 
 struct PairOptions {
     size_t bytes = 64 * kKiB;  // of each buffer
@@ -93,8 +38,10 @@ struct Request {
     uint32_t immediate = 0;
     uint64_t compare_add = 0;
     uint64_t swap = 0;
-    std::optional<uint32_t> rkey;
-    std::vector<ibv_sge> sges;  // in place of local and length
+    std::optional<uint32_t> rkey;  // also the key to be invalidated, or to be given to the window
+    std::vector<ibv_sge> sges;     // in place of local and length
+    ibv_mw* window = nullptr;
+    ibv_mw_bind_info binding{};
 };
 
 inline Request send_of(size_t length, size_t local = 0) {
@@ -160,7 +107,8 @@ public:
             .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
                               IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM |
                               IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
-                              IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD,
+                              IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_SEND_WITH_INV |
+                              IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_BIND_MW,
         };
         return Qp(check(ibv_create_qp_ex(port.context.get(), &attr), "cannot create a QP"));
     }
@@ -194,11 +142,14 @@ public:
                                 : post_send(on, request, target),
               "cannot post a request");
         posted_++;
+        if (request.window && request.window->type == IBV_MW_TYPE_2) {
+            request.window->rkey = target.rkey;
+        }
     }
 
     // Awaits the oldest request, and throws if another completes or the status differs.
     ibv_wc complete(ibv_wc_status status = IBV_WC_SUCCESS) {
-        return next_of(endpoint.send_cq.get(), completed_, status);
+        return await_in_turn(endpoint.send_cq.get(), completed_++, status, scaled(15s));
     }
 
     void complete_all(ibv_wc_status status = IBV_WC_SUCCESS) {
@@ -268,19 +219,11 @@ public:
 private:
     static constexpr ibv_qp_cap kCap{128, 128, 4, 4, 64};
 
-    static ibv_wc next_of(ibv_cq* cq, uint64_t& due, ibv_wc_status status) {
-        const ibv_wc completion = await_completion(cq, scaled(15s));
-        if (completion.wr_id != due || completion.status != status) {
-            throw std::runtime_error("request " + std::to_string(completion.wr_id) + " ended in '" +
-                                     ibv_wc_status_str(completion.status) + "', not request " +
-                                     std::to_string(due) + " in '" + ibv_wc_status_str(status) +
-                                     "'");
-        }
-        due++;
-        return completion;
-    }
-
     int post_send(ibv_qp* on, Request& request, const RemoteAddress& target) const {
+        if (request.window && request.window->type == IBV_MW_TYPE_1) {
+            ibv_mw_bind bind{posted_, request.flags, request.binding};
+            return ibv_bind_mw(on, request.window, &bind);
+        }
         ibv_send_wr posted{
             .wr_id = posted_,
             .sg_list = request.sges.data(),
@@ -293,6 +236,10 @@ private:
         if (request.opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
             request.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
             posted.wr.atomic = {target.address, request.compare_add, request.swap, target.rkey};
+        } else if (request.opcode == IBV_WR_SEND_WITH_INV || request.opcode == IBV_WR_LOCAL_INV) {
+            posted.invalidate_rkey = target.rkey;
+        } else if (request.window) {
+            posted.bind_mw = {request.window, target.rkey, request.binding};
         }
         ibv_send_wr* refused = nullptr;
         return ibv_post_send(on, &posted, &refused);
@@ -309,6 +256,15 @@ private:
         case IBV_WR_SEND_WITH_IMM:
             ibv_wr_send_imm(on, htobe32(request.immediate));
             break;
+        case IBV_WR_SEND_WITH_INV:
+            ibv_wr_send_inv(on, target.rkey);
+            break;
+        case IBV_WR_LOCAL_INV:
+            ibv_wr_local_inv(on, target.rkey);
+            return ibv_wr_complete(on);
+        case IBV_WR_BIND_MW:
+            ibv_wr_bind_mw(on, request.window, target.rkey, &request.binding);
+            return ibv_wr_complete(on);
         case IBV_WR_RDMA_READ:
             ibv_wr_rdma_read(on, target.rkey, target.address);
             break;

@@ -43,6 +43,16 @@ ibv_wc await_completion(ibv_cq* cq, Duration timeout) {
     return *completion;
 }
 
+ibv_wc await_in_turn(ibv_cq* cq, uint64_t due, ibv_wc_status status, Duration timeout) {
+    const ibv_wc completion = await_completion(cq, timeout);
+    if (completion.wr_id != due || completion.status != status) {
+        throw std::runtime_error("request " + std::to_string(completion.wr_id) + " ended in '" +
+                                 ibv_wc_status_str(completion.status) + "', not request " +
+                                 std::to_string(due) + " in '" + ibv_wc_status_str(status) + "'");
+    }
+    return completion;
+}
+
 bool is_readable(int fd) {
     return becomes_readable(fd, 0s);
 }

@@ -11,6 +11,9 @@ namespace selftest {
 
 std::optional<ibv_wc> poll_completion(ibv_cq* cq);
 ibv_wc await_completion(ibv_cq* cq, Duration timeout = scaled(kPatience));
+// Also throws if the next is another request's, or has another status.
+ibv_wc await_in_turn(ibv_cq* cq, uint64_t due, ibv_wc_status status,
+                     Duration timeout = scaled(kPatience));
 
 bool is_readable(int fd);
 

@@ -58,8 +58,9 @@ TEST_F(Limits, mrc_qp_takes_only_writes) {
     Connection connection({.connected = false});
     RawSender sender(connection, MRC_QP_KIND_MRC);
     sender.connect();
-    for (const ibv_wr_opcode opcode : {IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_READ,
-                                       IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_SEND_WITH_INV, IBV_WR_LOCAL_INV, IBV_WR_BIND_MW}) {
+    for (const ibv_wr_opcode opcode :
+         {IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_CMP_AND_SWP,
+          IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_SEND_WITH_INV, IBV_WR_LOCAL_INV, IBV_WR_BIND_MW}) {
         ibv_sge sge{};
         ibv_send_wr request = connection.request({.length = 8}, sge);
         request.opcode = opcode;
@@ -90,8 +91,8 @@ TEST_F(Limits, chain_is_posted_up_to_the_refused_request) {
 
 TEST_F(Limits, other_kinds_of_qp_are_refused) {
     const Side side({"mrc_a"}, {}, 0);
-    for (const ibv_qp_type type : {IBV_QPT_UC, IBV_QPT_RAW_PACKET, IBV_QPT_XRC_SEND,
-                                   IBV_QPT_XRC_RECV, IBV_QPT_DRIVER}) {
+    for (const ibv_qp_type type :
+         {IBV_QPT_UC, IBV_QPT_RAW_PACKET, IBV_QPT_XRC_SEND, IBV_QPT_XRC_RECV, IBV_QPT_DRIVER}) {
         EXPECT_EQ(try_create_qp(side, [&](auto& attr) { attr.qp_type = type; }), EOPNOTSUPP)
             << "type " << type;
     }
