@@ -153,6 +153,16 @@ fill_kernel_tools() {
 		linux-source-6.12/{tools/net/ynl,Documentation/netlink/genetlink.yaml}
 }
 
+# Debian's main archive has no NCCL. The tests know the table of functions of this release, and its
+# transport needs none of CUDA.
+fill_nccl() {
+	command -v micromamba >/dev/null || die "NCCL is fetched from conda-forge; install micromamba"
+	micromamba create -qy --no-deps -p "$PWD/prefix" --override-channels -c conda-forge \
+		nccl=2.32.3.1 libstdcxx libgcc
+	mv prefix/lib .
+	rm -r prefix
+}
+
 # The directory gets its name only when complete, so an interrupted run starts afresh.
 provide() { # NAME FILLER ARGUMENT...
 	local directory=$CACHE_DIR/$1
@@ -186,6 +196,9 @@ set_up() { # GROUP...: keys of PACKAGES
 			# QEMU 7.2 now and then runs a stale translation of code that another emulated CPU has
 			# patched, and the guest dies of an int3. Its package still supplies the libraries.
 			provide qemu fill_from_suite bookworm-backports qemu-system-{x86,data}
+			;;
+		all-programs)
+			provide nccl fill_nccl
 			;;
 		check)
 			provide kernel-tools fill_kernel_tools

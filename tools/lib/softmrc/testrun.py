@@ -12,7 +12,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import BUILD, CACHE, CHECKOUT, LIB
+from . import BUILD, CACHE, CHECKOUT, LIB, ToolError
+from .programs import build
 from .results import Tally, count_junit, count_ktap
 
 _VM = CHECKOUT / "tools/vm"
@@ -20,7 +21,7 @@ _SELFTESTS = "tests/selftests/run"
 _REPORTS = BUILD / "reports"
 _BACKGROUND_STAGES = {"fuzz": CHECKOUT / "tests/fuzz/run", "lint": LIB / "lint"}
 # They would take continuous integration past its half hour.
-_ONLY_ON_REQUEST = ("pair", "commands")
+_ONLY_ON_REQUEST = ("pair", "commands", "programs", "programs-removal")
 _PYTEST = (sys.executable, "-m", "pytest", "-q", "--capture=sys")
 # The guest is root, but cannot enter the directory that the host's root has left in /tmp.
 _GUEST_PYTEST = (*_PYTEST, "--basetemp=/run/pytest")
@@ -28,6 +29,7 @@ _GUEST_PYTEST = (*_PYTEST, "--basetemp=/run/pytest")
 # Seconds. An emulated run on the stock kernel has to fit into continuous integration.
 _UNIT_TEST_TIMEOUT = 300
 _SELFTEST_TIMEOUT = 1200
+_PROGRAMS_TIMEOUT = 2400
 _DEBUG_SELFTEST_TIMEOUT = 5400
 
 Command = list[str | Path]
@@ -145,6 +147,19 @@ def _on_module(runner: Command, kernel: list[str], *options: str) -> Tally:
     return run_ktap([_VM, *kernel, *options, "--timeout", str(timeout), "--", *runner])
 
 
+def _programs(options: argparse.Namespace, name: str, *selection: str) -> Tally:
+    try:
+        build.ensure(*(build.ALL if name == "programs" else ["allreduce-openmpi"]))
+    except ToolError as error:
+        return Tally(failures=[str(error)])
+    timeout = _DEBUG_SELFTEST_TIMEOUT if options.kernel else _PROGRAMS_TIMEOUT
+    # NCCL is in the host's cache.
+    guest: Command = [_VM, *options.kernel, "--timeout", str(timeout), "--"]
+    guest += ["env", f"XDG_CACHE_HOME={CACHE.parent}", *_GUEST_PYTEST, "-vv", "--tb=short"]
+    guest += [*selection, f"--transport={options.transport}", "-k", options.k, "--junitxml"]
+    return run_junit(guest, _REPORTS / f"{name}.xml")
+
+
 def run_stages(stages: dict[str, Callable[[], Tally]]) -> int:
     total = Tally()
     for name, stage in stages.items():
@@ -175,6 +190,11 @@ def main() -> None:
             *([] if options.kernel else ["--heap-checks"]),
         ),
         "conformance": lambda: _on_module(["tests/conformance/run"], options.kernel),
+        "programs-quick": lambda: _programs(options, "programs-quick", "tests/programs", "--quick"),
+        "programs-removal": lambda: _programs(
+            options, "programs-removal", "tests/programs/test_removal.py"
+        ),
+        "programs": lambda: _programs(options, "programs", "tests/programs"),
         "pair": lambda: _on_module(["tests/pair/run"], options.kernel, "--pair"),
         "commands": _commands,
     }
@@ -187,7 +207,10 @@ def main() -> None:
         )
     parser.set_defaults(kernel=[])
     parser.add_argument("stages", nargs="*", metavar="STAGE", help=f"of: {', '.join(names)}")
-    options = parser.parse_args()
+    add = parser.add_argument_group("for the stages of programs").add_argument
+    add("-k", default="", metavar="WORDS", help="only the cases so named, as for pytest")
+    add("--transport", choices=["mrc", "rxe"], default="mrc", help="default: mrc")
+    options = parser.parse_intermixed_args()
     if unknown := set(options.stages) - set(names):
         parser.error(f"no stage {', '.join(sorted(unknown))}; there are: {', '.join(names)}")
     os.chdir(CHECKOUT)

@@ -14,6 +14,7 @@ from . import Record, SampleError
 
 ADDRESS_OF_B = "fd00:b::2"
 IPV4_OF_B = "198.18.11.2"
+_DEVICES = Path("/sys/class/infiniband")
 
 
 def run(words: str) -> str:
@@ -32,6 +33,17 @@ def up(arguments: str) -> Iterator[None]:
 def attach_mrc(search_path: str) -> None:
     """A device over several planes is added by the first mrcctl on that path."""
     output_of("env", f"PATH={search_path}", CHECKOUT / "tools/fabric", "attach", "mrc")
+
+
+def offer_to_rdma_cm(family: str) -> None:
+    """RDMA-CM takes the oldest device that has an address, so older ones are added again."""
+    index = {dev["ifname"]: dev["ifindex"] for dev in json.loads(output_of("rdma", "-j", "dev"))}
+    other = "rxe" if family == "mrc" else "mrc"
+    ours, theirs = f"{family}_a", f"{other}_a"
+    if ours in index and theirs in index and index[theirs] < index[ours]:
+        for side in "ab":
+            output_of("rdma", "link", "delete", f"{other}_{side}")
+        run(f"attach {other}")
 
 
 @contextlib.contextmanager
@@ -66,7 +78,7 @@ def sending_address(sender: int) -> str:
 
 def gid_index(device: str) -> str:
     """As tools/fabric gid, which takes longer to start than many a sample lasts."""
-    port = Path(f"/sys/class/infiniband/{device}/ports/1")
+    port = _DEVICES / device / "ports/1"
     for index in map(str, itertools.count()):
         if not (port / "gids" / index).exists():
             break
@@ -77,6 +89,12 @@ def gid_index(device: str) -> str:
     raise SampleError(f"there is no RDMA device {device} with an address")
 
 
+def counter(device: str, name: str) -> int:
+    """rxe keeps its counters by port, and they may be 10 ms old. Ours are all under the device."""
+    where = "ports/1/hw_counters" if device.startswith("rxe") else "hw_counters"
+    return int((_DEVICES / device / where / name).read_text())
+
+
 def forward_counters() -> list[Record]:
     return [path["forward"] for path in json.loads(run("stats --json"))["paths"]]
 
@@ -85,7 +103,7 @@ def mrc_counters() -> dict[str, Counter[str]]:
     """Those of the senders together, and those of the receiver."""
     totals: dict[str, Counter[str]] = {"sender": Counter(), "receiver": Counter()}
     # Asking for all links fails if one is siw's. Every port shows the whole device's counters.
-    for device in Path("/sys/class/infiniband").glob("mrc_[ab]*"):
+    for device in _DEVICES.glob("mrc_[ab]*"):
         [link] = json.loads(
             output_of("rdma", "-j", "statistic", "show", "link", f"{device.name}/1")
         )

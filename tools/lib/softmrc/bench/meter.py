@@ -24,3 +24,7 @@ def path_meter() -> Iterator[Callable[[], Reading]]:
     with contextlib.closing(Process("ip", "netns", "exec", "leafa", "sleep", "120")) as witness:
         witness.wait_until("enter leafa", lambda: witness.proc("comm") == "sleep\n")
         yield lambda: _read(witness)
+
+
+def busiest_path(before: Reading, after: Reading) -> int:
+    return max(after[1], key=lambda path: after[1][path] - before[1][path])

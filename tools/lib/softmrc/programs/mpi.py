@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+"""The commands for an all-reduce with one rank on each host."""
+
+from collections.abc import Callable, Sequence
+
+from ..bench import fabric
+from . import build
+
+OPEN_MPI = ("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none")
+MPICH = ("mpirun.mpich", "-launcher", "fork", "-hosts", "127.0.0.1")
+
+
+def _mca(**parameters: str) -> list[str]:
+    return [word for pair in parameters.items() for word in ("--mca", *pair)]
+
+
+# Both ranks are on this machine, and must find no way to each other but the fabric.
+_APART = _mca(btl="self", oob_tcp_if_include="lo", plm="isolated")
+
+
+def ucx_environment(device: str, transports: str) -> list[str]:
+    return [
+        f"UCX_TLS={transports}",
+        f"UCX_NET_DEVICES={device}:1",
+        f"UCX_IB_GID_INDEX={fabric.gid_index(device)}",
+    ]
+
+
+def libfabric_environment(side: str) -> list[str]:
+    # For its default of 256 peers, rxm wants a larger CQ than rxe allows.
+    return [f"FI_VERBS_IFACE={side}0", "FI_UNIVERSE_SIZE=4"]
+
+
+def allreduce(library: str, size: int, rounds: int) -> list[str]:
+    """One rank's command. It dies with its launcher, as it would otherwise poll for ever."""
+    program = build.path(f"allreduce-{library}")
+    return ["setpriv", "--pdeathsig", "KILL", str(program), str(size), str(rounds)]
+
+
+def _ranks(environment: Callable[[str], Sequence[str]], command: Sequence[str]) -> list[str]:
+    a, b = (["-n", "1", "env", *environment(side), *command] for side in "ab")
+    return [*a, ":", *b]
+
+
+def _ucx_ranks(family: str, command: Sequence[str]) -> list[str]:
+    return _ranks(lambda side: ucx_environment(f"{family}_{side}", "rc_v,self"), command)
+
+
+def open_mpi_over_ucx(family: str, size: int, rounds: int, tuning: Sequence[str] = ()) -> list[str]:
+    # Unless told "any", Open MPI takes UCX only for Mellanox's devices.
+    options = _mca(pml="ucx", pml_ucx_tls="any", pml_ucx_devices="any")
+    ranks = _ucx_ranks(family, [*tuning, *allreduce("openmpi", size, rounds)])
+    return [*OPEN_MPI, *_APART, *options, *ranks]
+
+
+def open_mpi_over_libfabric(size: int, rounds: int) -> list[str]:
+    options = _mca(pml="cm", mtl="ofi", mtl_ofi_provider_include="verbs;ofi_rxm")
+    ranks = _ranks(libfabric_environment, allreduce("openmpi", size, rounds))
+    return [*OPEN_MPI, *_APART, *options, *ranks]
+
+
+def mpich_over_ucx(family: str, size: int, rounds: int) -> list[str]:
+    ranks = _ucx_ranks(family, allreduce("mpich", size, rounds))
+    return [*MPICH, "-genv", "MPIR_CVAR_NOLOCAL", "1", *ranks]
