@@ -12,6 +12,7 @@ from softmrc import ToolError
 from softmrc.bench import (
     SampleError,
     SampleTimeoutError,
+    applications,
     builds,
     cases,
     compare,
@@ -170,6 +171,26 @@ def test_data_flows_from_a_to_b_whatever_the_program(case: str, program: str, cl
     serving, calling = perftest.devices(Order(PEERS["mrc"], "", load, seconds=1, speed=1), 0)
     assert (perftest.program(load), calling) == (program, client)
     assert {serving, calling} == {"mrc_a", "mrc_b"}
+
+
+@pytest.mark.parametrize("case", ["allreduce-spray4", "allreduce-loss", "nvme-spray4", "nvme-loss"])
+def test_applications_must_have_three_times_rxes_rate(case):
+    rxe = sample(case, "rxe-1", mbit=20)
+    assert outcomes(sample(case, mbit=60), rxe) == ["met"]
+    assert outcomes(sample(case, mbit=59), rxe) == ["MISSED"]
+
+
+def test_an_application_must_survive_a_cut_that_rxe_need_not():
+    rxe = sample("nvme-cut", "rxe-1", error="no round ended in 20 s")
+    assert outcomes(sample("nvme-cut", mbit=60), rxe) == ["met"]
+    assert outcomes(sample("nvme-cut", error="wrong bytes"), rxe) == ["MISSED"]
+
+
+def test_an_applications_rate_is_of_whole_rounds_and_includes_a_stall():
+    lines = [f"correct at {time}\n" for time in (1.0, 2.0, 2.5, 3.0, 8.0, 8.1)]
+    ends = applications.round_ends("".join(["a warning\n", *lines, "correct at 9"]))
+    assert ends == [1, 2, 2.5, 3, 8, 8.1]
+    assert applications.rounds_per_second(ends, opened=2.2, closed=4) == 3 / 6
 
 
 def test_a_peer_is_shown_with_its_best_settings():

@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 from .. import BUILD, LIB, ToolError, count, output_of
+from ..programs import build
 from . import Record, cases, fairness, judge, launch, plan, report, results
 from .builds import Build
 
@@ -97,6 +98,8 @@ def _measure(options: argparse.Namespace) -> Record:
     baseline = _baseline(options)
     if plan.has_neighbours(steps):
         launch.build_program(options, fairness.PROGRAM)
+    if plan.has_allreduce(steps):
+        build.ensure("allreduce-openmpi")
     siw = _siw_module(options) if "siw" in families else ""
     run = results.new_run(
         command=shlex.join(["tools/dev", "bench", *sys.argv[1:]]),

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import ToolError
-from .model import Case, Load, Neighbour, Operation, Target
+from .model import Application, Case, Load, Neighbour, Operation, Target
 
 Settings = Mapping[str, tuple[str, ...]]
 
@@ -260,6 +260,33 @@ _RC_DIRECT = [
     *(_rc_latency("send"), _rc_latency("read"), _rc_latency("atomic")),
 ]
 
+
+def _application(name: Application, title: str, rxe: tuple[str, ...]) -> list[Case]:
+    def case(suffix: str, state: str, target: Target, paths: int = 4, **rest: Any) -> Case:
+        return Case(
+            *(f"{name}-{suffix}", f"{title}, {state}", "spray4 --ipv4"),
+            settings={"mrc": ("",), "rxe-1": rxe},
+            targets=(target,),
+            load=Load(size=1 << 20, application=name),
+            ceiling=paths * PATH_CEILING,
+            **rest,
+        )
+
+    thrice = Target("mbit", at_least=3, peer="rxe-1")
+    # To survive is to go on with more than any one path could carry.
+    survives = Target("mbit", at_least=25)
+    return [
+        case("spray4", "spray4", thrice),
+        case("loss", "1 % loss", thrice, impair="all --loss 1"),
+        case("cut", "busiest path cut", survives, paths=3, cut_busiest=True),
+    ]
+
+
+# By default UCX has a timeout of a second, and asks for more at once than one path's queue holds.
+_GENTLE_UCX = "UCX_RC_TIMEOUT=60ms UCX_RC_MAX_GET_ZCOPY=128k UCX_RC_TX_NUM_GET_BYTES=256k"
+_ALLREDUCE = _application("allreduce", "MPI all-reduce", ("", _GENTLE_UCX))
+_NVME = _application("nvme", "NVMe reads", ("",))
+
 GROUPS = {
     "multipath": _MULTIPATH,
     "ordered": [*_ORDERED, _ORDERED_DIRECT],
@@ -275,6 +302,8 @@ GROUPS = {
     "send": _sprayed("send"),
     "read": _sprayed("read"),
     "rc-direct": _RC_DIRECT,
+    "allreduce": _ALLREDUCE,
+    "nvme": _NVME,
 }
 CASES = {case.name: case for group in GROUPS.values() for case in group}
 GROUPS["incast"] = [case for case in _MULTIPATH if case.load.senders > 1]

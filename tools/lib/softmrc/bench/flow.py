@@ -55,6 +55,10 @@ class Flow(abc.ABC):
             maps = process.proc("maps")
             if not maps:
                 raise process.failure()
+            self.check_maps(maps)
+
+    def check_maps(self, maps: str) -> None:
+        if self.order.provider:
             builds.check_provider(maps, self.order.provider)
 
     @abc.abstractmethod

@@ -8,6 +8,7 @@ from typing import Literal
 
 # As in the names of perftest's programs.
 Operation = Literal["write", "send", "read", "atomic"]
+Application = Literal["allreduce", "nvme"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Load:
     counted: int = 0
     neighbour: Neighbour | None = None
     operation: Operation = "write"
+    # Makes the load in place of perftest.
+    application: Application | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,5 +102,7 @@ class Case:
     after: str = ""
     # A path to cut once data flows, and to repair after the window while data still flows.
     dead_path: int = 0
+    # Cuts, for the window, the path that the peer has used most.
+    cut_busiest: bool = False
     seconds: float = 4
     warm_up: float = 1

@@ -13,7 +13,8 @@ CHOICES = sorted({*PEERS, *(peer.family for peer in PEERS.values())} - {BASELINE
 
 def _entry(options: argparse.Namespace, case: Case, peer: Peer) -> Record:
     rounds = options.rounds if peer.family == "mrc" else options.peer_rounds or options.rounds
-    extra = "" if peer.family == "tcp" or case.load.neighbour else options.perftest_options
+    runs_perftest = not (peer.family == "tcp" or case.load.neighbour or case.load.application)
+    extra = options.perftest_options if runs_perftest else ""
     settings = [f"{each} {extra}".strip() for each in case.settings[peer.name]]
     return {"rounds": rounds, "settings": settings}
 
@@ -52,6 +53,10 @@ def families(plan: list[Record]) -> set[str]:
 
 def has_neighbours(plan: list[Record]) -> bool:
     return any(cases.CASES[step["case"]].load.neighbour for step in plan)
+
+
+def has_allreduce(plan: list[Record]) -> bool:
+    return any(cases.CASES[step["case"]].load.application == "allreduce" for step in plan)
 
 
 def time_limit(plan: list[Record]) -> int:

@@ -48,6 +48,10 @@ class Process:
     def field(self, file: str, name: str) -> str:
         return self.proc(file).partition(f"{name}:")[2].split()[0]
 
+    def children(self) -> list[int]:
+        tasks = os.listdir(f"/proc/{self.pid}/task")
+        return [int(pid) for task in tasks for pid in self.proc(f"task/{task}/children").split()]
+
     def send(self, number: int) -> None:
         self._child.send_signal(number)
 

@@ -7,8 +7,10 @@ import os
 from collections.abc import Callable, Iterator
 
 from . import Record, SampleError, fabric, machine, recovery
+from .applications import AllReduce, NvmeReads
 from .fairness import Fairness
 from .flow import Flow, Order
+from .meter import busiest_path, path_meter
 from .model import Case
 from .perftest import Perftest
 from .process import Process, keep_running
@@ -40,6 +42,8 @@ class Sample:
             kind = Sockperf if order.load.ping_pong else Iperf
         elif order.load.neighbour:
             kind = Fairness
+        elif order.load.application:
+            kind = AllReduce if order.load.application == "allreduce" else NvmeReads
         self._flows = [kind(order, sender) for sender in range(order.load.senders)]
         self._unprepared: SampleError | None = None
 
@@ -60,6 +64,8 @@ class Sample:
             raise self._unprepared
         case, peer = self.case, self.order.peer
         figures: Record = {}
+        if case.load.application == "nvme":
+            fabric.offer_to_rdma_cm(peer.family)
         with contextlib.ExitStack() as stack:
             if count_paths or (peer.family == "mrc" and case.ceiling):
                 stack.enter_context(_counting_paths(figures))
@@ -97,9 +103,12 @@ class Sample:
             for process in processes:
                 os.setpriority(os.PRIO_PROCESS, process.pid, 19)
         fabric.run(self.case.midway)
-        figures = (
-            self._measure_outage(processes) if self.case.dead_path else self._measure(processes)
-        )
+        if self.case.dead_path:
+            figures = self._measure_outage(processes)
+        elif self.case.cut_busiest:
+            figures = self._measure_without_busiest(processes)
+        else:
+            figures = self._measure(processes)
         for flow in self._flows:
             flow.stop()
         return figures
@@ -114,6 +123,17 @@ class Sample:
         for flow in self._flows:
             flow.close_window()
         return used
+
+    def _measure_without_busiest(self, processes: list[Process]) -> Record:
+        with path_meter() as read:
+            before = read()
+            keep_running(processes, self.case.warm_up)
+            path = busiest_path(before, read())
+        fabric.run(f"cut {path}")
+        try:
+            return self._measure(processes)
+        finally:
+            fabric.run(f"repair {path}")
 
     def _measure_outage(self, processes: list[Process]) -> Record:
         path = self.case.dead_path

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # Copyright The Soft-MRC authors
-"""Compares rxe and MRC on four equal-cost paths: clean, with loss, and with one cut."""
+"""Compares rxe and MRC on four equal-cost paths: perftest and MPI, clean, with loss and a cut."""
 
 import argparse
 import contextlib
@@ -13,6 +13,7 @@ from ..bench.cases import CASES
 from ..bench.flow import Order
 from ..bench.model import PEERS, Case, Peer
 from ..bench.sample import Sample
+from ..programs import build
 from . import outage, page
 
 _SECONDS = 4
@@ -27,15 +28,17 @@ _PICTURE = """
 """
 _SETTING = (
     "ib_write_bw, one QP, 64 KiB writes, on four paths of 25 Mbit/s and 1 ms.\n"
+    "Then Open MPI over UCX, summing 1 MiB between the two hosts.\n"
     "Linux {kernel}, {cpus} CPUs, {setting}.\n"
 )
-_HEADINGS = ("fabric", "transport", "Mb/s", "of ceiling", "% per path", "lost", "resent", "bytes")
+_HEADINGS = ("case", "transport", "Mb/s", "of ceiling", "% per path", "lost", "resent", "bytes")
 _PAGE = BUILD / "demo.html"
 
 # rxe resends everything after a loss, so under loss it does best with little in flight.
 _TURNS = {
     "spray4": [("rxe-1", "-t 16"), ("mrc", "-t 16")],
     "loss": [("rxe-1", "-t 16"), ("rxe-1", "-t 2 -u 14"), ("mrc", "-t 16")],
+    "allreduce-spray4": [("rxe-1", ""), ("mrc", "")],
 }
 # rxe goes first, to show which path it is on. With its usual timeout it would not outlast the cut.
 _OUTAGE_TURNS = [("rxe-1", "-t 16 -u 18"), ("mrc", "-t 16")]
@@ -44,7 +47,7 @@ Row = tuple[object, ...]
 
 
 def _print_row(*cells: object) -> Row:
-    print("{:<17} {:<15} {:>5} {:>10}  {:<15} {:>5} {:>6}  {}".format(*cells), flush=True)
+    print("{:<22} {:<15} {:>5} {:>10}  {:<15} {:>5} {:>6}  {}".format(*cells), flush=True)
     return cells
 
 
@@ -61,10 +64,12 @@ def _show_turn(case: Case, peer: Peer, settings: str) -> Row:
     with contextlib.closing(Sample(case, Order(peer, settings, case.load, _SECONDS, 1))) as sample:
         sample.prepare()
         result = sample.take(count_paths=True)
-    _check_bytes(peer.family)
+    # An application has checked its own.
+    if not case.load.application:
+        _check_bytes(peer.family)
     carried = [path["bytes"] for path in result["paths"]]
     return _print_row(
-        *(case.title, f"{peer.title} {settings}", f"{result['mbit']:.1f}"),
+        *(case.title, f"{peer.title} {settings}".strip(), f"{result['mbit']:.1f}"),
         f"{100 * result['mbit'] / case.ceiling:.0f} %",
         " ".join(f"{100 * part / sum(carried):3.0f}" for part in carried),
         sum(path["dropped"] for path in result["paths"]),
@@ -110,6 +115,7 @@ def main() -> int:
     families = [options.only] if options.only else ["mrc", "rxe"]
     try:
         if not options.launched:
+            build.ensure("allreduce-openmpi")
             command = launch.command(options, "softmrc.demo", _TIMEOUT, "mrc" in families)
             os.execvp(command[0], [*command, "--launched", *sys.argv[1:]])
         _show(families)
