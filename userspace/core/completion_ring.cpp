@@ -6,6 +6,13 @@
 #include <utility>
 
 namespace mrc {
+namespace {
+
+// Ethernet has no service level. UCX expects Mellanox's code for the IP version in its place, and
+// without this one it drops every datagram that came over IPv4.
+constexpr uint8_t kLevelOfIpv4 = 2;
+
+}  // namespace
 
 CompletionRing::CompletionRing(Ring ring) noexcept
     : ring_(std::move(ring)), next_(ring_.user_index()) {}
@@ -29,6 +36,7 @@ int CompletionRing::take(ibv_wc& completion) noexcept {
         .qp_num = cqe.qp_num,
         .src_qp = cqe.src_qp,
         .wc_flags = cqe.wc_flags,
+        .sl = cqe.over_ipv4 ? kLevelOfIpv4 : uint8_t{0},
     };
     completion.imm_data = cqe.imm_data;
     ring_.set_user_index(++next_);

@@ -195,7 +195,8 @@ struct mrc_cqe {
 	__u8 opcode;
 	__u16 wc_flags;		/* enum mrc_cqe_flags */
 	__u16 vlan_id;		/* of the address that a datagram came to, or 0 */
-	__u16 reserved;
+	__u8 over_ipv4;		/* whether a datagram came that way */
+	__u8 reserved;
 };
 
 /* UHW_OUT of CQ_CREATE. */

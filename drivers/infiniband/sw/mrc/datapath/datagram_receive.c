@@ -41,6 +41,7 @@ static bool mrc_datagram_complete(struct mrc_qp *qp, const struct mrc_rx *rx, u1
 		.src_qp = packet->datagram.source_qpn,
 		.wc_flags = MRC_CQE_GRH,
 		.vlan_id = vlan_id,
+		.over_ipv4 = rx->frame.framing == MRC_FRAME_IPV4,
 	};
 	enum mrc_fault fault;
 
