@@ -8,6 +8,7 @@ import pytest
 from job import Job, listens_on_cm, ports
 from lab import MIB, count
 
+from softmrc.bench import fabric
 from softmrc.programs import IPV4, mpi
 
 pytestmark = pytest.mark.mrc_only
@@ -31,8 +32,11 @@ def output_of_job(*command):
         return job.finish()
 
 
-def test_default_mpich():
-    output = output_of_job(*mpi.MPICH, "-n", "2", *mpi.allreduce("mpich", MIB, _ROUNDS))
+def test_default_mpich(families):
+    # UCX would choose IPv4, over which it hangs on rxe whether or not we are there.
+    gid = [f"UCX_IB_GID_INDEX={fabric.gid_index('rxe_a')}"] if "rxe" in families else []
+    ranks = ["-n", "2", *mpi.allreduce("mpich", MIB, _ROUNDS)]
+    output = output_of_job("env", *gid, *mpi.MPICH, *ranks)
     assert output.count("correct at") == _ROUNDS
 
 

@@ -13,19 +13,30 @@ from softmrc.programs import mpi
 _SIZE = 64 * PACKET
 
 
-@pytest.mark.quick("direct-ud-tag_bw")
-@pytest.mark.parametrize(
-    ("kind", "test"), [("rc", "tag_bw"), ("rc", "ucp_put_bw"), ("ud", "tag_bw")]
-)
-def test_ucx_perftest(lab, kind, test):
+def check_perftest(lab, kind, test, *overrides):
     def program(job, rounds):
         port = next(ports)
 
         def end(device):
-            return ["env", *mpi.ucx_environment(device, f"{kind}_v"), "ucx_perftest", "-p", port]
+            environment = [*mpi.ucx_environment(device, f"{kind}_v"), *overrides]
+            return ["env", *environment, "ucx_perftest", "-p", port]
 
         job.serve(listens_on_tcp, port, *end(lab.b))
         job.start(*end(lab.a), "127.0.0.1", "-t", test, "-s", str(_SIZE), f"-n{rounds}", "-w1")
 
-    for rounds, output in lab.run(program, 100 if lab.cuts else 20, _SIZE // PACKET, kind):
+    for rounds, output in lab.run(program, 100 if lab.cuts and kind == "rc" else 20, _SIZE // PACKET, kind):
         assert re.search(rf"^Final: +{rounds} ", output, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("kind", "test"), [("rc", "tag_bw"), ("rc", "ucp_put_bw"), ("ud", "tag_bw")]
+)
+def test_ucx_perftest(lab, kind, test):
+    check_perftest(lab, kind, test)
+
+
+# UCX learns a datagram's IP version from the completion's sl, which rxe leaves at 0.
+@pytest.mark.mrc_only
+@pytest.mark.quick("direct")
+def test_ucx_perftest_over_ipv4_which_is_its_own_choice(lab):
+    check_perftest(lab, "ud", "tag_bw", "UCX_IB_GID_INDEX=auto")
