@@ -81,10 +81,6 @@ class Job(contextlib.ExitStack):
     def output(self):
         return "".join(self._read(log) for _, log in self._processes)
 
-    def terminate(self):
-        for process, _ in self._processes:
-            process.terminate()
-
     def wait(self):
         """Returns whether every process has succeeded."""
         wait_until("the program ends", lambda: not self.is_running())

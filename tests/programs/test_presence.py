@@ -5,7 +5,8 @@
 import re
 
 import pytest
-from job import Job, listens_on_cm, ports
+import rping
+from job import Job
 from lab import MIB, count
 
 from softmrc.bench import fabric
@@ -56,12 +57,9 @@ def test_ucx_opens_both_transports_on_every_device(families):
 @pytest.mark.quick("rxe_then_mrc")
 def test_rdma_cm_takes_the_device_that_was_added_first(families):
     before = [count(family, "rc") for family in families]
-    port = next(ports)
-    rping = ["rping", "-a", IPV4["b"], "-p", port, "-C", str(_ROUNDS), "-V"]
     with Job() as job:
-        job.serve(listens_on_cm, port, *rping, "-s")
-        job.start(*rping, "-c")
-        job.finish()
+        rping.start(job, IPV4["b"], _ROUNDS, 64)
+        assert rping.correct_rounds(job.finish()) == _ROUNDS
     first, *others = (
         count(family, "rc") - old for family, old in zip(families, before, strict=True)
     )

@@ -5,6 +5,7 @@
 import re
 
 import pytest
+import rping
 from job import listens_on_cm, listens_on_tcp, ports
 from lab import PACKET
 
@@ -18,28 +19,12 @@ def test_rping(lab, addresses):
     size = 8 * PACKET
 
     def program(job, rounds):
-        port = next(ports)
-        # With -V the client fails unless it gets back what it sent.
-        rping = [
-            "rping",
-            "-a",
-            addresses["b"],
-            "-p",
-            port,
-            "-C",
-            str(rounds),
-            "-S",
-            str(size),
-            "-V",
-        ]
-        job.serve(listens_on_cm, port, *rping, "-s")
-        job.start(*rping, "-c")
+        rping.start(job, addresses["b"], rounds, size)
 
-    for _, output in lab.run(program, 120, 2 * size // PACKET):
-        assert "mismatch" not in output
+    for rounds, output in lab.run(program, 120, 2 * size // PACKET):
+        assert rping.correct_rounds(output) == rounds
 
 
-@pytest.mark.quick("direct-write")
 @pytest.mark.parametrize("operation", ["write", "send", "read"])
 def test_perftest_with_rdma_cm(lab, operation):
     size = 16 * PACKET

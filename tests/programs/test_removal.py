@@ -57,7 +57,5 @@ def test_removal_under_an_mpi_job(remove_under):
     with Job() as job:
         job.start(*mpi.open_mpi_over_ucx("mrc", MIB, 100_000))
         remove_under(job)
-        # UCX only logs the loss of its device, and may poll on. So we end the job as a user would.
-        job.terminate()
         assert not job.wait()
         assert "a sum is wrong" not in job.output()

@@ -24,7 +24,9 @@ def check_perftest(lab, kind, test, *overrides):
         job.serve(listens_on_tcp, port, *end(lab.b))
         job.start(*end(lab.a), "127.0.0.1", "-t", test, "-s", str(_SIZE), f"-n{rounds}", "-w1")
 
-    for rounds, output in lab.run(program, 100 if lab.cuts and kind == "rc" else 20, _SIZE // PACKET, kind):
+    # Only RC on spray4 is so quick that a short run would end before the cut.
+    length = 100 if lab.cuts and kind == "rc" else 20
+    for rounds, output in lab.run(program, length, _SIZE // PACKET, kind):
         assert re.search(rf"^Final: +{rounds} ", output, re.MULTILINE)
 
 

@@ -58,12 +58,14 @@ def test_rdma_cm_connects_over_both_ip_versions_with_no_further_route(name):
     fabric("attach rxe")
     run("modprobe", "rdma_ucm")
     for address in (B4, B):
-        rping = ["timeout", str(3 * PATIENCE), "rping", "-a", address, "-C3", "-S4096", "-V"]
+        rping = ["timeout", str(3 * PATIENCE), "stdbuf", "-oL", "rping", "-a", address]
+        rping += ["-C3", "-S4096", "-V"]
         with subprocess.Popen([*rping, "-s"]) as server:
             while "LISTEN" not in run("rdma", "resource", "show", "cm_id"):
                 assert server.poll() is None
                 time.sleep(0.05)
-            run(*rping, "-c")
-        assert server.returncode == 0
+            client = subprocess.run([*rping, "-c", "-v"], stdout=subprocess.PIPE, text=True)
+        # Its status is of no use: it ends by closing a channel that another thread still reads.
+        assert client.stdout.count("ping data: rdma-ping-") == 3
     # Each round has a Read and a Write.
     assert sum(stats()["bytes"]) > 6 * 4096 and sum(stats("reverse")["bytes"]) > 6 * 4096
