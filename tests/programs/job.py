@@ -20,10 +20,10 @@ PATIENCE = 30 * TIME_SCALE
 ports = map(str, itertools.count(20000))
 
 
-def wait_until(what, condition):
-    deadline = time.monotonic() + PATIENCE
+def wait_until(what, condition, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline, f"waited {PATIENCE} s until {what}"
+        assert time.monotonic() < deadline, f"waited {seconds} s until {what}"
         time.sleep(0.05)
 
 
