@@ -4,12 +4,14 @@
 // goes, and kmemleak checks the rest when the guest ends.
 
 #include <algorithm>
+#include <set>
 
 #include "allocation/injection.h"
 #include "core/completion_queue.h"
 #include "core/error.h"
 #include "core/queue_pair.h"
 #include "core/shared_receive_queue.h"
+#include "support/datagram_qp.h"
 #include "support/memory.h"
 
 namespace selftest {
@@ -34,7 +36,7 @@ void fail_each_in_creating(const char* name,
                               return refusal(made.get());
                           },
                           [&] { made.reset(); }, [] { return std::to_string(pinned_kib()); },
-                          std::is_same_v<Handle, Context>});
+                          std::is_same_v<Handle, Context> || std::is_same_v<Handle, Ah>});
 }
 
 TEST_F(Verbs, that_create_leave_nothing) {
@@ -61,8 +63,17 @@ TEST_F(Verbs, that_create_leave_nothing) {
         return ibv_create_qp(port.pd.get(), &attr);
     });
 
-    using SrqHandle =
-        std::unique_ptr<ibv_srq, decltype([](ibv_srq* srq) { ibv_destroy_srq(srq); })>;
+    fail_each_in_creating<Qp>("UD QP", [&] {
+        ibv_qp_init_attr attr{.send_cq = cq.get(),
+                              .recv_cq = cq.get(),
+                              .cap = {.max_send_wr = 256, .max_recv_wr = 16, .max_recv_sge = 2},
+                              .qp_type = IBV_QPT_UD};
+        return ibv_create_qp(port.pd.get(), &attr);
+    });
+    ibv_ah_attr address = address_from(port, Port("mrc_b").source.gid);
+    fail_each_in_creating<Ah>("AH", [&] { return ibv_create_ah(port.pd.get(), &address); });
+    fail_each_in_creating<Mw>("MW", [&] { return ibv_alloc_mw(port.pd.get(), IBV_MW_TYPE_2); });
+
     const auto create_srq = [&] {
         ibv_srq_init_attr attr{.attr = {.max_wr = 1024, .max_sge = 4}};
         return ibv_create_srq(port.pd.get(), &attr);
@@ -129,6 +140,21 @@ TEST_F(Verbs, that_modify_do_all_or_nothing) {
     }
 }
 
+TEST_F(Verbs, that_modify_a_ud_qp_do_all_or_nothing) {
+    const DatagramQp side({"mrc_a"});
+    const std::vector<Transition> steps = datagram_steps();
+    for (const Transition& step : steps) {
+        const auto return_to_start = [&] {
+            side.modify(to_state(IBV_QPS_RESET));
+            std::for_each(steps.data(), &step, [&](const Transition& one) { side.modify(one); });
+        };
+        return_to_start();
+        fail_each_allocation({"modify UD",
+                              [&] { return mrc::errno_of([&] { side.modify(step); }); },
+                              return_to_start, [&] { return std::to_string(side.state()); }});
+    }
+}
+
 TEST_F(Verbs, that_query_work_again) {
     const Connection connection;
     const Side& a = connection.a;
@@ -181,6 +207,11 @@ TEST_F(Verbs, that_destroy_can_be_repeated) {
     Mr mr(new_region());
     fail_each_allocation({"deregister", [&] { return ibv_dereg_mr(mr.get()) ?: !mr.release(); },
                           [&] { mr.reset(new_region()); }});
+
+    Mw window(ibv_alloc_mw(pd.get(), IBV_MW_TYPE_1));
+    fail_each_allocation({"free MW",
+                          [&] { return ibv_dealloc_mw(window.get()) ?: !window.release(); },
+                          [&] { window.reset(ibv_alloc_mw(pd.get(), IBV_MW_TYPE_1)); }});
 }
 
 // These are made with softirqs off, and most of them in no process.
@@ -195,6 +226,34 @@ TEST_F(Verbs, writes_arrive_while_a_tenth_of_atomic_allocations_fail) {
 
     EXPECT_TRUE(connection.intact());
     EXPECT_GE(connection.a.counters["tx_no_memory"], 1U);
+}
+
+// One that finds no memory to be kept in is lost, and counted.
+TEST_F(Verbs, datagrams_arrive_or_are_counted_while_a_tenth_of_atomic_allocations_fail) {
+    constexpr uint32_t kCount = 200;
+    constexpr DatagramOptions kOptions{.slots = kCount, .slot_bytes = 256};
+    DatagramQp sender({"mrc_a"}, kOptions);
+    DatagramQp receiver({"mrc_b"}, kOptions);
+    sender.aim_at(receiver);
+    receiver.post_receives(kCount);
+    prepare_injection();
+    set_injection("failslab/ignore-gfp-wait", "Y");
+    set_injection("failslab/times", "-1");
+    set_injection("failslab/probability", "10");
+    for (uint32_t number = 0; number < kCount; number++) {
+        EXPECT_NO_THROW(sender.send({200, number, number}));
+    }
+    set_injection("failslab/probability", "0");
+
+    const uint64_t kept = sender.extension["ext_tx_datagrams"];
+    EXPECT_GE(sender.counters["tx_no_memory"], std::max<uint64_t>(kCount - kept, 1));
+    std::set<uint32_t> numbers;
+    for (uint64_t index = 0; index < kept; index++) {
+        const ibv_wc received = receiver.await_receive();
+        const uint32_t number = be32toh(received.imm_data);
+        ASSERT_TRUE(number < kCount && numbers.insert(number).second) << number;
+        EXPECT_TRUE(receiver.holds(received, sender, {200, number}));
+    }
 }
 
 // Both ends of a response stream are made on first use, so each round has a new connection.

@@ -6,8 +6,10 @@
 
 #include <array>
 #include <iostream>
+#include <set>
 
 #include "paths/fixture.h"
+#include "support/datagram_qp.h"
 #include "support/memory.h"
 #include "support/seeds.h"
 
@@ -22,18 +24,39 @@ struct Ledger {
     // Odd while a device is missing. Only that excuses an error.
     std::atomic<uint64_t> outages;
     std::atomic<uint64_t> checked_buffers;
+    std::atomic<uint64_t> checked_datagrams;
     std::atomic<uint64_t> faults;
 };
 
-void write_and_check(Connection& connection, Dice& dice, Ledger& ledger) {
+void bind_to_all(const Side& side, ibv_mw* window) {
+    const Buffer& buffer = side.buffer;
+    window->rkey = ibv_inc_rkey(window->rkey);
+    ibv_send_wr request{.opcode = IBV_WR_BIND_MW, .send_flags = IBV_SEND_SIGNALED};
+    request.bind_mw = {
+        window, window->rkey, {buffer.mr.get(), buffer.address(), kBytes, IBV_ACCESS_REMOTE_WRITE}};
+    ibv_send_wr* refused = nullptr;
+    check(ibv_post_send(side.qp(), &request, &refused), "cannot bind the window");
+    await_in_turn(side.endpoint.send_cq.get(), 0, IBV_WC_SUCCESS);
+}
+
+// The first part goes through the window, which must be closed before it can be bound again.
+void write_and_check(Connection& connection, ibv_mw* window, Dice& dice, Ledger& ledger) {
+    bind_to_all(connection.b, window);
     fill_pattern(connection.a.buffer.bytes, dice.any());
-    connection.b.post_receives(1);
+    connection.b.post_receives(2);
     const size_t split = dice.below(kBytes);
-    connection.post({.length = split});
+    connection.expect(0, 0, split);
+    connection.post_edited({.length = split},
+                           [&](ibv_send_wr& request) { request.wr.rdma.rkey = window->rkey; });
     connection.post({.offset = split, .length = kBytes - split, .immediate = 1});
+    connection.post_edited({}, [&](ibv_send_wr& request) {
+        request.opcode = IBV_WR_SEND_WITH_INV;
+        request.invalidate_rkey = window->rkey;
+    });
     // The immediate alone must vouch for the data.
     connection.b.await_receive();
     const bool whole = std::ranges::equal(connection.a.buffer.bytes, connection.b.buffer.bytes);
+    connection.b.await_receive();
     connection.complete();
     if (!whole || !connection.intact()) {
         std::cout << "# wrong bytes" << std::endl;
@@ -42,14 +65,56 @@ void write_and_check(Connection& connection, Dice& dice, Ledger& ledger) {
     ledger.checked_buffers++;
 }
 
+// On these links a datagram may be lost for good, but none may be wrong or come twice.
+class DatagramStream {
+public:
+    DatagramStream(const Place& from, const Place& to)
+        : sender_(from, kOptions), receiver_(to, kOptions) {
+        sender_.aim_at(receiver_);
+        receiver_.post_receives(kOptions.slots);
+    }
+
+    void send_and_check(Ledger& ledger) {
+        sender_.send(numbered(sent_++));
+        while (const auto received = poll_completion(receiver_.recv_cq.get())) {
+            check(received->status == IBV_WC_SUCCESS ? 0 : EIO, "a datagram's receive failed");
+            const uint32_t number = be32toh(received->imm_data);
+            if (number >= sent_ || !seen_.insert(number).second ||
+                !receiver_.holds(*received, sender_, numbered(number))) {
+                std::cout << "# wrong datagram" << std::endl;
+                ledger.faults++;
+            }
+            ledger.checked_datagrams++;
+        }
+    }
+
+private:
+    static constexpr DatagramOptions kOptions{.slots = 64, .slot_bytes = kKiB};
+
+    static Datagram numbered(uint32_t number) { return {500, number, number}; }
+
+    DatagramQp sender_;
+    DatagramQp receiver_;
+    uint32_t sent_ = 0;
+    std::set<uint32_t> seen_;
+};
+
 [[noreturn]] void run_application(uint64_t seed, Ledger& ledger) {
     for (Dice dice(seed);;) {
         const uint64_t outages = ledger.outages;
         try {
             const size_t from = dice.below(2);
-            Connection connection({{kDevices[from]}, {kDevices[1 - from]}, kBytes});
+            const Plan plan{.a = {kDevices[from]},
+                            .b = {kDevices[1 - from]},
+                            .bytes = kBytes,
+                            .access = Buffer::kWritable | IBV_ACCESS_MW_BIND};
+            Connection connection(plan);
+            const Mw window(check(ibv_alloc_mw(connection.b.port.pd.get(), IBV_MW_TYPE_2),
+                                  "cannot allocate a window"));
+            DatagramStream datagrams(plan.a, plan.b);
             for (uint64_t left = 1 + dice.below(40); left > 0; left--) {
-                write_and_check(connection, dice, ledger);
+                datagrams.send_and_check(ledger);
+                write_and_check(connection, window.get(), dice, ledger);
                 // Or the commands that disturb it would hardly get a CPU.
                 std::this_thread::sleep_for(scaled(dice.below(10) * 1ms));
             }
@@ -161,6 +226,7 @@ TEST_F(Soak, loses_no_byte_and_leaves_nothing) {
         await_progress();
         EXPECT_EQ(ledger.faults, 0U);
     });
+    await("a datagram", [&] { return ledger.checked_datagrams > 0; });
 
     for (std::optional<Child>& application : applications) {
         application.reset();
@@ -168,7 +234,8 @@ TEST_F(Soak, loses_no_byte_and_leaves_nothing) {
     for (const char* device : kDevices) {
         await_no_objects(device);
     }
-    std::cout << "# " << ledger.checked_buffers * kBytes / kMiB << " MiB checked" << std::endl;
+    std::cout << "# " << ledger.checked_buffers * kBytes / kMiB << " MiB and "
+              << ledger.checked_datagrams << " datagrams checked" << std::endl;
 }
 
 }  // namespace

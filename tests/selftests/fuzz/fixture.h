@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "control/client.h"
+#include "support/datagram_qp.h"
 #include "support/fixture.h"
 #include "support/memory.h"
 #include "support/seeds.h"
@@ -14,6 +15,7 @@ namespace selftest {
 inline constexpr int kRemoteRights =
     IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
 inline constexpr int kAllRights = IBV_ACCESS_LOCAL_WRITE | kRemoteRights;
+inline constexpr int kBindable = kAllRights | IBV_ACCESS_MW_BIND;
 
 inline bool is_atomic(ibv_wr_opcode opcode) {
     return opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;

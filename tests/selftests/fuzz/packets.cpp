@@ -29,7 +29,8 @@ using Bytes = std::vector<uint8_t>;
 constexpr uint16_t kUdpPort = 4971;
 constexpr uint32_t kPathMtu = 256;
 constexpr int kPacketsPerSeed = 400;
-constexpr uint32_t kNobody = 1;
+constexpr uint32_t kNobody = 0xabcdef;
+constexpr size_t kWindowBytes = 4 * size_t{kPathMtu};
 // Where the forger asks B to begin its responses.
 constexpr uint32_t kResponsePsn = MRC_PSN_MASK - 8;
 
@@ -104,11 +105,49 @@ private:
     int tap_ = socket(AF_PACKET, SOCK_DGRAM, htons(ETH_P_ALL));
 };
 
+// A window of B's over the middle third of a region that is closed by its own key.
+struct Windowed {
+    explicit Windowed(const Port& port)
+        : region(port, 3 * kWindowBytes, 0, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND),
+          window(check(ibv_alloc_mw(port.pd.get(), IBV_MW_TYPE_2), "cannot allocate a window")) {}
+
+    void bind_anew(ibv_qp* qp) const {
+        ibv_send_wr bind{.opcode = IBV_WR_BIND_MW};
+        bind.bind_mw = {
+            window.get(),
+            window->rkey,
+            {region.mr.get(), region.address(kWindowBytes), kWindowBytes, kRemoteRights}};
+        ibv_send_wr invalidation{
+            .next = &bind, .opcode = IBV_WR_LOCAL_INV, .invalidate_rkey = window->rkey};
+        ibv_send_wr* refused = nullptr;
+        check(ibv_post_send(qp, &invalidation, &refused), "cannot bind the window");
+    }
+
+    bool is_blank_outside() const {
+        const auto is_blank = [](uint8_t byte) { return byte == Buffer::kBlank; };
+        return std::ranges::all_of(region.bytes.first(kWindowBytes), is_blank) &&
+               std::ranges::all_of(region.bytes.last(kWindowBytes), is_blank);
+    }
+
+    const Buffer region;
+    const Mw window;
+};
+
+// An address on the same subnet, where no device is to acknowledge a datagram.
+ibv_gid silent_neighbour(const Port& port) {
+    ibv_gid gid = port.source.gid;
+    gid.raw[sizeof(gid) - 1] = 99;
+    return gid;
+}
+
 class Forger {
 public:
-    Forger(Dice& dice, Connection& connection, std::vector<RemoteAddress> forbidden)
+    Forger(Dice& dice, Connection& connection, const Windowed& windowed,
+           const DatagramQp& datagrams, std::vector<RemoteAddress> forbidden)
         : dice_(dice),
           connection_(connection),
+          windowed_(windowed),
+          datagrams_(datagrams),
           forbidden_(std::move(forbidden)),
           wire_(connection.a.port.source.gid),
           wildness_(dice.pick<uint64_t>({8, 64, 1024})) {}
@@ -121,14 +160,21 @@ public:
             if (packet->dest_qpn == kNobody &&
                 mrc_opcode_has(packet->opcode, MRC_OPCODE_ANSWERED)) {
                 awaited_ = *packet;
+            } else if (packet->dest_qpn == kNobody && packet->opcode == MRC_OP_DATAGRAM) {
+                unacknowledged_ = *packet;
             }
         }
     }
 
     void send_one() {
-        const mrc_packet packet = dice_.one_in(2)   ? request()
-                                  : dice_.one_in(4) ? response()
-                                                    : reply();
+        send_forged(dice_.one_in(2) ? request() : dice_.one_in(4) ? response() : reply());
+        if (dice_.one_in(4)) {
+            send_forged(dice_.one_in(4) ? datagram_ack() : datagram());
+        }
+    }
+
+private:
+    void send_forged(const mrc_packet& packet) {
         mrc_frame frame = frame_around(packet);
         Bytes bytes = encode(frame, packet);
         if (dice_.one_in(32)) {
@@ -144,7 +190,6 @@ public:
         }
     }
 
-private:
     template <typename Number>
     Number near(Number usual) {
         return dice_.mostly(usual, wildness_);
@@ -184,6 +229,11 @@ private:
             target.address += dice_.below(2 * size_t{kPathMtu}) - kPathMtu;
         } else if (dice_.one_in(wildness_)) {
             target = forbidden_[dice_.below(forbidden_.size())];
+        } else if (dice_.one_in(16)) {
+            const size_t offset =
+                dice_.pick({kWindowBytes, 2 * kWindowBytes - packet.payload_length});
+            target = {windowed_.region.address(offset) + dice_.below(3) - 1,
+                      windowed_.window->rkey};
         }
         const uint32_t before = opcode >= MRC_OP_WRITE_ONLY ? 0 : kPathMtu * (1 + dice_.below(4));
         packet.data = {.va = near(target.address),
@@ -211,12 +261,55 @@ private:
     mrc_packet send() {
         const uint32_t length = dice_.below((dice_.one_in(8) ? 3 : 1) * kPathMtu + 1);
         const uint32_t index = dice_.below(last_index(length) + 1);
-        const uint8_t opcode = mrc_opcode_for(dice_.pick({MRC_SEND, MRC_SEND_IMM}), index == 0,
-                                              index == last_index(length));
+        const uint8_t opcode =
+            mrc_opcode_for(dice_.pick({MRC_SEND, MRC_SEND_IMM, MRC_SEND_INV, MRC_SEND_INV}),
+                           index == 0, index == last_index(length));
         mrc_packet packet = blank(opcode, connection_.b.qp()->qp_num,
                                   expected_psn_ + index + dice_.below(dice_.pick({2, 8})));
         cut(packet, length, index);
+        packet.data.rkey = dice_.one_in(wildness_) ? forbidden_[dice_.below(forbidden_.size())].rkey
+                                                   : near(windowed_.window->rkey);
         return packet;
+    }
+
+    // Few senders and PSNs, so that some are repeats.
+    mrc_packet datagram() {
+        const bool managing = dice_.one_in(2);
+        const uint32_t qpn = dice_.one_in(16) ? connection_.b.qp()->qp_num : datagrams_.qp->qp_num;
+        mrc_packet packet =
+            blank(dice_.pick({MRC_OP_DATAGRAM, MRC_OP_DATAGRAM_IMM}), managing ? kGsiQpn : qpn,
+                  MRC_PSN_MASK - 8 + dice_.below(dice_.pick({16, 600})));
+        if (mrc_opcode_has(packet.opcode, MRC_OPCODE_PAYLOAD)) {
+            packet.payload_length =
+                managing && !dice_.one_in(8) ? kMadBytes : dice_.below(2 * size_t{kPathMtu});
+        }
+        packet.datagram = {.qkey = dice_.mostly(managing ? kGsiQkey : kQkey),
+                           .source_qpn = near(kNobody),
+                           .session = dice_.mostly<u32>(datagrams_.qp->qp_num),
+                           .draw = static_cast<u8>(dice_.any())};
+        return packet;
+    }
+
+    mrc_packet datagram_ack() {
+        mrc_packet packet =
+            blank(MRC_OP_DATAGRAM_ACK, dice_.one_in(8) ? kGsiQpn : datagrams_.qp->qp_num,
+                  unacknowledged_.psn + 1 - dice_.below(4));
+        packet.datagram = {.source_qpn = near(kNobody),
+                           .session = near(unacknowledged_.datagram.session)};
+        return packet;
+    }
+
+    // Most have the header of a message of the connection manager's.
+    void fill_mad(std::span<uint8_t> mad) {
+        constexpr size_t kAttribute = 16;
+        constexpr std::array<uint8_t, 4> kVersionsClassAndMethod{1, 7, 2, 3};
+        dice_.fill(mad);
+        std::ranges::copy(kVersionsClassAndMethod, mad.begin());
+        mad[kAttribute] = 0;
+        mad[kAttribute + 1] = 0x10 + dice_.below(12);
+        if (dice_.one_in(4)) {
+            dice_.damage(mad.first(kVersionsClassAndMethod.size()));
+        }
     }
 
     mrc_packet read_or_atomic() {
@@ -261,8 +354,8 @@ private:
     }
 
     mrc_packet request() {
-        if (dice_.one_in(4)) {
-            return dice_.one_in(2) ? send() : read_or_atomic();
+        if (dice_.one_in(3)) {
+            return dice_.below(5) < 3 ? send() : read_or_atomic();
         }
         if (!dice_.one_in(4)) {
             return write();
@@ -336,6 +429,9 @@ private:
         for (u8* address : {frame.ip.source, frame.ip.destination, frame.segment}) {
             std::memcpy(address, connection_.a.port.source.gid.raw, sizeof(ibv_gid));
         }
+        if (packet.opcode == MRC_OP_DATAGRAM_ACK) {
+            std::ranges::copy(silent_neighbour(connection_.a.port).raw, frame.ip.source);
+        }
         frame.ip.traffic_class = (dice_.one_in(8) ? kTrimmed : 0) | dice_.below(4);
         frame.ip.hop_limit = 64;
         frame.outer = frame.ip;
@@ -348,6 +444,9 @@ private:
         mrc_frame_build(&frame, bytes.data());
         const size_t bth = frame.udp_offset + MRC_UDP_SIZE;
         mrc_wire_build(&packet, &bytes[bth]);
+        if (packet.dest_qpn == kGsiQpn) {
+            fill_mad({&bytes[bth + MRC_BTH_SIZE + MRC_DETH_SIZE], kMadBytes});
+        }
         if (dice_.one_in(wildness_)) {
             dice_.damage({&bytes[bth], MRC_MAX_HEADERS});
         }
@@ -367,6 +466,8 @@ private:
 
     Dice& dice_;
     Connection& connection_;
+    const Windowed& windowed_;
+    const DatagramQp& datagrams_;
     const std::vector<RemoteAddress> forbidden_;
     const Wire wire_;
     // A field is wrong once in so many times. With few faults a QP lives to see many packets.
@@ -374,10 +475,12 @@ private:
     uint32_t sent_psn_ = 0;
     uint32_t expected_psn_ = 0;
     mrc_packet awaited_{.opcode = MRC_OP_READ};
+    mrc_packet unacknowledged_{};
 };
 
 // Without a real peer, the sender hears only forged replies.
-void begin_life(Connection& connection, const Buffer& landing, Dice& dice) {
+void begin_life(Connection& connection, const Buffer& landing, const Windowed& windowed,
+                Dice& dice) {
     const PathOptions path{.mtu = IBV_MTU_256,
                            .first_psn = static_cast<uint32_t>(0xffffff - dice.below(400)),
                            .access = kRemoteRights};
@@ -388,6 +491,7 @@ void begin_life(Connection& connection, const Buffer& landing, Dice& dice) {
     }
     connection.a.endpoint.connect(b, path);
     connection.b.endpoint.connect(a, path);
+    windowed.bind_anew(connection.b.qp());
     const Buffer& target = connection.b.buffer;
     for (uint64_t left = dice.below(dice.pick({4, 64})); left > 0; left--) {
         // The second ends with the region, so that a byte too many shows in the guard.
@@ -419,8 +523,20 @@ void end_life(Connection& connection) {
     }
 }
 
+// No packet can make a UD QP fail, or one of its receives end in anything but its length.
+void serve(DatagramQp& datagrams) {
+    while (const auto received = poll_completion(datagrams.recv_cq.get())) {
+        EXPECT_TRUE(received->status == IBV_WC_SUCCESS || received->status == IBV_WC_LOC_LEN_ERR);
+        EXPECT_LE(received->byte_len, datagrams.options.slot_bytes);
+        datagrams.post_receives(1);
+    }
+    datagrams.send({.length = 10});
+}
+
 TEST_F(Fuzz, packets) {
+    run("modprobe ib_cm");
     add_device();
+    const ExtensionCounters extension((Port(device)));
     const Counters counters((Port(device)));
     beside_a_bystander(25, [&](Dice& dice) {
         Plan plan = plan_at(dice.one_in(4) ? kIpv4Address : kAddress);
@@ -432,16 +548,21 @@ TEST_F(Fuzz, packets) {
         const Buffer unwritable(connection.b.port, kKiB, 0, IBV_ACCESS_LOCAL_WRITE);
         const Buffer landing(connection.a.port, 2000, 0, IBV_ACCESS_LOCAL_WRITE);
         const Bytes source(connection.a.buffer.bytes.begin(), connection.a.buffer.bytes.end());
-        Forger forger(dice, connection,
+        const Windowed windowed(connection.b.port);
+        DatagramQp datagrams(plan.b, {.slots = 2, .slot_bytes = kGrhBytes + kPathMtu});
+        datagrams.aim_at(silent_neighbour(datagrams.port), kNobody);
+        datagrams.post_receives(datagrams.options.slots);
+        Forger forger(dice, connection, windowed, datagrams,
                       {unwritable.remote(), connection.a.buffer.remote(), bystander_target});
 
-        begin_life(connection, landing, dice);
+        begin_life(connection, landing, windowed, dice);
         for (int sent = 0; sent < kPacketsPerSeed; sent++) {
             if (sent % 16 == 0) {
                 if (connection.a.state() == IBV_QPS_ERR || connection.b.state() == IBV_QPS_ERR) {
                     end_life(connection);
-                    begin_life(connection, landing, dice);
+                    begin_life(connection, landing, windowed, dice);
                 }
+                serve(datagrams);
                 forger.look_at_the_qps();
             }
             forger.send_one();
@@ -450,16 +571,25 @@ TEST_F(Fuzz, packets) {
 
         EXPECT_TRUE(connection.b.buffer.guards_are_blank());
         EXPECT_TRUE(landing.guards_are_blank());
+        EXPECT_TRUE(windowed.is_blank_outside());
+        EXPECT_TRUE(datagrams.landing.guards_are_blank());
+        // A QP that has failed does not wait for its last ACKs when it is destroyed.
+        datagrams.post({.sges = {{.length = 1}}});
+        datagrams.complete(IBV_WC_LOC_PROT_ERR);
         EXPECT_TRUE(std::ranges::equal(source, connection.a.buffer.bytes));
         EXPECT_EQ(std::ranges::count(unwritable.bytes, Buffer::kBlank), kKiB);
     });
     EXPECT_EQ(run("cat /sys/class/infiniband/" + device + "/reorder_blocks/used"), "0\n");
-    std::cout << "#" << counters.summary() << std::endl;
+    std::cout << "#" << counters.summary() << extension.summary() << std::endl;
     for (const char* reached :
          {"rx_out_of_order", "rx_nacks", "rx_decapsulated", "rx_bad_icrc", "rx_truncated",
           "rx_trimmed", "rx_bad_rkey", "icmp_too_big", "ext_rx_sends", "ext_rx_reads",
           "ext_rx_atomics", "ext_tx_rnr_naks", "ext_rx_rnr_naks", "ext_rx_stray_responses"}) {
         EXPECT_GE(counters[reached], 1U) << reached;
+    }
+    for (const char* reached : {"ext_rx_invalidations", "ext_rx_datagrams", "ext_rx_bad_qkey",
+                                "ext_rx_datagram_repeats", "ext_rx_datagram_no_receive"}) {
+        EXPECT_GE(extension[reached], 1U) << reached;
     }
 }
 

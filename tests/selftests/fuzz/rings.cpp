@@ -13,25 +13,34 @@
 namespace selftest {
 namespace {
 
-// A QP on side A that is connected to B. Only A's buffer may be written, and `source` may not.
+// A QP on side A that is connected to B, or a UD QP that sends to itself. Only A's buffer may be
+// written, and `source` may not.
 class Scribbled {
 public:
-    Scribbled(Connection& connection, bool shares_receives)
+    Scribbled(Connection& connection, ibv_qp_type type, bool shares_receives)
         : a_(connection.a),
           b_(connection.b),
           device_(a_.port.context->cmd_fd),
           cq_(device_, {.entries = 64}),
           srq_(device_, a_.port.pd->handle, {.max_wr = 16, .max_sge = 2}, nullptr),
-          qp_(device_, {.type = IBV_QPT_RC,
+          qp_(device_, {.type = type,
                         .pd = a_.port.pd->handle,
                         .send_cq = cq_.handle(),
                         .recv_cq = cq_.handle(),
                         .cap = {16, 16, 2, 2},
                         .srq = shares_receives ? std::optional(srq_.handle()) : std::nullopt}),
           receives_(shares_receives ? srq_.receives() : qp_.receives()),
+          window_(check(ibv_alloc_mw(a_.port.pd.get(), IBV_MW_TYPE_2), "cannot allocate a window")),
+          self_{{}, device_.resolve(address_from(a_.port, a_.port.source.gid))},
           source(a_.port, kLongest, 0, 0) {
         const PathOptions path{.access = kRemoteRights};
         fill_pattern(source.bytes, 1);
+        if (type == IBV_QPT_UD) {
+            for (const Transition& step : datagram_steps()) {
+                modify(step);
+            }
+            return;
+        }
         modify(to_init(path));
         modify(to_rtr(a_.port, b_.endpoint.address()));
         modify(to_rts());
@@ -77,7 +86,21 @@ private:
         ibv_sge sge = source.sge(0, dice.below(kLongest));
         ibv_send_wr request{.sg_list = &sge, .num_sge = 1, .send_flags = IBV_SEND_SIGNALED};
         request.wr.rdma = {b_.buffer.address(), b_.buffer.mr->rkey};
-        make_any_operation(request, a_.buffer.sge(0, sge.length), dice);
+        if (qp_.sends().kind() == MRC_QP_KIND_UD) {
+            sge.length %= kLongestDatagram + 100;
+            request.opcode = dice.pick({IBV_WR_SEND, IBV_WR_SEND_WITH_IMM});
+            request.wr.ud = {&self_, qp_.number(), kQkey};
+        } else if (dice.one_in(4)) {
+            // They alternate, as a window of this type is not bound twice.
+            binds_next_ = !binds_next_;
+            request.opcode = binds_next_ ? IBV_WR_LOCAL_INV : IBV_WR_BIND_MW;
+            request.invalidate_rkey = window_->rkey;
+            request.bind_mw = {window_.get(),
+                               window_->rkey,
+                               {a_.buffer.mr.get(), a_.buffer.address(), kLongest, kRemoteRights}};
+        } else {
+            make_any_operation(request, a_.buffer.sge(0, sge.length), dice);
+        }
         ibv_send_wr* refused = nullptr;
         std::ignore = qp_.sends().post(&request, &refused);
     }
@@ -95,6 +118,9 @@ private:
         ibv_send_wr request{.sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND};
         if (dice.one_in(2)) {
             request = {.opcode = IBV_WR_RDMA_WRITE_WITH_IMM};
+        } else if (dice.one_in(2)) {
+            request.opcode = IBV_WR_SEND_WITH_INV;
+            request.invalidate_rkey = window_->rkey;
         }
         ibv_send_wr* refused = nullptr;
         ibv_post_send(b_.qp(), &request, &refused);
@@ -107,6 +133,9 @@ private:
     mrc::SharedReceiveQueue srq_;
     mrc::QueuePair qp_;
     mrc::ReceiveRing& receives_;
+    const Mw window_;
+    bool binds_next_ = true;
+    mrc::AddressHandle self_;
 
 public:
     const Buffer source;
@@ -124,12 +153,13 @@ void scribble_until_stopped(const std::stop_token& stop, const std::array<mrc::R
 TEST_F(Fuzz, rings) {
     add_device();
     const Counters counters((Port(device)));
-    beside_a_bystander(40, [&](Dice& dice) {
+    const ExtensionCounters extension((Port(device)));
+    beside_a_bystander(50, [&](Dice& dice) {
         Plan plan = plan_at(kAddress);
-        plan.access = kAllRights;
+        plan.access = kBindable;
         plan.connected = false;
         Connection connection(plan);
-        Scribbled qp(connection, dice.one_in(2));
+        Scribbled qp(connection, dice.one_in(4) ? IBV_QPT_UD : IBV_QPT_RC, dice.one_in(2));
         const std::vector source(qp.source.bytes.begin(), qp.source.bytes.end());
         {
             const std::jthread scribbler(scribble_until_stopped, qp.rings(), dice.any());
@@ -147,6 +177,7 @@ TEST_F(Fuzz, rings) {
                                 "ext_rx_reads", "ext_rx_atomics"}) {
         EXPECT_GE(counters[reached], 1U) << reached;
     }
+    EXPECT_GE(extension["ext_rx_datagrams"], 1U);
 }
 
 }  // namespace

@@ -18,7 +18,8 @@ namespace selftest {
 namespace {
 
 constexpr size_t kZone = 64 * kKiB;
-constexpr int kCallsPerThread = 400;
+constexpr int kCallsPerThread = 500;
+constexpr uint32_t kReadable = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_MW_BIND;
 
 // A few objects of a kind. One that is replaced lives on while the other thread uses it.
 template <typename Object>
@@ -61,10 +62,28 @@ public:
         using P = Program;
         Dice dice(seed);
         for (int call = 0; call < kCallsPerThread; call++) {
-            const auto verb = dice.pick(
-                {&P::register_region, &P::create_cq, &P::create_qp, &P::destroy, &P::connect,
-                 &P::connect, &P::modify, &P::post, &P::post, &P::post, &P::post, &P::post,
-                 &P::poll, &P::use_srq, &P::resize_cq, &P::change_region, &P::call_anything});
+            const auto verb = dice.pick({&P::register_region,
+                                         &P::create_cq,
+                                         &P::create_qp,
+                                         &P::destroy,
+                                         &P::connect,
+                                         &P::connect,
+                                         &P::modify,
+                                         &P::post,
+                                         &P::post,
+                                         &P::post,
+                                         &P::post,
+                                         &P::post,
+                                         &P::post,
+                                         &P::poll,
+                                         &P::use_srq,
+                                         &P::allocate_window,
+                                         &P::use_window,
+                                         &P::use_window,
+                                         &P::create_address,
+                                         &P::resize_cq,
+                                         &P::change_region,
+                                         &P::call_anything});
             mrc::errno_of([&] { (this->*verb)(dice); });
         }
     }
@@ -96,7 +115,7 @@ private:
         return {&memory_[(writable ? kZone : 2 * kZone) + offset],
                 dice.one_in(16) ? dice.pick<uint64_t>({0, 1UL << 63, ~0UL})
                                 : 1 + dice.below(kZone - offset),
-                writable ? dice.mostly<uint32_t>(kAllRights) : uint32_t{IBV_ACCESS_REMOTE_READ}};
+                writable ? dice.mostly<uint32_t>(kBindable) : kReadable};
     }
 
     void register_region(Dice& dice) {
@@ -112,7 +131,7 @@ private:
     // new memory.
     void change_region(Dice& dice) {
         Region region = *regions_.any(dice);
-        Extent extent{.access = IBV_ACCESS_REMOTE_READ};
+        Extent extent{.access = kReadable};
         uint32_t changes = dice.one_in(2) ? IBV_REREG_MR_CHANGE_PD : 0;
         if (dice.one_in(2)) {
             extent = any_extent(dice);
@@ -127,6 +146,50 @@ private:
                                         extent.length, extent.access)
                          .rkey;
         regions_.put(dice, std::make_shared<Region>(region));
+    }
+
+    void allocate_window(Dice& dice) {
+        const auto type = static_cast<ibv_mw_type>(dice.mostly(1 + dice.below(2)) % 4);
+        const ib_uverbs_alloc_mw_resp made = device_.allocate_mw(pd(dice), type);
+        windows_.put(dice,
+                     std::make_shared<ibv_mw>(ibv_mw{.rkey = made.rkey, .handle = made.mw_handle}));
+    }
+
+    // A bound window joins the regions, so that its key is tried wherever theirs are.
+    void use_window(Dice& dice) {
+        const auto window = windows_.any(dice);
+        const Region under = *regions_.any(dice);
+        const uint64_t offset = dice.below(std::min(under.length, kZone) + 1);
+        const bool zero_based = dice.one_in(8);
+        const uint32_t key = window->rkey ^ dice.one_in(4);
+        ibv_mr region{.lkey = under.key};
+        const ibv_mw_bind_info binding{
+            &region, dice.mostly(under.iova + offset), dice.mostly(under.length - offset),
+            dice.mostly<unsigned int>(kRemoteRights | (zero_based ? IBV_ACCESS_ZERO_BASED : 0))};
+        ibv_send_wr request{
+            .opcode = dice.pick({IBV_WR_BIND_MW, IBV_WR_LOCAL_INV, IBV_WR_SEND_WITH_INV}),
+            .invalidate_rkey = key};
+        request.bind_mw = {window.get(), key, binding};
+        ibv_send_wr* refused = nullptr;
+        if (qps_.any(dice)->sends().post(&request, &refused) == 0 &&
+            request.opcode == IBV_WR_BIND_MW && binding.length && dice.one_in(2)) {
+            regions_.put(dice,
+                         std::make_shared<Region>(Region{
+                             window->handle, key, zero_based ? 0 : binding.addr, binding.length}));
+        }
+    }
+
+    // The driver keeps no object for it, so a program may change what it was given.
+    void create_address(Dice& dice) {
+        ibv_ah_attr attr = address_from(port_, port_.source.gid);
+        if (dice.one_in(4)) {
+            dice.damage({reinterpret_cast<uint8_t*>(&attr), sizeof(attr)});
+        }
+        mrc::AddressHandle address{{}, device_.resolve(attr)};
+        if (dice.one_in(4)) {
+            dice.damage({reinterpret_cast<uint8_t*>(&address.av), sizeof(address.av)});
+        }
+        addresses_.put(dice, std::make_shared<mrc::AddressHandle>(address));
     }
 
     void resize_cq(Dice& dice) {
@@ -156,7 +219,8 @@ private:
 
     void create_qp(Dice& dice) {
         const mrc::QpOptions options{
-            .type = dice.one_in(16) ? static_cast<ibv_qp_type>(dice.below(12)) : IBV_QPT_RC,
+            .type = dice.one_in(16) ? static_cast<ibv_qp_type>(dice.below(12))
+                                    : dice.pick({IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_UD}),
             .pd = pd(dice),
             .send_cq = cqs_.any(dice)->handle(),
             .recv_cq = cqs_.any(dice)->handle(),
@@ -185,6 +249,9 @@ private:
             break;
         case 4:
             srqs_.any(dice)->destroy();
+            break;
+        case 5:
+            device_.free_mw(windows_.any(dice)->handle);
             break;
         default:
             break;
@@ -223,8 +290,12 @@ private:
                                .access = kRemoteRights};
         for (const int end : {0, 1}) {
             const Address peer{port_.source.gid, ends[1 - end]->number()};
-            for (const Transition& step : {to_state(IBV_QPS_RESET), to_init(path),
-                                           to_rtr(port_, peer, path), to_rts(path)}) {
+            std::vector steps{to_init(path), to_rtr(port_, peer, path), to_rts(path)};
+            if (ends[end]->sends().kind() == MRC_QP_KIND_UD) {
+                steps = datagram_steps();
+            }
+            steps.insert(steps.begin(), to_state(IBV_QPS_RESET));
+            for (const Transition& step : steps) {
                 take_step(dice, *ends[end], step, 32);
             }
         }
@@ -255,7 +326,17 @@ private:
         send.wr.rdma = {
             target.iova + target.length - uint64_t{length} * send.num_sge + dice.one_in(32),
             target.key};
-        make_any_operation(send, sges[0], dice);
+        std::shared_ptr<mrc::AddressHandle> address;
+        if (qp->sends().kind() == MRC_QP_KIND_UD) {
+            address = addresses_.any(dice);
+            for (ibv_sge& sge : sges) {
+                sge.length %= kLongestDatagram;
+            }
+            send.opcode = dice.pick({IBV_WR_SEND, IBV_WR_SEND_WITH_IMM});
+            send.wr.ud = {address.get(), dice.mostly(qps_.any(dice)->number()), dice.mostly(kQkey)};
+        } else {
+            make_any_operation(send, sges[0], dice);
+        }
 
         const uint64_t room = dice.mostly(target.length, 64);
         std::array buffers{
@@ -312,6 +393,8 @@ private:
     const std::vector<uint8_t> memory_ = zones();
     std::mutex addressing_;
     Slots<Region> regions_;
+    Slots<ibv_mw> windows_;
+    Slots<mrc::AddressHandle> addresses_;
     Slots<mrc::CompletionQueue> cqs_;
     Slots<mrc::SharedReceiveQueue> srqs_;
     Slots<mrc::QueuePair> qps_;
@@ -320,6 +403,7 @@ private:
 TEST_F(Fuzz, verbs) {
     add_device();
     const Counters counters((Port(device)));
+    const ExtensionCounters extension((Port(device)));
     beside_a_bystander(10, [&](Dice& dice) {
         Child child([&](const Line& /*parent*/) {
             const Port port(device, kAddress);
@@ -332,11 +416,12 @@ TEST_F(Fuzz, verbs) {
         EXPECT_TRUE(child.succeeded());
     });
     await_no_objects(device);
-    std::cout << "#" << counters.summary() << std::endl;
+    std::cout << "#" << counters.summary() << extension.summary() << std::endl;
     for (const char* reached :
          {"rx_immediates", "local_errors", "flushed_requests", "ext_rx_packets"}) {
         EXPECT_GE(counters[reached], 1U) << reached;
     }
+    EXPECT_GE(extension["ext_tx_datagrams"], 1U);
 }
 
 }  // namespace
