@@ -1,14 +1,16 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: BSD-2-Clause
-"""rdma-core's own tests, as Debian ships them. Usage: pyverbs_suite.py [FILTER...]
+"""rdma-core's own tests, as Debian ships them. Usage: pyverbs_suite.py [--rxe] [FILTER...]
 
 Each must pass, or be in pyverbs_lacking.toml and end for the reason that is given there.
+With --rxe they run on rxe, and the report shows where that differs from the list.
 """
 
 import collections
 import fnmatch
 import gzip
 import importlib
+import multiprocessing
 import re
 import subprocess
 import sys
@@ -19,7 +21,9 @@ from pathlib import Path
 
 SUITE = Path("/usr/share/doc/rdma-core/tests")
 LACKING = tomllib.loads(Path(__file__).with_name("pyverbs_lacking.toml").read_text())
-DEVICE = "mrc_suite"
+DEVICE = "suite"
+ADDRESS = "192.0.2.1"
+MAC = "02:00:00:00:05:01"
 
 
 def shell(commands):
@@ -40,10 +44,16 @@ def leaves(suite):
         yield from leaves(test) if isinstance(test, unittest.TestSuite) else [test]
 
 
+def add_candidate(test, device, port, gid_index):
+    """The suite looks for the netdev under a PCI device, and skips RDMA-CM if it finds none."""
+    test.args.append([device, port, gid_index, ADDRESS, MAC])
+
+
 def load():
     sys.argv[1:] = ["--dev", DEVICE, "--gid", shell(f"fabric gid {DEVICE}").strip()]
     package = importlib.import_module("tests")
     package.parser.parse_args()
+    package.base.RDMATestCase._get_ip_mac = add_candidate
     return list(leaves(unittest.defaultTestLoader.loadTestsFromModule(package)))
 
 
@@ -85,21 +95,33 @@ def run(tests):
     return sound
 
 
-def main(filters):
+def run_matching(filters):
+    with tempfile.TemporaryDirectory() as directory:
+        unpack(Path(directory))
+        tests = [test for test in load() if any(text in name_of(test) for text in filters)]
+        print(f"1..{len(tests)}", flush=True)
+        sys.exit(0 if run(tests) else 1)
+
+
+def main(arguments):
+    driver = "rxe" if "--rxe" in arguments else "mrc"
+    filters = [text for text in arguments if text != "--rxe"]
     # Loading the suite is slow, so only a filter that names it can select from it.
     filters = [text.removeprefix("suite:") for text in filters or ["suite:"] if "suite:" in text]
     if not filters:
         print("1..0")
         return 0
-    shell(f"""set -e; ip link add suite0 up mtu 4400 type dummy
+    shell(f"""set -e; modprobe rdma_ucm
+        ip link add suite0 up mtu 4400 address {MAC} type dummy
+        ip address add {ADDRESS}/24 dev suite0
         ip address add fd00:5::1/64 dev suite0 nodad
-        rdma link add {DEVICE} type mrc netdev suite0""")
+        rdma link add {DEVICE} type {driver} netdev suite0""")
     try:
-        with tempfile.TemporaryDirectory() as directory:
-            unpack(Path(directory))
-            tests = [test for test in load() if any(text in name_of(test) for text in filters)]
-            print(f"1..{len(tests)}", flush=True)
-            return 0 if run(tests) else 1
+        # The suite leaves contexts open, and the deletion of an rxe device would wait for them.
+        child = multiprocessing.get_context("fork").Process(target=run_matching, args=[filters])
+        child.start()
+        child.join()
+        return 0 if child.exitcode == 0 else 1
     finally:
         shell(f"rdma link delete {DEVICE}; ip link delete suite0")
 
