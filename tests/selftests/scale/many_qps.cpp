@@ -133,7 +133,8 @@ TEST_F(Scale, object_past_the_devices_limit_is_refused) {
     constexpr size_t kRefusals = 100;
     Connection connection;
     ibv_context* context = connection.a.port.context.get();
-    std::vector<Pd> others(kLimit - 1);
+    // The connection has one, and the RDMA core has one for its management datagrams.
+    std::vector<Pd> others(kLimit - 2);
     for (Pd& pd : others) {
         pd.reset(check(ibv_alloc_pd(context), "cannot allocate a PD"));
     }
