@@ -70,6 +70,11 @@ static inline void mrc_device_count(struct mrc_device *dev, unsigned int counter
 	__this_cpu_inc(dev->counters->value[counter]);
 }
 
+static inline void mrc_device_count_many(struct mrc_device *dev, unsigned int counter, u32 amount)
+{
+	__this_cpu_add(dev->counters->value[counter], amount);
+}
+
 static inline const struct mrc_settings *mrc_device_settings(const struct mrc_device *dev)
 {
 	return rcu_dereference(dev->settings);

@@ -68,7 +68,7 @@ static bool mrc_datagram_send(struct mrc_qp *qp, struct mrc_env *env,
 
 	spin_lock(&qp->lock);
 	qp->transmitting = 0;
-	env->now = ktime_get_ns();
+	mrc_qp_read_clock(qp, env);
 	qp->sched.sent_ns = env->now;
 	mrc_datagrams_unpin(&qp->datagrams->sender, env);
 	return whole;

@@ -21,8 +21,13 @@ int mrc_datapath_init(void)
 	err = mrc_dests_init();
 	if (err)
 		goto exit_sched;
+	err = mrc_send_init();
+	if (err)
+		goto exit_dests;
 	return 0;
 
+exit_dests:
+	mrc_dests_exit();
 exit_sched:
 	mrc_sched_exit();
 exit_qps:
@@ -38,6 +43,7 @@ void mrc_datapath_exit(void)
 	rcu_barrier();
 	mrc_dests_exit();
 	mrc_sched_exit();
+	mrc_send_exit();
 	mrc_qps_exit();
 	mrc_records_exit();
 }

@@ -186,7 +186,7 @@ int mrc_datapath_create(struct mrc_device *dev);
 void mrc_datapath_stop(struct mrc_device *dev);
 void mrc_datapath_destroy(struct mrc_device *dev);
 /* For struct mrc_net_client. */
-void mrc_datapath_receive(const struct mrc_rx *rx);
+void mrc_datapath_receive(const struct mrc_rx *rx, u32 count);
 bool mrc_datapath_has_qp(const struct mrc_device *dev, u32 qpn);
 /* Tells the peers that a port has gone up or down. */
 void mrc_announce_ports(struct mrc_device *dev);

@@ -89,6 +89,12 @@ static inline u32 mrc_dest_avoided_ports(const struct mrc_dest *dest)
 	return ~either ? either : here;
 }
 
+/* A router would send all of a burst along its first packet's source route. */
+static inline bool mrc_dest_takes_bursts(const struct mrc_dest *dest)
+{
+	return dest->peer.profile->config.mode != MRC_FORMAT_MODE_SRV6;
+}
+
 static inline bool mrc_needs_verifying(const struct mrc_ev_profile *profile, bool by_default)
 {
 	return by_default && profile->config.mode == MRC_FORMAT_MODE_SRV6;
@@ -113,9 +119,9 @@ void mrc_transmit_once(const struct mrc_flow *flow, const struct mrc_ev_encap *e
 /* Sends a datagram or its ACK by the default profile, on this port if it is not 0 and is open. */
 void mrc_transmit_datagram(const struct mrc_flow *flow, const struct mrc_av *av, u8 port,
 			   const struct mrc_output *out, const void *payload);
-/* Only a payload needs the QP. Returns false only if the payload's memory is gone. */
-bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connection,
-		  const struct mrc_output *out);
+/* Only a payload needs the QP. Returns count, or the number of one whose memory is gone. */
+u32 mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connection,
+		 const struct mrc_output *run, u32 count);
 
 /* endpoint.c */
 void mrc_endpoint_init(struct mrc_endpoint_state *state);

@@ -66,7 +66,7 @@ void mrc_endpoint_send_on_port(struct mrc_dest *dest, u8 op, u16 id, u8 port, u3
 		return;
 	out.packet.endpoint.port_mask = port_mask;
 	mrc_device_count(dest->flow.dev, MRC_CNT_TX_ENDPOINT_REQUESTS);
-	mrc_transmit(NULL, &connection, &out);
+	mrc_transmit(NULL, &connection, &out, 1);
 }
 
 void mrc_endpoint_probe(struct mrc_dest *dest, const struct mrc_ev_encap *encap, u8 dscp, u16 id)
@@ -275,7 +275,7 @@ static void mrc_endpoint_answer(const struct mrc_rx *rx, const struct mrc_flow *
 		mrc_endpoint_answer_unverified(flow, dest->peer.profile, &encap, &out);
 	} else if (dest->peer.profile->config.source != MRC_EV_SOURCE_AUTO) {
 		out.ev_index = mrc_endpoint_choose_ev(dest, mrc_dest_avoided_ports(dest), rx->port);
-		mrc_transmit(NULL, &connection, &out);
+		mrc_transmit(NULL, &connection, &out, 1);
 	} else {
 		mrc_transmit_once(flow, &encap, 0, &out);
 	}

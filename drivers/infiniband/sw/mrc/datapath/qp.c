@@ -46,11 +46,11 @@ void mrc_qp_lock(struct mrc_qp *qp, struct mrc_env *env)
 	rcu_read_lock();
 	spin_lock_bh(&qp->lock);
 	dest = qp->connection.dest;
-	/* Under the lock, so that the engine never sees time go back. */
-	env->now = ktime_get_ns();
+	mrc_qp_read_clock(qp, env);
 	env->counters = this_cpu_ptr(qp->dev->counters)->value;
 	env->pool = &mrc_records;
 	env->blocks = &qp->dev->datapath->reorder.pool;
+	env->bursts = false;
 	env->turn_ns = mrc_qp_turn_ns(qp);
 	env->cc = dest ? mrc_cc_profile_config(qp->connection.cc_profile) : NULL;
 	env->avoided_ports = dest ? mrc_dest_avoided_ports(dest) : 0;

@@ -161,6 +161,7 @@ struct mrc_qp {
 	u32 held_bytes;		/* its part of the device's */
 	u32 traced_window;
 
+	u64 now_ns;		/* the latest time that the engine has been told */
 	struct hrtimer timer;
 	u64 timer_ns;		/* when it will fire, or MRC_NEVER */
 	struct mrc_qp_sched sched;
@@ -202,6 +203,13 @@ static inline bool mrc_qp_transmits(const struct mrc_qp *qp)
 static inline bool mrc_qp_busy(const struct mrc_qp *qp)
 {
 	return qp->placing || qp->transmitting;
+}
+
+/* Under the lock, so that the engine never sees time go back. */
+static inline void mrc_qp_read_clock(struct mrc_qp *qp, struct mrc_env *env)
+{
+	qp->now_ns = ktime_get_ns();
+	env->now = qp->now_ns;
 }
 
 /* qp.c */
@@ -333,7 +341,10 @@ void mrc_kernel_qp_destroy(struct mrc_qp *qp);
 /* region.c */
 int mrc_regions_init(struct mrc_datapath *datapath);
 
-/* send.c. These need the lock, and the first drops it in between. */
+/* send.c */
+int mrc_send_init(void);
+void mrc_send_exit(void);
+/* The next two need the lock, and the first drops it in between. */
 /*
  * Sends what may be sent, up to about a budget but at least one run. If the QP
  * would then wait behind others, the last packet asks for an answer.

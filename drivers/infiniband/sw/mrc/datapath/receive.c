@@ -51,32 +51,27 @@ static void mrc_qp_receive_reply(struct mrc_qp *qp, const struct mrc_rx *rx)
 	mrc_qp_unlock(qp);
 }
 
-static void mrc_qp_receive_request(struct mrc_qp *qp, const struct mrc_rx *rx)
+/* Returns how many of the packets it has taken or dropped, which is at least one. */
+static u32 mrc_qp_receive_run(struct mrc_qp *qp, const struct mrc_rx *rx, u32 count)
 {
+	bool responses = mrc_opcode_has(rx->packet.opcode, MRC_OPCODE_RESPONSE_STREAM);
 	struct mrc_env env;
 
 	mrc_qp_lock(qp, &env);
-	if (mrc_qp_admits(qp, rx, mrc_qp_receives(qp)))
-		mrc_qp_respond_and_unlock(qp, &env, rx);
-	else
+	if (!mrc_qp_admits(qp, rx, responses ? mrc_qp_sends(qp) : mrc_qp_receives(qp))) {
 		mrc_qp_unlock(qp);
+		return 1;
+	}
+	if (responses)
+		return mrc_qp_take_responses_and_unlock(qp, &env, rx, count);
+	return mrc_qp_respond_and_unlock(qp, &env, rx, count);
 }
 
-static void mrc_qp_receive_response(struct mrc_qp *qp, const struct mrc_rx *rx)
-{
-	struct mrc_env env;
-
-	mrc_qp_lock(qp, &env);
-	if (mrc_qp_admits(qp, rx, mrc_qp_sends(qp)))
-		mrc_qp_take_response_and_unlock(qp, &env, rx);
-	else
-		mrc_qp_unlock(qp);
-}
-
-void mrc_datapath_receive(const struct mrc_rx *rx)
+void mrc_datapath_receive(const struct mrc_rx *rx, u32 count)
 {
 	enum mrc_packet_kind kind = mrc_opcode_kind(rx->packet.opcode);
 	struct mrc_qp *qp;
+	u32 done = 0;
 
 	if (kind == MRC_PACKET_ENDPOINT) {
 		mrc_endpoint_receive(rx, ktime_get_ns());
@@ -89,13 +84,12 @@ void mrc_datapath_receive(const struct mrc_rx *rx)
 
 	qp = mrc_qp_find(rx->dev, rx->packet.dest_qpn);
 	if (!qp)
-		mrc_rx_drop(rx, MRC_CNT_RX_UNKNOWN_QP);
+		mrc_device_count_many(rx->dev, MRC_CNT_RX_UNKNOWN_QP, count);
 	else if (kind == MRC_PACKET_REPLY)
 		mrc_qp_receive_reply(qp, rx);
-	else if (mrc_opcode_has(rx->packet.opcode, MRC_OPCODE_RESPONSE_STREAM))
-		mrc_qp_receive_response(qp, rx);
 	else
-		mrc_qp_receive_request(qp, rx);
+		while (done < count)
+			done += mrc_qp_receive_run(qp, rx + done, count - done);
 }
 
 bool mrc_datapath_has_qp(const struct mrc_device *dev, u32 qpn)

@@ -110,8 +110,7 @@ static void mrc_qp_reply_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
 				    struct mrc_request *request)
 	__releases(&qp->lock) __releases(RCU)
 {
-	struct mrc_replies replies;
-	unsigned int i;
+	struct mrc_replies replies __uninitialized;
 
 	replies.count = 0;
 	replies.failure = 0;
@@ -134,9 +133,7 @@ static void mrc_qp_reply_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
 	else if (mrc_qp_answers(qp) && mrc_responses_take_news(qp->responses.sender))
 		mrc_sched_kick(qp, env);
 	mrc_qp_unlock(qp);
-
-	for (i = 0; i < replies.count; i++)
-		mrc_transmit(qp, connection, &replies.output[i]);
+	mrc_transmit(qp, connection, replies.output, replies.count);
 }
 
 struct mrc_payload mrc_payload_from(const struct mrc_rx *rx)
@@ -157,9 +154,11 @@ struct mrc_payload mrc_payload_from(const struct mrc_rx *rx)
 	};
 }
 
-struct mrc_request mrc_request_from(const struct mrc_rx *rx, u64 now)
+struct mrc_request *mrc_request_from(struct mrc_request_run *run, const struct mrc_rx *rx, u64 now)
 {
-	return (struct mrc_request){
+	struct mrc_request *request = mrc_request_next(run);
+
+	*request = (struct mrc_request){
 		.packet = &rx->packet,
 		.policy = &mrc_device_settings(rx->dev)->responder,
 		.arrived_ns = now,
@@ -170,27 +169,50 @@ struct mrc_request mrc_request_from(const struct mrc_rx *rx, u64 now)
 		.always_skip = rx->always_skip,
 		.refusal = rx->refusal,
 	};
+	mrc_request_join(run, request);
+	return request;
 }
 
-void mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx)
-	__releases(&qp->lock) __releases(RCU)
+static void mrc_qp_take_request(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
+				struct mrc_request *request)
+	__must_hold(&qp->lock)
 {
-	const struct mrc_connection connection = qp->connection;
-	struct mrc_request request = mrc_request_from(rx, env->now);
-	bool claimed = mrc_responder_claim(&qp->responder, env, &request);
+	bool claimed = mrc_responder_claim(&qp->responder, env, request);
 
-	if (unlikely(!qp->established) && !mrc_request_was_refused(&request)) {
+	if (unlikely(!qp->established) && !mrc_request_was_refused(request)) {
 		qp->established = true;
 		if (qp->state == IB_QPS_RTR)
 			mrc_qp_event(qp, IB_EVENT_COMM_EST);
 	}
 	if (claimed)
-		mrc_qp_close_claim(qp, env, rx, &request);
+		mrc_qp_close_claim(qp, env, rx, request);
 	if (mrc_qp_receives(qp))
-		mrc_qp_deliver_due(qp, env, &request);
+		mrc_qp_deliver_due(qp, env, request);
 	if (mrc_responder_holds_packets(&qp->responder))
-		mrc_qp_resume(qp, env, &request);
-	mrc_qp_reply_and_unlock(qp, env, &connection, &request);
+		mrc_qp_resume(qp, env, request);
+}
+
+u32 mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
+			      u32 count)
+	__releases(&qp->lock) __releases(RCU)
+{
+	const struct mrc_connection connection = qp->connection;
+	struct mrc_request_run run __uninitialized;
+	struct mrc_request *request;
+	u32 taken = 0;
+
+	run.owing = NULL;
+	do {
+		request = mrc_request_from(&run, &rx[taken], env->now);
+		mrc_qp_take_request(qp, env, &rx[taken++], request);
+	} while (taken < count && mrc_qp_receives(qp) &&
+		 mrc_responder_defer(&qp->responder, &run, request));
+
+	/* The time that a run has taken is no part of the network's. */
+	if (taken > 1)
+		mrc_qp_read_clock(qp, env);
+	mrc_qp_reply_and_unlock(qp, env, &connection, request);
+	return taken;
 }
 
 void mrc_qp_resume_work(struct work_struct *work)

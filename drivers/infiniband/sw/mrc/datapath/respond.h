@@ -49,11 +49,13 @@ static inline struct sk_buff *mrc_held_skb(struct mrc_held *held)
 }
 
 /* respond.c. Replies are sent without the lock, so RCU and softirqs must be held apart from it. */
-void mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx)
+/* Takes packets of a run until one must be answered at once. Returns how many. */
+u32 mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
+			      u32 count)
 	__releases(&qp->lock) __releases(RCU);
 void mrc_qp_resume_work(struct work_struct *work);
-/* What the engine is told of an arrival. */
-struct mrc_request mrc_request_from(const struct mrc_rx *rx, u64 now);
+/* What the engine is told of a run's next arrival. */
+struct mrc_request *mrc_request_from(struct mrc_request_run *run, const struct mrc_rx *rx, u64 now);
 struct mrc_payload mrc_payload_from(const struct mrc_rx *rx);
 
 /* execute.c. It may drop the lock for a copy, after which the QP may have stopped. */
@@ -74,7 +76,8 @@ static inline void mrc_qp_end_placing(struct mrc_qp *qp, struct mrc_env *env)
 {
 	spin_lock(&qp->lock);
 	qp->placing--;
-	env->now = ktime_get_ns();
+	/* A copy is too short to be worth a reading, but another CPU may have made one. */
+	env->now = qp->now_ns;
 }
 
 /* response.c. The first takes the lock, and the others need it. */
@@ -83,9 +86,9 @@ void mrc_qp_resume_responses(struct mrc_qp *qp);
 /* For a claimed Read or atomic. Returns false if there is no memory for its answer. */
 bool mrc_qp_prepare_to_answer(struct mrc_qp *qp, const struct mrc_env *env,
 			      const struct mrc_packet *request);
-/* Takes data or a probe of the response stream. */
-void mrc_qp_take_response_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
-				     const struct mrc_rx *rx)
+/* As mrc_qp_respond_and_unlock(), for data or a probe of the response stream. */
+u32 mrc_qp_take_responses_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
+				     const struct mrc_rx *rx, u32 count)
 	__releases(&qp->lock) __releases(RCU);
 /* Takes what the peer says of our responses. */
 void mrc_qp_take_response_reply(struct mrc_qp *qp, const struct mrc_env *env,

@@ -165,42 +165,52 @@ static void mrc_qp_place_held_responses(struct mrc_qp *qp, struct mrc_env *env,
 
 /* A QP that has stopped meanwhile keeps its receiver until it is settled here. */
 static void mrc_qp_finish_response_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
-					      struct mrc_request *request)
+					      struct mrc_request *request, bool ends_run)
 	__releases(&qp->lock) __releases(RCU)
 {
 	const struct mrc_connection connection = qp->connection;
 	struct mrc_responder *receiver = qp->responses.receiver;
-	struct mrc_replies replies;
-	unsigned int i;
+	struct mrc_replies replies __uninitialized;
 
-	if (mrc_responder_holds_packets(receiver))
-		mrc_qp_place_held_responses(qp, env, request);
 	mrc_requester_spare_replies(&qp->requester, receiver, request);
 	mrc_responder_reply(receiver, env, request, &replies);
 	/* Most packets of a long Read complete nothing, and so let nothing be sent. */
 	if (mrc_requester_on_responses(&qp->requester, env, receiver, request, replies.failure) ||
-	    !mrc_qp_sends(qp))
+	    ends_run || !mrc_qp_sends(qp))
 		mrc_sched_kick(qp, env);
 	mrc_qp_unlock(qp);
-
-	for (i = 0; i < replies.count; i++)
-		mrc_transmit(qp, &connection, &replies.output[i]);
+	mrc_transmit(qp, &connection, replies.output, replies.count);
 }
 
-void mrc_qp_take_response_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
-				     const struct mrc_rx *rx)
+u32 mrc_qp_take_responses_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
+				     const struct mrc_rx *rx, u32 count)
 	__releases(&qp->lock) __releases(RCU)
 {
-	struct mrc_request request = mrc_request_from(rx, env->now);
+	struct mrc_request_run run __uninitialized;
+	struct mrc_responder *receiver;
+	struct mrc_request *request;
+	u32 taken = 0;
 
 	if (!mrc_qp_prepare_for_responses(qp, rx)) {
 		mrc_qp_unlock(qp);
-		return;
+		return 1;
 	}
 
-	if (mrc_responder_claim(qp->responses.receiver, env, &request))
-		mrc_qp_close_response_claim(qp, env, rx, &request);
-	mrc_qp_finish_response_and_unlock(qp, env, &request);
+	receiver = qp->responses.receiver;
+	run.owing = NULL;
+	do {
+		request = mrc_request_from(&run, &rx[taken], env->now);
+		if (mrc_responder_claim(receiver, env, request))
+			mrc_qp_close_response_claim(qp, env, &rx[taken], request);
+		if (mrc_responder_holds_packets(receiver))
+			mrc_qp_place_held_responses(qp, env, request);
+	} while (++taken < count && mrc_qp_sends(qp) &&
+		 mrc_responder_defer(receiver, &run, request));
+
+	if (taken > 1)
+		mrc_qp_read_clock(qp, env);
+	mrc_qp_finish_response_and_unlock(qp, env, request, taken > 1);
+	return taken;
 }
 
 void mrc_qp_resume_responses(struct mrc_qp *qp)
@@ -210,10 +220,12 @@ void mrc_qp_resume_responses(struct mrc_qp *qp)
 
 	mrc_qp_lock(qp, &env);
 	if (mrc_qp_sends(qp) && qp->responses.receiver &&
-	    mrc_responder_can_resume(qp->responses.receiver))
-		mrc_qp_finish_response_and_unlock(qp, &env, &request);
-	else
+	    mrc_responder_can_resume(qp->responses.receiver)) {
+		mrc_qp_place_held_responses(qp, &env, &request);
+		mrc_qp_finish_response_and_unlock(qp, &env, &request, false);
+	} else {
 		mrc_qp_unlock(qp);
+	}
 }
 
 void mrc_qp_forget_responses(struct mrc_qp *qp, const struct mrc_env *env)

@@ -8,26 +8,49 @@
 
 #include "datapath/datagram.h"
 
-#define RUN_PACKETS 8U
+/* A turn with no budget left still sends so many. */
+#define MIN_RUN 4U
 /* A short packet costs nearly as much to send as this many bytes do. */
 #define MIN_PACKET_COST 1024U
 #define TIMER_SLACK_NS (50 * NSEC_PER_USEC)
+
+/* Too large for the stack. */
+struct mrc_run {
+	struct mrc_output packets[MRC_MAX_RUN];
+	bool in_use;
+};
+
+static struct mrc_run __percpu *mrc_runs __ro_after_init;
+
+int mrc_send_init(void)
+{
+	mrc_runs = alloc_percpu(struct mrc_run);
+	return mrc_runs ? 0 : -ENOMEM;
+}
+
+void mrc_send_exit(void)
+{
+	free_percpu(mrc_runs);
+}
 
 static u32 mrc_packet_cost(u32 payload_length)
 {
 	return max(payload_length, MIN_PACKET_COST);
 }
 
-/* Returns false if a request's local memory has gone. */
-static bool mrc_qp_send_packet(const struct mrc_qp *qp, const struct mrc_connection *connection,
-			       struct mrc_output *out)
+/* Returns count, or the number of a request's packet whose local memory has gone. */
+static u32 mrc_qp_send_packets(const struct mrc_qp *qp, const struct mrc_connection *connection,
+			       struct mrc_output *run, u32 count)
 {
-	if (mrc_transmit(qp, connection, out))
-		return true;
-	if (!mrc_opcode_has(out->packet.opcode, MRC_OPCODE_RESPONSE_STREAM))
-		return false;
-	mrc_responses_deny(out);
-	return mrc_transmit(qp, connection, out);
+	u32 sent = 0;
+
+	for (;;) {
+		sent += mrc_transmit(qp, connection, run + sent, count - sent);
+		if (sent == count ||
+		    !mrc_opcode_has(run[sent].packet.opcode, MRC_OPCODE_RESPONSE_STREAM))
+			return sent;
+		mrc_responses_deny(&run[sent]);
+	}
 }
 
 static void mrc_qp_send_run(struct mrc_qp *qp, struct mrc_env *env, struct mrc_output *run,
@@ -35,21 +58,22 @@ static void mrc_qp_send_run(struct mrc_qp *qp, struct mrc_env *env, struct mrc_o
 	__must_hold(&qp->lock)
 {
 	struct mrc_connection connection = qp->connection;
-	u32 sent, sender = ffz(qp->transmitting);
+	u32 i, sent, sender = ffz(qp->transmitting);
 
 	/* This CPU takes the pin over, as the requester has only one. */
 	qp->sq.pinned[sender] = mrc_requester_unpin(&qp->requester);
 	qp->transmitting |= BIT(sender);
 	mrc_sq_stay_awake(qp);
 	spin_unlock(&qp->lock);
-	for (sent = 0; sent < count && mrc_qp_send_packet(qp, &connection, &run[sent]); sent++) {
-		turn->bytes += run[sent].packet.payload_length;
-		turn->cost += mrc_packet_cost(run[sent].packet.payload_length);
+	sent = mrc_qp_send_packets(qp, &connection, run, count);
+	for (i = 0; i < sent; i++) {
+		turn->bytes += run[i].packet.payload_length;
+		turn->cost += mrc_packet_cost(run[i].packet.payload_length);
 	}
 	spin_lock(&qp->lock);
 	qp->transmitting &= ~BIT(sender);
 
-	env->now = ktime_get_ns();
+	mrc_qp_read_clock(qp, env);
 	qp->sched.sent_ns = env->now;
 	if (sent < count && mrc_qp_sends(qp))
 		mrc_sq_fail_message(qp, run[sent].message);
@@ -58,17 +82,17 @@ static void mrc_qp_send_run(struct mrc_qp *qp, struct mrc_env *env, struct mrc_o
 
 /* Returns false if there is nothing to send until a post, a reply or the timer. */
 static bool mrc_qp_try_requests(struct mrc_qp *qp, struct mrc_env *env, struct mrc_output *run,
-				bool pauses, struct mrc_turn *turn)
+				u32 room, bool pauses, struct mrc_turn *turn)
 	__must_hold(&qp->lock)
 {
 	u32 count;
 
 	/* One more than is sent, so that the requester knows when it will run out. */
-	mrc_sq_fetch(qp, RUN_PACKETS + 1);
+	mrc_sq_fetch(qp, room + 1);
 	if (!mrc_qp_sends(qp))
 		return false;
 
-	count = mrc_requester_plan(&qp->requester, env, run, RUN_PACKETS, pauses);
+	count = mrc_requester_plan(&qp->requester, env, run, room, pauses);
 	if (count) {
 		mrc_qp_send_run(qp, env, run, count, turn);
 		return true;
@@ -84,29 +108,50 @@ static bool mrc_qp_try_requests(struct mrc_qp *qp, struct mrc_env *env, struct m
 	return true;
 }
 
-static bool mrc_qp_try_run(struct mrc_qp *qp, struct mrc_env *env, bool pauses,
+/* As many packets as make one burst, if the turn has so much left. */
+static u32 mrc_qp_run_room(const struct mrc_qp *qp, s32 left)
+{
+	u32 mtu = qp->connection.path_mtu;
+	u32 burst = min_t(u32, MRC_MAX_BURST_BYTES / (mtu + MRC_PLAIN_OVERHEAD), MRC_MAX_RUN);
+
+	return clamp(DIV_ROUND_UP(max(left, 0), mrc_packet_cost(mtu)), MIN_RUN, burst);
+}
+
+static bool mrc_qp_try_run(struct mrc_qp *qp, struct mrc_env *env, s32 left, bool contended,
 			   struct mrc_turn *turn)
 	__must_hold(&qp->lock)
 {
-	/* A stream fills in what it yields, and clearing all would slow each message. */
-	struct mrc_output run[RUN_PACKETS] __uninitialized;
-	u32 count = 0;
+	struct mrc_run *run = this_cpu_ptr(mrc_runs);
+	u32 count = 0, room = mrc_qp_run_room(qp, left);
+	bool pauses = contended && left <= (s32)(room * mrc_packet_cost(qp->connection.path_mtu));
+	bool busy;
 
+	/* A packet has been turned back at once, and has come here from within a run. */
+	if (unlikely(run->in_use)) {
+		turn->more = true;
+		turn->cost += MIN_PACKET_COST;
+		return false;
+	}
+
+	run->in_use = true;
+	env->bursts = mrc_device_sends_bursts(qp->dev) && mrc_dest_takes_bursts(qp->connection.dest);
 	if (mrc_qp_answers(qp))
-		count = mrc_responses_plan(qp->responses.sender, env, run, RUN_PACKETS, pauses);
+		count = mrc_responses_plan(qp->responses.sender, env, run->packets, room, pauses);
 	if (count)
-		mrc_qp_send_run(qp, env, run, count, turn);
-	return mrc_qp_try_requests(qp, env, run, pauses, turn) || count;
+		mrc_qp_send_run(qp, env, run->packets, count, turn);
+	busy = mrc_qp_try_requests(qp, env, run->packets, room, pauses, turn) || count;
+	run->in_use = false;
+	return busy;
 }
 
-static bool mrc_qp_try_send(struct mrc_qp *qp, struct mrc_env *env, bool pauses,
+static bool mrc_qp_try_send(struct mrc_qp *qp, struct mrc_env *env, s32 left, bool contended,
 			    struct mrc_turn *turn)
 	__must_hold(&qp->lock)
 {
 	u32 length;
 
 	if (qp->kind != MRC_QP_KIND_UD)
-		return mrc_qp_try_run(qp, env, pauses, turn);
+		return mrc_qp_try_run(qp, env, left, contended, turn);
 	if (!mrc_qp_try_datagram(qp, env, &length))
 		return false;
 	turn->cost += mrc_packet_cost(min_t(u32, length, MRC_MAX_DATAGRAM));
@@ -122,8 +167,6 @@ static bool mrc_qp_has_unsent(const struct mrc_qp *qp)
 struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 budget, bool contended)
 	__must_hold(&qp->lock)
 {
-	/* A run is expected to cost what the last one did. */
-	s32 run_cost = RUN_PACKETS * mrc_packet_cost(qp->connection.path_mtu);
 	struct mrc_turn turn = {};
 
 	while (!turn.more && mrc_qp_transmits(qp) && ffz(qp->transmitting) < MRC_QP_SENDERS) {
@@ -132,10 +175,9 @@ struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 bud
 
 		/* With no message waiting, only one more try can show that nothing is left. */
 		if ((!spent || !mrc_qp_has_unsent(qp)) &&
-		    !mrc_qp_try_send(qp, env, contended && left <= run_cost, &turn))
+		    !mrc_qp_try_send(qp, env, left, contended, &turn))
 			break;
 		turn.more = spent;
-		run_cost = turn.cost - (budget - left);
 	}
 
 	mrc_qp_settle(qp, env);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Sends one packet: its EV comes from paths/, its payload from the QP, and the rest from net/. */
+/* Sends packets: an EV comes from paths/, a payload from the QP, and the rest from net/. */
 
 #include "datapath/region.h"
 
@@ -88,37 +88,63 @@ static bool mrc_read_payload(const struct mrc_qp *qp, const struct mrc_output *o
 	}
 }
 
-bool mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connection,
-		  const struct mrc_output *out)
+/* Only the first packet of a burst has met the host's queue. */
+static void mrc_transmit_flush(struct mrc_tx *tx, struct mrc_dest *dest, u32 first_ev_index)
+{
+	if (!mrc_tx_flush(tx))
+		mrc_ev_report(&dest->peer.ev_set, first_ev_index, MRC_FATE_PORT_FULL, 0);
+}
+
+/* Returns where the payload goes, or NULL if the packet is dropped. */
+static void *mrc_transmit_begin(struct mrc_tx *tx, const struct mrc_connection *connection,
+				const struct mrc_output *out)
 {
 	struct mrc_dest *dest = connection->dest;
 	struct mrc_device *dev = dest->flow.dev;
-	struct mrc_tx tx __uninitialized;
-	void *payload;
 
-	/* Answers to probes are no traffic, or two idle nodes could keep each other probing. */
-	if (dest->verifier && out->packet.dest_qpn != MRC_ENDPOINT_QPN)
-		mrc_verifier_on_traffic(dest->verifier);
-	if (!mrc_encap_to_peer(&tx.encap, &dest->peer, out)) {
+	if (!mrc_encap_to_peer(&tx->encap, &dest->peer, out)) {
 		mrc_device_count(dev, MRC_CNT_TX_NO_PATH);
-		return true;
+		return NULL;
 	}
+	tx->out = out;
+	tx->traffic_class = mrc_traffic_class(mrc_device_settings(dev), connection, out->traffic);
+	return mrc_tx_begin(tx);
+}
+
+u32 mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connection,
+		 const struct mrc_output *run, u32 count)
+{
+	struct mrc_dest *dest = connection->dest;
+	struct mrc_tx tx __uninitialized;
+	u32 sent, first_ev_index = 0;
+
+	if (!count)
+		return 0;
+	/* Answers to probes are no traffic, or two idle nodes could keep each other probing. */
+	if (dest->verifier && run->packet.dest_qpn != MRC_ENDPOINT_QPN)
+		mrc_verifier_on_traffic(dest->verifier);
 
 	tx.flow = &dest->flow;
 	tx.routes = &dest->routes;
-	tx.out = out;
-	tx.traffic_class = mrc_traffic_class(mrc_device_settings(dev), connection, out->traffic);
 	tx.priority = connection->priority;
 	tx.hop_limit = connection->hop_limit;
-	payload = mrc_tx_begin(&tx);
-	if (!payload)
-		return true;
+	tx.burst.head = NULL;
+	for (sent = 0; sent < count; sent++) {
+		const struct mrc_output *out = &run[sent];
+		void *payload = mrc_transmit_begin(&tx, connection, out);
 
-	if (out->packet.payload_length && !mrc_read_payload(qp, out, payload)) {
-		mrc_tx_cancel(&tx);
-		return false;
+		if (!payload)
+			continue;
+		if (!tx.joins) {
+			mrc_transmit_flush(&tx, dest, first_ev_index);
+			first_ev_index = out->ev_index;
+		}
+		if (out->packet.payload_length && !mrc_read_payload(qp, out, payload)) {
+			mrc_tx_cancel(&tx);
+			break;
+		}
+		mrc_tx_finish(&tx);
 	}
-	if (!mrc_tx_send(&tx))
-		mrc_ev_report(&dest->peer.ev_set, out->ev_index, MRC_FATE_PORT_FULL, 0);
-	return true;
+	mrc_transmit_flush(&tx, dest, first_ev_index);
+	return sent;
 }

@@ -44,14 +44,16 @@ static_assert(sizeof(union mrc_ipv6_header) == MRC_IPV6_SIZE, "size of the IPv6 
 static_assert(sizeof(struct mrc_srh_header) + MRC_ADDRESS_SIZE == MRC_SRH_SIZE, "size of the SRH");
 static_assert(sizeof(struct mrc_udp_header) == MRC_UDP_SIZE, "size of the UDP header");
 
-/* The iCRC covers the identification, so it stays 0, as RFC 6864 allows. */
-static void mrc_ipv4_build(const struct mrc_ip *ip, u32 payload, struct mrc_ipv4_header *header)
+/* The iCRC covers the identification, so the stack must not choose it. RFC 6864 allows any. */
+static void mrc_ipv4_build(const struct mrc_frame *frame, struct mrc_ipv4_header *header)
 {
+	const struct mrc_ip *ip = &frame->ip;
+
 	header->ip.version = 4;
 	header->ip.ihl = MRC_IPV4_SIZE / 4;
 	header->ip.tos = ip->traffic_class;
-	header->ip.tot_len = cpu_to_be16(MRC_IPV4_SIZE + payload);
-	header->ip.id = 0;
+	header->ip.tot_len = cpu_to_be16(MRC_IPV4_SIZE + frame->length);
+	header->ip.id = cpu_to_be16(frame->ipv4_id);
 	header->ip.frag_off = cpu_to_be16(MRC_IPV4_DONT_FRAGMENT);
 	header->ip.ttl = ip->hop_limit;
 	header->ip.protocol = IPPROTO_UDP;
@@ -125,7 +127,7 @@ void mrc_frame_build(struct mrc_frame *frame, u8 *bytes)
 	if (mrc_frame_is_encapsulated(frame))
 		mrc_frame_build_outer(frame, start);
 	if (frame->framing == MRC_FRAME_IPV4)
-		mrc_ipv4_build(&frame->ip, frame->length, start);
+		mrc_ipv4_build(frame, start);
 	else
 		mrc_ipv6_build(&frame->ip, IPPROTO_UDP, frame->length, start + frame->ip_offset);
 	mrc_udp_build(frame, start + frame->udp_offset);
@@ -194,6 +196,7 @@ static u32 mrc_frame_parse_ipv4(struct mrc_frame *frame, const struct mrc_ipv4_h
 
 	frame->framing = MRC_FRAME_IPV4;
 	frame->udp_offset = size;
+	frame->ipv4_id = be16_to_cpu(header->ip.id);
 	mrc_ipv4_parse(&frame->ip, header);
 	return total - size;
 }
@@ -249,34 +252,67 @@ bool mrc_frame_parse(struct mrc_frame *frame, const u8 *bytes, u32 length)
 	return true;
 }
 
-static void mrc_ipv4_mask_variant(struct mrc_ipv4_header *header)
+static void mrc_headers_mask(bool is_ipv4, void *ip, u32 ip_size, struct mrc_variant_fields *saved)
 {
-	header->ip.tos = 0xff;
-	header->ip.ttl = 0xff;
-	header->ip.check = (__force __sum16)0xffff;
+	struct mrc_bth *bth = ip + ip_size + MRC_UDP_SIZE;
+	struct mrc_udp_header *udp = ip + ip_size;
+	struct mrc_ipv4_header *ipv4 = ip;
+	union mrc_ipv6_header *ipv6 = ip;
+
+	if (is_ipv4) {
+		saved->tos = ipv4->ip.tos;
+		saved->hop_limit = ipv4->ip.ttl;
+		saved->ip_checksum = ipv4->ip.check;
+		ipv4->ip.tos = 0xff;
+		ipv4->ip.ttl = 0xff;
+		ipv4->ip.check = (__force __sum16)0xffff;
+	} else {
+		saved->flow = ipv6->flow;
+		saved->hop_limit = ipv6->ip.hop_limit;
+		ipv6->flow = cpu_to_be32(FIELD_PREP(MRC_IPV6_VERSION, 6) | MRC_IPV6_TRAFFIC_CLASS |
+					 MRC_IPV6_FLOW_LABEL);
+		ipv6->ip.hop_limit = 0xff;
+	}
+	saved->udp_checksum = udp->udp.check;
+	saved->qpn = bth->qpn;
+	udp->udp.check = (__force __sum16)0xffff;
+	bth->qpn |= cpu_to_be32(MRC_BTH_VARIANT);
 }
 
-static void mrc_ipv6_mask_variant(union mrc_ipv6_header *header)
+void mrc_frame_mask(const struct mrc_frame *frame, u8 *bytes, struct mrc_variant_fields *saved)
 {
-	header->flow = cpu_to_be32(FIELD_PREP(MRC_IPV6_VERSION, 6) | MRC_IPV6_TRAFFIC_CLASS |
-				   MRC_IPV6_FLOW_LABEL);
-	header->ip.hop_limit = 0xff;
+	mrc_headers_mask(frame->framing == MRC_FRAME_IPV4, bytes + frame->ip_offset,
+			 frame->udp_offset - frame->ip_offset, saved);
+}
+
+void mrc_frame_unmask(const struct mrc_frame *frame, u8 *bytes,
+		      const struct mrc_variant_fields *saved)
+{
+	void *start = bytes;
+	struct mrc_bth *bth = start + frame->udp_offset + MRC_UDP_SIZE;
+	struct mrc_udp_header *udp = start + frame->udp_offset;
+	union mrc_ipv6_header *ipv6 = start + frame->ip_offset;
+	struct mrc_ipv4_header *ipv4 = start;
+
+	if (frame->framing == MRC_FRAME_IPV4) {
+		ipv4->ip.tos = saved->tos;
+		ipv4->ip.ttl = saved->hop_limit;
+		ipv4->ip.check = saved->ip_checksum;
+	} else {
+		ipv6->flow = saved->flow;
+		ipv6->ip.hop_limit = saved->hop_limit;
+	}
+	udp->udp.check = saved->udp_checksum;
+	bth->qpn = saved->qpn;
 }
 
 u32 mrc_frame_icrc_prefix(const struct mrc_frame *frame, const u8 *bytes, u8 *prefix)
 {
 	u32 ip_size = frame->udp_offset - frame->ip_offset;
 	u32 size = ip_size + MRC_UDP_SIZE + MRC_BTH_SIZE;
-	void *ip = prefix;
-	struct mrc_udp_header *header = ip + ip_size;
-	struct mrc_bth *bth = ip + ip_size + MRC_UDP_SIZE;
+	struct mrc_variant_fields unused;
 
 	memcpy(prefix, bytes + frame->ip_offset, size);
-	if (frame->framing == MRC_FRAME_IPV4)
-		mrc_ipv4_mask_variant(ip);
-	else
-		mrc_ipv6_mask_variant(ip);
-	header->udp.check = (__force __sum16)0xffff;
-	bth->qpn |= cpu_to_be32(MRC_BTH_VARIANT);
+	mrc_headers_mask(frame->framing == MRC_FRAME_IPV4, prefix, ip_size, &unused);
 	return size;
 }

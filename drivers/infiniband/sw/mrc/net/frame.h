@@ -55,6 +55,7 @@ struct mrc_frame {
 	u16 destination_port;
 	u16 udp_length;		/* as the header has it */
 	u16 checksum;
+	u16 ipv4_id;
 	/* Bytes from the UDP header on. Trimming makes it differ from that. */
 	u16 length;
 	/* Results of parsing and of building. */
@@ -84,5 +85,20 @@ bool mrc_frame_parse(struct mrc_frame *frame, const u8 *bytes, u32 length);
  * from MRC_ICRC_SEED over these and on to the padding (spec 6.2.2.1).
  */
 u32 mrc_frame_icrc_prefix(const struct mrc_frame *frame, const u8 *bytes, u8 *prefix);
+
+/* What the network may change in a packet's headers. */
+struct mrc_variant_fields {
+	__be32 flow;
+	__be32 qpn;
+	__sum16 ip_checksum;
+	__sum16 udp_checksum;
+	u8 tos;
+	u8 hop_limit;
+};
+
+/* The same in the packet itself, so that one pass can sum it all, and back again. */
+void mrc_frame_mask(const struct mrc_frame *frame, u8 *bytes, struct mrc_variant_fields *saved);
+void mrc_frame_unmask(const struct mrc_frame *frame, u8 *bytes,
+		      const struct mrc_variant_fields *saved);
 
 #endif /* MRC_NET_FRAME_H */

@@ -50,6 +50,7 @@ static void mrc_hook_take_packet(struct mrc_rx *rx, bool ipv6)
 		mrc_device_count(rx->dev, MRC_CNT_RX_WRONG_ADDRESS);
 	} else if (!mrc_frame_is_encapsulated(&rx->frame)) {
 		mrc_rx_accept(rx);
+		return;
 	} else {
 		mrc_decap_receive(rx);
 		return;

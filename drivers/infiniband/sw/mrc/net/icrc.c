@@ -22,12 +22,22 @@ static u32 mrc_icrc_offset(const struct mrc_frame *frame)
 	return frame->udp_offset + frame->length - MRC_ICRC_SIZE;
 }
 
+/* Nobody else may be looking at the bytes. */
+static u32 mrc_icrc_in_place(const struct mrc_frame *frame, u8 *bytes)
+{
+	struct mrc_variant_fields saved __uninitialized;
+	u32 crc;
+
+	mrc_frame_mask(frame, bytes, &saved);
+	crc = crc32_le(MRC_ICRC_SEED, bytes + frame->ip_offset,
+		       mrc_icrc_offset(frame) - frame->ip_offset);
+	mrc_frame_unmask(frame, bytes, &saved);
+	return ~crc;
+}
+
 void mrc_icrc_seal(const struct mrc_frame *frame, u8 *bytes)
 {
-	u32 from = mrc_icrc_prefix_end(frame), to = mrc_icrc_offset(frame);
-
-	put_unaligned_le32(~crc32_le(mrc_icrc_of_prefix(frame, bytes), bytes + from, to - from),
-			   bytes + to);
+	put_unaligned_le32(mrc_icrc_in_place(frame, bytes), bytes + mrc_icrc_offset(frame));
 }
 
 static u32 mrc_icrc_of_fragments(u32 crc, struct sk_buff *skb, u32 from, u32 to)
@@ -46,7 +56,7 @@ static u32 mrc_icrc_of_fragments(u32 crc, struct sk_buff *skb, u32 from, u32 to)
 	return crc;
 }
 
-bool mrc_icrc_is_right(const struct mrc_rx *rx)
+static noinline bool mrc_icrc_is_right_in_parts(const struct mrc_rx *rx)
 {
 	u32 from = mrc_icrc_prefix_end(&rx->frame), to = mrc_icrc_offset(&rx->frame);
 	u32 crc = mrc_icrc_of_prefix(&rx->frame, rx->headers);
@@ -60,4 +70,14 @@ bool mrc_icrc_is_right(const struct mrc_rx *rx)
 
 	sent = skb_header_pointer(skb, to, sizeof(copy), &copy);
 	return sent && get_unaligned_le32(sent) == ~crc;
+}
+
+bool mrc_icrc_is_right(const struct mrc_rx *rx)
+{
+	u32 offset = mrc_icrc_offset(&rx->frame);
+	struct sk_buff *skb = rx->skb;
+
+	if (offset + MRC_ICRC_SIZE > skb_headlen(skb) || skb_cloned(skb) || skb_shared(skb))
+		return mrc_icrc_is_right_in_parts(rx);
+	return get_unaligned_le32(skb->data + offset) == mrc_icrc_in_place(&rx->frame, skb->data);
 }

@@ -7,6 +7,7 @@
 #define MRC_NET_NET_H
 
 #include <linux/netfilter/nf_conntrack_common.h>
+#include <linux/sizes.h>
 #include <linux/skbuff.h>
 #include <net/dst.h>
 #include <net/ipv6.h>
@@ -15,6 +16,8 @@
 #include "net/frame.h"
 
 #define MRC_ROUTE_BUCKET_BITS 6
+/* The most packets that are sent, or handed up, together. */
+#define MRC_MAX_RUN 64
 
 struct mrc_route;
 struct mrc_socket;
@@ -59,7 +62,21 @@ struct mrc_rx {
 	u8 copy[MRC_MAX_FRAME + MRC_MAX_HEADERS];
 };
 
-/* One packet on its way out. The caller fills in the first part. */
+/* Packets that are built and wait to enter the stack as one. */
+struct mrc_burst {
+	struct sk_buff *head;	/* NULL while there are none */
+	struct sk_buff **link;
+	u32 packets;
+	u32 max_length;
+	u16 length;		/* from the UDP header on, of all but the last */
+	u8 framing;
+	u8 traffic_class;
+};
+
+/*
+ * Packets of one flow on their way out, one after the other. The caller fills in the first
+ * part, and zeroes burst.head before the first packet.
+ */
 struct mrc_tx {
 	const struct mrc_flow *flow;
 	struct mrc_route_cache *routes;	/* of that flow, or NULL */
@@ -71,12 +88,18 @@ struct mrc_tx {
 
 	struct sk_buff *skb;
 	struct mrc_frame frame;
+	struct mrc_burst burst;
+	bool joins;		/* the packet is to be appended to the burst */
 };
 
 /* All that this floor has to tell or ask of those above it. */
 struct mrc_net_client {
-	/* Takes a sound packet, under RCU and with softirqs off. The skb stays the caller's. */
-	void (*receive)(const struct mrc_rx *rx);
+	/*
+	 * Takes sound packets, under RCU and with softirqs off. The skbs stay the caller's. If
+	 * there are several, all are data of one stream, and came between the same addresses by
+	 * the same netdev. Data may have waited, so its net can be compared but not followed.
+	 */
+	void (*receive)(const struct mrc_rx *rx, u32 count);
 	/* Decides between devices that have the same address. Likewise called. */
 	bool (*has_qp)(const struct mrc_device *dev, u32 qpn);
 	/* A port has been enabled, disabled or unplugged, or has gone up or down. May sleep. */
@@ -160,10 +183,19 @@ static inline bool mrc_route_cache_is_closed(const struct mrc_route_cache *cache
 
 /* Packets. All of these need RCU, and softirqs off. */
 
+bool mrc_device_sends_bursts(const struct mrc_device *dev);
 /* Builds all but the payload, and returns the place for that. NULL is a drop, and is counted. */
 void *mrc_tx_begin(struct mrc_tx *tx);
-/* Returns false if the host's own queue is full or congested. */
-bool mrc_tx_send(struct mrc_tx *tx);
+/* Keeps the packet, in case the next can join it. Unless it joins, a flush must come first. */
+void mrc_tx_finish(struct mrc_tx *tx);
+/* Sends what is kept. Returns false if the host's own queue is full or congested. */
+bool mrc_tx_flush(struct mrc_tx *tx);
+
+static inline void mrc_tx_send(struct mrc_tx *tx)
+{
+	mrc_tx_finish(tx);
+	mrc_tx_flush(tx);
+}
 
 static inline void mrc_tx_cancel(struct mrc_tx *tx)
 {
@@ -187,7 +219,11 @@ static inline u32 mrc_rx_payload_offset(const struct mrc_rx *rx)
 /* A clone that may be kept for any time, as it keeps no netdev or namespace from going. */
 static inline struct sk_buff *mrc_skb_keep(struct sk_buff *skb)
 {
-	skb = skb_clone(skb, GFP_ATOMIC | __GFP_NOWARN);
+	/* A short packet must not keep all of a page that it shares with others. */
+	if (skb->head_frag && skb->len < SZ_1K)
+		skb = skb_copy(skb, GFP_ATOMIC | __GFP_NOWARN);
+	else
+		skb = skb_clone(skb, GFP_ATOMIC | __GFP_NOWARN);
 	if (!skb)
 		return NULL;
 	skb_dst_drop(skb);

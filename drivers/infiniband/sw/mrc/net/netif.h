@@ -102,6 +102,20 @@ static inline const struct in6_addr *mrc_route_destination(const struct mrc_flow
 struct dst_entry *mrc_route_cached(struct mrc_route_cache *cache, const struct mrc_flow *flow,
 				   const struct mrc_ev_encap *encap, u8 dscp, bool *counted);
 
+/* buffer.c. The first needs softirqs off, and does not clear the bytes. */
+struct sk_buff *mrc_skb_alloc(u32 length);
+void mrc_buffers_free(void);
+
+/* burst.c */
+void mrc_bursts_init(void);
+/* Needs RCU. Whether a packet with this frame and route can be appended. */
+bool mrc_burst_takes(const struct mrc_burst *burst, const struct mrc_frame *frame,
+		     const struct dst_entry *dst);
+void mrc_burst_begin(struct mrc_burst *burst, struct sk_buff *skb, const struct mrc_frame *frame);
+void mrc_burst_append(struct mrc_burst *burst, struct sk_buff *skb, const struct mrc_frame *frame);
+/* Makes the head of several packets ready for the stack. */
+void mrc_burst_close(const struct mrc_burst *burst);
+
 /* icrc.c */
 /* Fills in the last four bytes of a linear packet. */
 void mrc_icrc_seal(const struct mrc_frame *frame, u8 *bytes);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Splits bursts, checks each packet, and hands up those that are sound. */
 
+#include <linux/udp.h>
 #include <net/gso.h>
 #include <net/ip6_checksum.h>
 
@@ -93,55 +94,148 @@ static bool mrc_rx_check(struct mrc_rx *rx, bool trimmed)
 	return true;
 }
 
-void mrc_rx_deliver(struct mrc_rx *rx)
+static bool mrc_rx_is_sound(struct mrc_rx *rx)
 {
 	u8 trim = mrc_settings_trim_reason(mrc_device_settings(rx->dev),
 					   rx->frame.ip.traffic_class >> MRC_DSCP_SHIFT);
 
 	if (!mrc_rx_port_admits(rx) || !mrc_rx_check(rx, trim))
-		return;
+		return false;
 	if (trim)
 		rx->refusal = trim;
 	if (mrc_opcode_is_extension(rx->packet.opcode))
 		mrc_device_count(rx->dev, MRC_CNT_EXT_RX_PACKETS);
 	trace_mrc_receive(rx->dev, &rx->packet, mrc_rx_entropy(rx), rx->frame.ip.traffic_class);
-	static_call(mrc_net_receive)(rx);
+	return true;
 }
 
-static void mrc_rx_accept_one(struct mrc_rx *rx)
+void mrc_rx_deliver(struct mrc_rx *rx)
+{
+	if (mrc_rx_is_sound(rx))
+		static_call(mrc_net_receive)(rx, 1);
+}
+
+/* Consumes the skb. */
+static void mrc_rx_accept_one(struct mrc_rx *rx, bool more)
 {
 	rx->refusal = MRC_NACK_NONE;
-	if (unlikely(mrc_settings_has_chaos(mrc_device_settings(rx->dev))))
+	if (unlikely(mrc_settings_has_chaos(mrc_device_settings(rx->dev)))) {
 		mrc_chaos_receive(rx);
-	else
-		mrc_rx_deliver(rx);
-}
-
-/* GRO, or a sender on this host, has put several packets under one header. */
-static void mrc_rx_accept_burst(struct mrc_rx *rx)
-{
-	struct sk_buff *segments = skb_gso_segment(rx->skb, NETIF_F_SG | NETIF_F_HW_CSUM);
-	struct sk_buff *segment, *next;
-
-	if (IS_ERR_OR_NULL(segments)) {
-		mrc_device_count(rx->dev, MRC_CNT_RX_NO_MEMORY);
+	} else if (mrc_rx_is_sound(rx)) {
+		mrc_gather_receive(rx, more);
 		return;
 	}
+	consume_skb(rx->skb);
+}
+
+/* The firewall has judged the first packet alone, so the others must be between the same ends. */
+static bool mrc_rx_member_fits(const struct mrc_rx *rx, const struct sk_buff *member)
+{
+	const struct mrc_frame *frame = &rx->frame;
+	const void *first = rx->skb->data, *own = skb_network_header(member);
+	const struct udphdr *udp = own + frame->udp_offset;
+
+	if (skb_shared(member) || skb_has_frag_list(member) ||
+	    -skb_network_offset(member) != frame->udp_offset + MRC_UDP_SIZE ||
+	    udp->dest != htons(frame->destination_port))
+		return false;
+	if (frame->framing == MRC_FRAME_IPV4)
+		return !memcmp(own + offsetof(struct iphdr, addrs),
+			       first + offsetof(struct iphdr, addrs), 2 * sizeof(__be32)) &&
+		       ((const struct iphdr *)own)->version == 4;
+	return !memcmp(own + offsetof(struct ipv6hdr, addrs), first + offsetof(struct ipv6hdr, addrs),
+		       2 * sizeof(struct in6_addr)) &&
+	       ((const struct ipv6hdr *)own)->version == 6;
+}
+
+/* Whether it is a list of whole packets that nobody else is looking at. */
+static bool mrc_rx_is_plain_list(const struct mrc_rx *rx)
+{
+	const struct sk_buff *member, *head = rx->skb;
+	const struct skb_shared_info *info = skb_shinfo(head);
+	u32 headers = rx->frame.udp_offset + MRC_UDP_SIZE;
+
+	if (!(info->gso_type & SKB_GSO_FRAGLIST) || info->gso_type & SKB_GSO_DODGY ||
+	    skb_cloned(head) || skb_shared(head) || head->sk || skb_headlen(head) < headers ||
+	    skb_pagelen(head) != headers + info->gso_size)
+		return false;
+	skb_walk_frags(head, member)
+		if (!mrc_rx_member_fits(rx, member))
+			return false;
+	return true;
+}
+
+/* As skb_gso_segment() does, but without the metadata and link headers that we have no use for. */
+static struct sk_buff *mrc_rx_unhook_list(const struct mrc_rx *rx)
+{
+	u32 headers = rx->frame.udp_offset + MRC_UDP_SIZE;
+	struct sk_buff *member, *head = rx->skb;
+	struct udphdr *udp = (void *)head->data + rx->frame.udp_offset;
+
+	skb_walk_frags(head, member) {
+		head->len -= member->len;
+		head->data_len -= member->len;
+		head->truesize -= member->truesize;
+		__skb_push(member, headers);
+	}
+	head->next = skb_shinfo(head)->frag_list;
+	skb_frag_list_init(head);
+	skb_gso_reset(head);
+
+	udp->len = htons(head->len - rx->frame.udp_offset);
+	if (rx->frame.framing == MRC_FRAME_IPV4)
+		ip_hdr(head)->tot_len = htons(head->len);
+	else
+		ipv6_hdr(head)->payload_len = udp->len;
+	return head;
+}
+
+static struct sk_buff *mrc_rx_split(const struct mrc_rx *rx)
+{
+	struct sk_buff *segments;
+
+	if (mrc_rx_is_plain_list(rx))
+		return mrc_rx_unhook_list(rx);
+
+	/* For a list, it returns the burst's own skb first, with a reference added. */
+	segments = skb_gso_segment(rx->skb, NETIF_F_SG | NETIF_F_HW_CSUM);
+	consume_skb(rx->skb);
+	if (!IS_ERR_OR_NULL(segments))
+		return segments;
+	mrc_device_count(rx->dev, MRC_CNT_RX_NO_MEMORY);
+	return NULL;
+}
+
+/*
+ * GRO, or a sender on this host, has put several packets under one header. A queue on the
+ * way could mark only that one, so its mark stands for all.
+ */
+static void mrc_rx_accept_burst(struct mrc_rx *rx)
+{
+	bool marked = (rx->frame.ip.traffic_class & MRC_ECN_MASK) == MRC_ECN_CE;
+	struct sk_buff *segment, *next, *segments = mrc_rx_split(rx);
 
 	skb_list_walk_safe(segments, segment, next) {
 		skb_mark_not_on_list(segment);
 		rx->skb = segment;
-		if (mrc_rx_parse_frame(rx))
-			mrc_rx_accept_one(rx);
-		/* List GRO returns the burst's own skb first, with a reference added. */
-		consume_skb(segment);
+		if (!mrc_rx_parse_frame(rx)) {
+			mrc_rx_drop(rx, MRC_CNT_RX_TRUNCATED);
+			consume_skb(segment);
+			continue;
+		}
+		if (marked)
+			rx->frame.ip.traffic_class |= MRC_ECN_CE;
+		mrc_rx_accept_one(rx, true);
 	}
 }
 
 void mrc_rx_accept(struct mrc_rx *rx)
 {
-	if (unlikely(skb_is_gso(rx->skb)))
+	bool burst = skb_is_gso(rx->skb);
+
+	if (burst)
 		mrc_rx_accept_burst(rx);
 	else
-		mrc_rx_accept_one(rx);
+		mrc_rx_accept_one(rx, false);
+	mrc_gather_pause(burst);
 }

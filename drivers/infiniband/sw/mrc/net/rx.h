@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * Within the floor: the way in. A packet passes untrack.c and hook.c, which both
- * ask classify.c whether it is ours, then decap.c if it is wrapped, and receive.c.
+ * ask classify.c whether it is ours, then decap.c if it is wrapped, receive.c and gather.c.
  */
 #ifndef MRC_NET_RX_H
 #define MRC_NET_RX_H
@@ -14,6 +14,13 @@
 static inline const u8 *mrc_rx_bth(const struct mrc_rx *rx)
 {
 	return rx->headers + rx->frame.udp_offset + MRC_UDP_SIZE;
+}
+
+static inline bool mrc_rx_same_addresses(const struct mrc_rx *a, const struct mrc_rx *b)
+{
+	return !memcmp(a->frame.ip.source, b->frame.ip.source, sizeof(a->frame.ip.source)) &&
+	       !memcmp(a->frame.ip.destination, b->frame.ip.destination,
+		       sizeof(a->frame.ip.destination));
 }
 
 /* hook.c and untrack.c */
@@ -38,11 +45,21 @@ bool mrc_decap_is_for_a_tunnel(const struct mrc_rx *rx);
 /* Consumes the skb. The inner packet comes to the hook anew. */
 void mrc_decap_receive(const struct mrc_rx *rx);
 
-/* receive.c. Both leave the skb to the caller. */
-/* Takes what the hook has found, which may be a burst. */
+/* receive.c */
+/* Takes what the hook has found, which may be a burst. Consumes the skb. */
 void mrc_rx_accept(struct mrc_rx *rx);
-/* Checks one packet, and hands it up if it is sound. */
+/* Checks one packet, and hands it up at once if it is sound. The skb stays the caller's. */
 void mrc_rx_deliver(struct mrc_rx *rx);
+
+/* gather.c */
+int mrc_gather_init(void);
+void mrc_gather_exit(void);
+/* Hands up a sound packet, now or soon, and consumes its skb. more says that another follows. */
+void mrc_gather_receive(const struct mrc_rx *rx, bool more);
+/* Must follow the last of those, before softirqs are on again. */
+void mrc_gather_pause(bool at_once);
+/* Waits until all that has been received so far has been handed up. */
+void mrc_gather_drain(void);
 
 /* chaos.c */
 void mrc_chaos_init(struct mrc_chaos *chaos);

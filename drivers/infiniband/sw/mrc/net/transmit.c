@@ -68,8 +68,10 @@ static void *mrc_tx_build(struct mrc_tx *tx, struct dst_entry *dst)
 	if (length > dst_mtu(dst))
 		return mrc_tx_drop(tx, MRC_CNT_TX_TOO_BIG);
 
-	tx->skb = alloc_skb(headroom + length + READ_ONCE(netdev->needed_tailroom),
-			    GFP_ATOMIC | __GFP_NOWARN);
+	tx->joins = tx->out->follows && mrc_burst_takes(&tx->burst, frame, dst);
+	/* The stack numbers the packets of a burst in this way. */
+	frame->ipv4_id = tx->joins ? tx->burst.packets : 0;
+	tx->skb = mrc_skb_alloc(headroom + length + READ_ONCE(netdev->needed_tailroom));
 	if (!tx->skb)
 		return mrc_tx_drop(tx, MRC_CNT_TX_NO_MEMORY);
 
@@ -126,21 +128,21 @@ void *mrc_tx_begin(struct mrc_tx *tx)
 	else
 		payload = mrc_tx_build(tx, dst);
 
-	if (payload && counted)
+	if (!payload || tx->joins) {
+		if (counted)
+			dst_release(dst);
+	} else if (counted) {
 		skb_dst_set(tx->skb, dst);
-	else if (payload)
+	} else {
 		skb_dst_set_noref(tx->skb, dst);
-	else if (counted)
-		dst_release(dst);
+	}
 	return payload;
 }
 
-bool mrc_tx_send(struct mrc_tx *tx)
+void mrc_tx_finish(struct mrc_tx *tx)
 {
 	u32 entropy = mrc_entropy(tx->frame.ip.flow_label, tx->frame.source_port);
 	struct mrc_device *dev = tx->flow->dev;
-	struct sk_buff *skb = tx->skb;
-	int result;
 
 	trace_mrc_send(dev, &tx->out->packet, entropy, tx->traffic_class);
 	if (tx->out->traffic == MRC_CLASS_RESEND)
@@ -149,14 +151,36 @@ bool mrc_tx_send(struct mrc_tx *tx)
 	if (mrc_opcode_is_extension(tx->out->packet.opcode))
 		mrc_device_count(dev, MRC_CNT_EXT_TX_PACKETS);
 
-	mrc_icrc_seal(&tx->frame, skb->data);
+	mrc_icrc_seal(&tx->frame, tx->skb->data);
+	if (tx->joins)
+		mrc_burst_append(&tx->burst, tx->skb, &tx->frame);
+	else
+		mrc_burst_begin(&tx->burst, tx->skb, &tx->frame);
+}
+
+bool mrc_tx_flush(struct mrc_tx *tx)
+{
+	struct mrc_device *dev = tx->flow->dev;
+	struct mrc_burst *burst = &tx->burst;
+	struct sk_buff *skb = burst->head;
+	int result;
+
+	if (!skb)
+		return true;
+	if (burst->packets > 1) {
+		mrc_burst_close(burst);
+		mrc_device_count(dev, MRC_CNT_TX_BURSTS);
+		mrc_device_count_many(dev, MRC_CNT_TX_BURST_PACKETS, burst->packets);
+	}
+
+	burst->head = NULL;
 	skb->priority = tx->priority;
 	mrc_untrack(skb);
-	if (tx->frame.framing == MRC_FRAME_IPV4)
+	if (burst->framing == MRC_FRAME_IPV4)
 		result = ip_local_out(tx->flow->net, NULL, skb);
 	else
 		result = ip6_local_out(tx->flow->net, NULL, skb);
 	if (net_xmit_eval(result))
-		mrc_device_count(dev, MRC_CNT_TX_DROPPED);
+		mrc_device_count_many(dev, MRC_CNT_TX_DROPPED, burst->packets);
 	return !result;
 }

@@ -131,3 +131,9 @@ MRC_COUNTER(EXT_DATAGRAMS_ABANDONED, "ext_datagrams_abandoned")
 MRC_COUNTER(EXT_RX_DATAGRAM_REPEATS, "ext_rx_datagram_repeats")
 MRC_COUNTER(EXT_RX_DATAGRAM_NO_RECEIVE, "ext_rx_datagram_no_receive")
 MRC_COUNTER(EXT_RX_BAD_QKEY, "ext_rx_bad_qkey")
+
+/* Bursts, and the packets in them */
+MRC_COUNTER(TX_BURSTS, "tx_bursts")
+MRC_COUNTER(TX_BURST_PACKETS, "tx_burst_packets")
+MRC_COUNTER(RX_RUNS, "rx_runs")
+MRC_COUNTER(RX_RUN_PACKETS, "rx_run_packets")

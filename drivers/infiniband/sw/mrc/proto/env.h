@@ -32,6 +32,7 @@ struct mrc_env {
 	 * still be inside the host, and one that is answered already has met no queue.
 	 */
 	u64 turn_ns;
+	bool bursts;		/* the host can send several packets as one; see burst.h */
 };
 
 /* Nobody else writes these counters meanwhile, but others read them. */
@@ -61,6 +62,7 @@ struct mrc_output {
 	enum mrc_class traffic;
 	/* If not 0, goes in the UDP header for the true length (spec 7.5.5.6). */
 	u16 udp_length;
+	bool follows;		/* it may join the burst of the packet before it */
 	u32 tag;		/* of data: what the owner of its stream has offered it with */
 	/* Of data: where the payload comes from. */
 	u32 message;
@@ -78,6 +80,7 @@ static inline void mrc_output_begin(struct mrc_output *out, u8 opcode, u32 dest_
 	};
 	out->traffic = traffic;
 	out->udp_length = 0;
+	out->follows = false;
 	out->message = 0;
 	out->offset = 0;
 }

@@ -170,21 +170,56 @@ static void mrc_reply_choose_evs(struct mrc_responder *resp, const struct mrc_en
 		mrc_reply_reuse_ev(resp, env, req, replies);
 }
 
+/* A later packet triggers the SACK in this one's stead, so the bitmap must show it. */
+static void mrc_reply_pass_over(struct mrc_tracker *tracker, const struct mrc_request *req)
+{
+	if (req && req->owes_sack && req->psn - tracker->cack < tracker->lowest_unsacked)
+		tracker->lowest_unsacked = req->psn - tracker->cack;
+}
+
+/* Replies may be coalesced (spec 7.5.2.2), but what tells of a path or of a loss goes at once. */
+bool mrc_responder_defer_reply(struct mrc_responder *resp, struct mrc_request_run *run,
+			       struct mrc_request *req)
+{
+	if (req->nack || req->owes_rnr_nak || req->is_repeat || req->marked || req->always_skip ||
+	    req->packet->resent || resp->fault_syndrome)
+		return false;
+
+	if (req->earlier) {
+		mrc_reply_pass_over(&resp->tracker, req->earlier);
+		req->owes_sack |= req->earlier->owes_sack;
+		req->owes_ack |= req->earlier->owes_ack;
+	}
+	run->owing = req;
+	return true;
+}
+
+/* A SACK reflects the packet that triggered it, so there is none between arrivals. */
+static const struct mrc_request *mrc_reply_trigger(struct mrc_responder *resp,
+						   const struct mrc_request *req)
+{
+	if (req->nack || !req->owes_sack || !req->packet)
+		return req->earlier && req->earlier->owes_sack ? req->earlier : NULL;
+	mrc_reply_pass_over(&resp->tracker, req->earlier);
+	return req;
+}
+
 void mrc_responder_add_replies(struct mrc_responder *resp, const struct mrc_env *env,
 			       const struct mrc_request *req, struct mrc_replies *replies)
 {
-	/* A SACK reflects the packet that triggered it, so there is none between arrivals. */
+	const struct mrc_request *trigger = mrc_reply_trigger(resp, req);
+
+	if (trigger)
+		mrc_reply_add_sack(resp, env, trigger, replies);
 	if (req->nack)
 		mrc_reply_add_nack(resp, env, req, replies);
-	else if (req->owes_sack && req->packet)
-		mrc_reply_add_sack(resp, env, req, replies);
 
 	if (resp->fault_syndrome && resp->fault_psn == resp->tracker.cack + 1 &&
 	    !req->responses_out) {
 		mrc_reply_add_ack(resp, replies, resp->fault_psn, resp->fault_syndrome);
 		replies->failure = resp->fault_syndrome;
 		mrc_count(env, MRC_CNT_TX_NAKS);
-	} else if (req->owes_ack || (req->owes_sack && resp->unacked)) {
+	} else if (mrc_request_owes_ack(req) || ((trigger || req->owes_sack) && resp->unacked)) {
 		resp->unacked = false;
 		mrc_reply_add_ack(resp, replies, resp->tracker.cack, MRC_SYNDROME_ACK);
 		mrc_count(env, MRC_CNT_TX_ACKS);

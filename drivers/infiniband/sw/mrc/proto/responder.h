@@ -26,6 +26,9 @@
  *		deliver what is due, as above
  *	}
  *
+ * A host that has a run of packets at hand need reply only to the last. It takes each
+ * request from a struct mrc_request_run, and goes on while mrc_responder_defer() agrees.
+ *
  * With the RC extension, MRC_FAULT_NO_RECEIVE ends nothing: the requester gets an
  * RNR NAK. A packet that has come in its turn is then forgotten. One that a SACK
  * may have shown stays, and is due again after a probe or a duplicate. So the host
@@ -105,6 +108,7 @@ struct mrc_request {
 	/* By the time of the reply: a NAK would end the QP before earlier Reads are answered. */
 	bool responses_out;
 
+	const struct mrc_request *earlier;	/* of the same run, and still unanswered */
 	struct mrc_request *next_claim;
 	struct mrc_immediate *immediate;
 	struct mrc_passed passed;
@@ -120,8 +124,14 @@ struct mrc_request {
 	bool owes_rnr_nak;
 };
 
+/* The host sets owing to NULL to begin. */
+struct mrc_request_run {
+	struct mrc_request requests[2];
+	struct mrc_request *owing;	/* the latest that has earned a reply */
+};
+
 struct mrc_replies {
-	struct mrc_output output[3];
+	struct mrc_output output[4];
 	u8 count;
 	/* enum mrc_syndrome: if not 0, a NAK is among them and the QP fails. */
 	u8 failure;
@@ -196,7 +206,7 @@ static inline bool mrc_request_was_refused(const struct mrc_request *req)
 
 static inline bool mrc_request_owes_ack(const struct mrc_request *req)
 {
-	return req->owes_ack;
+	return req->owes_ack || (req->earlier && req->earlier->owes_ack);
 }
 
 /* Takes any request. Returns true if the host is to place its payload. */
@@ -250,15 +260,42 @@ static inline void mrc_responder_imply_ack(const struct mrc_responder *resp,
 void mrc_responder_add_replies(struct mrc_responder *resp, const struct mrc_env *env,
 			       const struct mrc_request *req, struct mrc_replies *replies);
 
+static inline bool mrc_responder_owes_reply(const struct mrc_responder *resp,
+					    const struct mrc_request *req)
+{
+	return req->nack || req->owes_sack || req->owes_ack || req->owes_rnr_nak ||
+	       resp->fault_syndrome;
+}
+
 /* Most requests get no reply, so the test is inline. */
 static inline void mrc_responder_reply(struct mrc_responder *resp, const struct mrc_env *env,
 				       const struct mrc_request *req, struct mrc_replies *replies)
 {
 	replies->count = 0;
 	replies->failure = 0;
-	if (req->nack || req->owes_sack || req->owes_ack || req->owes_rnr_nak ||
-	    resp->fault_syndrome)
+	if (req->earlier || mrc_responder_owes_reply(resp, req))
 		mrc_responder_add_replies(resp, env, req, replies);
+}
+
+/* The place for the run's next request. Once it is filled in, mrc_request_join() follows. */
+static inline struct mrc_request *mrc_request_next(struct mrc_request_run *run)
+{
+	return &run->requests[run->owing == run->requests];
+}
+
+static inline void mrc_request_join(const struct mrc_request_run *run, struct mrc_request *req)
+{
+	req->earlier = run->owing;
+}
+
+bool mrc_responder_defer_reply(struct mrc_responder *resp, struct mrc_request_run *run,
+			       struct mrc_request *req);
+
+/* Returns true if what a request has earned can wait for the run's next, which then must come. */
+static inline bool mrc_responder_defer(struct mrc_responder *resp, struct mrc_request_run *run,
+				       struct mrc_request *req)
+{
+	return !mrc_responder_owes_reply(resp, req) || mrc_responder_defer_reply(resp, run, req);
 }
 
 /* The MPR beyond which requests are refused now. */

@@ -15,6 +15,7 @@
 #ifndef MRC_PROTO_STREAM_H
 #define MRC_PROTO_STREAM_H
 
+#include "proto/burst.h"
 #include "proto/cc.h"
 #include "proto/loss.h"
 #include "proto/range.h"
@@ -180,6 +181,7 @@ struct mrc_stream {
 	u8 pending;		/* enum mrc_stream_action */
 	u8 wait;		/* enum mrc_stream_wait */
 	struct mrc_offer offer;
+	struct mrc_burst_gate bursts;
 	struct mrc_flight flight;
 	struct mrc_stream_acks acks;
 	struct mrc_range range;

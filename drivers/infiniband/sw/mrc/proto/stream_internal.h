@@ -32,6 +32,7 @@ static inline void mrc_stream_escalate(struct mrc_stream *stream, enum mrc_strea
 static inline void mrc_stream_mark_lost(struct mrc_stream *stream, u32 psn)
 {
 	mrc_flight_mark_lost(&stream->flight, psn);
+	mrc_burst_on_loss(&stream->bursts);
 	mrc_stream_escalate(stream, MRC_STREAM_RECOVERY);
 }
 

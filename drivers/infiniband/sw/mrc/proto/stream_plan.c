@@ -139,19 +139,31 @@ static void mrc_stream_wait_out(struct mrc_stream *stream, const struct mrc_env 
 	}
 }
 
-/* Gives the offer's next packet its PSN and its EV. */
+/*
+ * Gives the offer's next packet its PSN and its EV. Linux takes a burst whose first two
+ * source ports differ for one that NAT has changed, and gives all packets the first port.
+ * So the second repeats the first one's EV, of which the policy is to hear only once.
+ */
 static void mrc_stream_take_offered(struct mrc_stream *stream, const struct mrc_env *env,
-				    struct mrc_timestamp timestamp, struct mrc_output *out)
+				    struct mrc_timestamp timestamp, struct mrc_burst_plan *burst,
+				    struct mrc_output *out)
 {
-	struct mrc_ev_choice choice = mrc_policy_choose(&stream->cursor, env->avoided_ports, NULL);
+	struct mrc_flight *flight = &stream->flight;
 	struct mrc_offer *offer = &stream->offer;
 	u32 size = mrc_stream_nominal_size(--offer->packets ? offer->length : offer->last_length,
 					   timestamp.present);
+	u32 place = burst->limit ? mrc_burst_add(burst, size) : 0;
+	struct mrc_ev_choice choice =
+		place == 1 ? mrc_flight_record(flight, flight->next - 1)->choice :
+			     mrc_policy_choose(&stream->cursor, env->avoided_ports, NULL);
 
 	mrc_stream_begin_output(stream, timestamp, choice, out);
-	out->packet.psn = stream->flight.next & MRC_PSN_MASK;
+	out->packet.psn = flight->next & MRC_PSN_MASK;
 	out->tag = offer->tag;
-	mrc_flight_add(&stream->flight, env->now, choice, offer->tag, size);
+	out->follows = place;
+	mrc_flight_add(flight, env->now, choice, offer->tag, size);
+	if (place == 1)
+		mrc_flight_record(flight, flight->next - 1)->reported = true;
 	mrc_cc_on_send(&stream->cc, env, size);
 }
 
@@ -168,6 +180,7 @@ static void mrc_stream_account_new(struct mrc_stream *stream, const struct mrc_e
 		mrc_stream_restart_timeout(stream, env->now);
 		stream->timers.progress_ns = env->now;
 	}
+	mrc_burst_on_sent(&stream->bursts, count);
 	stream->history.packets += count;
 	stream->history.unforeseen_ns = env->now;
 	mrc_count_many(env, MRC_CNT_TX_DATA_PACKETS, count);
@@ -179,14 +192,18 @@ static u32 mrc_stream_plan_new(struct mrc_stream *stream, const struct mrc_env *
 {
 	struct mrc_timestamp timestamp = mrc_stream_timestamp(stream, env->now);
 	enum mrc_hold hold = mrc_stream_hold(stream, env->now);
+	struct mrc_burst_plan burst = {};
 	u32 count;
 
+	if (env->bursts && !hold)
+		burst.limit = mrc_burst_limit(&stream->bursts, mrc_cc_window(&stream->cc),
+					      stream->rtt.srtt);
 	for (count = 0; !hold && count < room; count++) {
 		if (!mrc_flight_reserve(&stream->flight, env)) {
 			hold = MRC_HOLD_MEMORY;
 			break;
 		}
-		mrc_stream_take_offered(stream, env, timestamp, &run[count]);
+		mrc_stream_take_offered(stream, env, timestamp, &burst, &run[count]);
 		hold = mrc_stream_hold(stream, env->now);
 		if (mrc_stream_needs_answer(stream, env->now, hold))
 			mrc_stream_ask(stream, &run[count]);

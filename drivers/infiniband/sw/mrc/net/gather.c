@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Gathers the data of one stream into runs, so that they share the QP's look-up and one
+ * reply. GRO cannot do that, as sprayed packets look like different flows.
+ *
+ * Each CPU has one run. It is handed up when a packet asks for an answer or does not
+ * belong to it, and else by a softirq that follows the one which is receiving.
+ */
+
+#include "net/rx.h"
+
+struct mrc_gather {
+	struct work_struct flush;
+	u32 count;
+	bool flushing;
+	struct mrc_rx run[MRC_MAX_RUN];
+};
+
+static struct mrc_gather __percpu *mrc_gathers __ro_after_init;
+
+static void mrc_gather_flush(struct mrc_gather *gather)
+{
+	u32 i, count = gather->count;
+
+	if (!count)
+		return;
+	if (count > 1) {
+		mrc_device_count(gather->run->dev, MRC_CNT_RX_RUNS);
+		mrc_device_count_many(gather->run->dev, MRC_CNT_RX_RUN_PACKETS, count);
+	}
+
+	gather->flushing = true;
+	static_call(mrc_net_receive)(gather->run, count);
+	for (i = 0; i < count; i++)
+		napi_consume_skb(gather->run[i].skb, 1);
+	gather->count = 0;
+	gather->flushing = false;
+}
+
+/* Another CPU runs it only if its own has gone offline. */
+static void mrc_gather_work(struct work_struct *work)
+{
+	rcu_read_lock();
+	mrc_gather_flush(container_of(work, struct mrc_gather, flush));
+	rcu_read_unlock();
+}
+
+static bool mrc_rx_is_data(const struct mrc_rx *rx)
+{
+	return mrc_opcode_kind(rx->packet.opcode) == MRC_PACKET_DATA;
+}
+
+static bool mrc_rx_continues(const struct mrc_rx *first, const struct mrc_rx *rx)
+{
+	return rx->packet.dest_qpn == first->packet.dest_qpn && rx->dev == first->dev &&
+	       mrc_rx_is_data(rx) &&
+	       mrc_opcode_has(rx->packet.opcode, MRC_OPCODE_RESPONSE_STREAM) ==
+		       mrc_opcode_has(first->packet.opcode, MRC_OPCODE_RESPONSE_STREAM) &&
+	       net_eq(rx->net, first->net) && rx->ifindex == first->ifindex &&
+	       rx->l3mdev == first->l3mdev && mrc_rx_same_addresses(rx, first);
+}
+
+/* It may outlast the RCU section in which it came, so it lets go of its route. */
+static void mrc_gather_add(struct mrc_gather *gather, const struct mrc_rx *rx)
+{
+	skb_dst_drop(rx->skb);
+	memcpy(&gather->run[gather->count++], rx, offsetof(struct mrc_rx, headers));
+}
+
+void mrc_gather_receive(const struct mrc_rx *rx, bool more)
+{
+	struct mrc_gather *gather = this_cpu_ptr(mrc_gathers);
+	bool waits = more || !rx->packet.ack_request;
+
+	/* A reply that is turned back at once comes here while the run is being handed up. */
+	if (likely(!gather->flushing)) {
+		/* A probe must not overtake the packets that it asks after. */
+		if (gather->count && !mrc_rx_continues(gather->run, rx))
+			mrc_gather_flush(gather);
+		if (gather->count || (waits && mrc_rx_is_data(rx))) {
+			mrc_gather_add(gather, rx);
+			if (!waits || gather->count == MRC_MAX_RUN)
+				mrc_gather_flush(gather);
+			return;
+		}
+	}
+	static_call(mrc_net_receive)(rx, 1);
+	napi_consume_skb(rx->skb, 1);
+}
+
+void mrc_gather_pause(bool at_once)
+{
+	struct mrc_gather *gather = this_cpu_ptr(mrc_gathers);
+
+	if (!gather->count || gather->flushing)
+		return;
+	if (at_once)
+		mrc_gather_flush(gather);
+	else if (!work_pending(&gather->flush))
+		queue_work(system_bh_wq, &gather->flush);
+}
+
+void mrc_gather_drain(void)
+{
+	unsigned int cpu;
+
+	for_each_possible_cpu(cpu)
+		flush_work(&per_cpu_ptr(mrc_gathers, cpu)->flush);
+}
+
+int mrc_gather_init(void)
+{
+	unsigned int cpu;
+
+	mrc_gathers = alloc_percpu(struct mrc_gather);
+	if (!mrc_gathers)
+		return -ENOMEM;
+	for_each_possible_cpu(cpu)
+		INIT_WORK(&per_cpu_ptr(mrc_gathers, cpu)->flush, mrc_gather_work);
+	return 0;
+}
+
+void mrc_gather_exit(void)
+{
+	free_percpu(mrc_gathers);
+}
