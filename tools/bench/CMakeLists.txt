@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 
 find_package(benchmark REQUIRED)
+find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 
 add_executable(mrc-bench-engine engine.cpp)
@@ -21,3 +22,7 @@ target_compile_options(mrc-bench-scale PRIVATE -O0 -g1)
 
 add_executable(mrc-bench-fairness fairness/main.cpp fairness/phase.cpp)
 target_link_libraries(mrc-bench-fairness PRIVATE mrc_crowd fmt::fmt)
+
+add_executable(mrc-bench-stream stream.cpp)
+target_link_libraries(mrc-bench-stream PRIVATE mrc_verbs CLI11::CLI11 fmt::fmt)
+target_compile_options(mrc-bench-stream PRIVATE -O0 -g1)
