@@ -22,7 +22,10 @@ void mrc_crc_init(void)
 #endif
 	if (NEEDS_SHASH && !folds) {
 		hash = crypto_alloc_shash("crc32-pclmul", 0, 0);
-		accelerator = IS_ERR(hash) ? NULL : hash;
+		if (!IS_ERR(hash) && crypto_shash_descsize(hash) == sizeof(u32))
+			accelerator = hash;
+		else if (!IS_ERR(hash))
+			crypto_free_shash(hash);
 		folds = !accelerator;
 	}
 	pr_info("iCRC by %s\n", accelerator ? crypto_shash_driver_name(accelerator) :
@@ -37,14 +40,15 @@ void mrc_crc_exit(void)
 
 static u32 mrc_crc_accelerated(u32 crc, const u8 *bytes, u32 length)
 {
-	SHASH_DESC_ON_STACK(desc, accelerator);
+	u8 memory[sizeof(struct shash_desc) + sizeof(crc)] __aligned(__alignof__(struct shash_desc));
+	struct shash_desc *desc = (void *)memory;
+	u32 *state = shash_desc_ctx(desc);
 
 	/* The state of this hash is the CRC register, and no call can fail. */
 	desc->tfm = accelerator;
-	crypto_shash_import(desc, &crc);
+	*state = crc;
 	crypto_shash_update(desc, bytes, length);
-	crypto_shash_export(desc, &crc);
-	return crc;
+	return *state;
 }
 
 /*
@@ -55,7 +59,7 @@ static u32 mrc_crc_accelerated(u32 crc, const u8 *bytes, u32 length)
 noinline __aligned(1024) __section(".text.mrc_crc")
 u32 mrc_crc_long(u32 crc, const u8 *bytes, u32 length)
 {
-	u8 rest[MRC_MIN_FOLD] __aligned(8);
+	u8 rest[MRC_MIN_FOLD] __aligned(8) __uninitialized;
 
 	if (NEEDS_SHASH && accelerator)
 		return mrc_crc_accelerated(crc, bytes, length);

@@ -34,7 +34,7 @@ static void mrc_place_ascending(const struct mrc_region *region, u64 va,
 				const struct mrc_source *source, u32 offset, u32 length)
 {
 	while (length) {
-		u8 chunk[CHUNK];
+		u8 chunk[CHUNK] __uninitialized;
 		u32 size = length;
 		u8 *to = mrc_region_map(region, va, &size);
 		const u8 *from;
@@ -57,7 +57,11 @@ static void mrc_place_unordered(const struct mrc_region *region, u64 va, const s
 		u32 size = length;
 		void *to = mrc_region_map(region, va, &size);
 
-		skb_copy_bits(skb, offset, to, size);
+		/* Two packets may write the same bytes, and either may then stay. */
+		if (offset + size <= skb_headlen(skb))
+			data_race(memcpy(to, skb->data + offset, size));
+		else
+			skb_copy_bits(skb, offset, to, size);
 		va += size;
 		offset += size;
 		length -= size;

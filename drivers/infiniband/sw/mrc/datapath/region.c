@@ -6,7 +6,20 @@
 
 #include "datapath/region.h"
 
+/* We draw each index at random, so it needs no mixing. */
+static u32 mrc_region_hash(const void *index, u32 length, u32 seed)
+{
+	return *(const u32 *)index;
+}
+
+static int mrc_region_compare(struct rhashtable_compare_arg *wanted, const void *region)
+{
+	return *(const u32 *)wanted->key != ((const struct mrc_region *)region)->index;
+}
+
 static const struct rhashtable_params mrc_region_params = {
+	.hashfn = mrc_region_hash,
+	.obj_cmpfn = mrc_region_compare,
 	.head_offset = offsetof(struct mrc_region, node),
 	.key_offset = offsetof(struct mrc_region, index),
 	.key_len = sizeof(u32),

@@ -92,7 +92,8 @@ static bool mrc_qp_try_requests(struct mrc_qp *qp, struct mrc_env *env, struct m
 	if (!mrc_qp_sends(qp))
 		return false;
 
-	count = mrc_requester_plan(&qp->requester, env, run, room, pauses);
+	count = mrc_requester_is_idle(&qp->requester) ?
+		0 : mrc_requester_plan(&qp->requester, env, run, room, pauses);
 	if (count) {
 		mrc_qp_send_run(qp, env, run, count, turn);
 		return true;
@@ -135,7 +136,7 @@ static bool mrc_qp_try_run(struct mrc_qp *qp, struct mrc_env *env, s32 left, boo
 
 	run->in_use = true;
 	env->bursts = mrc_device_sends_bursts(qp->dev) && mrc_dest_takes_bursts(qp->connection.dest);
-	if (mrc_qp_answers(qp))
+	if (mrc_qp_answers(qp) && !mrc_requester_is_idle(qp->responses.sender))
 		count = mrc_responses_plan(qp->responses.sender, env, run->packets, room, pauses);
 	if (count)
 		mrc_qp_send_run(qp, env, run->packets, count, turn);

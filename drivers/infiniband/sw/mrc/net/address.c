@@ -30,6 +30,7 @@ struct mrc_address {
 
 struct mrc_namespace {
 	unsigned int addresses;
+	struct mrc_input_routes *input_routes;	/* while it has any */
 };
 
 /* Covers changes to the table and its entries, each namespace, and mrc_netif.udp_port. */
@@ -239,13 +240,25 @@ struct net *mrc_gid_get_net(const struct ib_gid_attr *attr, int *ifindex)
 	return net;
 }
 
+static int mrc_namespace_open(struct mrc_namespace *namespace, struct net *net)
+{
+	int err = mrc_hook_register(net);
+
+	if (err)
+		return err;
+	namespace->input_routes = mrc_input_routes_create(net);
+	if (IS_ERR(namespace->input_routes))
+		mrc_hook_unregister(net);
+	return PTR_ERR_OR_ZERO(namespace->input_routes);
+}
+
 static int mrc_address_publish(struct mrc_address *entry)
 {
 	struct mrc_namespace *namespace = net_generic(entry->net, mrc_namespace_id);
 
 	guard(mutex)(&mrc_addresses_mutex);
 	if (!namespace->addresses) {
-		int err = mrc_hook_register(entry->net);
+		int err = mrc_namespace_open(namespace, entry->net);
 
 		if (err)
 			return err;
@@ -268,8 +281,10 @@ static void mrc_address_unpublish(struct mrc_address *entry)
 
 	hash_del_rcu(&entry->node);
 	mrc_address_set_socket(entry, NULL);
-	if (!--namespace->addresses)
-		mrc_hook_unregister(entry->net);
+	if (--namespace->addresses)
+		return;
+	mrc_input_routes_destroy(entry->net, namespace->input_routes);
+	mrc_hook_unregister(entry->net);
 }
 
 int mrc_address_add(const struct ib_gid_attr *attr, void **context)

@@ -31,6 +31,7 @@
 
 /* An IPv4 address is held mapped into IPv6, as in a GID. */
 struct mrc_ip {
+	/* These two come first, as a pair. */
 	u8 source[16];
 	u8 destination[16];
 	u32 flow_label;

@@ -57,7 +57,7 @@ static bool mrc_rx_continues(const struct mrc_rx *first, const struct mrc_rx *rx
 	       mrc_opcode_has(rx->packet.opcode, MRC_OPCODE_RESPONSE_STREAM) ==
 		       mrc_opcode_has(first->packet.opcode, MRC_OPCODE_RESPONSE_STREAM) &&
 	       net_eq(rx->net, first->net) && rx->ifindex == first->ifindex &&
-	       rx->l3mdev == first->l3mdev && mrc_rx_same_addresses(rx, first);
+	       rx->l3mdev == first->l3mdev && mrc_address_pairs_equal(&rx->frame.ip, &first->frame.ip);
 }
 
 /* It may outlast the RCU section in which it came, so it lets go of its route. */

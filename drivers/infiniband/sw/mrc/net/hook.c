@@ -73,7 +73,7 @@ static unsigned int mrc_hook(void *priv, struct sk_buff *skb, const struct nf_ho
 	bool ipv6 = state->pf == NFPROTO_IPV6;
 	unsigned int verdict = NF_ACCEPT;
 	u8 icmp[MRC_ICMP_HEADER_SIZE];
-	struct mrc_rx rx;
+	struct mrc_rx rx __uninitialized;
 
 	mrc_hook_init_rx(&rx, skb, state->net, ipv6);
 	/* A packet that NFQUEUE hands back comes in process context. */

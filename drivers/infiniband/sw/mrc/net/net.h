@@ -89,6 +89,8 @@ struct mrc_tx {
 	struct sk_buff *skb;
 	struct mrc_frame frame;
 	struct mrc_burst burst;
+	u16 headroom;
+	u16 tailroom;
 	bool joins;		/* the packet is to be appended to the burst */
 };
 

@@ -101,6 +101,9 @@ static inline const struct in6_addr *mrc_route_destination(const struct mrc_flow
 /* Unless it sets counted, the route is the cache's and lasts while RCU does. */
 struct dst_entry *mrc_route_cached(struct mrc_route_cache *cache, const struct mrc_flow *flow,
 				   const struct mrc_ev_encap *encap, u8 dscp, bool *counted);
+/* The route that an EV has had lately, or NULL. It is not checked, so it is only to be compared. */
+const struct dst_entry *mrc_route_recent(struct mrc_route_cache *cache, const struct mrc_flow *flow,
+					 const struct mrc_ev_encap *encap, u8 dscp);
 
 /* buffer.c. The first needs softirqs off, and does not clear the bytes. */
 struct sk_buff *mrc_skb_alloc(u32 length);

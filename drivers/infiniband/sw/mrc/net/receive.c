@@ -143,8 +143,8 @@ static bool mrc_rx_member_fits(const struct mrc_rx *rx, const struct sk_buff *me
 		return !memcmp(own + offsetof(struct iphdr, addrs),
 			       first + offsetof(struct iphdr, addrs), 2 * sizeof(__be32)) &&
 		       ((const struct iphdr *)own)->version == 4;
-	return !memcmp(own + offsetof(struct ipv6hdr, addrs), first + offsetof(struct ipv6hdr, addrs),
-		       2 * sizeof(struct in6_addr)) &&
+	return mrc_address_pairs_equal(own + offsetof(struct ipv6hdr, addrs),
+				       first + offsetof(struct ipv6hdr, addrs)) &&
 	       ((const struct ipv6hdr *)own)->version == 6;
 }
 

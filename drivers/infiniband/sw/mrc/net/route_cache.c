@@ -62,12 +62,28 @@ static bool mrc_route_cache_add(struct mrc_route_cache *cache, const struct mrc_
 	return !closed;
 }
 
+static u32 mrc_route_bucket(const struct mrc_flow *flow, const struct mrc_ev_encap *encap, u8 dscp)
+{
+	bool control = dscp == mrc_device_settings(flow->dev)->dscp[MRC_DSCP_CONTROL];
+
+	return control << MRC_ROUTE_BUCKET_BITS | (encap->port - 1) << mrc_route_hop_bits(flow) |
+	       mrc_route_hop(flow, encap);
+}
+
+const struct dst_entry *mrc_route_recent(struct mrc_route_cache *cache, const struct mrc_flow *flow,
+					 const struct mrc_ev_encap *encap, u8 dscp)
+{
+	const struct mrc_route *route =
+		rcu_dereference(cache->routes[mrc_route_bucket(flow, encap, dscp)]);
+
+	return route && time_before(jiffies, route->born + ROUTE_LIFETIME) ? route->dst : NULL;
+}
+
 struct dst_entry *mrc_route_cached(struct mrc_route_cache *cache, const struct mrc_flow *flow,
 				   const struct mrc_ev_encap *encap, u8 dscp, bool *counted)
 {
 	const struct mrc_settings *settings = mrc_device_settings(flow->dev);
-	u32 bucket = (dscp == settings->dscp[MRC_DSCP_CONTROL] ? BIT(MRC_ROUTE_BUCKET_BITS) : 0) |
-		   (encap->port - 1) << mrc_route_hop_bits(flow) | mrc_route_hop(flow, encap);
+	u32 bucket = mrc_route_bucket(flow, encap, dscp);
 	const struct mrc_route *route = rcu_dereference(cache->routes[bucket]);
 	bool valid = route && route->udp_port == settings->udp_port &&
 		     time_before(jiffies, route->born + ROUTE_LIFETIME) &&

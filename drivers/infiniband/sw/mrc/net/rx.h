@@ -10,18 +10,28 @@
 
 #define MRC_ICMP_HEADER_SIZE 8
 
+struct mrc_input_routes;
+
 /* The frame must reach beyond the UDP header. */
 static inline const u8 *mrc_rx_bth(const struct mrc_rx *rx)
 {
 	return rx->headers + rx->frame.udp_offset + MRC_UDP_SIZE;
 }
 
-static inline bool mrc_rx_same_addresses(const struct mrc_rx *a, const struct mrc_rx *b)
+/* Compares two pairs of IPv6 addresses, each a source and then a destination. */
+static inline bool mrc_address_pairs_equal(const void *a, const void *b)
 {
-	return !memcmp(a->frame.ip.source, b->frame.ip.source, sizeof(a->frame.ip.source)) &&
-	       !memcmp(a->frame.ip.destination, b->frame.ip.destination,
-		       sizeof(a->frame.ip.destination));
+	const u64 *x = a, *y = b;
+
+	return !((get_unaligned(x) ^ get_unaligned(y)) |
+		 (get_unaligned(x + 1) ^ get_unaligned(y + 1)) |
+		 (get_unaligned(x + 2) ^ get_unaligned(y + 2)) |
+		 (get_unaligned(x + 3) ^ get_unaligned(y + 3)));
 }
+
+/* input_route.c. Both may sleep. The first fails with an error pointer. */
+struct mrc_input_routes *mrc_input_routes_create(struct net *net);
+void mrc_input_routes_destroy(struct net *net, struct mrc_input_routes *routes);
 
 /* hook.c and untrack.c */
 int mrc_hook_register(struct net *net);

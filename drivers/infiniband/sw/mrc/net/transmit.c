@@ -21,6 +21,18 @@ static void mrc_tx_encapsulate(struct mrc_frame *frame, const struct mrc_ev_enca
 	frame->segments_left = !ipv6_addr_equal(&encap->outer, &encap->segment);
 }
 
+static void mrc_tx_set_varying(struct mrc_tx *tx)
+{
+	struct mrc_frame *frame = &tx->frame;
+
+	frame->ip.flow_label =
+		frame->framing == MRC_FRAME_IPV4 ? 0 : mrc_entropy_label(tx->encap.entropy);
+	frame->ip.traffic_class = tx->traffic_class;
+	frame->source_port = mrc_entropy_port(tx->encap.entropy);
+	frame->length = mrc_wire_udp_length(&tx->out->packet);
+	frame->udp_length = max(tx->out->udp_length, frame->length);
+}
+
 static void mrc_tx_address(struct mrc_tx *tx, struct dst_entry *dst)
 {
 	const struct mrc_flow *flow = tx->flow;
@@ -30,18 +42,14 @@ static void mrc_tx_address(struct mrc_tx *tx, struct dst_entry *dst)
 	frame->framing = ipv4 ? MRC_FRAME_IPV4 : MRC_FRAME_IPV6;
 	memcpy(frame->ip.source, &flow->local, sizeof(frame->ip.source));
 	memcpy(frame->ip.destination, &flow->remote, sizeof(frame->ip.destination));
-	frame->ip.flow_label = ipv4 ? 0 : mrc_entropy_label(tx->encap.entropy);
-	frame->ip.traffic_class = tx->traffic_class;
+	mrc_tx_set_varying(tx);
 	frame->ip.hop_limit = tx->hop_limit;
 	if (!frame->ip.hop_limit)
 		frame->ip.hop_limit = ipv4 ? ip4_dst_hoplimit(dst) : ip6_dst_hoplimit(dst);
 	if (tx->encap.srv6)
 		mrc_tx_encapsulate(frame, &tx->encap);
 
-	frame->source_port = mrc_entropy_port(tx->encap.entropy);
 	frame->destination_port = mrc_device_settings(flow->dev)->udp_port;
-	frame->length = mrc_wire_udp_length(&tx->out->packet);
-	frame->udp_length = max(tx->out->udp_length, frame->length);
 	frame->checksum = 0;
 }
 
@@ -52,38 +60,63 @@ static void *mrc_tx_drop(const struct mrc_tx *tx, enum mrc_counter reason)
 }
 
 /* Makes an skb that lacks only its payload, its iCRC and its route. */
-static void *mrc_tx_build(struct mrc_tx *tx, struct dst_entry *dst)
+static void *mrc_tx_build(struct mrc_tx *tx)
 {
 	const struct mrc_packet *packet = &tx->out->packet;
-	const struct net_device *netdev = READ_ONCE(dst->dev);
-	u32 headroom = LL_RESERVED_SPACE(netdev) + dst->header_len;
-	u32 padding = mrc_wire_padding(packet->payload_length);
 	struct mrc_frame *frame = &tx->frame;
+	u32 length = mrc_frame_size(frame) - MRC_UDP_SIZE + frame->length;
+	u32 padding = mrc_wire_padding(packet->payload_length);
 	u8 *bytes, *end;
-	u32 length;
 
-	mrc_tx_address(tx, dst);
-	length = mrc_frame_size(frame) - MRC_UDP_SIZE + frame->length;
-	/* The peer would not reassemble fragments. */
-	if (length > dst_mtu(dst))
-		return mrc_tx_drop(tx, MRC_CNT_TX_TOO_BIG);
-
-	tx->joins = tx->out->follows && mrc_burst_takes(&tx->burst, frame, dst);
 	/* The stack numbers the packets of a burst in this way. */
 	frame->ipv4_id = tx->joins ? tx->burst.packets : 0;
-	tx->skb = mrc_skb_alloc(headroom + length + READ_ONCE(netdev->needed_tailroom));
+	tx->skb = mrc_skb_alloc(tx->headroom + length + tx->tailroom);
 	if (!tx->skb)
 		return mrc_tx_drop(tx, MRC_CNT_TX_NO_MEMORY);
 
-	skb_reserve(tx->skb, headroom);
-	bytes = skb_put(tx->skb, length);
+	skb_reserve(tx->skb, tx->headroom);
+	bytes = __skb_put(tx->skb, length);
+	end = bytes + length - MRC_ICRC_SIZE;
+	/* The padding comes first, as the headers or the payload cover the rest of its word. */
+	put_unaligned(0, (u32 *)end - 1);
 	mrc_frame_build(frame, bytes);
 	mrc_wire_build(packet, bytes + frame->udp_offset + MRC_UDP_SIZE);
 	skb_reset_network_header(tx->skb);
 	skb_set_transport_header(tx->skb, frame->udp_offset);
-	end = bytes + length - MRC_ICRC_SIZE - padding;
-	memset(end, 0, padding);
-	return end - packet->payload_length;
+	return end - padding - packet->payload_length;
+}
+
+static void *mrc_tx_build_for(struct mrc_tx *tx, struct dst_entry *dst)
+{
+	const struct net_device *netdev = READ_ONCE(dst->dev);
+	struct mrc_frame *frame = &tx->frame;
+
+	mrc_tx_address(tx, dst);
+	/* The peer would not reassemble fragments. */
+	if (mrc_frame_size(frame) - MRC_UDP_SIZE + frame->length > dst_mtu(dst))
+		return mrc_tx_drop(tx, MRC_CNT_TX_TOO_BIG);
+
+	tx->headroom = LL_RESERVED_SPACE(netdev) + dst->header_len;
+	tx->tailroom = READ_ONCE(netdev->needed_tailroom);
+	tx->joins = tx->out->follows && mrc_burst_takes(&tx->burst, frame, dst);
+	return mrc_tx_build(tx);
+}
+
+/* Most packets of a burst go the way of the one before, and differ only in entropy and length. */
+static bool mrc_tx_goes_along(struct mrc_tx *tx, u8 dscp)
+{
+	struct mrc_frame *frame = &tx->frame;
+	const struct dst_entry *dst;
+
+	if (!tx->out->follows || !tx->burst.head || !tx->routes || tx->encap.srv6)
+		return false;
+	dst = mrc_route_recent(tx->routes, tx->flow, &tx->encap, dscp);
+	if (!dst)
+		return false;
+
+	mrc_tx_set_varying(tx);
+	tx->joins = mrc_burst_takes(&tx->burst, frame, dst);
+	return tx->joins;
 }
 
 static bool mrc_tx_port_is_open(const struct mrc_tx *tx)
@@ -117,6 +150,8 @@ void *mrc_tx_begin(struct mrc_tx *tx)
 
 	if (!mrc_tx_port_is_open(tx))
 		return mrc_tx_drop(tx, MRC_CNT_TX_NO_PATH);
+	if (mrc_tx_goes_along(tx, dscp))
+		return mrc_tx_build(tx);
 
 	dst = tx->routes ? mrc_route_cached(tx->routes, tx->flow, &tx->encap, dscp, &counted) :
 			   mrc_route_lookup(tx->flow, &tx->encap, dscp);
@@ -126,7 +161,7 @@ void *mrc_tx_begin(struct mrc_tx *tx)
 	if (mrc_device_has_planes(tx->flow->dev) && !mrc_tx_follow_route(tx, dst))
 		payload = mrc_tx_drop(tx, MRC_CNT_TX_NO_PATH);
 	else
-		payload = mrc_tx_build(tx, dst);
+		payload = mrc_tx_build_for(tx, dst);
 
 	if (!payload || tx->joins) {
 		if (counted)

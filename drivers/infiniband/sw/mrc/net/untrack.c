@@ -41,7 +41,7 @@ static bool mrc_arrives_for_us(struct mrc_rx *rx, bool ipv6)
 static unsigned int mrc_untrack_in(void *priv, struct sk_buff *skb,
 				   const struct nf_hook_state *state)
 {
-	struct mrc_rx rx;
+	struct mrc_rx rx __uninitialized;
 
 	if (!mrc_may_be_tracked(skb))
 		return NF_ACCEPT;
@@ -59,7 +59,7 @@ static unsigned int mrc_untrack_in(void *priv, struct sk_buff *skb,
 static unsigned int mrc_untrack_out(void *priv, struct sk_buff *skb,
 				    const struct nf_hook_state *state)
 {
-	struct mrc_rx sent;
+	struct mrc_rx sent __uninitialized;
 
 	if (state->sk || !netif_is_l3_slave(state->out) || !mrc_may_be_tracked(skb))
 		return NF_ACCEPT;
