@@ -15,15 +15,16 @@ rdma_mrc-y += verbs/av.o verbs/context.o verbs/cq.o verbs/device.o \
 	verbs/methods.o verbs/modify.o verbs/mr.o verbs/qp.o verbs/restrack.o \
 	verbs/srq.o verbs/stats.o
 
-rdma_mrc-y += datapath/announce.o datapath/arena.o datapath/cq.o \
-	datapath/datagram.o datapath/datagram_receive.o datapath/datapath.o \
-	datapath/dest.o datapath/endpoint.o datapath/execute.o datapath/held.o \
-	datapath/kernel_poll.o datapath/kernel_post.o datapath/mr.o \
-	datapath/mw.o datapath/place.o datapath/qp.o datapath/qp_modify.o \
-	datapath/qp_state.o datapath/receive.o datapath/records.o \
-	datapath/recv_queue.o datapath/region.o datapath/reorder.o \
-	datapath/respond.o datapath/response.o datapath/scheduler.o \
-	datapath/send.o datapath/send_queue.o datapath/srq.o datapath/transmit.o \
+rdma_mrc-y += datapath/announce.o datapath/arena.o datapath/arrival.o \
+	datapath/cq.o datapath/datagram.o datapath/datagram_receive.o \
+	datapath/datapath.o datapath/dest.o datapath/endpoint.o \
+	datapath/execute.o datapath/held.o datapath/kernel_poll.o \
+	datapath/kernel_post.o datapath/mr.o datapath/mw.o datapath/place.o \
+	datapath/qp.o datapath/qp_modify.o datapath/qp_state.o \
+	datapath/receive.o datapath/records.o datapath/recv_queue.o \
+	datapath/region.o datapath/reorder.o datapath/respond.o \
+	datapath/response.o datapath/scheduler.o datapath/send.o \
+	datapath/send_queue.o datapath/srq.o datapath/transmit.o \
 	datapath/verify.o datapath/wqe.o
 
 rdma_mrc-y += paths/cc_profile.o paths/encap.o paths/ev_profile.o \

@@ -22,14 +22,14 @@ static void mrc_datagram_grh(const struct mrc_rx *rx, union rdma_network_hdr *gr
 /* It copies under the QP's lock, so that receives complete in the order of their posts. */
 static bool mrc_datagram_place(struct mrc_qp *qp, const struct mrc_rx *rx)
 {
-	const struct mrc_source payload = { .skb = rx->skb, .offset = mrc_rx_payload_offset(rx) };
+	const struct mrc_source payload = mrc_source_of_span(rx, 1);
 	const struct mrc_sge *sges = qp->rq.receive.sges;
 	union rdma_network_hdr grh;
 
 	mrc_datagram_grh(rx, &grh);
-	return mrc_scatter(mrc_rq_pd(qp), sges, 0, (struct mrc_source){ .buffer = (u8 *)&grh },
-			   sizeof(grh)) &&
-	       mrc_scatter(mrc_rq_pd(qp), sges, sizeof(grh), payload, rx->packet.payload_length);
+	return mrc_scatter(mrc_rq_pd(qp), sges, 0,
+			   (struct mrc_source){ .buffer = (u8 *)&grh, .length = sizeof(grh) }) &&
+	       mrc_scatter(mrc_rq_pd(qp), sges, sizeof(grh), payload);
 }
 
 /* Returns false if the QP must fail. A sender must not cause that, so a short receive does not. */

@@ -7,11 +7,10 @@
 #include "datapath/respond.h"
 
 static enum mrc_fault mrc_execute_write(struct mrc_qp *qp, struct mrc_env *env,
-					const struct sk_buff *skb,
+					const struct mrc_source *source,
 					const struct mrc_payload *payload)
 	__must_hold(&qp->lock)
 {
-	const struct mrc_source source = { .skb = skb, .offset = payload->offset };
 	const struct mrc_key key = mrc_rkey(qp, payload->rkey, IB_ACCESS_REMOTE_WRITE);
 	enum mrc_fault fault;
 
@@ -19,7 +18,7 @@ static enum mrc_fault mrc_execute_write(struct mrc_qp *qp, struct mrc_env *env,
 		return MRC_FAULT_ACCESS;
 
 	mrc_qp_begin_placing(qp);
-	fault = mrc_place(&key, payload->va, &source, payload->length);
+	fault = mrc_place(&key, payload->va, source);
 	mrc_qp_end_placing(qp, env);
 	return fault;
 }
@@ -56,10 +55,10 @@ static enum mrc_fault mrc_send_finish(struct mrc_qp *qp, const struct mrc_env *e
 }
 
 static enum mrc_fault mrc_execute_send(struct mrc_qp *qp, struct mrc_env *env, u8 opcode,
-				       const struct sk_buff *skb, const struct mrc_payload *payload)
+				       const struct mrc_source *source,
+				       const struct mrc_payload *payload)
 	__must_hold(&qp->lock)
 {
-	const struct mrc_source source = { .skb = skb, .offset = payload->offset };
 	enum mrc_fault fault = mrc_send_find_receive(qp, payload);
 	struct mrc_receive *receive = &qp->rq.receive;
 	bool placed;
@@ -68,7 +67,7 @@ static enum mrc_fault mrc_execute_send(struct mrc_qp *qp, struct mrc_env *env, u
 		return fault;
 
 	mrc_qp_begin_placing(qp);
-	placed = mrc_scatter(mrc_rq_pd(qp), receive->sges, payload->va, source, payload->length);
+	placed = mrc_scatter(mrc_rq_pd(qp), receive->sges, payload->va, *source);
 	mrc_qp_end_placing(qp, env);
 	if (!mrc_qp_receives(qp))
 		return MRC_FAULT_NONE;
@@ -77,7 +76,7 @@ static enum mrc_fault mrc_execute_send(struct mrc_qp *qp, struct mrc_env *env, u
 		return MRC_FAULT_LOCAL;
 	}
 
-	receive->placed += payload->length;
+	receive->placed += source->length;
 	return mrc_opcode_has(opcode, MRC_OPCODE_LAST) ? mrc_send_finish(qp, env, opcode, payload) :
 							 MRC_FAULT_NONE;
 }
@@ -122,7 +121,7 @@ static enum mrc_fault mrc_atomic_apply(const struct mrc_region *region, u64 va, 
 }
 
 static enum mrc_fault mrc_execute_atomic(struct mrc_qp *qp, const struct mrc_env *env, u8 opcode,
-					 const struct sk_buff *skb,
+					 const struct mrc_source *source,
 					 const struct mrc_payload *payload)
 {
 	const struct mrc_key key = mrc_rkey(qp, payload->rkey, IB_ACCESS_REMOTE_ATOMIC);
@@ -138,7 +137,7 @@ static enum mrc_fault mrc_execute_atomic(struct mrc_qp *qp, const struct mrc_env
 	if (!region)
 		return MRC_FAULT_RKEY;
 
-	skb_copy_bits(skb, payload->offset, &operands, sizeof(operands));
+	skb_copy_bits(source->skb, source->offset, &operands, sizeof(operands));
 	read_lock(&region->lock);
 	fault = mrc_region_check(region, &key, payload->va, MRC_ATOMIC_SIZE) ?:
 		mrc_atomic_apply(region, payload->va, opcode, &operands, &original);
@@ -152,20 +151,20 @@ static enum mrc_fault mrc_execute_atomic(struct mrc_qp *qp, const struct mrc_env
 }
 
 enum mrc_fault mrc_qp_execute(struct mrc_qp *qp, struct mrc_env *env, u8 opcode,
-			      const struct sk_buff *skb, const struct mrc_payload *payload)
+			      const struct mrc_source *source, const struct mrc_payload *payload)
 	__must_hold(&qp->lock)
 {
 	enum mrc_fault fault;
 
 	if (!mrc_opcode_has(opcode, MRC_OPCODE_IN_TURN))
-		return mrc_execute_write(qp, env, skb, payload);
+		return mrc_execute_write(qp, env, source, payload);
 	if (!mrc_opcode_has(opcode, MRC_OPCODE_ANSWERED))
-		return mrc_execute_send(qp, env, opcode, skb, payload);
+		return mrc_execute_send(qp, env, opcode, source, payload);
 
 	fault = mrc_responses_admit(qp->responses.sender, env, payload->response_psn);
 	if (fault)
 		return fault;
 	if (mrc_opcode_has(opcode, MRC_OPCODE_ATOMIC))
-		return mrc_execute_atomic(qp, env, opcode, skb, payload);
+		return mrc_execute_atomic(qp, env, opcode, source, payload);
 	return mrc_execute_read(qp, env, payload);
 }

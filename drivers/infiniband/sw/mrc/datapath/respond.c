@@ -27,6 +27,8 @@ static void mrc_qp_resume(struct mrc_qp *qp, struct mrc_env *env, struct mrc_req
 	struct mrc_held *held;
 
 	while (mrc_qp_receives(qp) && mrc_responder_can_resume(responder)) {
+		const struct mrc_payload *payload;
+		struct mrc_source source;
 		enum mrc_fault fault;
 
 		if (!budget--) {
@@ -35,8 +37,9 @@ static void mrc_qp_resume(struct mrc_qp *qp, struct mrc_env *env, struct mrc_req
 		}
 
 		held = mrc_responder_resume(responder);
-		fault = mrc_qp_execute(qp, env, held->opcode, mrc_held_skb(held),
-				       &to_mrc_held_packet(held)->payload);
+		payload = &to_mrc_held_packet(held)->payload;
+		source = mrc_source_of(mrc_held_skb(held), payload);
+		fault = mrc_qp_execute(qp, env, held->opcode, &source, payload);
 		if (mrc_qp_receives(qp)) {
 			if (!mrc_responder_resumed(responder, env, request, held, fault))
 				return;
@@ -58,10 +61,11 @@ static bool mrc_qp_must_hold(const struct mrc_qp *qp, const struct mrc_request *
 }
 
 static void mrc_qp_close_claim(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
-			       struct mrc_request *request)
+			       u32 span, struct mrc_request *request)
 	__must_hold(&qp->lock)
 {
 	const struct mrc_payload payload = mrc_payload_from(rx);
+	const struct mrc_source source = mrc_source_of_arrival(rx, span, &payload);
 	struct mrc_responder *responder = &qp->responder;
 	const struct mrc_packet *packet = &rx->packet;
 	enum mrc_fault fault;
@@ -82,7 +86,7 @@ static void mrc_qp_close_claim(struct mrc_qp *qp, struct mrc_env *env, const str
 	    !mrc_responder_is_early(responder, request) && mrc_rq_is_empty(&qp->rq))
 		fault = MRC_FAULT_NO_RECEIVE;
 	else
-		fault = mrc_qp_execute(qp, env, packet->opcode, rx->skb, &payload);
+		fault = mrc_qp_execute(qp, env, packet->opcode, &source, &payload);
 	if (mrc_qp_receives(qp))
 		mrc_responder_commit(responder, env, request, fault);
 	else
@@ -136,48 +140,11 @@ static void mrc_qp_reply_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
 	mrc_transmit(qp, connection, replies.output, replies.count);
 }
 
-struct mrc_payload mrc_payload_from(const struct mrc_rx *rx)
-{
-	const struct mrc_packet *packet = &rx->packet;
-	const struct mrc_data *data = &packet->data;
-	u8 opcode = packet->opcode;
-
-	return (struct mrc_payload){
-		.va = mrc_opcode_carries(opcode, MRC_HEADER_OETH) ? data->offset : data->va,
-		.rkey = data->rkey,
-		.message_length = data->length,
-		.immediate = mrc_opcode_carries(opcode, MRC_HEADER_RSETH) ? data->response_psn :
-									    data->immediate,
-		.offset = mrc_rx_payload_offset(rx),
-		.length = packet->payload_length,
-		.solicited = packet->solicited,
-	};
-}
-
-struct mrc_request *mrc_request_from(struct mrc_request_run *run, const struct mrc_rx *rx, u64 now)
-{
-	struct mrc_request *request = mrc_request_next(run);
-
-	*request = (struct mrc_request){
-		.packet = &rx->packet,
-		.policy = &mrc_device_settings(rx->dev)->responder,
-		.arrived_ns = now,
-		.entropy = mrc_rx_entropy(rx),
-		.udp_length = rx->frame.udp_length,
-		.port = rx->port,
-		.marked = (rx->frame.ip.traffic_class & MRC_ECN_MASK) == MRC_ECN_CE,
-		.always_skip = rx->always_skip,
-		.refusal = rx->refusal,
-	};
-	mrc_request_join(run, request);
-	return request;
-}
-
 static void mrc_qp_take_request(struct mrc_qp *qp, struct mrc_env *env, const struct mrc_rx *rx,
-				struct mrc_request *request)
+				u32 span, struct mrc_request *request)
 	__must_hold(&qp->lock)
 {
-	bool claimed = mrc_responder_claim(&qp->responder, env, request);
+	bool claimed = mrc_claim(&qp->responder, env, request, span);
 
 	if (unlikely(!qp->established) && !mrc_request_was_refused(request)) {
 		qp->established = true;
@@ -185,7 +152,7 @@ static void mrc_qp_take_request(struct mrc_qp *qp, struct mrc_env *env, const st
 			mrc_qp_event(qp, IB_EVENT_COMM_EST);
 	}
 	if (claimed)
-		mrc_qp_close_claim(qp, env, rx, request);
+		mrc_qp_close_claim(qp, env, rx, span, request);
 	if (mrc_qp_receives(qp))
 		mrc_qp_deliver_due(qp, env, request);
 	if (mrc_responder_holds_packets(&qp->responder))
@@ -203,8 +170,11 @@ u32 mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const stru
 
 	run.owing = NULL;
 	do {
-		request = mrc_request_from(&run, &rx[taken], env->now);
-		mrc_qp_take_request(qp, env, &rx[taken++], request);
+		u32 span = mrc_span_length(&qp->responder, &rx[taken], count - taken);
+
+		request = mrc_request_from(&run, &rx[taken + span - 1], env->now);
+		mrc_qp_take_request(qp, env, &rx[taken], span, request);
+		taken += span;
 	} while (taken < count && mrc_qp_receives(qp) &&
 		 mrc_responder_defer(&qp->responder, &run, request));
 

@@ -25,12 +25,31 @@ struct mrc_payload {
 	u16 solicited : 1;
 };
 
-/* Bytes for the user's memory: from this offset of an skb, or else of a short buffer. */
+/* Bytes for the user's memory: from this offset of an skb, a span of packets or a short buffer. */
 struct mrc_source {
 	const struct sk_buff *skb;
+	const struct mrc_rx *span;
 	const u8 *buffer;
 	u32 offset;
+	u32 length;
 };
+
+static inline struct mrc_source mrc_source_of(const struct sk_buff *skb,
+					      const struct mrc_payload *payload)
+{
+	return (struct mrc_source){ .skb = skb, .offset = payload->offset, .length = payload->length };
+}
+
+static inline struct mrc_source mrc_source_of_span(const struct mrc_rx *rx, u32 packets)
+{
+	return (struct mrc_source){ .span = rx, .length = packets * rx->packet.payload_length };
+}
+
+static inline struct mrc_source mrc_source_of_arrival(const struct mrc_rx *rx, u32 span,
+						      const struct mrc_payload *payload)
+{
+	return span > 1 ? mrc_source_of_span(rx, span) : mrc_source_of(rx->skb, payload);
+}
 
 /* In the cb of an skb that awaits its turn. */
 struct mrc_held_packet {
@@ -54,13 +73,26 @@ u32 mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const stru
 			      u32 count)
 	__releases(&qp->lock) __releases(RCU);
 void mrc_qp_resume_work(struct work_struct *work);
+
+/* arrival.c */
 /* What the engine is told of a run's next arrival. */
 struct mrc_request *mrc_request_from(struct mrc_request_run *run, const struct mrc_rx *rx, u64 now);
 struct mrc_payload mrc_payload_from(const struct mrc_rx *rx);
+/* How many of a run's packets the responder can take under one claim. It is at least 1. */
+u32 mrc_span_length(const struct mrc_responder *responder, const struct mrc_rx *rx, u32 count);
+
+static inline bool mrc_claim(struct mrc_responder *responder, const struct mrc_env *env,
+			     struct mrc_request *request, u32 span)
+{
+	if (span == 1)
+		return mrc_responder_claim(responder, env, request);
+	mrc_responder_claim_span(responder, request, span);
+	return true;
+}
 
 /* execute.c. It may drop the lock for a copy, after which the QP may have stopped. */
 enum mrc_fault mrc_qp_execute(struct mrc_qp *qp, struct mrc_env *env, u8 opcode,
-			      const struct sk_buff *skb, const struct mrc_payload *payload)
+			      const struct mrc_source *source, const struct mrc_payload *payload)
 	__must_hold(&qp->lock);
 
 /* Between these two the lock is dropped, and the QP counts as busy. */
@@ -97,11 +129,10 @@ void mrc_qp_take_response_reply(struct mrc_qp *qp, const struct mrc_env *env,
 void mrc_qp_forget_responses(struct mrc_qp *qp, const struct mrc_env *env);
 
 /* place.c. These need RCU. */
-enum mrc_fault mrc_place(const struct mrc_key *key, u64 va, const struct mrc_source *source,
-			 u32 length);
+enum mrc_fault mrc_place(const struct mrc_key *key, u64 va, const struct mrc_source *source);
 /* The buffers must be long enough. Returns false if one may not be written. */
 bool mrc_scatter(const struct ib_pd *pd, const struct mrc_sge *sge, u32 offset,
-		 struct mrc_source source, u32 length);
+		 struct mrc_source source);
 
 /* held.c. These need the QP's lock. The first returns NULL if the QP may hold no more. */
 struct mrc_held *mrc_held_keep(struct mrc_qp *qp, struct sk_buff *skb,

@@ -96,23 +96,21 @@ static bool mrc_qp_prepare_for_responses(struct mrc_qp *qp, const struct mrc_rx 
 
 /* Drops the lock for the copy. Returns false if the QP has stopped, or must for want of buffers. */
 static bool mrc_qp_place_response(struct mrc_qp *qp, struct mrc_env *env, u8 opcode,
-				  const struct sk_buff *skb, const struct mrc_payload *payload)
+				  struct mrc_source source, const struct mrc_payload *payload)
 	__must_hold(&qp->lock)
 {
-	struct mrc_source source = { .skb = skb, .offset = payload->offset };
 	u64 original;
 	__be64 word;
 	bool placed;
 
 	if (mrc_opcode_operation(opcode) == MRC_ATOMIC_RESPONSE) {
-		skb_copy_bits(skb, source.offset, &word, sizeof(word));
+		skb_copy_bits(source.skb, source.offset, &word, sizeof(word));
 		original = be64_to_cpu(word);
-		source = (struct mrc_source){ .buffer = (const u8 *)&original };
+		source = (struct mrc_source){ .buffer = (u8 *)&original, .length = source.length };
 	}
 
 	mrc_qp_begin_placing(qp);
-	placed = mrc_scatter(qp->pd, mrc_sq_sges(qp, payload->message), payload->va, source,
-			     payload->length);
+	placed = mrc_scatter(qp->pd, mrc_sq_sges(qp, payload->message), payload->va, source);
 	mrc_qp_end_placing(qp, env);
 	if (!placed && mrc_qp_sends(qp))
 		mrc_sq_fail_message(qp, payload->message);
@@ -120,11 +118,13 @@ static bool mrc_qp_place_response(struct mrc_qp *qp, struct mrc_env *env, u8 opc
 }
 
 static void mrc_qp_close_response_claim(struct mrc_qp *qp, struct mrc_env *env,
-					const struct mrc_rx *rx, struct mrc_request *request)
+					const struct mrc_rx *rx, u32 span,
+					struct mrc_request *request)
 	__must_hold(&qp->lock)
 {
 	struct mrc_responder *receiver = qp->responses.receiver;
 	struct mrc_payload payload = mrc_payload_from(rx);
+	const struct mrc_source source = mrc_source_of_arrival(rx, span, &payload);
 	u8 opcode = rx->packet.opcode;
 
 	if (!mrc_requester_match_response(&qp->requester, env, request, &payload.message))
@@ -134,7 +134,7 @@ static void mrc_qp_close_response_claim(struct mrc_qp *qp, struct mrc_env *env,
 	else if (mrc_responder_is_early(receiver, request) &&
 		 mrc_sq_is_ordered(qp, payload.message))
 		mrc_responder_hold(receiver, env, request, mrc_held_keep(qp, rx->skb, &payload));
-	else if (mrc_qp_place_response(qp, env, opcode, rx->skb, &payload))
+	else if (mrc_qp_place_response(qp, env, opcode, source, &payload))
 		mrc_responder_commit(receiver, env, request, MRC_FAULT_NONE);
 	else
 		mrc_responder_abandon(receiver, env, request);
@@ -148,6 +148,7 @@ static void mrc_qp_place_held_responses(struct mrc_qp *qp, struct mrc_env *env,
 	unsigned int budget = MRC_RESUME_BUDGET;
 
 	while (mrc_qp_sends(qp) && mrc_responder_can_resume(receiver)) {
+		const struct mrc_payload *payload;
 		struct mrc_held *held;
 
 		if (!budget--) {
@@ -156,8 +157,9 @@ static void mrc_qp_place_held_responses(struct mrc_qp *qp, struct mrc_env *env,
 		}
 
 		held = mrc_responder_resume(receiver);
-		if (mrc_qp_place_response(qp, env, held->opcode, mrc_held_skb(held),
-					  &to_mrc_held_packet(held)->payload))
+		payload = &to_mrc_held_packet(held)->payload;
+		if (mrc_qp_place_response(qp, env, held->opcode,
+					  mrc_source_of(mrc_held_skb(held), payload), payload))
 			mrc_responder_resumed(receiver, env, request, held, MRC_FAULT_NONE);
 		mrc_held_free(qp, held);
 	}
@@ -199,13 +201,15 @@ u32 mrc_qp_take_responses_and_unlock(struct mrc_qp *qp, struct mrc_env *env,
 	receiver = qp->responses.receiver;
 	run.owing = NULL;
 	do {
-		request = mrc_request_from(&run, &rx[taken], env->now);
-		if (mrc_responder_claim(receiver, env, request))
-			mrc_qp_close_response_claim(qp, env, &rx[taken], request);
+		u32 span = mrc_span_length(receiver, &rx[taken], count - taken);
+
+		request = mrc_request_from(&run, &rx[taken + span - 1], env->now);
+		if (mrc_claim(receiver, env, request, span))
+			mrc_qp_close_response_claim(qp, env, &rx[taken], span, request);
 		if (mrc_responder_holds_packets(receiver))
 			mrc_qp_place_held_responses(qp, env, request);
-	} while (++taken < count && mrc_qp_sends(qp) &&
-		 mrc_responder_defer(receiver, &run, request));
+		taken += span;
+	} while (taken < count && mrc_qp_sends(qp) && mrc_responder_defer(receiver, &run, request));
 
 	if (taken > 1)
 		mrc_qp_read_clock(qp, env);

@@ -18,23 +18,29 @@ struct mrc_gather {
 
 static struct mrc_gather __percpu *mrc_gathers __ro_after_init;
 
-static void mrc_gather_flush(struct mrc_gather *gather)
+static void mrc_hand_up(const struct mrc_rx *rx, u32 count)
 {
-	u32 i, count = gather->count;
+	static_call(mrc_net_receive)(rx, count);
+	for (; count; count--, rx++)
+		napi_consume_skb(rx->skb, 1);
+}
 
-	if (!count)
-		return;
-	if (count > 1) {
-		mrc_device_count(gather->run->dev, MRC_CNT_RX_RUNS);
-		mrc_device_count_many(gather->run->dev, MRC_CNT_RX_RUN_PACKETS, count);
-	}
-
+static void mrc_gather_hand_up(struct mrc_gather *gather, const struct mrc_rx *rx, u32 count)
+{
 	gather->flushing = true;
-	static_call(mrc_net_receive)(gather->run, count);
-	for (i = 0; i < count; i++)
-		napi_consume_skb(gather->run[i].skb, 1);
+	mrc_hand_up(rx, count);
 	gather->count = 0;
 	gather->flushing = false;
+}
+
+static void mrc_gather_flush(struct mrc_gather *gather)
+{
+	if (gather->count > 1) {
+		mrc_device_count(gather->run->dev, MRC_CNT_RX_RUNS);
+		mrc_device_count_many(gather->run->dev, MRC_CNT_RX_RUN_PACKETS, gather->count);
+	}
+	if (gather->count)
+		mrc_gather_hand_up(gather, gather->run, gather->count);
 }
 
 /* Another CPU runs it only if its own has gone offline. */
@@ -63,8 +69,25 @@ static bool mrc_rx_continues(const struct mrc_rx *first, const struct mrc_rx *rx
 /* It may outlast the RCU section in which it came, so it lets go of its route. */
 static void mrc_gather_add(struct mrc_gather *gather, const struct mrc_rx *rx)
 {
+	struct mrc_rx *place = &gather->run[gather->count++];
+
 	skb_dst_drop(rx->skb);
-	memcpy(&gather->run[gather->count++], rx, offsetof(struct mrc_rx, headers));
+	if (rx != place)
+		memcpy(place, rx, offsetof(struct mrc_rx, headers));
+}
+
+struct mrc_rx *mrc_gather_place(struct mrc_rx *like)
+{
+	struct mrc_gather *gather = this_cpu_ptr(mrc_gathers);
+	struct mrc_rx *place = &gather->run[gather->count];
+
+	if (unlikely(gather->flushing))
+		return like;
+	place->dev = like->dev;
+	place->net = like->net;
+	place->ifindex = like->ifindex;
+	place->l3mdev = like->l3mdev;
+	return place;
 }
 
 void mrc_gather_receive(const struct mrc_rx *rx, bool more)
@@ -73,19 +96,21 @@ void mrc_gather_receive(const struct mrc_rx *rx, bool more)
 	bool waits = more || !rx->packet.ack_request;
 
 	/* A reply that is turned back at once comes here while the run is being handed up. */
-	if (likely(!gather->flushing)) {
-		/* A probe must not overtake the packets that it asks after. */
-		if (gather->count && !mrc_rx_continues(gather->run, rx))
-			mrc_gather_flush(gather);
-		if (gather->count || (waits && mrc_rx_is_data(rx))) {
-			mrc_gather_add(gather, rx);
-			if (!waits || gather->count == MRC_MAX_RUN)
-				mrc_gather_flush(gather);
-			return;
-		}
+	if (unlikely(gather->flushing)) {
+		mrc_hand_up(rx, 1);
+		return;
 	}
-	static_call(mrc_net_receive)(rx, 1);
-	napi_consume_skb(rx->skb, 1);
+
+	/* A probe must not overtake the packets that it asks after. */
+	if (gather->count && !mrc_rx_continues(gather->run, rx))
+		mrc_gather_flush(gather);
+	if (!gather->count && !(waits && mrc_rx_is_data(rx))) {
+		mrc_gather_hand_up(gather, rx, 1);
+		return;
+	}
+	mrc_gather_add(gather, rx);
+	if (!waits || gather->count == MRC_MAX_RUN)
+		mrc_gather_flush(gather);
 }
 
 void mrc_gather_pause(bool at_once)

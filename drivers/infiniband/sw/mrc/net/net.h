@@ -235,6 +235,11 @@ static inline struct sk_buff *mrc_skb_keep(struct sk_buff *skb)
 	return skb;
 }
 
+static inline bool mrc_rx_is_marked(const struct mrc_rx *rx)
+{
+	return (rx->frame.ip.traffic_class & MRC_ECN_MASK) == MRC_ECN_CE;
+}
+
 static inline u32 mrc_rx_entropy(const struct mrc_rx *rx)
 {
 	return mrc_entropy(rx->frame.ip.flow_label, rx->frame.source_port);

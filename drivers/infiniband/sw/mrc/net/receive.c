@@ -116,10 +116,10 @@ void mrc_rx_deliver(struct mrc_rx *rx)
 }
 
 /* Consumes the skb. */
-static void mrc_rx_accept_one(struct mrc_rx *rx, bool more)
+static __always_inline void mrc_rx_accept_one(struct mrc_rx *rx, bool chaos, bool more)
 {
 	rx->refusal = MRC_NACK_NONE;
-	if (unlikely(mrc_settings_has_chaos(mrc_device_settings(rx->dev)))) {
+	if (unlikely(chaos)) {
 		mrc_chaos_receive(rx);
 	} else if (mrc_rx_is_sound(rx)) {
 		mrc_gather_receive(rx, more);
@@ -210,12 +210,14 @@ static struct sk_buff *mrc_rx_split(const struct mrc_rx *rx)
  * GRO, or a sender on this host, has put several packets under one header. A queue on the
  * way could mark only that one, so its mark stands for all.
  */
-static void mrc_rx_accept_burst(struct mrc_rx *rx)
+static void mrc_rx_accept_burst(struct mrc_rx *burst, bool chaos)
 {
-	bool marked = (rx->frame.ip.traffic_class & MRC_ECN_MASK) == MRC_ECN_CE;
-	struct sk_buff *segment, *next, *segments = mrc_rx_split(rx);
+	bool marked = mrc_rx_is_marked(burst);
+	struct sk_buff *segment, *next, *segments = mrc_rx_split(burst);
 
 	skb_list_walk_safe(segments, segment, next) {
+		struct mrc_rx *rx = chaos ? burst : mrc_gather_place(burst);
+
 		skb_mark_not_on_list(segment);
 		rx->skb = segment;
 		if (!mrc_rx_parse_frame(rx)) {
@@ -225,17 +227,18 @@ static void mrc_rx_accept_burst(struct mrc_rx *rx)
 		}
 		if (marked)
 			rx->frame.ip.traffic_class |= MRC_ECN_CE;
-		mrc_rx_accept_one(rx, true);
+		mrc_rx_accept_one(rx, chaos, true);
 	}
 }
 
 void mrc_rx_accept(struct mrc_rx *rx)
 {
+	bool chaos = mrc_settings_has_chaos(mrc_device_settings(rx->dev));
 	bool burst = skb_is_gso(rx->skb);
 
 	if (burst)
-		mrc_rx_accept_burst(rx);
+		mrc_rx_accept_burst(rx, chaos);
 	else
-		mrc_rx_accept_one(rx, false);
+		mrc_rx_accept_one(rx, chaos, false);
 	mrc_gather_pause(burst);
 }

@@ -64,6 +64,8 @@ void mrc_rx_deliver(struct mrc_rx *rx);
 /* gather.c */
 int mrc_gather_init(void);
 void mrc_gather_exit(void);
+/* Where to parse the next packet of a burst, so that it need not be copied to be gathered. */
+struct mrc_rx *mrc_gather_place(struct mrc_rx *like);
 /* Hands up a sound packet, now or soon, and consumes its skb. more says that another follows. */
 void mrc_gather_receive(const struct mrc_rx *rx, bool more);
 /* Must follow the last of those, before softirqs are on again. */

@@ -73,7 +73,7 @@ static struct mrc_request *mrc_claim_find(const struct mrc_responder *resp, u32 
 {
 	struct mrc_request *claim = resp->claims;
 
-	while (claim && claim->psn != psn)
+	while (claim && claim->psn - psn > claim->leading)
 		claim = claim->next_claim;
 	return claim;
 }
@@ -249,16 +249,33 @@ static noinline bool mrc_claim_slow(struct mrc_responder *resp, const struct mrc
  * Most packets are the next in order, and can skip the tracker: cack + 1 needs no
  * room, and has arrived already only if it is claimed, stashed or held.
  */
-static bool mrc_claim_is_fast(const struct mrc_responder *resp, const struct mrc_request *req)
+static __always_inline bool mrc_claim_is_fast(const struct mrc_responder *resp,
+					      const struct mrc_packet *packet)
 {
-	const struct mrc_packet *packet = req->packet;
-
-	return req->psn == resp->tracker.cack + 1 && !resp->claims && !resp->stash.first &&
-	       !resp->backlog.first && !resp->resuming && !resp->config.timewait &&
-	       !resp->fault_syndrome && !req->refusal &&
+	return packet->psn == mrc_responder_next_psn(resp) && !resp->claims &&
+	       !resp->stash.first && !resp->backlog.first && !resp->resuming &&
+	       !resp->config.timewait && !resp->fault_syndrome &&
 	       mrc_claim_takes_opcode(resp, packet->opcode) &&
 	       !mrc_opcode_has(packet->opcode, MRC_OPCODE_STASHED) &&
 	       mrc_claim_is_well_sized(resp, packet);
+}
+
+/* The first packet of a Send may find no receive, and the others must then be held. */
+bool mrc_responder_begins_span(const struct mrc_responder *resp, const struct mrc_packet *packet)
+{
+	u8 opcode = packet->opcode;
+
+	return !resp->tracker.ooo_count && !packet->resent && packet->payload_length &&
+	       !mrc_opcode_has(opcode, MRC_OPCODE_LAST) && opcode != MRC_OP_SEND_FIRST &&
+	       mrc_claim_is_fast(resp, packet);
+}
+
+void mrc_responder_claim_span(struct mrc_responder *resp, struct mrc_request *req, u32 packets)
+{
+	req->psn = resp->tracker.cack + packets;
+	req->leading = packets - 1;
+	req->ack_request = req->packet->ack_request;
+	mrc_claim_open(resp, req);
 }
 
 bool mrc_responder_claim(struct mrc_responder *resp, const struct mrc_env *env,
@@ -268,7 +285,7 @@ bool mrc_responder_claim(struct mrc_responder *resp, const struct mrc_env *env,
 	req->ack_request = req->packet->ack_request;
 	if (req->marked)
 		mrc_count(env, MRC_CNT_RX_ECN_MARKED);
-	if (mrc_claim_is_fast(resp, req))
+	if (!req->refusal && mrc_claim_is_fast(resp, req->packet))
 		return mrc_claim_open(resp, req);
 	return mrc_claim_slow(resp, env, req);
 }

@@ -146,7 +146,11 @@ static __always_inline void mrc_responder_fill_hole(struct mrc_responder *resp,
 						    struct mrc_request *req)
 {
 	u8 opcode = req->packet->opcode;
+	u32 i;
 
+	/* Nothing within a span can have been marked, so each of these passes one packet. */
+	for (i = 0; i < req->leading; i++)
+		mrc_tracker_advance(&resp->tracker, env->blocks, &req->passed);
 	req->may_delay_ack = mrc_opcode_has(opcode, MRC_OPCODE_DELAYED_ACK);
 	req->passed.ack_request |= req->ack_request;
 	mrc_responder_advance(resp, env, req, mrc_opcode_has(opcode, MRC_OPCODE_LAST));
@@ -157,14 +161,16 @@ static void mrc_responder_account(struct mrc_responder *resp, const struct mrc_e
 {
 	const struct mrc_packet *packet = req->packet;
 	struct mrc_tracker *tracker = &resp->tracker;
+	u32 packets = req->leading + 1;
 
-	mrc_count(env, MRC_CNT_RX_DATA_PACKETS);
-	mrc_count_many(env, MRC_CNT_RX_DATA_BYTES, packet->payload_length);
-	resp->packets++;
+	mrc_count_many(env, MRC_CNT_RX_DATA_PACKETS, packets);
+	mrc_count_many(env, MRC_CNT_RX_DATA_BYTES, packets * packet->payload_length);
+	resp->packets += packets;
 	if (packet->resent)
 		resp->originals_until_ns = env->now + MRC_PACKET_LIFETIME_NS;
-	tracker->received_bytes += req->udp_length + MRC_NOMINAL_OVERHEAD;
-	tracker->unsacked_bytes += max_t(u32, packet->payload_length, MRC_MIN_ACK_PACKET_SIZE);
+	tracker->received_bytes += packets * (req->udp_length + MRC_NOMINAL_OVERHEAD);
+	tracker->unsacked_bytes +=
+		packets * max_t(u32, packet->payload_length, MRC_MIN_ACK_PACKET_SIZE);
 	if (req->ack_request || req->marked || req->always_skip || packet->resent ||
 	    tracker->unsacked_bytes > req->policy->sack_threshold)
 		req->owes_sack = true;
@@ -200,7 +206,7 @@ void mrc_responder_commit(struct mrc_responder *resp, const struct mrc_env *env,
 {
 	if (fault) {
 		mrc_responder_abandon(resp, env, req);
-		mrc_responder_on_fault(resp, env, req, req->psn, fault);
+		mrc_responder_on_fault(resp, env, req, req->psn - req->leading, fault);
 		return;
 	}
 

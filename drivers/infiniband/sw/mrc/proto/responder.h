@@ -29,6 +29,9 @@
  * A host that has a run of packets at hand need reply only to the last. It takes each
  * request from a struct mrc_request_run, and goes on while mrc_responder_defer() agrees.
  *
+ * The middle of a message that comes in order needs only one claim and one commit. The
+ * request is then that of the last packet of this span.
+ *
  * With the RC extension, MRC_FAULT_NO_RECEIVE ends nothing: the requester gets an
  * RNR NAK. A packet that has come in its turn is then forgotten. One that a SACK
  * may have shown stays, and is due again after a probe or a duplicate. So the host
@@ -113,6 +116,7 @@ struct mrc_request {
 	struct mrc_immediate *immediate;
 	struct mrc_passed passed;
 	u32 psn;
+	u8 leading;		/* packets before this one that its claim also covers */
 	u8 nack;
 	bool ack_request;	/* its own, or a duplicate's that met its claim */
 	bool is_repeat;		/* a probe or a duplicate */
@@ -212,6 +216,24 @@ static inline bool mrc_request_owes_ack(const struct mrc_request *req)
 /* Takes any request. Returns true if the host is to place its payload. */
 bool mrc_responder_claim(struct mrc_responder *resp, const struct mrc_env *env,
 			 struct mrc_request *req);
+/* If this allows a span to begin, the next two extend it and claim it. */
+bool mrc_responder_begins_span(const struct mrc_responder *resp, const struct mrc_packet *packet);
+void mrc_responder_claim_span(struct mrc_responder *resp, struct mrc_request *req, u32 packets);
+
+/* The host sees to it that none of a span is marked or refused, and that all have one length. */
+static inline bool mrc_packet_extends_span(const struct mrc_packet *last,
+					   const struct mrc_packet *next)
+{
+	const struct mrc_data *a = &last->data, *b = &next->data;
+
+	return next->opcode == mrc_opcode_for(mrc_opcode_operation(last->opcode), false, false) &&
+	       next->psn == ((last->psn + 1) & MRC_PSN_MASK) && !last->ack_request &&
+	       !next->resent && next->payload_length == last->payload_length &&
+	       b->rkey == a->rkey && b->length == a->length && b->rqmsn == a->rqmsn &&
+	       b->va + b->offset == a->va + a->offset + last->payload_length &&
+	       (u64)b->offset + next->payload_length < b->length;
+}
+
 void mrc_responder_commit(struct mrc_responder *resp, const struct mrc_env *env,
 			  struct mrc_request *req, enum mrc_fault fault);
 /* Closes a claim as if the packet had never come. */
@@ -222,7 +244,7 @@ void mrc_responder_abandon(struct mrc_responder *resp, const struct mrc_env *env
 static inline bool mrc_responder_is_early(const struct mrc_responder *resp,
 					  const struct mrc_request *req)
 {
-	return req->psn != resp->tracker.cack + 1;
+	return req->psn - req->leading != resp->tracker.cack + 1;
 }
 
 /* Closes an early claim. If held is NULL, the host has no room and the packet is refused. */
