@@ -40,6 +40,8 @@ struct mrc_request *mrc_request_from(struct mrc_request_run *run, const struct m
 	return request;
 }
 
+static_assert(MRC_MAX_GATHERED <= U8_MAX, "a span must fit mrc_request.leading");
+
 static bool mrc_rx_is_plain(const struct mrc_rx *rx)
 {
 	return !rx->refusal && !rx->always_skip && !mrc_rx_is_marked(rx);

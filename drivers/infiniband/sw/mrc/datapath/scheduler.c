@@ -18,6 +18,8 @@
 #define MIN_KICK_COST (MRC_QUANTUM / 4)
 /* A burst is a little short of a quantum, and a turn is not to begin another for the rest. */
 #define TURN_BUDGET (MRC_QUANTUM - MRC_QUANTUM / 10)
+/* While nobody waits, a turn is longer, and its bursts share the peer's reply. */
+#define LONE_TURN_BUDGET (4 * TURN_BUDGET)
 
 static unsigned int mrc_poll_us __read_mostly;
 module_param_named(poll_us, mrc_poll_us, uint, 0644);
@@ -157,7 +159,7 @@ static bool mrc_sched_take_turn(struct mrc_qp *qp, struct mrc_env *env, u32 inde
 		return false;
 
 	qp->sched.polled = mrc_sched_polls(qp, env->now, worker);
-	turn = mrc_qp_send_turn(qp, env, TURN_BUDGET, contended);
+	turn = mrc_qp_send_turn(qp, env, contended ? TURN_BUDGET : LONE_TURN_BUDGET, contended);
 	/* A turn of fewer bytes is mostly spent under the QP's lock, which two cannot share. */
 	if (turn.more && turn.bytes >= MRC_QUANTUM / 2)
 		mrc_sched_issue(qp);

@@ -10,13 +10,14 @@
 
 /* A turn with no budget left still sends so many. */
 #define MIN_RUN 4U
+#define MAX_RUN 64U
 /* A short packet costs nearly as much to send as this many bytes do. */
 #define MIN_PACKET_COST 1024U
 #define TIMER_SLACK_NS (50 * NSEC_PER_USEC)
 
 /* Too large for the stack. */
 struct mrc_run {
-	struct mrc_output packets[MRC_MAX_RUN];
+	struct mrc_output packets[MAX_RUN];
 	bool in_use;
 };
 
@@ -113,7 +114,7 @@ static bool mrc_qp_try_requests(struct mrc_qp *qp, struct mrc_env *env, struct m
 static u32 mrc_qp_run_room(const struct mrc_qp *qp, s32 left)
 {
 	u32 mtu = qp->connection.path_mtu;
-	u32 burst = min_t(u32, MRC_MAX_BURST_BYTES / (mtu + MRC_PLAIN_OVERHEAD), MRC_MAX_RUN);
+	u32 burst = min_t(u32, MRC_MAX_BURST_BYTES / (mtu + MRC_PLAIN_OVERHEAD), MAX_RUN);
 
 	return clamp(DIV_ROUND_UP(max(left, 0), mrc_packet_cost(mtu)), MIN_RUN, burst);
 }

@@ -11,8 +11,8 @@
 #include "net/netif.h"
 
 #define BUFFER_SIZE	(PAGE_SIZE > SZ_32K ? PAGE_SIZE : SZ_32K)
-/* They hold two turns of sending. */
-#define BUFFERS		8
+/* They hold the longest turn of sending. */
+#define BUFFERS		16
 
 struct mrc_buffers {
 	struct page *pages[BUFFERS];

@@ -9,14 +9,17 @@
 
 #include "net/rx.h"
 
+#define MAX_GATHERED_BYTES SZ_256K
+
 struct mrc_gather {
 	struct work_struct flush;
+	struct mrc_rx *run;
 	u32 count;
+	u32 bytes;
 	bool flushing;
-	struct mrc_rx run[MRC_MAX_RUN];
 };
 
-static struct mrc_gather __percpu *mrc_gathers __ro_after_init;
+static DEFINE_PER_CPU(struct mrc_gather, mrc_gathers);
 
 static void mrc_hand_up(const struct mrc_rx *rx, u32 count)
 {
@@ -30,6 +33,7 @@ static void mrc_gather_hand_up(struct mrc_gather *gather, const struct mrc_rx *r
 	gather->flushing = true;
 	mrc_hand_up(rx, count);
 	gather->count = 0;
+	gather->bytes = 0;
 	gather->flushing = false;
 }
 
@@ -71,6 +75,7 @@ static void mrc_gather_add(struct mrc_gather *gather, const struct mrc_rx *rx)
 {
 	struct mrc_rx *place = &gather->run[gather->count++];
 
+	gather->bytes += rx->packet.payload_length;
 	skb_dst_drop(rx->skb);
 	if (rx != place)
 		memcpy(place, rx, offsetof(struct mrc_rx, headers));
@@ -78,7 +83,7 @@ static void mrc_gather_add(struct mrc_gather *gather, const struct mrc_rx *rx)
 
 struct mrc_rx *mrc_gather_place(struct mrc_rx *like)
 {
-	struct mrc_gather *gather = this_cpu_ptr(mrc_gathers);
+	struct mrc_gather *gather = this_cpu_ptr(&mrc_gathers);
 	struct mrc_rx *place = &gather->run[gather->count];
 
 	if (unlikely(gather->flushing))
@@ -92,7 +97,7 @@ struct mrc_rx *mrc_gather_place(struct mrc_rx *like)
 
 void mrc_gather_receive(const struct mrc_rx *rx, bool more)
 {
-	struct mrc_gather *gather = this_cpu_ptr(mrc_gathers);
+	struct mrc_gather *gather = this_cpu_ptr(&mrc_gathers);
 	bool waits = more || !rx->packet.ack_request;
 
 	/* A reply that is turned back at once comes here while the run is being handed up. */
@@ -109,17 +114,17 @@ void mrc_gather_receive(const struct mrc_rx *rx, bool more)
 		return;
 	}
 	mrc_gather_add(gather, rx);
-	if (!waits || gather->count == MRC_MAX_RUN)
+	if (!waits || gather->count == MRC_MAX_GATHERED || gather->bytes >= MAX_GATHERED_BYTES)
 		mrc_gather_flush(gather);
 }
 
-void mrc_gather_pause(bool at_once)
+void mrc_gather_pause(void)
 {
-	struct mrc_gather *gather = this_cpu_ptr(mrc_gathers);
+	struct mrc_gather *gather = this_cpu_ptr(&mrc_gathers);
 
 	if (!gather->count || gather->flushing)
 		return;
-	if (at_once)
+	if (gather->run[gather->count - 1].packet.ack_request)
 		mrc_gather_flush(gather);
 	else if (!work_pending(&gather->flush))
 		queue_work(system_bh_wq, &gather->flush);
@@ -130,22 +135,31 @@ void mrc_gather_drain(void)
 	unsigned int cpu;
 
 	for_each_possible_cpu(cpu)
-		flush_work(&per_cpu_ptr(mrc_gathers, cpu)->flush);
+		flush_work(&per_cpu_ptr(&mrc_gathers, cpu)->flush);
+}
+
+void mrc_gather_exit(void)
+{
+	unsigned int cpu;
+
+	for_each_possible_cpu(cpu)
+		kvfree(per_cpu(mrc_gathers, cpu).run);
 }
 
 int mrc_gather_init(void)
 {
 	unsigned int cpu;
 
-	mrc_gathers = alloc_percpu(struct mrc_gather);
-	if (!mrc_gathers)
-		return -ENOMEM;
-	for_each_possible_cpu(cpu)
-		INIT_WORK(&per_cpu_ptr(mrc_gathers, cpu)->flush, mrc_gather_work);
-	return 0;
-}
+	for_each_possible_cpu(cpu) {
+		struct mrc_gather *gather = per_cpu_ptr(&mrc_gathers, cpu);
 
-void mrc_gather_exit(void)
-{
-	free_percpu(mrc_gathers);
+		INIT_WORK(&gather->flush, mrc_gather_work);
+		gather->run = kvmalloc_node(MRC_MAX_GATHERED * sizeof(*gather->run), GFP_KERNEL,
+					    cpu_to_node(cpu));
+		if (!gather->run) {
+			mrc_gather_exit();
+			return -ENOMEM;
+		}
+	}
+	return 0;
 }

@@ -16,8 +16,8 @@
 #include "net/frame.h"
 
 #define MRC_ROUTE_BUCKET_BITS 6
-/* The most packets that are sent, or handed up, together. */
-#define MRC_MAX_RUN 64
+/* The most packets that are handed up together. */
+#define MRC_MAX_GATHERED 240
 
 struct mrc_route;
 struct mrc_socket;

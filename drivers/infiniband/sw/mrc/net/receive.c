@@ -234,11 +234,10 @@ static void mrc_rx_accept_burst(struct mrc_rx *burst, bool chaos)
 void mrc_rx_accept(struct mrc_rx *rx)
 {
 	bool chaos = mrc_settings_has_chaos(mrc_device_settings(rx->dev));
-	bool burst = skb_is_gso(rx->skb);
 
-	if (burst)
+	if (skb_is_gso(rx->skb))
 		mrc_rx_accept_burst(rx, chaos);
 	else
 		mrc_rx_accept_one(rx, chaos, false);
-	mrc_gather_pause(burst);
+	mrc_gather_pause();
 }

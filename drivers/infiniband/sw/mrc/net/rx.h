@@ -69,7 +69,7 @@ struct mrc_rx *mrc_gather_place(struct mrc_rx *like);
 /* Hands up a sound packet, now or soon, and consumes its skb. more says that another follows. */
 void mrc_gather_receive(const struct mrc_rx *rx, bool more);
 /* Must follow the last of those, before softirqs are on again. */
-void mrc_gather_pause(bool at_once);
+void mrc_gather_pause(void);
 /* Waits until all that has been received so far has been handed up. */
 void mrc_gather_drain(void);
 

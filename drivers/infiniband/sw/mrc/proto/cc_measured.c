@@ -23,6 +23,8 @@
  */
 #define SPRAY_PACKETS		32
 /* The target delay is at least the time of this many packets. */
+/* Where the CPU is the bottleneck, a window of several bursts lets them share one reply. */
+#define HOST_BOUND_WINDOW	(4 * 65536)
 #define TARGET_PACKETS		4
 #define DRAIN_ROUNDS		3
 #define MAX_SKEW_RTTS		4
@@ -45,6 +47,7 @@ struct mrc_rtt_round {
 	u32 lost_bytes;
 	u32 marked_bytes;
 	bool limited;		/* the window held something back */
+	bool within_turn;	/* a packet was answered while its host was still sending */
 };
 
 struct mrc_measured {
@@ -63,6 +66,7 @@ struct mrc_measured {
 	u8 ecn_rounds;		/* for which marks are still expected */
 	u8 overflow_rounds;	/* for which a full queue is remembered */
 	bool was_limited;	/* in the round before */
+	bool host_bound;	/* the last round had an answer within a turn */
 	bool standing_queue;
 	bool slow_start;
 };
@@ -84,7 +88,8 @@ static u64 mrc_measured_max_window(const struct mrc_measured *m, u32 mtu)
 	u64 skew_bytes = div64_u64(bdp * mrc_measured_skew(m),
 				   mrc_estimator_base_rtt(&m->est) ?: 1);
 
-	return 2 * bdp + max_t(u64, skew_bytes, SPRAY_PACKETS * mtu);
+	return 2 * bdp + max_t(u64, skew_bytes,
+			       m->host_bound ? HOST_BOUND_WINDOW : SPRAY_PACKETS * mtu);
 }
 
 static u32 mrc_measured_target_delay(const struct mrc_measured *m, u32 mtu, u64 base_rtt)
@@ -124,6 +129,7 @@ static void mrc_measured_derive(struct mrc_measured *m, const struct mrc_cc_conf
 static void mrc_measured_begin_round(struct mrc_measured *m, u64 now)
 {
 	m->was_limited = m->round.limited;
+	m->host_bound = m->round.within_turn;
 	m->round = (struct mrc_rtt_round){ .start_ns = now, .low_delay = MRC_CC_MAX_TIME };
 }
 
@@ -323,6 +329,7 @@ static void mrc_measured_count_ack(struct mrc_measured *m, const struct mrc_cc_a
 	if (ack->within_turn) {
 		m->standing_queue = false;
 		m->round.low_delay = 0;
+		m->round.within_turn = true;
 	}
 }
 

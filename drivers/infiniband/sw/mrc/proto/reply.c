@@ -184,6 +184,9 @@ bool mrc_responder_defer_reply(struct mrc_responder *resp, struct mrc_request_ru
 	if (req->nack || req->owes_rnr_nak || req->is_repeat || req->marked || req->always_skip ||
 	    req->packet->resent || resp->fault_syndrome)
 		return false;
+	/* One SACK could not show all that has arrived. */
+	if (resp->tracker.ooo_count && resp->tracker.highest > MRC_SACK_BITS)
+		return false;
 
 	if (req->earlier) {
 		mrc_reply_pass_over(&resp->tracker, req->earlier);
