@@ -169,4 +169,17 @@ mrc_uapi_qp_attr QueuePair::query_mrc() const {
     return attr;
 }
 
+void QueuePair::attach(const ibv_gid& group, uint16_t lid) const {
+    ib_uverbs_attach_mcast request{.qp_handle = handle(), .mlid = lid};
+    std::memcpy(request.gid, group.raw, sizeof(request.gid));
+    Command::legacy(IB_USER_VERBS_CMD_ATTACH_MCAST, request).run(object_.fd(), "join group");
+}
+
+void QueuePair::detach(const ibv_gid& group, uint16_t lid) const {
+    ib_uverbs_detach_mcast request{.qp_handle = handle(), .mlid = lid};
+    std::memcpy(request.gid, group.raw, sizeof(request.gid));
+    Command::legacy(IB_USER_VERBS_CMD_DETACH_MCAST, request)
+        .run_destroy(object_.fd(), "leave group");
+}
+
 }  // namespace mrc

@@ -39,6 +39,9 @@ public:
     ibv_qp_attr query(int mask) const;
     mrc_uapi_qp_attr query_mrc() const;
 
+    void attach(const ibv_gid& group, uint16_t lid) const;
+    void detach(const ibv_gid& group, uint16_t lid) const;
+
     // Returns how many events the application was given.
     uint32_t destroy() { return object_.destroy().events_reported; }
 

@@ -28,6 +28,7 @@ auto bindings_of(const verbs_context& context) {
     return std::to_array<Binding>({
         {Slot::alloc_mw, erased(alloc_mw), &ops.alloc_mw},
         {Slot::alloc_pd, erased(alloc_pd), &ops._compat_alloc_pd},
+        {Slot::attach_mcast, erased(attach_mcast), &ops._compat_attach_mcast},
         {Slot::bind_mw, erased(bind_mw), &ops.bind_mw},
         {Slot::create_ah, erased(create_ah), &ops._compat_create_ah},
         {Slot::create_cq, erased(create_cq), &ops._compat_create_cq},
@@ -42,6 +43,7 @@ auto bindings_of(const verbs_context& context) {
         {Slot::destroy_cq, erased(destroy_cq), &ops._compat_destroy_cq},
         {Slot::destroy_qp, erased(destroy_qp), &ops._compat_destroy_qp},
         {Slot::destroy_srq, erased(destroy_srq), &ops._compat_destroy_srq},
+        {Slot::detach_mcast, erased(detach_mcast), &ops._compat_detach_mcast},
         {Slot::free_context, erased(free_context), nullptr},
         {Slot::modify_qp, erased(modify_qp), &ops._compat_modify_qp},
         {Slot::modify_srq, erased(modify_srq), &ops._compat_modify_srq},

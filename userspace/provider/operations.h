@@ -53,6 +53,8 @@ int modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask) noexcept;
 int query_qp(ibv_qp* qp, ibv_qp_attr* attr, int mask, ibv_qp_init_attr* init_attr) noexcept;
 int post_send(ibv_qp* qp, ibv_send_wr* chain, ibv_send_wr** refused) noexcept;
 int post_recv(ibv_qp* qp, ibv_recv_wr* chain, ibv_recv_wr** refused) noexcept;
+int attach_mcast(ibv_qp* qp, const ibv_gid* group, uint16_t lid) noexcept;
+int detach_mcast(ibv_qp* qp, const ibv_gid* group, uint16_t lid) noexcept;
 ibv_ah* create_ah(ibv_pd* pd, ibv_ah_attr* attr) noexcept;
 int destroy_ah(ibv_ah* address) noexcept;
 

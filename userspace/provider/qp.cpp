@@ -146,6 +146,14 @@ int post_recv(ibv_qp* qp, ibv_recv_wr* chain, ibv_recv_wr** refused) noexcept {
     return Qp::of(qp).pair.receives().post(chain, refused);
 }
 
+int attach_mcast(ibv_qp* qp, const ibv_gid* group, uint16_t lid) noexcept {
+    return errno_of([&] { Qp::of(qp).pair.attach(*group, lid); });
+}
+
+int detach_mcast(ibv_qp* qp, const ibv_gid* group, uint16_t lid) noexcept {
+    return errno_of([&] { Qp::of(qp).pair.detach(*group, lid); });
+}
+
 ibv_ah* create_ah(ibv_pd* pd, ibv_ah_attr* attr) noexcept {
     return object_or_null([&] {
         const mrc_av av = device_of(pd->context).resolve(*attr);

@@ -74,7 +74,7 @@ TEST_F(AddressHandles, that_lead_nowhere_are_refused_with_the_cause) {
         return address_from(port, gid);
     };
     expect_refusal(to("fd99::1"), ENETUNREACH, "no route");
-    expect_refusal(to("ff0e::1"), EINVAL, "not one host");
+    expect_refusal(to("::"), EINVAL, "not one host");
 
     ibv_ah_attr address = to("fd00:b::2");
     address.grh.sgid_index = 20;

@@ -117,15 +117,15 @@ TEST_F(Limits, missing_verbs_are_neither_advertised_nor_accepted) {
     const Side side({"mrc_a"}, {}, 0);
     const ibv_device_attr limits = limits_of(side.port);
     EXPECT_FALSE(limits.device_cap_flags & (IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_XRC));
-    EXPECT_EQ(limits.max_mcast_grp, 0);
 
     ibv_pd* pd = side.port.pd.get();
     ibv_srq_init_attr srq_attr{.attr = {.max_wr = 1, .max_sge = 1}};
     ibv_srq* srq = check(ibv_create_srq(pd, &srq_attr), "cannot create an SRQ");
     EXPECT_EQ(ibv_modify_srq(srq, &srq_attr.attr, IBV_SRQ_MAX_WR), EOPNOTSUPP);
     EXPECT_EQ(ibv_destroy_srq(srq), 0);
+    // An RC QP is in no group.
     const ibv_gid group{.raw = {0xff, 0x0e}};
-    EXPECT_EQ(ibv_attach_mcast(side.qp(), &group, 0), EOPNOTSUPP);
+    EXPECT_EQ(ibv_attach_mcast(side.qp(), &group, 0), EINVAL);
     EXPECT_EQ(refusal(ibv_reg_dmabuf_mr(pd, 0, 4096, 0, -1, Buffer::kWritable)), EOPNOTSUPP);
     EXPECT_EQ(refusal(ibv_reg_mr(pd, side.buffer.bytes.data(), 1, IBV_ACCESS_ON_DEMAND)),
               EOPNOTSUPP);

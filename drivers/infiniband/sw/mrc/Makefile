@@ -33,9 +33,9 @@ rdma_mrc-y += paths/cc_profile.o paths/encap.o paths/ev_profile.o \
 
 rdma_mrc-y += net/address.o net/buffer.o net/burst.o net/chaos.o \
 	net/classify.o net/decap.o net/flow.o net/frame.o net/gather.o \
-	net/hook.o net/icrc.o net/input_route.o net/netif.o net/port.o \
-	net/receive.o net/route.o net/route_cache.o net/socket.o net/transmit.o \
-	net/untrack.o
+	net/group.o net/hook.o net/icrc.o net/input_route.o net/netif.o \
+	net/port.o net/receive.o net/route.o net/route_cache.o net/socket.o \
+	net/transmit.o net/untrack.o
 
 rdma_mrc-y += base/counters.o base/param.o base/refusal.o \
 	base/settings.o base/trace.o

@@ -56,6 +56,8 @@ static bool mrc_datagram_send(struct mrc_qp *qp, struct mrc_env *env,
 	bool whole;
 
 	mrc_datagram_describe(qp, datagram, &out);
+	if (mrc_is_group(kept->target.av.destination))
+		mrc_datagrams_send_once(&qp->datagrams->sender, env, &out);
 	qp->transmitting = BIT(0);
 	mrc_sq_stay_awake(qp);
 	spin_unlock(&qp->lock);

@@ -168,10 +168,22 @@ static bool mrc_datagram_take_ack(const struct mrc_rx *rx)
 	return false;
 }
 
+static void mrc_datagram_take_for_member(const struct mrc_rx *rx, u32 qpn)
+{
+	struct mrc_qp *qp = mrc_qp_find(rx->dev, qpn);
+
+	if (qp)
+		mrc_datagram_deliver(qp, rx, 0);
+}
+
 void mrc_datagram_receive(const struct mrc_rx *rx)
 {
-	if (rx->packet.opcode != MRC_OP_DATAGRAM_ACK)
+	if (rx->packet.opcode == MRC_OP_DATAGRAM_ACK) {
+		if (!mrc_datagram_take_ack(rx))
+			mrc_rx_drop(rx, MRC_CNT_RX_GHOST_REPLIES);
+	} else if (mrc_is_group(rx->frame.ip.destination)) {
+		mrc_group_visit(rx, mrc_datagram_take_for_member);
+	} else {
 		mrc_datagram_take(rx);
-	else if (!mrc_datagram_take_ack(rx))
-		mrc_rx_drop(rx, MRC_CNT_RX_GHOST_REPLIES);
+	}
 }

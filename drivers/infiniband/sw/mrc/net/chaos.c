@@ -166,7 +166,8 @@ static enum hrtimer_restart mrc_chaos_timer(struct hrtimer *timer)
 
 		/* While the address is still ours, its namespace lives. */
 		if (mrc_rx_parse_frame(&rx) &&
-		    mrc_address_belongs(dev, rx.net, rx.frame.ip.destination))
+		    (mrc_address_belongs(dev, rx.net, rx.frame.ip.destination) ||
+		     mrc_group_device(&rx) == dev))
 			mrc_rx_deliver(&rx);
 		consume_skb(skb);
 	}

@@ -81,6 +81,11 @@ static bool mrc_rx_is_for_a_socket(const struct mrc_rx *rx)
 	       !mrc_icrc_is_right(rx);
 }
 
+static bool mrc_rx_is_datagram(const struct mrc_rx *rx)
+{
+	return mrc_opcode_kind(mrc_wire_peek_opcode(mrc_rx_bth(rx))) == MRC_PACKET_DATAGRAM;
+}
+
 bool mrc_rx_is_our_packet(struct mrc_rx *rx, bool ipv6)
 {
 	u8 protocol = mrc_rx_protocol(rx->skb, ipv6);
@@ -93,6 +98,10 @@ bool mrc_rx_is_our_packet(struct mrc_rx *rx, bool ipv6)
 
 	if (frame->length >= MRC_UDP_SIZE + MRC_BTH_SIZE)
 		qpn = mrc_wire_peek_qpn(mrc_rx_bth(rx));
-	rx->dev = mrc_address_find(rx, frame->ip.destination, qpn);
+	if (unlikely(qpn == IB_MULTICAST_QPN) && mrc_rx_is_datagram(rx) &&
+	    mrc_is_group(frame->ip.destination))
+		rx->dev = mrc_group_device(rx);
+	else
+		rx->dev = mrc_address_find(rx, frame->ip.destination, qpn);
 	return rx->dev && !mrc_rx_is_for_a_socket(rx) && !mrc_decap_is_for_a_tunnel(rx);
 }

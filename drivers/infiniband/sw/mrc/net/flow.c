@@ -95,11 +95,14 @@ static int mrc_flow_check(const struct mrc_flow *flow, bool srv6, u8 dscp)
 	return 0;
 }
 
-static bool mrc_flow_is_unicast(const struct mrc_flow *flow)
+static bool mrc_flow_has_destination(const struct mrc_flow *flow)
 {
-	struct in6_addr remote = flow->remote;
+	return !ipv6_addr_any(&flow->remote) && (flow->datagrams || !mrc_is_group(&flow->remote));
+}
 
-	return !ipv6_addr_any(&remote) && !rdma_is_multicast_addr(&remote);
+static bool mrc_flow_is_on_one_link(const struct mrc_flow *flow)
+{
+	return ipv6_addr_type(&flow->remote) & IPV6_ADDR_LINKLOCAL || mrc_is_group(&flow->remote);
 }
 
 int mrc_flow_resolve(struct mrc_flow *flow, const struct ib_global_route *route, bool srv6)
@@ -108,13 +111,13 @@ int mrc_flow_resolve(struct mrc_flow *flow, const struct ib_global_route *route,
 
 	memcpy(&flow->local, route->sgid_attr->gid.raw, sizeof(flow->local));
 	memcpy(&flow->remote, route->dgid.raw, sizeof(flow->remote));
-	if (!mrc_flow_is_unicast(flow))
+	if (!mrc_flow_has_destination(flow))
 		return mrc_flow_refuse(flow, -EINVAL, "the destination is not one host");
 
 	flow->net = mrc_gid_get_net(route->sgid_attr, &ifindex);
 	if (!flow->net)
 		return mrc_flow_refuse(flow, -ENODEV, "the source's netdev is gone");
-	if (ipv6_addr_type(&flow->remote) & IPV6_ADDR_LINKLOCAL)
+	if (mrc_flow_is_on_one_link(flow))
 		flow->ifindex = ifindex;
 
 	err = mrc_flow_bind_source(flow, ifindex) ?:
@@ -146,9 +149,10 @@ int mrc_av_from_route(struct mrc_av *av, const struct ib_global_route *route, u8
 
 bool mrc_flow_from_av(struct mrc_flow *flow, const struct mrc_av *av)
 {
+	flow->datagrams = true;
 	memcpy(&flow->local, av->source, sizeof(flow->local));
 	memcpy(&flow->remote, av->destination, sizeof(flow->remote));
-	if (!mrc_flow_is_unicast(flow) ||
+	if (!mrc_flow_has_destination(flow) ||
 	    ipv6_addr_v4mapped(&flow->local) != ipv6_addr_v4mapped(&flow->remote))
 		return false;
 
@@ -156,7 +160,7 @@ bool mrc_flow_from_av(struct mrc_flow *flow, const struct mrc_av *av)
 	if (!flow->net || !mrc_flow_bind(flow, av->ifindex))
 		return false;
 	/* A program can name any netdev, so the source's own has the last word. */
-	if (ipv6_addr_type(&flow->remote) & IPV6_ADDR_LINKLOCAL)
+	if (mrc_flow_is_on_one_link(flow))
 		flow->ifindex = flow->oif ?: av->ifindex;
 	return true;
 }

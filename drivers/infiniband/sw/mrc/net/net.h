@@ -11,6 +11,7 @@
 #include <linux/skbuff.h>
 #include <net/dst.h>
 #include <net/ipv6.h>
+#include <rdma/ib_addr.h>
 
 #include "base/base.h"
 #include "net/frame.h"
@@ -18,6 +19,9 @@
 #define MRC_ROUTE_BUCKET_BITS 6
 /* The most packets that are handed up together. */
 #define MRC_MAX_GATHERED 240
+/* The QPs in one multicast group, and in all of a device's. */
+#define MRC_MAX_GROUP_QPS 64
+#define MRC_MAX_MEMBERS 4096
 
 struct mrc_route;
 struct mrc_socket;
@@ -28,12 +32,13 @@ struct mrc_flow {
 	struct net *net;
 	struct in6_addr local;
 	struct in6_addr remote;
-	int ifindex;		/* only if remote is link-local */
+	int ifindex;		/* only if remote is link-local or a group */
 	int oif;		/* the netdev that packets must leave by, or 0 */
 	int l3mdev;		/* the ifindex of the VRF that they must stay in, or 0 */
 	/* Of the GID that has the local address. */
 	u16 vlan_id;		/* or 0 */
 	u8 port;
+	bool datagrams;		/* so remote may be a group */
 };
 
 /* It is embedded by its user, and its members are the floor's own. */
@@ -154,6 +159,13 @@ int mrc_addresses_move_port(struct mrc_device *dev, u16 udp_port);
 struct mrc_socket *mrc_socket_get(struct net *net, u16 port);
 void mrc_socket_put(struct mrc_socket *socket);
 
+/* Multicast groups. The first two take RTNL, and the last needs RCU. */
+
+int mrc_group_join(struct mrc_device *dev, const struct in6_addr *group, u32 qpn);
+int mrc_group_leave(struct mrc_device *dev, const struct in6_addr *group, u32 qpn);
+/* Calls visit for each QP that is in the group to which a packet was sent. */
+void mrc_group_visit(const struct mrc_rx *rx, void (*visit)(const struct mrc_rx *rx, u32 qpn));
+
 /* Flows */
 
 /*
@@ -174,6 +186,14 @@ bool mrc_flow_from_av(struct mrc_flow *flow, const struct mrc_av *av);
 void mrc_rx_flow(const struct mrc_rx *rx, struct mrc_flow *flow);
 /* Bit N: port N cannot reach the peer, which is link-local to another. */
 u32 mrc_flow_off_link_ports(const struct mrc_flow *flow);
+
+static inline bool mrc_is_group(const void *address)
+{
+	struct in6_addr copy;
+
+	memcpy(&copy, address, sizeof(copy));
+	return rdma_is_multicast_addr(&copy);
+}
 
 void mrc_route_cache_init(struct mrc_route_cache *cache, const struct mrc_flow *flow);
 void mrc_route_cache_close(struct mrc_route_cache *cache);

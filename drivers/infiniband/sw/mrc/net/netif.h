@@ -25,6 +25,7 @@ struct mrc_port {
 struct mrc_netif {
 	struct mrc_device *dev;
 	u16 udp_port;		/* the one that its addresses hold; under their mutex */
+	u32 members;		/* of multicast groups */
 	struct mrc_chaos chaos;
 	struct work_struct carrier_check;
 	/* Covers changes to masks and ports. Taken after RTNL. */

@@ -34,7 +34,7 @@ static struct dst_entry *mrc_route_ipv4(const struct mrc_flow *flow,
 	fl4.flowi4_dscp = inet_dsfield_to_dscp(dscp << MRC_DSCP_SHIFT);
 	/* Given an interface and no route, IPv4 would take the peer to be on the link. */
 	fl4.flowi4_iif = LOOPBACK_IFINDEX;
-	err = oif ? fib_lookup(flow->net, &fl4, &result, 0) : 0;
+	err = oif && !ipv4_is_multicast(fl4.daddr) ? fib_lookup(flow->net, &fl4, &result, 0) : 0;
 	if (err)
 		return ERR_PTR(err);
 	route = ip_route_output_key(flow->net, &fl4);

@@ -49,6 +49,9 @@ bool mrc_rx_is_our_error(struct mrc_rx *rx, bool ipv6, u8 *icmp);
 /* Whether we sent a packet whose frame has been parsed. */
 bool mrc_rx_is_our_own(struct mrc_rx *rx);
 
+/* group.c. The device on whose netdev a packet has come for a group that it is in, or NULL. */
+struct mrc_device *mrc_group_device(const struct mrc_rx *rx);
+
 /* decap.c */
 /* Whether the wrapper is that of an ip6tnl netdev, which must take it off itself. */
 bool mrc_decap_is_for_a_tunnel(const struct mrc_rx *rx);

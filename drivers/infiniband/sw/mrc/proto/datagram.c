@@ -182,6 +182,13 @@ void mrc_datagram_stamp(const struct mrc_datagram_sender *sender,
 	mrc_datagram_choose_path(out, sender->session ^ datagram->peer, datagram->draw);
 }
 
+void mrc_datagrams_send_once(struct mrc_datagram_sender *sender, const struct mrc_env *env,
+			     struct mrc_output *out)
+{
+	out->packet.ack_request = false;
+	mrc_datagrams_forget(sender, env, sender->pinned);
+}
+
 void mrc_datagram_answer(const struct mrc_packet *packet, u32 entropy, struct mrc_output *out)
 {
 	mrc_output_begin(out, MRC_OP_DATAGRAM_ACK, packet->datagram.source_qpn, MRC_CLASS_CONTROL);

@@ -67,6 +67,9 @@ void mrc_datagrams_unpin(struct mrc_datagram_sender *sender, const struct mrc_en
 /* Fills in the packet's numbers and its entropy. ev_index counts the paths that have been tried. */
 void mrc_datagram_stamp(const struct mrc_datagram_sender *sender,
 			const struct mrc_datagram *datagram, struct mrc_output *out);
+/* For the pinned datagram, once it is stamped. A group's members are unknown, so none answers. */
+void mrc_datagrams_send_once(struct mrc_datagram_sender *sender, const struct mrc_env *env,
+			     struct mrc_output *out);
 /* The ACK of a datagram. Its path, too, changes only with the sender's draw. */
 void mrc_datagram_answer(const struct mrc_packet *packet, u32 entropy, struct mrc_output *out);
 /* Returns false if the ACK is of another session. */

@@ -149,7 +149,7 @@ int mrc_check_traffic_class(struct mrc_device *dev, u8 traffic_class)
 
 int mrc_av_resolve(struct mrc_device *dev, const struct ib_uverbs_qp_dest *dest, struct mrc_av *av)
 {
-	struct mrc_flow flow = { .dev = dev };
+	struct mrc_flow flow = { .dev = dev, .datagrams = true };
 	struct rdma_ah_attr ah;
 	int err;
 

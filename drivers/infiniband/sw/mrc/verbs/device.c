@@ -62,6 +62,9 @@ static void mrc_query_extension(struct ib_device_attr *attr)
 	attr->max_srq_sge = MRC_MAX_SGE;
 	attr->max_mw = MRC_MAX_OBJECTS;
 	attr->max_fast_reg_page_list_len = MRC_MAX_FAST_BLOCKS;
+	attr->max_mcast_grp = MRC_MAX_MEMBERS;
+	attr->max_mcast_qp_attach = MRC_MAX_GROUP_QPS;
+	attr->max_total_mcast_qp_attach = MRC_MAX_MEMBERS;
 	/* An address handle takes nothing of the device's. */
 	attr->max_ah = INT_MAX;
 }
@@ -171,6 +174,7 @@ static const struct ib_device_ops mrc_device_ops = {
 	.alloc_mw = mrc_alloc_mw,
 	.alloc_pd = mrc_alloc_pd,
 	.alloc_ucontext = mrc_alloc_ucontext,
+	.attach_mcast = mrc_attach_mcast,
 	.create_ah = mrc_create_ah,
 	.create_cq = mrc_create_cq,
 	.create_qp = mrc_create_qp,
@@ -184,6 +188,7 @@ static const struct ib_device_ops mrc_device_ops = {
 	.destroy_cq = mrc_destroy_cq,
 	.destroy_qp = mrc_destroy_qp,
 	.destroy_srq = mrc_destroy_srq,
+	.detach_mcast = mrc_detach_mcast,
 	.disassociate_ucontext = mrc_disassociate_ucontext,
 	.fill_res_qp_entry = mrc_fill_res_qp_entry,
 	.get_dma_mr = mrc_get_dma_mr,

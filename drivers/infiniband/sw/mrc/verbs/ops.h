@@ -148,6 +148,8 @@ int mrc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_ud
 int mrc_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
 int mrc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		 struct ib_qp_init_attr *init);
+int mrc_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
+int mrc_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 int mrc_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		  const struct ib_send_wr **refused);
 int mrc_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,

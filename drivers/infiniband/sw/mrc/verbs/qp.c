@@ -140,6 +140,17 @@ int mrc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	return 0;
 }
 
+/* The core has checked that the QP is for datagrams, and that the GID is a group's. */
+int mrc_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	return mrc_group_join(to_mrc_device(ibqp->device), (struct in6_addr *)gid, ibqp->qp_num);
+}
+
+int mrc_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	return mrc_group_leave(to_mrc_device(ibqp->device), (struct in6_addr *)gid, ibqp->qp_num);
+}
+
 int mrc_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		  const struct ib_send_wr **refused)
 {
