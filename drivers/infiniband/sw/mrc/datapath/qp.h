@@ -347,9 +347,9 @@ void mrc_send_exit(void);
 /* The next two need the lock, and the first drops it in between. */
 /*
  * Sends what may be sent, up to about a budget but at least one run. If the QP
- * would then wait behind others, the last packet asks for an answer.
+ * would then rest until its next turn, the last packet asks for an answer.
  */
-struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 budget, bool contended)
+struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 budget, bool rests)
 	__must_hold(&qp->lock);
 void mrc_qp_arm_timer(struct mrc_qp *qp);
 

@@ -159,7 +159,7 @@ static bool mrc_sched_take_turn(struct mrc_qp *qp, struct mrc_env *env, u32 inde
 		return false;
 
 	qp->sched.polled = mrc_sched_polls(qp, env->now, worker);
-	turn = mrc_qp_send_turn(qp, env, contended ? TURN_BUDGET : LONE_TURN_BUDGET, contended);
+	turn = mrc_qp_send_turn(qp, env, contended ? TURN_BUDGET : LONE_TURN_BUDGET, true);
 	/* A turn of fewer bytes is mostly spent under the QP's lock, which two cannot share. */
 	if (turn.more && turn.bytes >= MRC_QUANTUM / 2)
 		mrc_sched_issue(qp);
@@ -237,7 +237,14 @@ static void mrc_sched_send_at_once(struct mrc_qp *qp, struct mrc_env *env, bool 
 		sched->allowance = MRC_QUANTUM;
 	allowance = sched->allowance;
 
-	/* With none left it still sends one run, which shows whether there is work for a ticket. */
+	if (!allowance && mrc_ring_posted(&qp->sq.ring) != mrc_sq_held(qp) &&
+	    mrc_requester_awaits_post(&qp->requester)) {
+		mrc_sched_issue(qp);
+		mrc_qp_arm_timer(qp);
+		return;
+	}
+
+	/* Else with none left it still sends one run, which shows if there is work for a ticket. */
 	turn = mrc_qp_send_turn(qp, env, allowance, mrc_sched_is_contended(qp));
 	if (!turn.cost)
 		return;

@@ -119,13 +119,13 @@ static u32 mrc_qp_run_room(const struct mrc_qp *qp, s32 left)
 	return clamp(DIV_ROUND_UP(max(left, 0), mrc_packet_cost(mtu)), MIN_RUN, burst);
 }
 
-static bool mrc_qp_try_run(struct mrc_qp *qp, struct mrc_env *env, s32 left, bool contended,
+static bool mrc_qp_try_run(struct mrc_qp *qp, struct mrc_env *env, s32 left, bool rests,
 			   struct mrc_turn *turn)
 	__must_hold(&qp->lock)
 {
 	struct mrc_run *run = this_cpu_ptr(mrc_runs);
 	u32 count = 0, room = mrc_qp_run_room(qp, left);
-	bool pauses = contended && left <= (s32)(room * mrc_packet_cost(qp->connection.path_mtu));
+	bool pauses = rests && left <= (s32)(room * mrc_packet_cost(qp->connection.path_mtu));
 	bool busy;
 
 	/* A packet has been turned back at once, and has come here from within a run. */
@@ -146,14 +146,14 @@ static bool mrc_qp_try_run(struct mrc_qp *qp, struct mrc_env *env, s32 left, boo
 	return busy;
 }
 
-static bool mrc_qp_try_send(struct mrc_qp *qp, struct mrc_env *env, s32 left, bool contended,
+static bool mrc_qp_try_send(struct mrc_qp *qp, struct mrc_env *env, s32 left, bool rests,
 			    struct mrc_turn *turn)
 	__must_hold(&qp->lock)
 {
 	u32 length;
 
 	if (qp->kind != MRC_QP_KIND_UD)
-		return mrc_qp_try_run(qp, env, left, contended, turn);
+		return mrc_qp_try_run(qp, env, left, rests, turn);
 	if (!mrc_qp_try_datagram(qp, env, &length))
 		return false;
 	turn->cost += mrc_packet_cost(min_t(u32, length, MRC_MAX_DATAGRAM));
@@ -166,7 +166,7 @@ static bool mrc_qp_has_unsent(const struct mrc_qp *qp)
 	       (mrc_qp_answers(qp) && mrc_requester_unsent(qp->responses.sender));
 }
 
-struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 budget, bool contended)
+struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 budget, bool rests)
 	__must_hold(&qp->lock)
 {
 	struct mrc_turn turn = {};
@@ -177,7 +177,7 @@ struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 bud
 
 		/* With no message waiting, only one more try can show that nothing is left. */
 		if ((!spent || !mrc_qp_has_unsent(qp)) &&
-		    !mrc_qp_try_send(qp, env, left, contended, &turn))
+		    !mrc_qp_try_send(qp, env, left, rests, &turn))
 			break;
 		turn.more = spent;
 	}
