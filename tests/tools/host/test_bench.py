@@ -18,11 +18,14 @@ from softmrc.bench import (
     compare,
     fairness,
     judge,
+    launch,
     machine,
+    pair,
     perftest,
     plan,
     recovery,
     results,
+    stream,
     tcp,
     worker,
 )
@@ -132,21 +135,31 @@ def test_targets(case, figures, expected):
 
 
 def test_ratios_are_of_medians_and_a_goal_fails_nothing():
-    samples = [sample("mtu1024", mbit=rate) for rate in (10, 400, 9000)]
+    samples = [sample("mtu1024", mbit=rate) for rate in (10, 1200, 9000)]
     samples += [
         sample("mtu1024", peer, mbit=rate) for peer, rate in [("rxe-1", 200), ("siw-crc", 1)]
     ]
-    samples.append(sample("mtu1024", "tcp-no-gso", mbit=800))
+    samples += [sample("mtu1024", "tcp-no-gso", mbit=800), sample("mtu1024", "tcp-1", mbit=2400)]
     table = results.summarise([run_of(*samples)])
     found = [(verdict.value, verdict.outcome) for verdict in judge.verdicts(table)]
-    assert found == [(2, "met"), (400, "met"), (None, "not judged"), (0.5, "not reached")]
+    assert found == [
+        *((6, "met"), (1200, "met"), (None, "not judged")),
+        *((1.5, "met"), (0.5, "not reached")),
+    ]
     assert judge.passed(table)
-    assert outcomes(sample("qps-1", mbit=100), sample("qps-1024", mbit=84)) == ["MISSED"]
+    many = sample("qps-1024", mbit=84), sample("qps-1024", "rxe-1", mbit=56)
+    assert outcomes(sample("qps-1", mbit=100), *many) == ["MISSED", "met"]
 
 
 @pytest.mark.parametrize(
     ("case", "figure", "met", "missed"),
-    [("read-direct", "mbit", 150, 149), ("atomic-latency", "median_us", 50, 51)],
+    [
+        ("read-direct", "mbit", 300, 299),
+        ("atomic-latency", "median_us", 50, 51),
+        ("segmented4096", "mbit", 350, 349),
+        ("segmented1024", "mbit", 500, 499),
+        ("pair-writes", "mbit", 200, 199),
+    ],
 )
 def test_other_operations_are_held_against_rxes(
     case: str, figure: str, met: float, missed: float
@@ -215,6 +228,56 @@ def test_options_select_pieces():
     }.items():
         with pytest.raises(ToolError, match=complaint):
             plan.steps(parse(line.split()))
+
+
+@pytest.mark.parametrize(
+    ("case", "ours", "expected"),
+    [
+        ("instructions4096", 6001, ["MISSED", "not reached"]),
+        ("instructions4096", 6000, ["met", "not reached"]),
+        ("instructions1024", 4001, ["MISSED", "not reached"]),
+        ("instructions1024", 2000, ["met", "met"]),
+    ],
+)
+def test_instructions_must_be_fewer_than_rxes(case, ours, expected):
+    rxe = sample(case, "rxe-1", instructions_per_packet=12_000)
+    assert outcomes(sample(case, instructions_per_packet=ours), rxe) == expected
+
+
+def test_a_stream_and_a_pairs_tcp_are_read_from_their_output():
+    assert stream.instructions('{"ns_per_packet": 5.5}\n') == {"instructions_per_packet": 5.5}
+    ends = {"sum_sent": {"bits_per_second": 88}, "sum_received": {"bits_per_second": 80}}
+    assert pair.received_bytes_per_second(json.dumps({"end": ends})) == 10
+    for read in (stream.instructions, pair.received_bytes_per_second):
+        for output in ("", "{}"):
+            with pytest.raises(SampleError, match="no result"):
+                read(output)
+
+
+def test_each_kind_of_guest_has_its_own_boot():
+    options = parse(["direct", "instructions", "pair", "--cpus=4"])
+    boots = plan.by_guest(plan.steps(options))
+    assert [step["case"] for step in boots["counting"]] == ["instructions4096", "instructions1024"]
+    words = {guest: set(launch.command(options, "worker", 9, True, guest)) for guest in boots}
+    assert words["counting"] ^ words["plain"] == {"--count-instructions", "--cpus=4"}
+    assert words["pair"] ^ words["plain"] == {"--pair", "--planes=1"}
+    assert list(plan.by_guest(plan.steps(parse(["direct"])))) == ["plain"]
+    with pytest.raises(ToolError, match="leave out --here"):
+        launch.command(parse(["--here"]), "worker", 9, True, "counting")
+    with pytest.raises(ToolError, match="in a pair"):
+        plan.steps(parse(["pair", "--baseline=other"]))
+
+
+def test_a_report_names_every_boot(tmp_path, capsys):
+    count = sample("instructions1024", instructions_per_packet=5)
+    run = run_of(sample("pair-writes", mbit=7), count)
+    results.add_machine(run, {"cpus": 1, "icrc": "crc32-pclmul"})
+    results.save(run, tmp_path / "1.json")
+    assert main(["--report", str(tmp_path / "1.json")]) == 0
+    text = capsys.readouterr().out
+    assert "iCRC by crc32_le" in text and "iCRC by crc32-pclmul" in text
+    assert "| 64 KiB writes, two guests | 7.00 |" in text
+    assert "| 64 KiB writes, MTU 1024 | 5.00 |" in text
 
 
 def test_a_report_joins_files_and_the_later_one_wins(tmp_path, capsys):

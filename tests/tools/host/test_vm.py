@@ -89,6 +89,16 @@ def test_machine_options_reach_qemu(qemu):
     vm("--cpus", "3", "--memory", "768M", "--cpu-model", "max")
     line = " ".join(qemu.boots()[0]["arguments"])
     assert all(part in line for part in ("-smp 3", "-m 768M", "-cpu max", "-nic none"))
+    assert "-icount" not in line
+
+
+def test_instructions_are_counted_on_one_emulated_cpu(qemu):
+    qemu.plays(tcg={"result": "0 0"})
+    assert "one guest with one CPU" in vm("--count-instructions", "--cpus", "2").stderr
+    assert "emulated (--count-instructions)" in vm("--count-instructions").stderr
+    [boot] = qemu.boots()
+    line = " ".join(boot["arguments"])
+    assert all(part in line for part in ("-icount shift=0", "-smp 1", "+pclmulqdq", "-accel tcg"))
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,8 @@ class Machine:
     memory: str
     cpu_model: str | None
     heap_checks: bool = False
+    # Its clock then advances by a nanosecond for each instruction.
+    counts_instructions: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,6 +112,7 @@ def _machine_options(machine: Machine, scratch: Path, console_log: Path) -> list
     return [
         *("-nodefaults", "-no-reboot", "-display", "none", "-nic", "none"),
         *("-machine", "q35,sata=off,smbus=off", "-accel", machine.accel, "-cpu", model),
+        *(("-icount", "shift=0") if machine.counts_instructions else ()),
         *("-smp", str(machine.cpus), "-m", machine.memory),
         *("-kernel", str(machine.kernel.image), "-initrd", str(scratch / "initramfs")),
         *("-append", f"{arguments} init={scratch}/init"),

@@ -20,6 +20,8 @@ EXIT_FAULT = 125
 _EMULATION_SLOWDOWN = 4
 _SANITIZER_SLOWDOWN = 3
 _BASE_TIMEOUT = 300
+# With carry-less multiply, so that the iCRC takes as many instructions as on a real CPU.
+_COUNTING_MODEL = "qemu64,+ssse3,+sse4.1,+sse4.2,+pclmulqdq"
 
 
 def _say(message: str) -> None:
@@ -47,9 +49,10 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     add = parser.add_argument
     add("--heap-checks", action="store_true", help="check the slab, on any kernel")
     add("--timeout", type=count, metavar="SECONDS", help=f"default {_BASE_TIMEOUT} x time scale")
-    add("--cpus", type=count, default=2, help="default %(default)s")
+    add("--cpus", type=count, help="default 2")
     add("--memory", type=size, default="2G", metavar="SIZE", help="default %(default)s")
     add("--cpu-model", metavar="MODEL", help="QEMU's name for it; max has carry-less multiply")
+    add("--count-instructions", action="store_true", help="one CPU, and 1 ns for each instruction")
     add("--pair", action="store_true", help="boot a second guest, joined by virtio-net")
     planes = range(1, pair.MOST_PLANES + 1)
     add("--planes", type=int, choices=planes, metavar="N", help="cables of a pair; default 2")
@@ -63,6 +66,10 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     options.command += arguments[split + 1 :]
     if options.planes and not options.pair:
         parser.error("--planes needs --pair")
+    if options.count_instructions:
+        if options.pair or options.cpus not in (None, 1):
+            parser.error("--count-instructions needs one guest with one CPU")
+        options.cpus, options.cpu_model = 1, options.cpu_model or _COUNTING_MODEL
     return options
 
 
@@ -112,10 +119,11 @@ def _boot(options: argparse.Namespace) -> int:
     booted = _find_kernel(options)
     module = _build(options, booted)
     machine = guest.Machine(
-        booted, "tcg", options.cpus, options.memory, options.cpu_model, options.heap_checks
+        booted, "tcg", options.cpus or 2, options.memory, options.cpu_model, options.heap_checks
     )
-    chosen, reason = accel.choose(machine)
-    machine = dataclasses.replace(machine, accel=chosen)
+    counts = options.count_instructions
+    chosen, reason = ("tcg", "--count-instructions") if counts else accel.choose(machine)
+    machine = dataclasses.replace(machine, accel=chosen, counts_instructions=counts)
 
     terminal = os.isatty(0)
     command = options.command or ([] if terminal else ["bash"])

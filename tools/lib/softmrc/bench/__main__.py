@@ -14,8 +14,9 @@ from pathlib import Path
 
 from .. import BUILD, LIB, ToolError, count, output_of
 from ..programs import build
-from . import Record, cases, fairness, judge, launch, plan, report, results
+from . import Record, cases, fairness, judge, launch, plan, report, results, stream
 from .builds import Build
+from .model import Guest
 
 _LONGEST_WINDOW = 600
 
@@ -68,20 +69,22 @@ def _baseline(options: argparse.Namespace) -> str:
     return str(Build.find(options.baseline, launch.kernel_release(options)).checkout)
 
 
-def _collect(command: list[str], run: Record, path: Path) -> None:
+def _collect(command: list[str], run: Record, path: Path) -> bool:
+    """Returns whether the worker ran to its end."""
     start = time.monotonic()
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as worker:
         try:
             for line in worker.stdout or ():
                 message = json.loads(line)
-                run["machine"] |= message.get("machine", {})
+                if "machine" in message:
+                    results.add_machine(run, message["machine"])
                 if "builds" in message:
                     run["builds"] = message["builds"]
                 if sample := message.get("sample"):
                     run["samples"].append(sample)
                     _say(f"{time.monotonic() - start:4.0f} s  {report.progress(sample)}")
                 results.save(run, path)
-            run["complete"] = worker.wait() == 0
+            return worker.wait() == 0
         finally:
             worker.terminate()
 
@@ -89,15 +92,21 @@ def _collect(command: list[str], run: Record, path: Path) -> None:
 def _measure(options: argparse.Namespace) -> Record:
     steps = plan.steps(options)
     families = plan.families(steps)
-    command = launch.command(
-        options, "softmrc.bench.worker", plan.time_limit(steps), "mrc" in families
-    )
+    boots = plan.by_guest(steps)
+    commands = {
+        guest: launch.command(
+            options, "softmrc.bench.worker", plan.time_limit(own), "mrc" in families, guest
+        )
+        for guest, own in boots.items()
+    }
     path = options.json or BUILD / "bench" / time.strftime("%Y%m%d-%H%M%S.json")
     if path.exists():
         raise ToolError(f"{path} exists; remove it, or name another file")
     baseline = _baseline(options)
     if plan.has_neighbours(steps):
         launch.build_program(options, fairness.PROGRAM)
+    if "counting" in boots:
+        launch.build_program(options, stream.PROGRAM)
     if plan.has_allreduce(steps):
         build.ensure("allreduce-openmpi")
     siw = _siw_module(options) if "siw" in families else ""
@@ -109,10 +118,15 @@ def _measure(options: argparse.Namespace) -> Record:
     path.parent.mkdir(parents=True, exist_ok=True)
     results.save(run, path)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    work = json.dumps({"steps": steps, "siw": siw, "baseline": baseline})
+
+    def boot(guest: Guest) -> bool:
+        own_siw = siw if "siw" in plan.families(boots[guest]) else ""
+        work = json.dumps({"steps": boots[guest], "siw": own_siw, "baseline": baseline})
+        return _collect([*commands[guest], work], run, path)
+
     # A guest that dies may leave half a line. The run then stays incomplete.
     with contextlib.suppress(KeyboardInterrupt, json.JSONDecodeError):
-        _collect([*command, work], run, path)
+        run["complete"] = all(map(boot, boots))
     results.save(run, path)
     _say(f"bench: the samples are in {path}\n")
     return run

@@ -139,6 +139,11 @@ def _direct(name: str, title: str, load: Load, settings: Settings, *targets: Tar
     return Case(name, title, up, settings, targets, load, seconds=seconds, warm_up=0.3)
 
 
+def _times_rxe(factor: float) -> Target:
+    return Target("mbit", at_least=factor, peer="rxe-1")
+
+
+_BESIDE_RXE: Settings = {"mrc": ("-t 16",), "rxe-1": ("-t 16", "-t 128")}
 _BULK: Settings = {
     **_rdma("-t 16", "-t 128"),
     **dict.fromkeys(("siw-crc", "siw-no-crc"), ("-t 16 try_gso=1",)),
@@ -146,18 +151,21 @@ _BULK: Settings = {
     **dict.fromkeys(("tcp-1", "tcp-no-gso"), ("", "-Z")),
 }
 _BULK_TARGETS = (
-    Target("mbit", at_least=2, peer="rxe-1"),
     Target("mbit", at_least=1, peer="siw-crc"),
     Target("mbit", at_least=1, peer="siw-crc-no-gso"),
-    Target("mbit", at_least=1, peer="tcp-no-gso", goal=True),
+    Target("mbit", at_least=1, peer="tcp-no-gso"),
+    Target("mbit", at_least=1, peer="tcp-1", goal=True),
 )
 _HEADLINE = [
     _direct(
-        *("mtu4096", "64 KiB writes, MTU 4096", Load(), _BULK, *_BULK_TARGETS),
+        *("mtu4096", "64 KiB writes, MTU 4096", Load(), _BULK, _times_rxe(4), *_BULK_TARGETS),
         Target("busy_ns_per_byte", at_most=0.5, peer="rxe-1"),
         Target("kernel_ns_per_byte", at_most=0.5, peer="rxe-1"),
     ),
-    _direct("mtu1024", "64 KiB writes, MTU 1024", Load(path_mtu=1024), _BULK, *_BULK_TARGETS),
+    _direct(
+        *("mtu1024", "64 KiB writes, MTU 1024", Load(path_mtu=1024), _BULK),
+        *(_times_rxe(6), *_BULK_TARGETS),
+    ),
     _direct(
         *("messages", "64 B writes", Load(size=64)),
         {**_rdma("-t 128", "-t 16"), "tcp-1": ("",)},
@@ -170,6 +178,31 @@ _HEADLINE = [
         Target("p99_us", at_most=0.5, peer="rxe-1"),
     ),
 ]
+
+
+def _segmented(mtu: int, factor: float) -> Case:
+    name, title = f"segmented{mtu}", f"64 KiB writes, MTU {mtu}, segmented"
+    case = _direct(name, title, Load(path_mtu=mtu), _BESIDE_RXE, _times_rxe(factor))
+    return dataclasses.replace(case, segmented=True)
+
+
+def _instructions(mtu: int, fewer: float, goal: float) -> Case:
+    case = _direct(
+        *(f"instructions{mtu}", f"64 KiB writes, MTU {mtu}", Load(path_mtu=mtu, counted=400)),
+        {"mrc": ("",), "rxe-1": ("",)},
+        Target("instructions_per_packet", at_most=1 / fewer, peer="rxe-1"),
+        Target("instructions_per_packet", at_most=1 / goal, peer="rxe-1", goal=True),
+    )
+    return dataclasses.replace(case, guest="counting", seconds=1)
+
+
+_PAIR = Case(
+    *("pair-writes", "64 KiB writes, two guests", ""),
+    settings={**_BESIDE_RXE, "tcp-1": ("",)},
+    targets=(_times_rxe(2),),
+    guest="pair",
+    seconds=2,
+)
 
 
 def _sized(size: int, depth: int, counted: int = 0) -> Case:
@@ -241,8 +274,8 @@ def _sprayed(operation: Operation) -> list[Case]:
 def _rc_rate(operation: Operation) -> Case:
     return _direct(
         *(f"{operation}-direct", f"64 KiB {operation.capitalize()}s", Load(operation=operation)),
-        {"mrc": ("-t 16",), "rxe-1": ("-t 16", "-t 128")},
-        Target("mbit", at_least=1.5, peer="rxe-1"),
+        _BESIDE_RXE,
+        _times_rxe(3),
     )
 
 
@@ -294,9 +327,13 @@ GROUPS = {
     "policies": [_hashed("policy", "--hash-policy", policy) for policy in (0, 1, 3)],
     "planes": _PLANES,
     "headline": _HEADLINE,
+    "segmented": [_segmented(4096, 3.5), _segmented(1024, 5)],
     "sizes": [_sized(8, 128), _sized(4096, 128), _sized(1 << 20, 4, 64), _sized(8 << 20, 2, 10)],
     "latencies": [_latency(4096, 1000)],
-    "qps": [_many(1), _many(32), _many(1024, Target("mbit", at_least=0.85, case="qps-1"))],
+    "qps": [
+        *(_many(1), _many(32)),
+        _many(1024, Target("mbit", at_least=0.85, case="qps-1"), _times_rxe(1.5)),
+    ],
     "both-ways": [_BOTH_WAYS],
     "fairness": _FAIRNESS,
     "send": _sprayed("send"),
@@ -304,10 +341,12 @@ GROUPS = {
     "rc-direct": _RC_DIRECT,
     "allreduce": _ALLREDUCE,
     "nvme": _NVME,
+    "instructions": [_instructions(4096, 2, 3), _instructions(1024, 3, 6)],
+    "pair": [_PAIR],
 }
 CASES = {case.name: case for group in GROUPS.values() for case in group}
 GROUPS["incast"] = [case for case in _MULTIPATH if case.load.senders > 1]
-GROUPS["direct"] = [case for case in CASES.values() if case.ceiling is None]
+GROUPS["direct"] = [case for case in CASES.values() if not case.ceiling and case.guest == "plain"]
 
 
 def select(names: Iterable[str]) -> list[Case]:

@@ -22,6 +22,7 @@ _MORE_IS_BETTER = {
     "neighbour_percent": True,
     "busy_ns_per_byte": False,
     "kernel_ns_per_byte": False,
+    "instructions_per_packet": False,
     "jain": True,
     "recovery_s": False,
     "resent_percent": False,

@@ -68,6 +68,21 @@ def without_gso(both_ways: bool) -> Iterator[None]:
         switch("on")
 
 
+@contextlib.contextmanager
+def segmenting() -> Iterator[None]:
+    """The stack cuts up what has more segments than the netdev takes."""
+
+    def limit(netdev: str, segments: int) -> None:
+        output_of("ip", "link", "set", "dev", netdev, "gso_max_segs", str(segments))
+
+    with contextlib.ExitStack() as stack:
+        for netdev in ("a0", "b0"):
+            [link] = json.loads(output_of("ip", "-j", "-d", "link", "show", "dev", netdev))
+            limit(netdev, 1)
+            stack.callback(limit, netdev, link["gso_max_segs"])
+        yield
+
+
 def sending_device(family: str, sender: int) -> str:
     return f"{family}_a{sender or ''}"
 

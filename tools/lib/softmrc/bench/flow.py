@@ -82,7 +82,10 @@ class Flow(abc.ABC):
 
     @abc.abstractmethod
     def result(self) -> Record:
-        """Gives messages_per_s, or median_us and p99_us, or with a neighbour both and more."""
+        """Gives messages_per_s, or median_us and p99_us, or with a neighbour both and more.
+
+        A stream gives only instructions_per_packet.
+        """
 
     def close(self) -> None:
         while self.processes:

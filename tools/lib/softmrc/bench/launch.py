@@ -7,8 +7,14 @@ import os
 import sys
 
 from .. import BUILD, CHECKOUT, LIB, ToolError, output_of
+from .model import Guest
 
 _PASSED_ON = ("cpu_model", "cpus", "memory")
+_GUEST_OPTIONS: dict[Guest, list[str]] = {
+    "plain": [],
+    "counting": ["--count-instructions"],
+    "pair": ["--pair", "--planes=1"],
+}
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -31,18 +37,23 @@ def build_program(options: argparse.Namespace, target: str) -> None:
         output_of("make", "-s", "-C", CHECKOUT, "userspace", f"USERSPACE_TARGET={target}")
 
 
-def command(options: argparse.Namespace, module: str, timeout: int, needs_mrc: bool) -> list[str]:
+def command(
+    options: argparse.Namespace, module: str, timeout: int, needs_mrc: bool, guest: Guest = "plain"
+) -> list[str]:
     python = [f"PYTHONPATH={LIB}", sys.executable, "-m", module]
     machine = [
         f"--{name.replace('_', '-')}={value}"
         for name in _PASSED_ON
-        if (value := getattr(options, name))
+        if (value := getattr(options, name)) and (name, guest) != ("cpus", "counting")
     ]
     if not options.here:
+        machine += _GUEST_OPTIONS[guest]
         machine += ["--no-build" if options.no_build else "--no-tests"]
         machine += [] if needs_mrc else ["--no-module"]
         vm = str(CHECKOUT / "tools/vm")
         return [vm, f"--timeout={timeout}", *machine, "--", "env", *python]
+    if guest != "plain":
+        raise ToolError("the groups instructions and pair need guests; leave out --here")
     if machine:
         raise ToolError(f"{machine[0]} describes a guest; leave it out, or --here")
     if os.geteuid():

@@ -9,6 +9,8 @@ from typing import Literal
 # As in the names of perftest's programs.
 Operation = Literal["write", "send", "read", "atomic"]
 Application = Literal["allreduce", "nvme"]
+# What a case boots: one guest, one whose clock counts instructions, or two guests.
+Guest = Literal["plain", "counting", "pair"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Target:
 class Case:
     name: str
     title: str
-    # The arguments of tools/fabric up.
+    # The arguments of tools/fabric up. A pair has none.
     up: str
     # For each peer, the settings that it may choose from.
     settings: Mapping[str, tuple[str, ...]]
@@ -104,5 +106,8 @@ class Case:
     dead_path: int = 0
     # Cuts, for the window, the path that the peer has used most.
     cut_busiest: bool = False
+    # Bursts are cut into packets before the veth, as they are for a NIC.
+    segmented: bool = False
+    guest: Guest = "plain"
     seconds: float = 4
     warm_up: float = 1

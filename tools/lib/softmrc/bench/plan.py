@@ -6,7 +6,7 @@ import argparse
 
 from .. import ToolError
 from . import Record, cases
-from .model import BASELINE, PEERS, Case, Peer
+from .model import BASELINE, PEERS, Case, Guest, Peer
 
 CHOICES = sorted({*PEERS, *(peer.family for peer in PEERS.values())} - {BASELINE})
 
@@ -14,7 +14,7 @@ CHOICES = sorted({*PEERS, *(peer.family for peer in PEERS.values())} - {BASELINE
 def _entry(options: argparse.Namespace, case: Case, peer: Peer) -> Record:
     rounds = options.rounds if peer.family == "mrc" else options.peer_rounds or options.rounds
     runs_perftest = not (peer.family == "tcp" or case.load.neighbour or case.load.application)
-    extra = options.perftest_options if runs_perftest else ""
+    extra = options.perftest_options if runs_perftest and case.guest != "counting" else ""
     settings = [f"{each} {extra}".strip() for each in case.settings[peer.name]]
     return {"rounds": rounds, "settings": settings}
 
@@ -36,7 +36,17 @@ def steps(options: argparse.Namespace) -> list[Record]:
         raise ToolError(f"none of these cases measures {options.only}")
     if options.baseline and "mrc" not in families(found):
         raise ToolError("--baseline is compared with mrc; add that to --only")
+    if options.baseline and "pair" in by_guest(found):
+        raise ToolError("--baseline cannot change the build in a pair; leave out one of the two")
     return found
+
+
+def by_guest(plan: list[Record]) -> dict[Guest, list[Record]]:
+    """The steps of each boot."""
+    boots: dict[Guest, list[Record]] = {}
+    for step in plan:
+        boots.setdefault(cases.CASES[step["case"]].guest, []).append(step)
+    return boots
 
 
 def turns(peers: Record, number: int) -> list[str]:

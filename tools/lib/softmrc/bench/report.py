@@ -24,6 +24,7 @@ FIGURE_TITLES = {
     "crowd_percent": "Share of the many QPs, % of bytes",
     "busy_ns_per_byte": "Busy CPU time, ns per byte",
     "kernel_ns_per_byte": "Kernel CPU time, ns per byte",
+    "instructions_per_packet": "Instructions per packet",
     "jain": "Jain index",
     "recovery_s": "Time from repair to use, s",
     "needless_percent": "Needless resends, %",
@@ -114,7 +115,7 @@ def _verdict_row(verdict: judge.Verdict) -> list[str]:
         other = PEERS[target.peer].title if target.peer else CASES[target.case].title
         what, unit = f"{what.split(',')[0]} against {other}", "×"
     what += ", worst rounds" if target.worst else ""
-    bound = f"≥ {target.at_least:g}" if target.at_most is None else f"≤ {target.at_most:g}"
+    bound = f"≥ {target.at_least:g}" if target.at_most is None else f"≤ {target.at_most:.3g}"
     return [
         *(verdict.case.title, what, "" if verdict.value is None else number(verdict.value) + unit),
         bound + unit + (", a goal" if target.goal else ""),
@@ -154,8 +155,8 @@ def _failures(table: Table) -> Iterator[list[str]]:
             yield [CASES[case].title, PEERS[peer].title, rounds, _text(row.errors[0])]
 
 
-def _describe(run: Record) -> str:
-    facts = {name: _text(str(value)) or "unknown" for name, value in run["machine"].items()}
+def _describe(run: Record, machine: Record) -> str:
+    facts = {name: _text(str(value)) or "unknown" for name, value in machine.items()}
     text = "- {command}: **{setting}**, Linux {kernel}, {cpus} CPUs ({cpu}), iCRC by {icrc}"
     unknown = dict.fromkeys(("setting", "kernel", "cpus", "cpu", "icrc"), "unknown")
     ending = "." if run.get("complete") else "; **cut short**."
@@ -171,13 +172,18 @@ def _describe_builds(run: Record) -> Iterator[str]:
 def markdown(runs: Sequence[Record]) -> str:
     table = results.summarise(runs)
     measured = [case for case in CASES.values() if peers_in(table, [case])]
-    lines = [line for run in runs for line in (_describe(run), *_describe_builds(run))]
+    lines = []
+    for run in runs:
+        lines += [_describe(run, machine) for machine in results.machines(run)]
+        lines += _describe_builds(run)
     parts = ["\n".join(lines), "Medians, with the range of the rounds in brackets."]
-    for where, shaped, names in (
-        ("on shaped fabrics", True, _SHAPED),
-        ("on direct", False, _DIRECT),
+    for where, kind, names in (
+        ("on shaped fabrics", (True, "plain"), _SHAPED),
+        ("on direct", (False, "plain"), _DIRECT),
+        ("of both ends together", (False, "counting"), ("instructions_per_packet",)),
+        ("over virtio-net", (False, "pair"), ("mbit",)),
     ):
-        cases = [case for case in measured if bool(case.ceiling) == shaped]
+        cases = [case for case in measured if (bool(case.ceiling), case.guest) == kind]
         alone = [case for case in cases if not case.load.neighbour]
         parts += [_figure_table(table, where, alone, figure) for figure in names]
         parts += [_fairness_table(table, case) for case in cases if case.load.neighbour]
@@ -201,6 +207,7 @@ _PROGRESS = {
     "neighbour_percent": "its share {} %",
     "busy_ns_per_byte": "busy {} ns/B",
     "kernel_ns_per_byte": "kernel {} ns/B",
+    "instructions_per_packet": "{} instructions a packet",
     "jain": "Jain {}",
     "recovery_s": "back in {} s",
     "resent_percent": "resent {} %",

@@ -21,12 +21,24 @@ _VERSION = 1
 NEVER = float("inf")
 _MEASURED = (
     *("mbit", "messages_per_s", "median_us", "p99_us"),
-    *("mean_us", "max_us", "writes", "neighbour_mbit"),
+    *("mean_us", "max_us", "writes", "neighbour_mbit", "instructions_per_packet"),
 )
 
 
 def new_run(**facts: object) -> Record:
     return {"format": _FORMAT, "version": _VERSION, **facts, "machine": {}, "samples": []}
+
+
+def add_machine(run: Record, machine: Record) -> None:
+    if run["machine"]:
+        run.setdefault("later_machines", []).append(machine)
+    else:
+        run["machine"] = machine
+
+
+def machines(run: Record) -> list[Record]:
+    """One for each boot."""
+    return [dict(machine) for machine in (run["machine"], *run.get("later_machines", []))]
 
 
 def save(run: Record, path: Path) -> None:
@@ -48,6 +60,7 @@ def load(path: Path) -> Record:
     try:
         summarise([run])
         builds(run)
+        machines(run)
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise ToolError(f"{path} is damaged: {error!r}") from None
     return run

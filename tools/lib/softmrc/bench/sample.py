@@ -12,8 +12,10 @@ from .fairness import Fairness
 from .flow import Flow, Order
 from .meter import busiest_path, path_meter
 from .model import Case
+from .pair import PairIperf, PairPerftest
 from .perftest import Perftest
 from .process import Process, keep_running
+from .stream import Stream
 from .tcp import Iperf, Sockperf
 
 
@@ -38,7 +40,11 @@ class Sample:
     def __init__(self, case: Case, order: Order) -> None:
         self.case, self.order = case, order
         kind: Callable[[Order, int], Flow] = Perftest
-        if order.peer.family == "tcp":
+        if case.guest == "counting":
+            kind = Stream
+        elif case.guest == "pair":
+            kind = PairIperf if order.peer.family == "tcp" else PairPerftest
+        elif order.peer.family == "tcp":
             kind = Sockperf if order.load.ping_pong else Iperf
         elif order.load.neighbour:
             kind = Fairness
@@ -69,8 +75,10 @@ class Sample:
         with contextlib.ExitStack() as stack:
             if count_paths or (peer.family == "mrc" and case.ceiling):
                 stack.enter_context(_counting_paths(figures))
-            if peer.family == "mrc":
+            if peer.family == "mrc" and case.guest != "pair":
                 stack.enter_context(_counting_mrc(figures))
+            if case.segmented:
+                stack.enter_context(fabric.segmenting())
             if not peer.gso:
                 stack.enter_context(fabric.without_gso(case.load.both_ways))
             stack.callback(fabric.run, case.after)
@@ -84,7 +92,7 @@ class Sample:
             flow.start()
         figures = self._run_window() if self._flows[0].timed else {}
         results = [flow.result() for flow in self._flows]
-        if self.case.load.ping_pong:
+        if self.case.load.ping_pong or self.case.guest == "counting":
             return results[0]
         rates = [result["messages_per_s"] for result in results]
         mbit = [rate * self.case.load.size * 8 / 1e6 for rate in rates]

@@ -12,12 +12,12 @@ import time
 from pathlib import Path
 
 from .. import CHECKOUT, ToolError, output_of
-from . import Record, SampleError, SampleTimeoutError, fabric, machine
+from . import Record, SampleError, SampleTimeoutError, fabric, machine, pair
 from .builds import Build
 from .cases import CASES
 from .flow import Order
 from .model import BASELINE, PEERS
-from .plan import turns
+from .plan import families, turns
 from .sample import Sample
 
 # How many more messages a counted load has on a real CPU.
@@ -38,6 +38,8 @@ def _emit(kind: str, record: Record) -> None:
 def _merit(record: Record) -> float:
     if "error" in record:
         return float("-inf")
+    if "instructions_per_packet" in record:
+        return -float(record["instructions_per_packet"])
     return float(record["mbit"] if "mbit" in record else -record["median_us"])
 
 
@@ -126,11 +128,15 @@ def _run(plan: Record, builds: Builds) -> None:
     speed = 1 if description["setting"] == "emulated" else _NATIVE_SPEED
     for up, group in itertools.groupby(plan["steps"], lambda step: CASES[step["case"]].up):
         steps = list(group)
-        with fabric.up(up):
-            families = {PEERS[peer].family for step in steps for peer in step["peers"]}
-            for family in _ATTACH_ORDER:
-                if family in families and not (builds and family == "mrc"):
-                    _attach(family)
+        with contextlib.ExitStack() as stack:
+            if CASES[steps[0]["case"]].guest == "pair":
+                if "rxe" in families(steps):
+                    pair.attach_rxe()
+            else:
+                stack.enter_context(fabric.up(up))
+                for family in _ATTACH_ORDER:
+                    if family in families(steps) and not (builds and family == "mrc"):
+                        _attach(family)
             for step in steps:
                 _run_case(step, speed, builds)
 
