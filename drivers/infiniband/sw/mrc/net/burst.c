@@ -5,6 +5,7 @@
  * burst is cut up, at the latest before a NIC, the stack adds only the link's header.
  */
 
+#include <linux/if_arp.h>
 #include <linux/module.h>
 #include <linux/udp.h>
 #include <net/gso.h>
@@ -28,26 +29,41 @@ bool mrc_device_sends_bursts(const struct mrc_device *dev)
 	return mrc_bursts_work && READ_ONCE(mrc_bursts_wanted) && !mrc_device_has_planes(dev);
 }
 
-static int mrc_netdev_has_program(struct net_device *netdev, struct netdev_nested_priv *unused)
+/* It would see only the first packet, and might pull more. */
+static bool mrc_netdev_has_program(const struct net_device *netdev)
 {
 #ifdef CONFIG_NET_XGRESS
-	return !!rcu_access_pointer(netdev->tcx_egress);
+	return rcu_access_pointer(netdev->tcx_egress);
 #else
-	return 0;
+	return false;
 #endif
 }
 
+/* A tunnel that poses as Ethernet still asks for room for another IP header and a link's. */
+static bool mrc_netdev_wraps_bursts(const struct net_device *netdev)
+{
+	if (!(netdev->features & NETIF_F_GSO_FRAGLIST) || netdev->flags & IFF_LOOPBACK)
+		return false;
+	return netdev->type != ARPHRD_ETHER ||
+	       READ_ONCE(netdev->needed_headroom) >= ETH_HLEN + MRC_IPV4_SIZE;
+}
+
+static int mrc_netdev_spoils_bursts(struct net_device *netdev, struct netdev_nested_priv *unused)
+{
+	return mrc_netdev_has_program(netdev) || mrc_netdev_wraps_bursts(netdev);
+}
+
 /*
- * A tc program would see only the first packet. If it pulled more, the stack would make
- * all packets anew from that one's headers, and with a checksum.
+ * Once a list has been pulled or wrapped, the stack makes all its packets anew from the
+ * first one's headers, and with a checksum.
  */
 static bool mrc_route_takes_bursts(const struct dst_entry *dst)
 {
 	struct net_device *netdev = READ_ONCE(dst->dev);
 	struct netdev_nested_priv priv = {};
 
-	return !dst_xfrm(dst) && !dst->lwtstate && !mrc_netdev_has_program(netdev, &priv) &&
-	       !netdev_walk_all_lower_dev_rcu(netdev, mrc_netdev_has_program, &priv);
+	return !dst_xfrm(dst) && !dst->lwtstate && !mrc_netdev_spoils_bursts(netdev, &priv) &&
+	       !netdev_walk_all_lower_dev_rcu(netdev, mrc_netdev_spoils_bursts, &priv);
 }
 
 /* IPv6 has a copy of a route for each CPU, so the pointers do not tell. */
@@ -134,7 +150,8 @@ static struct sk_buff *mrc_sample_packet(struct mrc_frame *frame, u8 framing, u3
 		.udp_length = MRC_UDP_SIZE + MRC_BTH_SIZE + MRC_ICRC_SIZE,
 	};
 	skb_reserve(skb, ETH_HLEN);
-	mrc_frame_build(frame, skb_put_zero(skb, mrc_frame_size(frame) + MRC_BTH_SIZE + MRC_ICRC_SIZE));
+	skb_put_zero(skb, mrc_frame_size(frame) + MRC_BTH_SIZE + MRC_ICRC_SIZE);
+	mrc_frame_build(frame, skb->data);
 	mrc_icrc_seal(frame, skb->data);
 	skb_reset_network_header(skb);
 	skb_set_transport_header(skb, frame->udp_offset);

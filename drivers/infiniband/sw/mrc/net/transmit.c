@@ -11,6 +11,12 @@
 
 #include "net/netif.h"
 
+/*
+ * Where a burst is cut up, the headers that its first packet has gained are copied in front
+ * of the others, with no check for room. Behind a veth, those may be tags or a tunnel's.
+ */
+#define BURST_HEADROOM 128U
+
 static void mrc_tx_encapsulate(struct mrc_frame *frame, const struct mrc_ev_encap *encap)
 {
 	frame->framing = encap->with_srh ? MRC_FRAME_SRV6_SRH : MRC_FRAME_SRV6;
@@ -66,15 +72,16 @@ static void *mrc_tx_build(struct mrc_tx *tx)
 	struct mrc_frame *frame = &tx->frame;
 	u32 length = mrc_frame_size(frame) - MRC_UDP_SIZE + frame->length;
 	u32 padding = mrc_wire_padding(packet->payload_length);
+	u32 headroom = tx->joins ? max_t(u32, tx->headroom, BURST_HEADROOM) : tx->headroom;
 	u8 *bytes, *end;
 
 	/* The stack numbers the packets of a burst in this way. */
 	frame->ipv4_id = tx->joins ? tx->burst.packets : 0;
-	tx->skb = mrc_skb_alloc(tx->headroom + length + tx->tailroom);
+	tx->skb = mrc_skb_alloc(headroom + length + tx->tailroom);
 	if (!tx->skb)
 		return mrc_tx_drop(tx, MRC_CNT_TX_NO_MEMORY);
 
-	skb_reserve(tx->skb, tx->headroom);
+	skb_reserve(tx->skb, headroom);
 	bytes = __skb_put(tx->skb, length);
 	end = bytes + length - MRC_ICRC_SIZE;
 	/* The padding comes first, as the headers or the payload cover the rest of its word. */
