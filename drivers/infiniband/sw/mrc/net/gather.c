@@ -67,16 +67,18 @@ static bool mrc_rx_continues(const struct mrc_rx *first, const struct mrc_rx *rx
 	       mrc_opcode_has(rx->packet.opcode, MRC_OPCODE_RESPONSE_STREAM) ==
 		       mrc_opcode_has(first->packet.opcode, MRC_OPCODE_RESPONSE_STREAM) &&
 	       net_eq(rx->net, first->net) && rx->ifindex == first->ifindex &&
-	       rx->l3mdev == first->l3mdev && mrc_address_pairs_equal(&rx->frame.ip, &first->frame.ip);
+	       rx->l3mdev == first->l3mdev &&
+	       mrc_address_pairs_equal(&rx->frame.ip, &first->frame.ip);
 }
 
-/* It may outlast the RCU section in which it came, so it lets go of its route. */
+/* It may outlast the RCU section in which it came, so it lets go of its route and any socket. */
 static void mrc_gather_add(struct mrc_gather *gather, const struct mrc_rx *rx)
 {
 	struct mrc_rx *place = &gather->run[gather->count++];
 
 	gather->bytes += rx->packet.payload_length;
 	skb_dst_drop(rx->skb);
+	skb_orphan(rx->skb);
 	if (rx != place)
 		memcpy(place, rx, offsetof(struct mrc_rx, headers));
 }

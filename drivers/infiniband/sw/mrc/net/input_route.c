@@ -13,11 +13,13 @@
 
 #define INPUT_ROUTE_BITS 3
 
-/* All that a routing rule can ask about, unless it asks for ports. */
+/* All that a routing rule can ask about, but for ports and the flow label. */
 struct mrc_input_route {
 	struct in6_addr addresses[2];
 	struct dst_entry *dst;
 	u32 cookie;
+	/* The cookie knows only of its own table, and not of one that a rule tries earlier. */
+	int generation;
 	u32 mark;
 	int ifindex;
 	u8 dscp;
@@ -54,13 +56,15 @@ static bool mrc_input_route_fits(const struct mrc_input_route *route, const stru
 				 u8 dscp)
 {
 	return route->dst && route->ifindex == skb->dev->ifindex && route->mark == skb->mark &&
-	       route->dscp == dscp && mrc_address_pairs_equal(route->addresses, &ipv6_hdr(skb)->addrs) &&
+	       route->dscp == dscp && route->generation == rt_genid_ipv6(dev_net(skb->dev)) &&
+	       mrc_address_pairs_equal(route->addresses, &ipv6_hdr(skb)->addrs) &&
 	       dst_check(route->dst, route->cookie);
 }
 
 static noinline void mrc_input_route_learn(struct mrc_input_route *route, struct sk_buff *skb,
 					   u8 dscp)
 {
+	int generation = rt_genid_ipv6(dev_net(skb->dev));
 	struct mrc_rx rx __uninitialized;
 	struct dst_entry *dst;
 
@@ -79,6 +83,7 @@ static noinline void mrc_input_route_learn(struct mrc_input_route *route, struct
 		.addresses = { ipv6_hdr(skb)->saddr, ipv6_hdr(skb)->daddr },
 		.dst = dst,
 		.cookie = rt6_get_cookie(dst_rt6_info(dst)),
+		.generation = generation,
 		.mark = skb->mark,
 		.ifindex = skb->dev->ifindex,
 		.dscp = dscp,
