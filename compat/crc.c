@@ -40,7 +40,7 @@ void mrc_crc_exit(void)
 
 static u32 mrc_crc_accelerated(u32 crc, const u8 *bytes, u32 length)
 {
-	u8 memory[sizeof(struct shash_desc) + sizeof(crc)] __aligned(__alignof__(struct shash_desc));
+	u8 memory[sizeof(struct shash_desc) + sizeof(crc)] __aligned(ARCH_SLAB_MINALIGN);
 	struct shash_desc *desc = (void *)memory;
 	u32 *state = shash_desc_ctx(desc);
 

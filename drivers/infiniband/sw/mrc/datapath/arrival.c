@@ -51,7 +51,8 @@ u32 mrc_span_length(const struct mrc_responder *responder, const struct mrc_rx *
 {
 	u32 span = 1;
 
-	if (count == 1 || !mrc_rx_is_plain(rx) || !mrc_responder_begins_span(responder, &rx->packet))
+	if (count == 1 || !mrc_rx_is_plain(rx) ||
+	    !mrc_responder_begins_span(responder, &rx->packet))
 		return 1;
 	while (span < count && mrc_rx_is_plain(&rx[span]) &&
 	       rx[span].frame.udp_offset == rx->frame.udp_offset &&

@@ -70,7 +70,8 @@ static noinline void mrc_place_in_parts(const struct mrc_region *region, u64 va,
 	u32 bulk = source->length > MAX_ASCENDING ? source->length - sizeof(u64) : 0;
 
 	mrc_place_unordered(region, va, source->skb, source->offset, bulk);
-	mrc_place_ascending(region, va + bulk, source, source->offset + bulk, source->length - bulk);
+	mrc_place_ascending(region, va + bulk, source, source->offset + bulk,
+			    source->length - bulk);
 }
 
 /* Most long payloads are in one piece at both ends, and end in a whole word. */
@@ -82,8 +83,9 @@ static __always_inline void mrc_place_packet(const struct mrc_region *region, u6
 
 	if (length <= MAX_ASCENDING || size != length || offset + length > skb_headlen(skb) ||
 	    !IS_ALIGNED((unsigned long)to + length, sizeof(u64))) {
-		mrc_place_in_parts(region, va,
-				   &(struct mrc_source){ .skb = skb, .offset = offset, .length = length });
+		const struct mrc_source source = { .skb = skb, .offset = offset, .length = length };
+
+		mrc_place_in_parts(region, va, &source);
 		return;
 	}
 	/* Two packets may write the same bytes, and either may then stay. */

@@ -37,7 +37,11 @@ struct mrc_source {
 static inline struct mrc_source mrc_source_of(const struct sk_buff *skb,
 					      const struct mrc_payload *payload)
 {
-	return (struct mrc_source){ .skb = skb, .offset = payload->offset, .length = payload->length };
+	return (struct mrc_source){
+		.skb = skb,
+		.offset = payload->offset,
+		.length = payload->length,
+	};
 }
 
 static inline struct mrc_source mrc_source_of_span(const struct mrc_rx *rx, u32 packets)

@@ -136,7 +136,8 @@ static bool mrc_qp_try_run(struct mrc_qp *qp, struct mrc_env *env, s32 left, boo
 	}
 
 	run->in_use = true;
-	env->bursts = mrc_device_sends_bursts(qp->dev) && mrc_dest_takes_bursts(qp->connection.dest);
+	env->bursts =
+		mrc_device_sends_bursts(qp->dev) && mrc_dest_takes_bursts(qp->connection.dest);
 	if (mrc_qp_answers(qp) && !mrc_requester_is_idle(qp->responses.sender))
 		count = mrc_responses_plan(qp->responses.sender, env, run->packets, room, pauses);
 	if (count)

@@ -39,9 +39,10 @@ struct mrc_burst_plan {
 
 static inline void mrc_burst_on_loss(struct mrc_burst_gate *gate)
 {
-	if (!gate->paused)
-		gate->doublings =
-			gate->on_trial ? min_t(u8, gate->doublings + 1, MRC_MAX_PAUSE_DOUBLINGS) : 0;
+	if (!gate->paused && !gate->on_trial)
+		gate->doublings = 0;
+	else if (!gate->paused && gate->doublings < MRC_MAX_PAUSE_DOUBLINGS)
+		gate->doublings++;
 	gate->paused = MRC_BURST_PAUSE << gate->doublings;
 	gate->on_trial = MRC_BURST_PAUSE;
 }
