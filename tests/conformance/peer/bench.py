@@ -17,9 +17,12 @@ AGENT = [*_INSIDE, "mrc-conformance-agent", _DEVICE]
 
 
 def _configure(netdev: str, own: int, other: int) -> str:
-    """Neighbours are static, so that no packet waits while a later one passes."""
+    """Neighbours are static, so that no packet waits while a later one passes.
+
+    A veth would hand a burst over whole. With gso_max_segs 1 it carries what a wire would.
+    """
     return f"""
-        link set {netdev} address 02:00:00:00:0c:0{own} mtu 4400 up
+        link set {netdev} address 02:00:00:00:0c:0{own} mtu 4400 gso_max_segs 1 up
         address add fd00:c::{own}/64 dev {netdev} nodad
         address add 198.51.100.{own}/24 dev {netdev}
         neighbour add fd00:c::{other} lladdr 02:00:00:00:0c:0{other} dev {netdev}

@@ -222,6 +222,10 @@ TEST_F(Verbs, writes_arrive_while_a_tenth_of_atomic_allocations_fail) {
     set_injection("failslab/times", "-1");
     set_injection("failslab/probability", "10");
     EXPECT_NO_THROW(connection.stream(32, 64 * kKiB));
+    // Most packets reuse memory, but a stream that has been idle needs new records.
+    for (int round = 0; round < 200; round++) {
+        EXPECT_NO_THROW(connection.write({.length = 8}));
+    }
     set_injection("failslab/probability", "0");
 
     EXPECT_TRUE(connection.intact());

@@ -197,8 +197,8 @@ TEST_F(Order, stalled_qp_takes_half_of_the_room_and_starves_no_other) {
     Connection stalled({.bytes = 4 * kMiB, .path = {.first_psn = 100}});
     stalled.post({.length = 4 * kMiB});
     stalled.b.counters.await_rise("rx_no_buffer");
-    // A packet of 4 KiB takes two to four times that, by the allocator's sizes.
-    EXPECT_LE(stalled.b.counters["rx_held"], kRoomKib / 2 / 8);
+    // A packet of 4 KiB takes a little more, or up to four times that by the allocator's sizes.
+    EXPECT_LE(stalled.b.counters["rx_held"], kRoomKib / 2 / 4);
     EXPECT_GE(stalled.b.counters["rx_held"], kRoomKib / 2 / 18);
 
     Connection other;

@@ -9,6 +9,7 @@
 
 #include "control/listener.h"
 #include "support/capture.h"
+#include "support/change.h"
 #include "support/fixture.h"
 
 namespace selftest {

@@ -70,6 +70,7 @@ protected:
 };
 
 TEST_F(Policies, oblivious_draws_label_and_source_port_for_each_packet) {
+    const Change singly = without_bursts();
     install_auto("mrc_a", PathPolicy::oblivious);
     std::set<uint16_t> labels;
     std::set<uint16_t> ports;
@@ -117,6 +118,7 @@ TEST_F(Policies, replies_are_sprayed_even_under_single) {
 }
 
 TEST_F(Policies, a_running_qp_follows_a_change) {
+    const Change singly = without_bursts();
     install_auto("mrc_a", PathPolicy::single);
     Connection connection;
     Traffic traffic(connection);

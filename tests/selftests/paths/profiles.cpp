@@ -49,6 +49,7 @@ protected:
 };
 
 TEST_F(Profiles, an_explicit_one_uses_exactly_its_evs_for_data_and_replies) {
+    const Change singly = without_bursts();
     const Entropies replying{0x0b0b'c0b1, 0x0b0b'c0b2};
     install("mrc_a", {.policy = PathPolicy::skip}, evs_of(kFour));
     install("mrc_b", {}, evs_of(replying));
@@ -79,6 +80,7 @@ TEST_F(Profiles, the_udp_format_leaves_the_label_alone) {
 }
 
 TEST_F(Profiles, an_auto_one_in_the_udp_format_draws_ports_alone) {
+    const Change singly = without_bursts();
     add_format("mrc_a", control::FormatMode::udp, {16});
     install(
         "mrc_a",
@@ -113,6 +115,7 @@ TEST_F(Profiles, generated_evs_keep_to_their_fields_which_can_change_under_traff
 }
 
 TEST_F(Profiles, the_largest_is_dumped_whole_and_carries_traffic) {
+    const Change singly = without_bursts();
     install("mrc_a", {.source = control::EvSource::generated,
                       .count = MRC_MAX_PROFILE_EVS,
                       .fields = std::vector<control::Field>(2, {.width = 16, .mask = 0xffff}),
