@@ -17,6 +17,7 @@ target_compile_options(checked_engine PRIVATE ${sanitizers} -fno-strict-aliasing
 target_link_options(checked_engine PUBLIC ${sanitizers})
 
 add_executable(engine_tests
+    burst_test.cpp
     cc_test.cpp
     congestion_test.cpp
     datagram_test.cpp

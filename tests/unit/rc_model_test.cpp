@@ -216,6 +216,8 @@ RcScenario random_scenario(u32 seed, std::mt19937& random) {
     scenario.max_rd_atomic = either() ? random() % 4 : MRC_MAX_RD_ATOMIC;
     scenario.rnr_timer = 10 + random() % 12;
     scenario.target_in_rtr = random() % 4 == 0;
+    scenario.bursts = either();
+    scenario.gather_time = perhaps(ms);
     return scenario;
 }
 
@@ -240,6 +242,8 @@ public:
     u64 count(size_t counter) const {
         return pair_.a.host.counters[counter] + pair_.b.host.counters[counter];
     }
+    u32 spans() const { return pair_.a.spans + pair_.b.spans; }
+    u32 deferred_replies() const { return pair_.a.deferred_replies + pair_.b.deferred_replies; }
 
 private:
     u32 below(u32 limit) { return random_() % limit; }
@@ -397,12 +401,16 @@ TEST(RcModel, matches_rc_through_every_fault_at_once) {
     const u32 first = from_environment("MRC_FIRST_SEED", 1);
     const u32 seeds = from_environment("MRC_SEEDS", 1500);
     std::array<u64, MRC_COUNTERS> total{};
+    u64 spans = 0;
+    u64 deferred_replies = 0;
     for (u32 seed = first; seed - first < seeds && !HasFailure(); seed++) {
         SCOPED_TRACE(testing::Message() << "MRC_FIRST_SEED=" << seed << " MRC_SEEDS=1");
         const Trial trial(seed);
         for (size_t i = 0; i < total.size(); i++) {
             total[i] += trial.count(i);
         }
+        spans += trial.spans();
+        deferred_replies += trial.deferred_replies();
     }
     if (seeds < 1000 || HasFailure()) {
         return;
@@ -413,6 +421,8 @@ TEST(RcModel, matches_rc_through_every_fault_at_once) {
           MRC_CNT_EXT_RX_RNR_NAKS, MRC_CNT_EXT_RX_DENIED_RESPONSES}) {
         EXPECT_GT(total[counter], 0U) << "counter " << counter;
     }
+    EXPECT_GT(spans, 0U);
+    EXPECT_GT(deferred_replies, 0U);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <deque>
 #include <optional>
 #include <set>
 #include <span>
@@ -64,7 +65,7 @@ protected:
         EXPECT_EQ(host.blocks.used, 0);
     }
 
-    bool claim(Open& open, const Write& write) {
+    void describe(Open& open, const Write& write) {
         open.packet = {.psn = wire(write.index),
                        .payload_length = write.payload,
                        .opcode = write.opcode,
@@ -72,6 +73,7 @@ protected:
                        .resent = write.resent};
         open.packet.data.length = write.opcode >= MRC_OP_WRITE_ONLY ? mtu : 100 * mtu;
         open.packet.data.immediate = write.index;
+        open.packet.data.va = u64{mtu} * static_cast<u32>(write.index);
         open.request = {.packet = &open.packet,
                         .policy = &policy,
                         .arrived_ns = host.now,
@@ -79,6 +81,10 @@ protected:
                         .udp_length = static_cast<u16>(mrc_wire_udp_length(&open.packet)),
                         .marked = write.marked,
                         .refusal = write.refusal};
+    }
+
+    bool claim(Open& open, const Write& write) {
+        describe(open, write);
         return mrc_responder_claim(&responder, host.env(), &open.request);
     }
 
@@ -414,6 +420,175 @@ TEST_F(Responder, leaves_a_kept_ev_whose_port_is_down) {
     }
     host.avoided_ports = 1 << 1;
     EXPECT_NE(take({.index = 0, .ack_request = true}).entropies, kept);
+}
+
+class Runs : public Responder {
+protected:
+    // Takes the writes as one run. Returns each answer that is not silent.
+    std::vector<Answer> take_run(const std::vector<Write>& writes) {
+        std::vector<Answer> answers;
+        std::deque<Open> taken;
+        mrc_request_run run{};
+        for (const Write& write : writes) {
+            Open& open = taken.emplace_back();
+            describe(open, write);
+            mrc_request_join(&run, &open.request);
+            if (mrc_responder_claim(&responder, host.env(), &open.request)) {
+                mrc_responder_commit(&responder, host.env(), &open.request, MRC_FAULT_NONE);
+            }
+            if (&write != &writes.back() && mrc_responder_defer(&responder, &run, &open.request)) {
+                continue;
+            }
+            run.owing = nullptr;
+            if (const Answer answer = reply(open); !answer.silent()) {
+                answers.push_back(answer);
+            }
+        }
+        return answers;
+    }
+
+    static u32 trigger_of(const Answer& answer) {
+        const mrc_sack& sack = answer.sack.value().sack;
+        return (sack.cack_psn + sack.trigger_offset) & MRC_PSN_MASK;
+    }
+};
+
+TEST_F(Runs, get_one_sack_and_one_ack_for_all_that_they_have_earned) {
+    std::vector<Write> writes;
+    writes.reserve(40);
+    for (s32 index = 0; index < 40; index++) {
+        writes.push_back({index, index % 10 == 9 ? MRC_OP_WRITE_LAST : MRC_OP_WRITE_MIDDLE});
+    }
+    const std::vector<Answer> answers = take_run(writes);
+    ASSERT_EQ(answers.size(), 1U);
+    EXPECT_EQ(answers[0].sack.value().sack.cack_psn, wire(39));
+    EXPECT_EQ(answers[0].ack.value().psn, wire(39));
+    EXPECT_EQ(answers[0].ack.value().ack.msn, 4U);
+}
+
+TEST_F(Runs, answer_a_request_in_the_middle_with_the_state_at_the_end) {
+    const std::vector<Answer> answers = take_run({{0}, {.index = 1, .ack_request = true}, {2}});
+    ASSERT_EQ(answers.size(), 1U);
+    EXPECT_EQ(trigger_of(answers[0]), wire(1));
+    EXPECT_EQ(answers[0].sack.value().sack.cack_psn, wire(2));
+    EXPECT_EQ(answers[0].ack.value().psn, wire(2));
+}
+
+TEST_F(Runs, answer_a_mark_a_resend_and_a_duplicate_each_at_once) {
+    const std::vector<Answer> answers =
+        take_run({{0}, {.index = 1, .marked = true}, {.index = 2, .resent = true}, {0}, {3}, {4}});
+    ASSERT_EQ(answers.size(), 3U);
+    EXPECT_EQ(trigger_of(answers[0]), wire(1));
+    EXPECT_EQ(answers[0].sack.value().sack.mark, MRC_MARK_SKIP_ONCE);
+    EXPECT_EQ(trigger_of(answers[1]), wire(2));
+    EXPECT_TRUE(answers[1].sack.value().resent);
+    EXPECT_EQ(trigger_of(answers[2]), wire(0));
+}
+
+TEST_F(Runs, send_what_they_owe_with_a_nack_and_do_not_acknowledge_its_packet) {
+    const std::vector<Answer> answers = take_run(
+        {{.index = 0, .ack_request = true}, {.index = 1, .refusal = MRC_NACK_TRIMMED}, {2}});
+    ASSERT_EQ(answers.size(), 1U);
+    EXPECT_EQ(answers[0].nack.value().nack.psn, wire(1));
+    EXPECT_EQ(trigger_of(answers[0]), wire(0));
+    EXPECT_EQ(answers[0].ack.value().psn, wire(0));
+}
+
+TEST_F(Runs, show_a_packet_in_the_bitmap_whose_own_sack_was_left_out) {
+    take({200});
+    for (int sweep = 0; sweep < 4; sweep++) {
+        take({.index = 0, .opcode = MRC_OP_PROBE});
+    }
+    const std::vector<Answer> answers =
+        take_run({{.index = 5, .ack_request = true}, {.index = 201, .ack_request = true}});
+    ASSERT_EQ(answers.size(), 1U);
+    EXPECT_EQ(trigger_of(answers[0]), wire(201));
+    EXPECT_EQ(answers[0].sack.value().sack.bitmap_offset, 6);
+    EXPECT_EQ(answers[0].sack.value().sack.bitmap, 1U);
+}
+
+class Spans : public Responder {
+protected:
+    mrc_packet packet_of(const Write& write) {
+        Open open;
+        describe(open, write);
+        return open.packet;
+    }
+
+    bool begins(const Write& write) {
+        const mrc_packet packet = packet_of(write);
+        return mrc_responder_begins_span(&responder, &packet);
+    }
+
+    void claim_span(Open& open, s32 first, s32 packets) {
+        ASSERT_TRUE(begins({first}));
+        describe(open, {first + packets - 1});
+        mrc_responder_claim_span(&responder, &open.request, packets);
+    }
+};
+
+TEST_F(Spans, count_as_their_packets_would) {
+    Open open;
+    claim_span(open, 0, 17);
+    const mrc_sack sack = commit(open).sack.value().sack;
+    EXPECT_EQ(sack.cack_psn, wire(16));
+    EXPECT_EQ(sack.rcvd_bytes, (17 * (mtu + 44 + 40) + 255) / 256);
+    EXPECT_EQ(host.counters[MRC_CNT_RX_DATA_PACKETS], 17U);
+    EXPECT_EQ(host.counters[MRC_CNT_RX_DATA_BYTES], 17 * mtu);
+    EXPECT_EQ(host.counters[MRC_CNT_RX_OUT_OF_ORDER], 0U);
+}
+
+TEST_F(Spans, begin_only_with_an_original_in_order_that_ends_no_message) {
+    EXPECT_TRUE(begins({0, MRC_OP_WRITE_FIRST}));
+    EXPECT_FALSE(begins({1}));
+    EXPECT_FALSE(begins({0, MRC_OP_WRITE_LAST}));
+    EXPECT_FALSE(begins({.index = 0, .resent = true}));
+    EXPECT_FALSE(begins({.index = 0, .payload = mtu / 2}));
+    take({3});
+    EXPECT_FALSE(begins({0})) << "it could cover a packet that has arrived";
+}
+
+TEST_F(Spans, extend_only_by_the_next_bytes_of_the_same_message) {
+    const auto extends = [&](const std::function<void(mrc_packet&, mrc_packet&)>& edit) {
+        mrc_packet last = packet_of({2});
+        mrc_packet next = packet_of({3});
+        edit(last, next);
+        return mrc_packet_extends_span(&last, &next);
+    };
+    EXPECT_TRUE(extends([](auto&, auto&) {}));
+    EXPECT_FALSE(extends([](auto& last, auto&) { last.ack_request = true; }));
+    EXPECT_FALSE(extends([](auto&, auto& next) { next.psn++; }));
+    EXPECT_FALSE(extends([](auto&, auto& next) { next.opcode = MRC_OP_WRITE_LAST; }));
+    EXPECT_FALSE(extends([](auto&, auto& next) { next.opcode = MRC_OP_SEND_MIDDLE; }));
+    EXPECT_FALSE(extends([](auto&, auto& next) { next.resent = true; }));
+    EXPECT_FALSE(extends([](auto&, auto& next) { next.payload_length--; }));
+    EXPECT_FALSE(extends([](auto&, auto& next) { next.data.va++; }));
+    EXPECT_FALSE(extends([](auto&, auto& next) { next.data.rkey++; }));
+    EXPECT_FALSE(extends([](auto&, auto& next) { next.data.length++; }));
+}
+
+TEST_F(Spans, shut_out_duplicates_and_take_up_what_came_behind_them_meanwhile) {
+    Open open;
+    claim_span(open, 0, 4);
+    for (s32 index = 0; index < 4; index++) {
+        EXPECT_TRUE(take({index}).silent());
+    }
+    take({4, MRC_OP_WRITE_LAST});
+    const Answer answer = commit(open);
+    EXPECT_EQ(answer.sack.value().sack.cack_psn, wire(4));
+    EXPECT_EQ(answer.ack.value().ack.msn, 1U);
+    EXPECT_EQ(host.counters[MRC_CNT_RX_DUPLICATES], 4U);
+    EXPECT_EQ(host.counters[MRC_CNT_RX_DATA_PACKETS], 5U);
+}
+
+TEST_F(Spans, fail_at_their_first_packet) {
+    take({0});
+    Open open;
+    claim_span(open, 1, 4);
+    const Answer answer = commit(open, MRC_FAULT_BOUNDS);
+    EXPECT_EQ(answer.failure, MRC_SYNDROME_REMOTE_ACCESS);
+    EXPECT_EQ(answer.ack.value().psn, wire(1));
+    EXPECT_EQ(host.counters[MRC_CNT_RX_DATA_PACKETS], 1U);
 }
 
 }  // namespace

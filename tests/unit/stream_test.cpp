@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <map>
 #include <random>
 #include <set>
@@ -152,6 +153,7 @@ struct Flow {
             mrc_stream_on_timer(&owner, host.env());
         }
         for (const mrc_output& output : owner.plan()) {
+            on_planned(output);
             transmit(output.packet);
         }
     }
@@ -160,6 +162,7 @@ struct Flow {
     Owner owner;
     Peer peer;
     std::function<bool(const mrc_packet&)> drops = [](const mrc_packet&) { return false; };
+    std::function<void(const mrc_output&)> on_planned = [](const mrc_output&) {};
     std::multimap<u64, mrc_packet> replies;
     std::vector<u64> data_sent_ns;
 };
@@ -229,6 +232,68 @@ TEST(Stream, marks_no_packet_as_lost_whose_turn_of_sending_is_not_over) {
     EXPECT_EQ(losses_in_turn(-1), 0U);
     EXPECT_EQ(losses_in_turn(0), 0U);
     EXPECT_EQ(losses_in_turn(1), 1U);
+}
+
+// Each run of 8 packets can be a burst, once an RTT is known.
+class Bursts : public testing::Test {
+protected:
+    Bursts() { host.bursts = true; }
+
+    // All that the stream plans, until it has finished.
+    const std::vector<mrc_output>& send() {
+        flow.on_planned = [this](const mrc_output& output) { sent.push_back(output); };
+        run(host, {&flow});
+        EXPECT_TRUE(flow.owner.is_done());
+        return sent;
+    }
+
+    Host host;
+    Flow flow{host, 0, 3000};
+    std::vector<mrc_output> sent;
+};
+
+TEST_F(Bursts, only_the_second_packet_repeats_an_ev) {
+    send();
+    std::array<u32, 2> followers{};
+    u32 later_repeats = 0;
+    for (size_t i = 2; i < sent.size(); i++) {
+        if (!sent[i].follows) {
+            continue;
+        }
+        const bool is_second = !sent[i - 1].follows;
+        const bool repeats = sent[i].entropy == sent[i - 1].entropy;
+        EXPECT_EQ(sent[i].packet.psn, sent[i - 1].packet.psn + 1);
+        EXPECT_TRUE(repeats || !is_second) << i;
+        later_repeats += repeats && !is_second;
+        followers.at(is_second)++;
+    }
+    EXPECT_GT(followers[0], 1000U);
+    EXPECT_GT(followers[1], 100U);
+    EXPECT_LT(later_repeats, followers[0] / 10);
+}
+
+TEST_F(Bursts, none_is_planned_before_an_rtt_is_known) {
+    const std::vector<mrc_output> first_window = flow.owner.plan();
+    EXPECT_GT(first_window.size(), 8U);
+    EXPECT_EQ(std::ranges::count(first_window, true, &mrc_output::follows), 0);
+}
+
+TEST_F(Bursts, none_is_planned_for_a_host_that_cannot_send_one) {
+    host.bursts = false;
+    EXPECT_EQ(std::ranges::count(send(), true, &mrc_output::follows), 0);
+}
+
+TEST_F(Bursts, pause_after_a_loss_and_begin_again) {
+    flow.drops = [](const mrc_packet& packet) {
+        return packet.opcode == 0 && packet.psn == 500 && !packet.resent;
+    };
+    send();
+    const auto is_resend = [](const mrc_output& output) { return output.packet.resent; };
+    const auto resend = std::ranges::find_if(sent, is_resend);
+    EXPECT_NE(std::ranges::find(sent.begin(), resend, true, &mrc_output::follows), resend);
+    const auto next = std::ranges::find(resend, sent.end(), true, &mrc_output::follows);
+    ASSERT_NE(next, sent.end());
+    EXPECT_NEAR(next - resend, MRC_BURST_PAUSE + 16, 16);
 }
 
 // A controller with a wide window, which keeps packets a fixed time apart.

@@ -92,6 +92,7 @@ public:
 
     const mrc_env* env() {
         env_ = {now, counters.data(), this, cc, avoided_ports, &blocks};
+        env_.bursts = bursts;
         return &env_;
     }
 
@@ -101,6 +102,7 @@ public:
     Blocks blocks;
     const mrc_cc_config* cc = nullptr;
     u32 avoided_ports = 0;
+    bool bursts = false;
     size_t bytes_taken = 0;
     std::function<bool()> out_of_memory = [] { return false; };
 

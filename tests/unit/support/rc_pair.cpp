@@ -12,6 +12,7 @@ namespace {
 constexpr u32 ring_size = 256;
 constexpr u32 run_packets = 4;
 constexpr u32 resume_budget = 4;
+constexpr u32 max_span = 64;
 constexpr u32 trimmed_length = 20;
 constexpr mrc_responder_policy policy{.sack_threshold = MRC_DEFAULT_SACK_THRESHOLD,
                                       .trim_nacks = true};
@@ -40,6 +41,12 @@ struct RcQp::Arrival {
     Bytes payload;
     mrc_packet packet;
     mrc_request request;
+    Shared next;            // of its run
+    Shared earlier;         // the one that request.earlier belongs to
+    Shared last;            // of the span that it begins, whose payloads it has taken over
+    bool ends_run = false;  // if its reply is not deferred
+
+    bool is_plain() const { return request.refusal == MRC_NACK_NONE && !request.marked; }
 };
 
 struct RcQp::Held : mrc_held {
@@ -56,6 +63,7 @@ RcQp::RcQp(RcPair& pair, bool in_rtr)
         host.paths.resize(scenario_.paths.size());
     }
     host.cc = scenario_.cc;
+    host.bursts = scenario_.bursts;
     host.blocks.resize(scenario_.blocks);
 
     const mrc_responder_config receiving = responder_config();
@@ -290,12 +298,94 @@ void RcQp::receive(const Datagram& datagram) {
                         .marked = datagram.marked,
                         .refusal = datagram.refusal};
 
+    if (mrc_opcode_kind(packet.opcode) == MRC_PACKET_DATA && scenario_.gather_time > 0) {
+        gather(arrival);
+        return;
+    }
+    hand_up();
     if (mrc_opcode_kind(packet.opcode) == MRC_PACKET_REPLY) {
         take_reply(packet);
-    } else if (!has(packet, MRC_OPCODE_RESPONSE_STREAM)) {
+    } else {
+        take_data(arrival);
+    }
+}
+
+void RcQp::gather(const Shared& arrival) {
+    if (gathered_ && has(gathered_->packet, MRC_OPCODE_RESPONSE_STREAM) !=
+                         has(arrival->packet, MRC_OPCODE_RESPONSE_STREAM)) {
+        hand_up();
+    }
+    if (!gathered_) {
+        pair_.after(pair_.up_to(scenario_.gather_time), [this] { hand_up(); });
+    }
+    Shared* end = &gathered_;
+    while (*end) {
+        end = &(*end)->next;
+    }
+    *end = arrival;
+}
+
+void RcQp::hand_up() {
+    if (gathered_) {
+        take_data(std::exchange(gathered_, nullptr));
+    }
+}
+
+void RcQp::take_data(const Shared& arrival) {
+    if (in_error) {
+        return;
+    }
+    if (!has(arrival->packet, MRC_OPCODE_RESPONSE_STREAM)) {
         take_request(arrival);
     } else if (sends()) {
         take_response(arrival);
+    }
+}
+
+// Takes as many of the run as make a span.
+bool RcQp::claim(mrc_responder& responder, Arrival& arrival) {
+    const bool begins =
+        arrival.is_plain() && mrc_responder_begins_span(&responder, &arrival.packet);
+    u32 span = 1;
+    for (const mrc_packet* last = &arrival.packet;
+         begins && span < max_span && arrival.next && arrival.next->is_plain() &&
+         mrc_packet_extends_span(last, &arrival.next->packet);
+         span++) {
+        arrival.last = std::exchange(arrival.next, nullptr);
+        arrival.next = std::move(arrival.last->next);
+        arrival.payload.insert(arrival.payload.end(), arrival.last->payload.begin(),
+                               arrival.last->payload.end());
+        last = &arrival.last->packet;
+    }
+    if (span == 1) {
+        return mrc_responder_claim(&responder, host.env(), &arrival.request);
+    }
+    const mrc_request* earlier = arrival.request.earlier;
+    arrival.request = arrival.last->request;
+    arrival.request.earlier = earlier;
+    mrc_responder_claim_span(&responder, &arrival.request, span);
+    spans++;
+    return true;
+}
+
+// Replies, or leaves that to the next of the run, and goes on to that.
+void RcQp::finish(const Shared& arrival) {
+    const bool is_response = has(arrival->packet, MRC_OPCODE_RESPONSE_STREAM);
+    const Shared next = std::move(arrival->next);
+    mrc_request& request = arrival->request;
+    mrc_request_run run{.owing = arrival->earlier ? &arrival->earlier->request : nullptr};
+    if (next && mrc_responder_defer(is_response ? receiver_.get() : &responder_, &run, &request)) {
+        deferred_replies += run.owing == &request;
+        next->earlier = run.owing == &request ? arrival : arrival->earlier;
+        mrc_request_join(&run, &next->request);
+        next->ends_run = true;
+    } else if (is_response) {
+        reply_to_response(request, arrival->ends_run || arrival->last);
+    } else {
+        reply(request);
+    }
+    if (next) {
+        take_data(next);
     }
 }
 
@@ -314,7 +404,7 @@ void RcQp::take_reply(const mrc_packet& packet) {
 
 void RcQp::take_request(const Shared& arrival) {
     mrc_request& request = arrival->request;
-    if (mrc_responder_claim(&responder_, host.env(), &request)) {
+    if (claim(responder_, *arrival)) {
         if (has(arrival->packet, MRC_OPCODE_ANSWERED) && !prepare_to_answer(arrival->packet)) {
             mrc_responder_hold(&responder_, host.env(), &request, nullptr);
         } else if (must_hold(*arrival)) {
@@ -464,7 +554,7 @@ void RcQp::resume(const Shared& arrival, u32 budget) {
         if (mrc_responder_can_resume(&responder_)) {
             resume_later();
         }
-        reply(arrival->request);
+        finish(arrival);
         return;
     }
     execute(Shared(held_.at(held)->arrival), [=, this](mrc_fault fault) {
@@ -475,7 +565,7 @@ void RcQp::resume(const Shared& arrival, u32 budget) {
             held_.erase(held);
             resume(arrival, budget - 1);
         } else {
-            reply(arrival->request);
+            finish(arrival);
         }
     });
 }
@@ -516,30 +606,31 @@ void RcQp::take_response(const Shared& arrival) {
 
     mrc_request& request = arrival->request;
     u32 message = 0;
-    if (!mrc_responder_claim(receiver_.get(), host.env(), &request)) {
-        reply_to_response(request);
+    if (!claim(*receiver_, *arrival)) {
+        finish(arrival);
     } else if (!mrc_requester_match_response(&requester, host.env(), &request, &message)) {
         mrc_responder_abandon(receiver_.get(), host.env(), &request);
-        reply_to_response(request);
+        finish(arrival);
     } else if (arrival->packet.opcode == MRC_OP_READ_RESPONSE_DENIED) {
         mrc_responder_commit(receiver_.get(), host.env(), &request, MRC_FAULT_DENIED);
-        reply_to_response(request);
+        finish(arrival);
     } else {
         pair_.after_copy([this, arrival, message] {
             EXPECT_TRUE(message >= completed()) << "completed before its response was in place";
             store(works.at(message).buffer, arrival->packet.data.offset, arrival->payload);
             mrc_responder_commit(receiver_.get(), host.env(), &arrival->request, MRC_FAULT_NONE);
-            reply_to_response(arrival->request);
+            finish(arrival);
         });
     }
 }
 
-void RcQp::reply_to_response(mrc_request& request) {
+void RcQp::reply_to_response(mrc_request& request, bool ends_run) {
     mrc_replies replies;
     mrc_requester_spare_replies(&requester, receiver_.get(), &request);
     mrc_responder_reply(receiver_.get(), host.env(), &request, &replies);
     if (mrc_requester_on_responses(&requester, host.env(), receiver_.get(), &request,
-                                   replies.failure)) {
+                                   replies.failure) ||
+        ends_run) {
         kick();
     }
     transmit(replies);

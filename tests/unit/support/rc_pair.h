@@ -59,6 +59,9 @@ struct RcScenario : Scenario {
     bool extension = true;  // of the responders
     bool target_in_rtr = false;
     u32 memory_size = 4096;
+    bool bursts = false;
+    // If not 0, data waits up to so long to be taken in one run with what follows it.
+    u64 gather_time = 0;
 };
 
 class RcPair;
@@ -85,6 +88,8 @@ public:
     std::set<u32> invalidated;
     // The mortal region goes once this many packets have been read from it.
     u32 mortal_packets = UINT32_MAX;
+    u32 spans = 0;
+    u32 deferred_replies = 0;
     std::function<void(u32 index)> on_completion = [](u32) {};
     std::function<void()> on_receive = [] {};
 
@@ -110,6 +115,12 @@ private:
     Bytes payload_of(mrc_output& output);
     void transmit(const mrc_replies& replies);
 
+    void gather(const Shared& arrival);
+    void hand_up();
+    void take_data(const Shared& arrival);
+    bool claim(mrc_responder& responder, Arrival& arrival);
+    void finish(const Shared& arrival);
+
     void take_reply(const mrc_packet& packet);
     void take_request(const Shared& arrival);
     bool prepare_to_answer(const mrc_packet& packet);
@@ -125,7 +136,7 @@ private:
     void reply(mrc_request& request);
 
     void take_response(const Shared& arrival);
-    void reply_to_response(mrc_request& request);
+    void reply_to_response(mrc_request& request, bool ends_run);
 
     RcPair& pair_;
     const RcScenario& scenario_;
@@ -136,6 +147,7 @@ private:
     std::vector<mrc_message> ring_;
     std::vector<mrc_message> response_ring_;
     std::map<const mrc_held*, std::unique_ptr<Held>> held_;
+    Shared gathered_;
     Bytes incoming_;  // the Send that has begun
     u64 timer_ = MRC_NEVER;
     bool transmitting_ = false;
