@@ -494,17 +494,17 @@ TEST_F(Runs, send_what_they_owe_with_a_nack_and_do_not_acknowledge_its_packet) {
     EXPECT_EQ(answers[0].ack.value().psn, wire(0));
 }
 
-TEST_F(Runs, show_a_packet_in_the_bitmap_whose_own_sack_was_left_out) {
-    take({200});
-    for (int sweep = 0; sweep < 4; sweep++) {
-        take({.index = 0, .opcode = MRC_OP_PROBE});
-    }
-    const std::vector<Answer> answers =
-        take_run({{.index = 5, .ack_request = true}, {.index = 201, .ack_request = true}});
+TEST_F(Runs, share_a_sack_only_if_its_bitmap_can_show_all_that_has_arrived) {
+    std::vector<Answer> answers =
+        take_run({{.index = 5, .ack_request = true}, {.index = 9, .ack_request = true}});
     ASSERT_EQ(answers.size(), 1U);
-    EXPECT_EQ(trigger_of(answers[0]), wire(201));
-    EXPECT_EQ(answers[0].sack.value().sack.bitmap_offset, 6);
-    EXPECT_EQ(answers[0].sack.value().sack.bitmap, 1U);
+    EXPECT_EQ(trigger_of(answers[0]), wire(9));
+    EXPECT_EQ(answers[0].sack.value().sack.bitmap, 1U | 1U << 6 | 1U << 10);
+
+    answers = take_run({{.index = 200, .ack_request = true}, {.index = 6, .ack_request = true}});
+    ASSERT_EQ(answers.size(), 2U);
+    EXPECT_EQ(trigger_of(answers[0]), wire(200));
+    EXPECT_EQ(trigger_of(answers[1]), wire(6));
 }
 
 class Spans : public Responder {

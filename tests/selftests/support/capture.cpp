@@ -22,6 +22,7 @@ namespace {
 
 using mrc::verbs::check;
 
+constexpr size_t kIpv4Size = 20;
 constexpr size_t kIpv6Size = 40;
 constexpr size_t kUdpAndBthSize = 20;
 constexpr size_t kBodySize = 8;
@@ -55,8 +56,31 @@ std::string address_at(const uint8_t* bytes) {
     return inet_ntop(AF_INET6, bytes, text.data(), text.size());
 }
 
-std::optional<Captured> parse(const uint8_t* ip) {
+uint16_t number_at(const uint8_t* bytes) {
+    return bytes[0] << 8 | bytes[1];
+}
+
+std::optional<Captured> parse_udp(Captured packet, const uint8_t* udp, size_t length) {
+    if (number_at(udp + 2) != 4971) {
+        return std::nullopt;
+    }
+    packet.source_port = number_at(udp);
+    packet.checksum = number_at(udp + 6);
+    packet.length = length;
+    packet.udp_length = number_at(udp + 4);
+    packet.opcode = udp[8];
+    packet.body.assign(udp + kUdpAndBthSize, udp + kUdpAndBthSize + kBodySize);
+    return packet;
+}
+
+std::optional<Captured> parse(const uint8_t* start, size_t length) {
+    const uint8_t* ip = start;
     Captured packet;
+    if (ip[0] == 0x45 && ip[9] == IPPROTO_UDP) {
+        packet.ip_length = number_at(ip + 2) - kIpv4Size;
+        return parse_udp(packet, ip + kIpv4Size, length - kIpv4Size);
+    }
+
     const uint8_t next_header = ip[6];
     if (next_header == IPPROTO_IPV6 || next_header == IPPROTO_ROUTING) {
         packet.outer = address_at(ip + 24);
@@ -69,14 +93,12 @@ std::optional<Captured> parse(const uint8_t* ip) {
     }
 
     const uint8_t* udp = ip + kIpv6Size;
-    if (ip[0] >> 4 != 6 || ip[6] != IPPROTO_UDP || (udp[2] << 8 | udp[3]) != 4971) {
+    if (ip[0] >> 4 != 6 || ip[6] != IPPROTO_UDP) {
         return std::nullopt;
     }
     packet.label = (ip[1] & 0xf) << 16 | ip[2] << 8 | ip[3];
-    packet.source_port = udp[0] << 8 | udp[1];
-    packet.opcode = udp[8];
-    packet.body.assign(udp + kUdpAndBthSize, udp + kUdpAndBthSize + kBodySize);
-    return packet;
+    packet.ip_length = number_at(ip + 4);
+    return parse_udp(packet, udp, length - (udp - start));
 }
 
 }  // namespace
@@ -105,7 +127,7 @@ std::vector<Captured> Capture::packets() const {
             break;
         }
         const auto* link = reinterpret_cast<sockaddr_ll*>(frame + TPACKET_ALIGN(sizeof(*header)));
-        const std::optional<Captured> packet = parse(frame + header->tp_net);
+        const std::optional<Captured> packet = parse(frame + header->tp_net, header->tp_len);
         if (packet && (link->sll_pkttype == PACKET_OUTGOING) == (direction_ == Direction::sent)) {
             found.push_back(*packet);
         }

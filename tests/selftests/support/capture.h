@@ -7,7 +7,7 @@
 
 namespace selftest {
 
-// An MRC packet over IPv6, as it was on the wire.
+// An MRC packet, as it was on the wire.
 struct Captured {
     bool is_write() const { return opcode >= 0xc6 && opcode <= 0xcb; }
     uint32_t entropy() const { return label << 16 | source_port; }
@@ -19,6 +19,11 @@ struct Captured {
 
     uint32_t label = 0;
     uint16_t source_port = 0;
+    uint16_t checksum = 0;
+    // From the UDP header on: the bytes that there were, and what the IP and UDP headers say.
+    size_t length = 0;
+    size_t ip_length = 0;
+    size_t udp_length = 0;
     uint8_t opcode = 0;
     std::vector<uint8_t> body;  // the first bytes after the BTH
 };

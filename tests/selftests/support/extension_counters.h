@@ -11,14 +11,17 @@
 
 namespace selftest {
 
-// How far the ext_* counters have moved. Netlink has no room for them, so they come from sysfs.
+// How far the ext_* counters and those of bursts have moved. Netlink has no room for them, so they
+// come from sysfs.
 class ExtensionCounters {
 public:
     explicit ExtensionCounters(const mrc::verbs::Port& port)
         : directory_("/sys/class/infiniband/" + port.name() + "/hw_counters") {
         outwait_cache();
         for (const auto& file : std::filesystem::directory_iterator(directory_)) {
-            if (const std::string name = file.path().filename(); name.starts_with("ext_")) {
+            const std::string name = file.path().filename();
+            if (name.starts_with("ext_") || name.starts_with("tx_burst") ||
+                name.starts_with("rx_run")) {
                 start_[name] = read(name);
             }
         }
