@@ -10,7 +10,7 @@
 
 #include "net/netif.h"
 
-#define BUFFER_SIZE	(PAGE_SIZE > SZ_32K ? PAGE_SIZE : SZ_32K)
+#define BUFFER_SIZE	PAGE_ALIGN(SZ_32K)
 /* They hold the longest turn of sending. */
 #define BUFFERS		16
 

@@ -46,16 +46,15 @@ static void mrc_hook_take_packet(struct mrc_rx *rx, bool ipv6)
 
 	if (!xfrm_policy_check(NULL, XFRM_POLICY_IN, skb, ipv6 ? AF_INET6 : AF_INET)) {
 		mrc_device_count(rx->dev, MRC_CNT_RX_POLICY_DENIED);
+		consume_skb(skb);
 	} else if (ipv6 && mrc_hook_has_mapped_address(&rx->frame.ip)) {
 		mrc_device_count(rx->dev, MRC_CNT_RX_WRONG_ADDRESS);
+		consume_skb(skb);
 	} else if (!mrc_frame_is_encapsulated(&rx->frame)) {
 		mrc_rx_accept(rx);
-		return;
 	} else {
 		mrc_decap_receive(rx);
-		return;
 	}
-	consume_skb(skb);
 }
 
 /* By now skb->dev may be a VRF or the loopback device, in place of the packet's own netdev. */
