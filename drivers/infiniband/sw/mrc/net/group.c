@@ -156,6 +156,16 @@ int mrc_group_leave(struct mrc_device *dev, const struct in6_addr *group, u32 qp
 	return 0;
 }
 
+/* A device with one port takes what comes by any netdev, but a group is one link's. */
+static bool mrc_rx_came_by_port(const struct mrc_rx *rx, const struct mrc_device *dev)
+{
+	u8 port = mrc_port_of(dev, rx->net, rx->ifindex);
+	const struct net_device *netdev = mrc_port_netdev(dev, port);
+
+	return netdev && READ_ONCE(netdev->ifindex) == rx->ifindex &&
+	       net_eq(dev_net(netdev), rx->net);
+}
+
 struct mrc_device *mrc_group_device(const struct mrc_rx *rx)
 {
 	const struct mrc_member *member;
@@ -165,7 +175,7 @@ struct mrc_device *mrc_group_device(const struct mrc_rx *rx)
 	mrc_for_each_member(member, &group)
 		if (ipv6_addr_equal(&member->group, &group) &&
 		    mrc_device_settings(member->dev)->udp_port == rx->frame.destination_port &&
-		    mrc_port_of(member->dev, rx->net, rx->ifindex))
+		    mrc_rx_came_by_port(rx, member->dev))
 			return member->dev;
 	return NULL;
 }
