@@ -88,11 +88,17 @@ struct mrc_qp_attributes {
 	u8 max_dest_rd_atomic;
 };
 
+/* Room for all that a send queue of one short entry keeps to itself. */
+struct mrc_small_sq {
+	u8 bytes[64 + sizeof(struct mrc_message) + sizeof(u32)];
+} __aligned(8);
+
 struct mrc_qp_setup {
 	struct ib_qp *ibqp;
 	struct ib_qp_init_attr *init;	/* its cap is raised to what the QP gets */
 	struct mrc_ring_heap *heap;	/* NULL for the kernel's own */
 	const struct mrc_qp_attributes *attributes;
+	struct mrc_small_sq *small_sq;	/* the QP may use it until it is destroyed */
 	enum mrc_qp_kind kind;
 };
 
@@ -263,6 +269,8 @@ void mrc_qp_destroy(struct mrc_qp *qp);
 /* The caller serialises these two. The first takes effect whole or not at all. */
 int mrc_qp_modify(struct mrc_qp *qp, const struct mrc_qp_transition *move);
 const struct mrc_qp_attributes *mrc_qp_attributes(const struct mrc_qp *qp);
+/* What it was created with, as far as it was granted. */
+void mrc_qp_query_init(const struct mrc_qp *qp, struct ib_qp_init_attr *init);
 void mrc_qp_doorbell(struct mrc_qp *qp);
 void mrc_qp_query(struct mrc_qp *qp, struct mrc_qp_info *info);
 

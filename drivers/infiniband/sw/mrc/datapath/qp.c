@@ -117,9 +117,18 @@ static int mrc_qp_publish(struct mrc_qp *qp)
 				   GFP_KERNEL), 0);
 }
 
+void mrc_qp_query_init(const struct mrc_qp *qp, struct ib_qp_init_attr *init)
+{
+	init->cap.max_send_wr = qp->sq.ring.entries;
+	init->cap.max_send_sge = qp->sq.max_sge;
+	init->cap.max_inline_data = qp->sq.max_inline;
+	init->cap.max_recv_wr = qp->rq.srq ? 0 : qp->rq.ring.entries;
+	init->cap.max_recv_sge = qp->rq.srq ? 0 : qp->rq.max_sge;
+	init->sq_sig_type = qp->sq.signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR;
+}
+
 struct mrc_qp *mrc_qp_create(const struct mrc_qp_setup *setup, struct mrc_create_qp_resp *rings)
 {
-	struct ib_qp_cap *cap = &setup->init->cap;
 	struct mrc_qp *qp = mrc_qp_alloc(setup);
 	int err;
 
@@ -139,8 +148,7 @@ struct mrc_qp *mrc_qp_create(const struct mrc_qp_setup *setup, struct mrc_create
 		goto destroy_rq;
 
 	setup->ibqp->qp_num = qp->qpn;
-	cap->max_send_wr = qp->sq.ring.entries;
-	cap->max_inline_data = qp->sq.max_inline;
+	mrc_qp_query_init(qp, setup->init);
 	return qp;
 
 destroy_rq:

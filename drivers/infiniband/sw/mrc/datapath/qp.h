@@ -89,6 +89,7 @@ struct mrc_send_queue {
 	u16 max_inline;
 	u8 fault;		/* enum ib_wc_status: if not 0, how that WQE is to fail */
 	bool stalled;		/* the next WQE waits until all before it have completed */
+	bool is_small;		/* wqes is the creator's memory */
 	bool signal_all;
 	bool takes_immediates;
 };

@@ -31,8 +31,6 @@ int mrc_rq_create(struct mrc_recv_queue *rq, struct mrc_ring_heap *heap,
 			      mrc_recv_wqe_stride(cap->max_recv_sge), info);
 	if (err)
 		mrc_receive_free(&rq->receive);
-	else if (!rq->srq)
-		cap->max_recv_wr = rq->ring.entries;
 	return err;
 }
 

@@ -7,7 +7,8 @@
 
 void mrc_sq_destroy(struct mrc_send_queue *sq)
 {
-	kvfree(sq->wqes);
+	if (!sq->is_small)
+		kvfree(sq->wqes);
 	mrc_ring_destroy(&sq->ring);
 }
 
@@ -19,7 +20,7 @@ int mrc_sq_create(struct mrc_send_queue *sq, const struct mrc_qp_setup *setup,
 	u32 fixed = sizeof(struct mrc_send_wqe) +
 		    (datagrams ? sizeof(struct mrc_datagram_target) : 0);
 	u32 body = max_t(u32, cap->max_send_sge * sizeof(struct mrc_sge), cap->max_inline_data);
-	u32 copies, stride = ALIGN(fixed + body, WQE_ALIGN);
+	u32 copies, each, stride = ALIGN(fixed + body, WQE_ALIGN);
 	int err = mrc_ring_create(&sq->ring, setup->heap, cap->max_send_wr, stride, info);
 
 	if (err)
@@ -28,8 +29,10 @@ int mrc_sq_create(struct mrc_send_queue *sq, const struct mrc_qp_setup *setup,
 	sq->max_sge = cap->max_send_sge;
 	sq->max_inline = min_t(u32, stride - fixed, MRC_MAX_INLINE);
 	copies = datagrams ? 1 : sq->ring.entries;
-	sq->wqes = kvmalloc_array(copies, stride + sizeof(*sq->messages) + sizeof(u32),
-				  GFP_KERNEL_ACCOUNT);
+	each = stride + sizeof(*sq->messages) + sizeof(u32);
+	sq->is_small = copies == 1 && each <= sizeof(*setup->small_sq);
+	sq->wqes = sq->is_small ? setup->small_sq :
+				  kvmalloc_array(copies, each, GFP_KERNEL_ACCOUNT);
 	if (!sq->wqes) {
 		mrc_ring_destroy(&sq->ring);
 		return -ENOMEM;

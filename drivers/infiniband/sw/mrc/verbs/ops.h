@@ -56,8 +56,8 @@ struct mrc_verbs_qp {
 	struct mrc_qp *qp;
 	/* Serialises modify and query. */
 	struct mutex mutex;
-	struct ib_qp_cap cap;
-	enum ib_sig_type sq_sig_type;
+	/* kmalloc() would waste this room. It spares a QP that only receives an allocation. */
+	struct mrc_small_sq small_sq;
 };
 
 static inline struct mrc_context *to_mrc_context(struct ib_ucontext *ibcontext)

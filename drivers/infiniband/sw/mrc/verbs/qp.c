@@ -58,6 +58,7 @@ int mrc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_ud
 		.init = init,
 		.heap = mrc_udata_heap(udata),
 		.attributes = &mrc_qp_default_attributes,
+		.small_sq = &verbs->small_sq,
 	};
 	int err;
 
@@ -79,8 +80,6 @@ int mrc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_ud
 		goto destroy_qp;
 
 	mutex_init(&verbs->mutex);
-	verbs->cap = init->cap;
-	verbs->sq_sig_type = init->sq_sig_type;
 	return 0;
 
 destroy_qp:
@@ -127,16 +126,15 @@ int mrc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.max_rd_atomic = attributes->max_rd_atomic,
 		.max_dest_rd_atomic = attributes->max_dest_rd_atomic,
 		.port_num = attributes->port,
-		.cap = verbs->cap,
 	};
 	*init = (struct ib_qp_init_attr){
 		.qp_type = ibqp->qp_type,
 		.send_cq = ibqp->send_cq,
 		.recv_cq = ibqp->recv_cq,
 		.srq = ibqp->srq,
-		.cap = attr->cap,
-		.sq_sig_type = verbs->sq_sig_type,
 	};
+	mrc_qp_query_init(verbs->qp, init);
+	attr->cap = init->cap;
 	return 0;
 }
 
