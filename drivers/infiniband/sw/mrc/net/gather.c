@@ -7,6 +7,8 @@
  * belong to it, and else by a softirq that follows the one which is receiving.
  */
 
+#include <linux/sizes.h>
+
 #include "net/rx.h"
 
 #define MAX_GATHERED_BYTES SZ_256K

@@ -7,7 +7,6 @@
 #define MRC_NET_NET_H
 
 #include <linux/netfilter/nf_conntrack_common.h>
-#include <linux/sizes.h>
 #include <linux/skbuff.h>
 #include <net/dst.h>
 #include <net/ipv6.h>
@@ -241,8 +240,8 @@ static inline u32 mrc_rx_payload_offset(const struct mrc_rx *rx)
 /* A clone that may be kept for any time, as it keeps no netdev or namespace from going. */
 static inline struct sk_buff *mrc_skb_keep(struct sk_buff *skb)
 {
-	/* A short packet must not keep all of a page that it shares with others. */
-	if (skb->head_frag && skb->len < SZ_1K)
+	/* It is charged by its truesize, so it must not keep a far larger page. */
+	if (skb->head_frag && page_size(virt_to_head_page(skb->head)) > 2 * skb->truesize)
 		skb = skb_copy(skb, GFP_ATOMIC | __GFP_NOWARN);
 	else
 		skb = skb_clone(skb, GFP_ATOMIC | __GFP_NOWARN);
