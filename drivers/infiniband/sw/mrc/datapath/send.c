@@ -21,7 +21,7 @@ struct mrc_run {
 	bool in_use;
 };
 
-static struct mrc_run __percpu *mrc_runs __ro_after_init;
+static struct mrc_run __percpu *mrc_runs __read_mostly;
 
 int mrc_send_init(void)
 {
