@@ -457,7 +457,8 @@ TEST_F(Runs, get_one_sack_and_one_ack_for_all_that_they_have_earned) {
     std::vector<Write> writes;
     writes.reserve(40);
     for (s32 index = 0; index < 40; index++) {
-        writes.push_back({index, index % 10 == 9 ? MRC_OP_WRITE_LAST : MRC_OP_WRITE_MIDDLE});
+        writes.push_back(
+            {index, static_cast<u8>(index % 10 == 9 ? MRC_OP_WRITE_LAST : MRC_OP_WRITE_MIDDLE)});
     }
     const std::vector<Answer> answers = take_run(writes);
     ASSERT_EQ(answers.size(), 1U);
