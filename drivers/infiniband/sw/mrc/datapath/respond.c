@@ -178,8 +178,8 @@ u32 mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const stru
 	} while (taken < count && mrc_qp_receives(qp) &&
 		 mrc_responder_defer(&qp->responder, &run, request));
 
-	/* The time that a run has taken is no part of the network's. */
-	if (taken > 1)
+	/* A SACK reports the time spent here, which is no part of the network's. */
+	if (taken > 1 || mrc_responder_owes_reply(&qp->responder, request))
 		mrc_qp_read_clock(qp, env);
 	mrc_qp_reply_and_unlock(qp, env, &connection, request);
 	return taken;
