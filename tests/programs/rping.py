@@ -7,7 +7,8 @@ Its status is of no use: as it ends, it closes the channel that its other thread
 
 from job import listens_on_cm, ports
 
-_BRIEFLY = ("sh", "-c", 'stdbuf -oL rping "$@" | cut -c 1-60', "-")
+# Its messages take the same pipe as its data, so that none lands in the middle of a line.
+_BRIEFLY = ("sh", "-c", 'stdbuf -oL rping "$@" 2>&1 | cut -c 1-60', "-")
 
 
 def start(job, address, rounds, size):
