@@ -147,6 +147,7 @@ static void mrc_link_follow_netdev(struct net_device *netdev)
 		mrc_ports_update(dev);
 	} else if (!mrc_ports_unplug(dev, netdev)) {
 		mrc_notify_removal(dev, dev_net(netdev));
+		mrc_datapath_fail_kernel_qps(dev);
 		ib_unregister_device_queued(ibdev);
 	}
 	ib_device_put(ibdev);

@@ -81,6 +81,29 @@ free_datapath:
 	return err;
 }
 
+/*
+ * A module that hears of a removal takes leave of its peer, and NVMe waits over a minute for
+ * the answer, during which the netdev cannot go. It skips that if its QPs have failed.
+ */
+void mrc_datapath_fail_kernel_qps(struct mrc_device *dev)
+{
+	struct mrc_env env;
+	struct mrc_qp *qp;
+	unsigned long qpn;
+
+	guard(rcu)();
+	xa_for_each(&dev->datapath->qps, qpn, qp) {
+		if (!qp->kernel || qp->kind == MRC_QP_KIND_UD)
+			continue;
+		mrc_qp_lock(qp, &env);
+		if (mrc_qp_receives(qp)) {
+			mrc_qp_fail(qp, IB_EVENT_QP_FATAL);
+			mrc_qp_settle(qp, &env);
+		}
+		mrc_qp_unlock(qp);
+	}
+}
+
 void mrc_datapath_stop(struct mrc_device *dev)
 {
 	if (!dev->datapath)

@@ -188,6 +188,8 @@ void mrc_datapath_exit(void);
 extern const struct attribute_group mrc_reorder_group;
 
 int mrc_datapath_create(struct mrc_device *dev);
+/* Fails the connections of kernel modules, as the last netdev is going. */
+void mrc_datapath_fail_kernel_qps(struct mrc_device *dev);
 /* With no QP left, ends what would still send. The second follows a grace period. */
 void mrc_datapath_stop(struct mrc_device *dev);
 void mrc_datapath_destroy(struct mrc_device *dev);
