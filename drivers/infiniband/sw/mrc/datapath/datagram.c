@@ -6,6 +6,7 @@
 #include <linux/wait_bit.h>
 
 #include "datapath/datagram.h"
+#include "datapath/region.h"
 
 /* In a work request, it stands for the QP's own Q_Key. */
 #define CONTROLLED_QKEY BIT(31)
@@ -52,6 +53,7 @@ static bool mrc_datagram_send(struct mrc_qp *qp, struct mrc_env *env,
 {
 	struct mrc_kept_datagram *kept = mrc_datagram_host_bytes(datagram);
 	struct mrc_flow flow = { .dev = qp->dev };
+	struct mrc_reader reader = {};
 	struct mrc_output out;
 	bool whole;
 
@@ -62,7 +64,8 @@ static bool mrc_datagram_send(struct mrc_qp *qp, struct mrc_env *env,
 	mrc_sq_stay_awake(qp);
 	spin_unlock(&qp->lock);
 
-	whole = !is_new || mrc_sq_read_payload(qp, 0, 0, kept->payload, kept->length);
+	whole = !is_new || mrc_sq_read_payload(qp, &reader, 0, 0, kept->payload, kept->length);
+	mrc_reader_close(&reader);
 	if (whole && mrc_flow_from_av(&flow, &kept->target.av))
 		mrc_transmit_datagram(&flow, &kept->target.av, 0, &out, kept->payload);
 	else if (whole)

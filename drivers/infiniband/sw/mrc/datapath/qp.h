@@ -246,7 +246,6 @@ u8 mrc_wqe_completion(u8 opcode);
 bool mrc_wqe_is_local(const struct mrc_send_wqe *wqe);
 enum ib_wc_status mrc_wqe_execute(const struct mrc_qp *qp, const struct mrc_send_wqe *wqe);
 struct mrc_message mrc_wqe_message(const struct mrc_send_wqe *wqe, u32 length);
-bool mrc_sq_read_payload(const struct mrc_qp *qp, u32 message, u32 offset, void *to, u32 length);
 /* The buffers of a Read or an atomic that cannot complete meanwhile. */
 const struct mrc_sge *mrc_sq_sges(const struct mrc_qp *qp, u32 message);
 /* Whether any of them is in a region without relaxed ordering. */

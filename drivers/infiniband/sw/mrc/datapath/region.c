@@ -89,24 +89,6 @@ struct mrc_region *mrc_region_find(const struct ib_pd *pd, u32 key)
 	return region && READ_ONCE(region->pd) == pd ? region : NULL;
 }
 
-enum mrc_fault mrc_region_check(const struct mrc_region *region, const struct mrc_key *key, u64 va,
-				u64 length)
-{
-	const struct mrc_extent *extent = &region->extent;
-
-	lockdep_assert_held(&region->lock);
-
-	if (READ_ONCE(region->key) != key->value || region->pd != key->pd ||
-	    (region->qpn && region->qpn != key->qpn))
-		return MRC_FAULT_RKEY;
-	if (key->access & ~region->access)
-		return MRC_FAULT_ACCESS;
-	if (va < extent->iova || length > extent->length ||
-	    va - extent->iova > extent->length - length)
-		return MRC_FAULT_BOUNDS;
-	return MRC_FAULT_NONE;
-}
-
 enum mrc_fault mrc_key_check(const struct mrc_key *key, u64 va, u32 length)
 {
 	struct mrc_region *region = mrc_key_region(key);
@@ -128,28 +110,22 @@ bool mrc_key_is_relaxed(const struct ib_pd *pd, u32 key)
 	       READ_ONCE(region->access) & IB_ACCESS_RELAXED_ORDERING;
 }
 
-bool mrc_key_read(const struct mrc_key *key, u64 va, void *to, u32 length)
+bool mrc_reader_open(struct mrc_reader *reader, const struct mrc_key *key)
 {
-	struct mrc_region *region = mrc_key_region(key);
-	bool allowed;
-
-	if (!region)
+	mrc_reader_close(reader);
+	reader->region = mrc_key_region(key);
+	if (!reader->region)
 		return false;
+	reader->key = key->value;
+	read_lock(&reader->region->lock);
+	return true;
+}
 
-	read_lock(&region->lock);
-	allowed = !mrc_region_check(region, key, va, length);
-	while (allowed && length) {
-		u32 size = length;
-		const void *from = mrc_region_map(region, va, &size);
-
-		/* If the user or a peer changes it meanwhile, either version may be sent. */
-		data_race(memcpy(to, from, size));
-		to += size;
-		va += size;
-		length -= size;
-	}
-	read_unlock(&region->lock);
-	return allowed;
+void mrc_reader_close(struct mrc_reader *reader)
+{
+	if (reader->region)
+		read_unlock(&reader->region->lock);
+	reader->region = NULL;
 }
 
 bool mrc_key_invalidate(const struct ib_pd *pd, u32 key, u32 qpn)

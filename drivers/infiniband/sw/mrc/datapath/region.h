@@ -3,7 +3,7 @@
  * Within the floor: what a key gives access to. Regions of every kind and windows
  * are the same to a packet.
  *
- * Every copy looks its key up anew under RCU, and holds the read lock while it lasts.
+ * Every span or burst looks its key up under RCU, and holds the read lock while it lasts.
  * So whoever has held the write lock knows that nothing uses the old rights or pages,
  * and needs no sleep for that: a Send invalidates a key in softirq.
  */
@@ -38,7 +38,7 @@ struct mrc_region {
 	struct rhash_head node;
 	u32 index;		/* the upper bits of all its keys */
 	u8 kind;		/* enum mrc_region_kind */
-	/* Covers all below. Taken last, with softirqs off. */
+	/* Covers all below. Taken with softirqs off, and before a route cache's lock. */
 	rwlock_t lock;
 	/* 0 if it has none. It is cleared before the lock is taken, so that readers let go. */
 	u32 key;
@@ -79,9 +79,24 @@ void mrc_region_withdraw(struct mrc_region *region);
 struct mrc_region *mrc_region_find(const struct ib_pd *pd, u32 key);
 /* Needs the write lock. */
 void mrc_region_unbind(struct mrc_region *region);
-/* Needs the read lock. */
-enum mrc_fault mrc_region_check(const struct mrc_region *region, const struct mrc_key *key, u64 va,
-				u64 length);
+
+static inline enum mrc_fault mrc_region_check(const struct mrc_region *region,
+					      const struct mrc_key *key, u64 va, u64 length)
+{
+	const struct mrc_extent *extent = &region->extent;
+
+	lockdep_assert_held(&region->lock);
+
+	if (READ_ONCE(region->key) != key->value || region->pd != key->pd ||
+	    (region->qpn && region->qpn != key->qpn))
+		return MRC_FAULT_RKEY;
+	if (key->access & ~region->access)
+		return MRC_FAULT_ACCESS;
+	if (va < extent->iova || length > extent->length ||
+	    va - extent->iova > extent->length - length)
+		return MRC_FAULT_BOUNDS;
+	return MRC_FAULT_NONE;
+}
 
 /* The region that has this very key just now, or NULL. */
 static inline struct mrc_region *mrc_key_region(const struct mrc_key *key)
@@ -107,9 +122,45 @@ static inline void *mrc_region_map(const struct mrc_region *region, u64 va, u32 
 enum mrc_fault mrc_key_check(const struct mrc_key *key, u64 va, u32 length);
 /* A region that can be invalidated never is, so that no Write passes its invalidation. */
 bool mrc_key_is_relaxed(const struct ib_pd *pd, u32 key);
-bool mrc_key_read(const struct mrc_key *key, u64 va, void *to, u32 length);
 /* Takes the key of a fast region or a type 2 window. For a peer, qpn is that of its QP; else 0. */
 bool mrc_key_invalidate(const struct ib_pd *pd, u32 key, u32 qpn);
+
+/*
+ * Copies out of regions. It keeps the last one's read lock, as the packets of a burst
+ * nearly all come from one. It starts zeroed, and must be closed before anything is sent.
+ */
+struct mrc_reader {
+	struct mrc_region *region;
+	u32 key;
+};
+
+bool mrc_reader_open(struct mrc_reader *reader, const struct mrc_key *key);
+void mrc_reader_close(struct mrc_reader *reader);
+
+static __always_inline bool mrc_reader_copy(struct mrc_reader *reader, const struct mrc_key *key,
+					    u64 va, void *to, u32 length)
+{
+	if ((!reader->region || reader->key != key->value) && !mrc_reader_open(reader, key))
+		return false;
+	if (mrc_region_check(reader->region, key, va, length))
+		return false;
+
+	while (length) {
+		u32 size = length;
+		const void *from = mrc_region_map(reader->region, va, &size);
+
+		/* If the user or a peer changes it meanwhile, either version may be sent. */
+		data_race(memcpy(to, from, size));
+		to += size;
+		va += size;
+		length -= size;
+	}
+	return true;
+}
+
+/* wqe.c */
+bool mrc_sq_read_payload(const struct mrc_qp *qp, struct mrc_reader *reader, u32 message,
+			 u32 offset, void *to, u32 length);
 
 /* mr.c and mw.c. Each executes a WQE, and returns false if it is not allowed. */
 bool mrc_mr_fast_register(const struct mrc_qp *qp, const struct mrc_send_wqe *wqe,

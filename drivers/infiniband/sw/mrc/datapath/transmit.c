@@ -69,7 +69,8 @@ void mrc_transmit_datagram(const struct mrc_flow *flow, const struct mrc_av *av,
 	mrc_tx_send(&tx);
 }
 
-static bool mrc_read_payload(const struct mrc_qp *qp, const struct mrc_output *out, void *to)
+static bool mrc_read_payload(const struct mrc_qp *qp, struct mrc_reader *reader,
+			     const struct mrc_output *out, void *to)
 {
 	const struct mrc_packet *packet = &out->packet;
 	struct mrc_key key;
@@ -78,12 +79,12 @@ static bool mrc_read_payload(const struct mrc_qp *qp, const struct mrc_output *o
 	case MRC_READ_RESPONSE:
 		key = mrc_rkey(qp, packet->data.rkey, IB_ACCESS_REMOTE_READ);
 		return READ_ONCE(qp->remote_access) & IB_ACCESS_REMOTE_READ &&
-		       mrc_key_read(&key, packet->data.va, to, packet->payload_length);
+		       mrc_reader_copy(reader, &key, packet->data.va, to, packet->payload_length);
 	case MRC_ATOMIC_RESPONSE:
 		put_unaligned_be64(packet->data.va, to);
 		return true;
 	default:
-		return mrc_sq_read_payload(qp, out->message, out->offset, to,
+		return mrc_sq_read_payload(qp, reader, out->message, out->offset, to,
 					   packet->payload_length);
 	}
 }
@@ -116,6 +117,7 @@ u32 mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connectio
 {
 	struct mrc_dest *dest = connection->dest;
 	struct mrc_tx tx __uninitialized;
+	struct mrc_reader reader = {};
 	u32 sent, first_ev_index = 0;
 
 	if (!count)
@@ -136,15 +138,17 @@ u32 mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connectio
 		if (!payload)
 			continue;
 		if (!tx.joins) {
+			mrc_reader_close(&reader);
 			mrc_transmit_flush(&tx, dest, first_ev_index);
 			first_ev_index = out->ev_index;
 		}
-		if (out->packet.payload_length && !mrc_read_payload(qp, out, payload)) {
+		if (out->packet.payload_length && !mrc_read_payload(qp, &reader, out, payload)) {
 			mrc_tx_cancel(&tx);
 			break;
 		}
 		mrc_tx_finish(&tx);
 	}
+	mrc_reader_close(&reader);
 	mrc_transmit_flush(&tx, dest, first_ev_index);
 	return sent;
 }

@@ -168,7 +168,8 @@ bool mrc_sq_is_ordered(const struct mrc_qp *qp, u32 message)
 	return false;
 }
 
-bool mrc_sq_read_payload(const struct mrc_qp *qp, u32 message, u32 offset, void *to, u32 length)
+bool mrc_sq_read_payload(const struct mrc_qp *qp, struct mrc_reader *reader, u32 message,
+			 u32 offset, void *to, u32 length)
 {
 	const struct mrc_send_wqe *wqe = mrc_sq_wqe(&qp->sq, message);
 	const struct mrc_sge *sge = (const void *)(wqe + 1);
@@ -191,7 +192,7 @@ bool mrc_sq_read_payload(const struct mrc_qp *qp, u32 message, u32 offset, void 
 			continue;
 		}
 		size = min(length, sge->length - offset);
-		if (!mrc_key_read(&key, sge->addr + offset, to, size))
+		if (!mrc_reader_copy(reader, &key, sge->addr + offset, to, size))
 			return false;
 		to += size;
 		length -= size;

@@ -95,19 +95,6 @@ static void mrc_udp_build(const struct mrc_frame *frame, struct mrc_udp_header *
 	header->udp.check = (__force __sum16)cpu_to_be16(frame->checksum);
 }
 
-static u32 mrc_frame_inner_offset(const struct mrc_frame *frame)
-{
-	if (!mrc_frame_is_encapsulated(frame))
-		return 0;
-	return MRC_IPV6_SIZE + (frame->framing == MRC_FRAME_SRV6_SRH ? MRC_SRH_SIZE : 0);
-}
-
-u32 mrc_frame_size(const struct mrc_frame *frame)
-{
-	return mrc_frame_inner_offset(frame) + MRC_UDP_SIZE +
-	       (frame->framing == MRC_FRAME_IPV4 ? MRC_IPV4_SIZE : MRC_IPV6_SIZE);
-}
-
 static void mrc_frame_build_outer(const struct mrc_frame *frame, void *start)
 {
 	bool with_srh = frame->framing == MRC_FRAME_SRV6_SRH;

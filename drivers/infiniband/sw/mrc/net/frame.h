@@ -69,8 +69,20 @@ static inline bool mrc_frame_is_encapsulated(const struct mrc_frame *frame)
 	return frame->framing >= MRC_FRAME_SRV6;
 }
 
+static inline u32 mrc_frame_inner_offset(const struct mrc_frame *frame)
+{
+	if (!mrc_frame_is_encapsulated(frame))
+		return 0;
+	return MRC_IPV6_SIZE + (frame->framing == MRC_FRAME_SRV6_SRH ? MRC_SRH_SIZE : 0);
+}
+
 /* Up to the end of the UDP header. */
-u32 mrc_frame_size(const struct mrc_frame *frame);
+static inline u32 mrc_frame_size(const struct mrc_frame *frame)
+{
+	return mrc_frame_inner_offset(frame) + MRC_UDP_SIZE +
+	       (frame->framing == MRC_FRAME_IPV4 ? MRC_IPV4_SIZE : MRC_IPV6_SIZE);
+}
+
 /* Leaves the IPv4 header checksum to the stack. */
 void mrc_frame_build(struct mrc_frame *frame, u8 *bytes);
 
