@@ -21,8 +21,6 @@ _REMOVALS = {
     "netdev": ("ip link delete a0", "mrc_a"),
     "module": ("rmmod rdma_mrc", "mrc_a"),
 }
-# NVMe's host tells its target to shut down. With the link gone, it waits a minute for the answer.
-_BOUND = PATIENCE + 60
 _WRITE_AND_READ = """
     while dd if=/dev/zero of="$1/file" bs=1M count=4 conv=fsync status=none &&
         dd if="$1/file" of=/dev/null bs=1M iflag=direct status=none; do :; done
@@ -39,8 +37,8 @@ def remove_under(request, bare_lab):
         busy = count("mrc", "rc") + 8 * MIB // PACKET
         wait_until("data flows", lambda: count("mrc", "rc") > busy or not job.is_running())
         assert job.is_running()
-        subprocess.run(command.split(), check=True, timeout=_BOUND)
-        wait_until("the device is gone", lambda: not device.exists(), _BOUND)
+        subprocess.run(command.split(), check=True, timeout=PATIENCE)
+        wait_until("the device is gone", lambda: not device.exists())
 
     bare_lab.use("direct")
     yield remove

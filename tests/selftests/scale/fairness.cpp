@@ -95,5 +95,35 @@ TEST_F(Fairness, process_gains_no_turns_by_having_many_qps) {
     EXPECT_TRUE(busy.finish());
 }
 
+TEST_F(Fairness, one_write_on_each_of_many_qps_is_shared_with_the_workers) {
+    constexpr size_t kSenders = 128;
+    const Port a("mrc_a");
+    const Port b("mrc_b");
+    mrc::scale::Crowd crowd(a, b, {.capacity = 2 * kSenders, .message_bytes = 4 * kKiB});
+    crowd.grow(2 * kSenders);
+
+    const Counters counters(a);
+    await("a worker to start", [&] {
+        for (size_t sender = 0; sender < kSenders; sender++) {
+            crowd.post(2 * sender);
+        }
+        crowd.drain();
+        return counters["worker_starts"] > 0;
+    });
+    EXPECT_NO_THROW(crowd.check_bytes());
+}
+
+TEST_F(Fairness, program_that_awaits_writes_on_two_qps_sends_for_itself) {
+    Connection first;
+    Connection second;
+    for (size_t write = 0; write < 100; write++) {
+        first.write({.offset = 64 * write, .length = 64});
+        second.write({.offset = 64 * write, .length = 64});
+    }
+    EXPECT_EQ(first.a.counters["worker_starts"], 0U);
+    EXPECT_TRUE(first.intact());
+    EXPECT_TRUE(second.intact());
+}
+
 }  // namespace
 }  // namespace selftest

@@ -122,6 +122,12 @@ bool mrc_cq_is_polled(struct mrc_cq *cq, u32 index)
 	return (s32)(polled - index) >= 0;
 }
 
+u32 mrc_cq_unpolled(struct mrc_cq *cq)
+{
+	guard(spinlock)(&cq->lock);
+	return cq->ring.index - mrc_ring_user_index(&cq->ring);
+}
+
 int mrc_cq_swap(struct mrc_cq *cq, struct mrc_cq *spare)
 {
 	struct mrc_ring *from = &cq->ring, *to = &spare->ring;
@@ -146,3 +152,5 @@ int mrc_cq_swap(struct mrc_cq *cq, struct mrc_cq *spare)
 	spin_unlock_bh(&cq->lock);
 	return err;
 }
+
+

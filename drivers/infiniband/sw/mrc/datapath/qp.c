@@ -24,20 +24,6 @@ void mrc_qps_exit(void)
 	kmem_cache_destroy(mrc_qp_cache);
 }
 
-/* When the oldest turn of a worker began that is not over, or 0. */
-static u64 mrc_qp_turn_ns(const struct mrc_qp *qp)
-{
-	u64 oldest = 0;
-	u32 i;
-
-	for (i = 0; i < MRC_QP_SENDERS; i++) {
-		u64 turn_ns = READ_ONCE(qp->sched.tickets[i].turn_ns);
-
-		oldest = min_not_zero(oldest, turn_ns);
-	}
-	return oldest;
-}
-
 void mrc_qp_lock(struct mrc_qp *qp, struct mrc_env *env)
 	__acquires(&qp->lock) __acquires(RCU)
 {

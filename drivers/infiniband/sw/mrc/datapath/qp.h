@@ -291,6 +291,20 @@ static inline u32 mrc_sq_held(const struct mrc_qp *qp)
 	return qp->sq.fetched - qp->sq.ring.index;
 }
 
+/* When the oldest turn of a worker began that is not over, or 0. */
+static inline u64 mrc_qp_turn_ns(const struct mrc_qp *qp)
+{
+	u64 oldest = 0;
+	u32 i;
+
+	for (i = 0; i < MRC_QP_SENDERS; i++) {
+		u64 turn_ns = READ_ONCE(qp->sched.tickets[i].turn_ns);
+
+		oldest = min_not_zero(oldest, turn_ns);
+	}
+	return oldest;
+}
+
 /* Whether the doorbell has been asked for, and nothing has been posted since. */
 static inline bool mrc_sq_is_asleep(const struct mrc_qp *qp)
 {
@@ -332,6 +346,8 @@ bool mrc_cq_complete_send(struct mrc_qp *qp, struct mrc_cqe *cqe);
 bool mrc_cq_complete_recv(struct mrc_qp *qp, struct mrc_cqe *cqe, bool solicited);
 /* Whether the program has polled all before this index. */
 bool mrc_cq_is_polled(struct mrc_cq *cq, u32 index);
+/* How many completions await the program, if it tells the truth. */
+u32 mrc_cq_unpolled(struct mrc_cq *cq);
 
 /* kernel_post.c */
 int mrc_kernel_qp_create(struct mrc_qp *qp);

@@ -20,6 +20,8 @@
 #define TURN_BUDGET (MRC_QUANTUM - MRC_QUANTUM / 10)
 /* While nobody waits, a turn is longer, and its bursts share the peer's reply. */
 #define LONE_TURN_BUDGET (4 * TURN_BUDGET)
+/* A program with so many completions waiting is not waiting for one. */
+#define MIN_UNPOLLED 16
 
 static unsigned int mrc_poll_us __read_mostly;
 module_param_named(poll_us, mrc_poll_us, uint, 0644);
@@ -47,6 +49,14 @@ static struct {
 	struct cpumask busy;		/* those that are queued or running */
 	struct workqueue_struct *wq;
 } mrc_sched;
+
+/* A CPU's last doorbell. The QP may be gone, and is only compared. */
+struct mrc_ringer {
+	const struct mrc_qp *qp;
+	u64 rested_ns;
+};
+
+static DEFINE_PER_CPU(struct mrc_ringer, mrc_ringers);
 
 /* Whether another QP's ticket is waiting. It only guides, so a stale answer does no harm. */
 static bool mrc_sched_is_contended(const struct mrc_qp *qp)
@@ -179,19 +189,21 @@ static void mrc_sched_serve(struct mrc_ticket *ticket, u32 worker)
 		qp->sched.issued &= ~BIT(ticket->index);
 		WRITE_ONCE(ticket->turn_ns, 0);
 	}
-	if (!qp->sched.issued) {
+	if (!qp->sched.issued)
 		qp->sched.polled = false;
-		mrc_qp_arm_timer(qp);
-	}
+	mrc_qp_arm_timer(qp);
 	/* On a virtual link, this is when the peer receives and answers. */
 	mrc_qp_unlock(qp);
 	if (!again)
 		return;
 
+	spin_lock_bh(&qp->lock);
 	WRITE_ONCE(ticket->turn_ns, 0);
-	spin_lock_bh(&mrc_sched.lock);
+	mrc_qp_arm_timer(qp);
+	spin_lock(&mrc_sched.lock);
 	mrc_sched_enqueue(ticket);
-	spin_unlock_bh(&mrc_sched.lock);
+	spin_unlock(&mrc_sched.lock);
+	spin_unlock_bh(&qp->lock);
 }
 
 /* It returns to the workqueue at each tick, which lets that move it to other CPUs. */
@@ -311,23 +323,40 @@ bool mrc_sched_kick(struct mrc_qp *qp, struct mrc_env *env)
 	return true;
 }
 
+/*
+ * A program may stream one message on each of many QPs, and never use up an allowance. It
+ * shows by ringing for one after the other with no rest, while its completions pile up.
+ */
+static bool mrc_qp_is_one_of_many(const struct mrc_qp *qp, u64 now)
+{
+	const struct mrc_ringer *last = this_cpu_ptr(&mrc_ringers);
+
+	return last->qp != qp && now < last->rested_ns && mrc_qp_sends(qp) &&
+	       mrc_cq_unpolled(qp->send_cq) >= MIN_UNPOLLED;
+}
+
 void mrc_qp_doorbell(struct mrc_qp *qp)
 {
 	struct mrc_env env;
-	u64 begun;
+	u64 begun, rested_ns;
 
 	mrc_qp_lock(qp, &env);
 	mrc_count(&env, MRC_CNT_DOORBELLS);
 	begun = env.now;
+	if (!qp->sched.issued && mrc_qp_is_one_of_many(qp, begun))
+		mrc_sched_issue(qp);
 	/* Whoever is to send will look at the ring, so further posts can gather. */
-	if (!mrc_sched_kick(qp, &env))
+	else if (!mrc_sched_kick(qp, &env))
 		mrc_sq_stay_awake(qp);
 
 	/* On a virtual link the peer receives and answers in the unlock, which is no rest. */
 	WRITE_ONCE(qp->sched.ringing, true);
 	mrc_qp_unlock(qp);
-	WRITE_ONCE(qp->sched.rested_ns, mrc_sched_rest_after(begun, ktime_get_ns()));
+	rested_ns = mrc_sched_rest_after(begun, ktime_get_ns());
+	WRITE_ONCE(qp->sched.rested_ns, rested_ns);
 	WRITE_ONCE(qp->sched.ringing, false);
+	this_cpu_write(mrc_ringers.qp, qp);
+	this_cpu_write(mrc_ringers.rested_ns, rested_ns);
 }
 
 static enum hrtimer_restart mrc_sched_timer(struct hrtimer *timer)

@@ -193,6 +193,10 @@ void mrc_qp_arm_timer(struct mrc_qp *qp)
 {
 	u64 wake_ns = MRC_NEVER;
 
+	/* A worker does this after its turn, by when the peer may have answered all. */
+	if (mrc_qp_turn_ns(qp))
+		return;
+
 	if (mrc_qp_requests(qp))
 		wake_ns = mrc_requester_wake_ns(&qp->requester);
 	/* A datagram that is due waits for whoever is sending, who arms the timer afterwards. */
