@@ -179,7 +179,7 @@ u32 mrc_qp_respond_and_unlock(struct mrc_qp *qp, struct mrc_env *env, const stru
 		 mrc_responder_defer(&qp->responder, &run, request));
 
 	/* A SACK reports the time spent here, which is no part of the network's. */
-	if (taken > 1 || mrc_responder_owes_reply(&qp->responder, request))
+	if (taken > 1 || request->owes_sack)
 		mrc_qp_read_clock(qp, env);
 	mrc_qp_reply_and_unlock(qp, env, &connection, request);
 	return taken;
