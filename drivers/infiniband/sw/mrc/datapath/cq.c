@@ -124,8 +124,12 @@ bool mrc_cq_is_polled(struct mrc_cq *cq, u32 index)
 
 u32 mrc_cq_unpolled(struct mrc_cq *cq)
 {
-	guard(spinlock)(&cq->lock);
-	return cq->ring.index - mrc_ring_user_index(&cq->ring);
+	u32 unpolled;
+
+	spin_lock(&cq->lock);
+	unpolled = cq->ring.index - mrc_ring_user_index(&cq->ring);
+	spin_unlock(&cq->lock);
+	return unpolled;
 }
 
 int mrc_cq_swap(struct mrc_cq *cq, struct mrc_cq *spare)
@@ -152,5 +156,3 @@ int mrc_cq_swap(struct mrc_cq *cq, struct mrc_cq *spare)
 	spin_unlock_bh(&cq->lock);
 	return err;
 }
-
-

@@ -118,13 +118,17 @@ bool mrc_reader_open(struct mrc_reader *reader, const struct mrc_key *key)
 		return false;
 	reader->key = key->value;
 	read_lock(&reader->region->lock);
+	/* Sparse cannot follow a lock that is held for as long as a pointer is set. */
+	__release(&reader->region->lock);
 	return true;
 }
 
 void mrc_reader_close(struct mrc_reader *reader)
 {
-	if (reader->region)
-		read_unlock(&reader->region->lock);
+	if (!reader->region)
+		return;
+	__acquire(&reader->region->lock);
+	read_unlock(&reader->region->lock);
 	reader->region = NULL;
 }
 
