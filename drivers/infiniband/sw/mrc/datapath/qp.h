@@ -367,6 +367,7 @@ void mrc_send_exit(void);
  */
 struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 budget, bool rests)
 	__must_hold(&qp->lock);
+void mrc_qp_set_timer(struct mrc_qp *qp);
 void mrc_qp_arm_timer(struct mrc_qp *qp);
 
 /* scheduler.c */

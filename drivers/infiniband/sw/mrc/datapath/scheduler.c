@@ -188,10 +188,10 @@ static void mrc_sched_serve(struct mrc_ticket *ticket, u32 worker)
 	if (!again) {
 		qp->sched.issued &= ~BIT(ticket->index);
 		WRITE_ONCE(ticket->turn_ns, 0);
+		if (!qp->sched.issued)
+			qp->sched.polled = false;
+		mrc_qp_set_timer(qp);
 	}
-	if (!qp->sched.issued)
-		qp->sched.polled = false;
-	mrc_qp_arm_timer(qp);
 	/* On a virtual link, this is when the peer receives and answers. */
 	mrc_qp_unlock(qp);
 	if (!again)
@@ -199,7 +199,7 @@ static void mrc_sched_serve(struct mrc_ticket *ticket, u32 worker)
 
 	spin_lock_bh(&qp->lock);
 	WRITE_ONCE(ticket->turn_ns, 0);
-	mrc_qp_arm_timer(qp);
+	mrc_qp_set_timer(qp);
 	spin_lock(&mrc_sched.lock);
 	mrc_sched_enqueue(ticket);
 	spin_unlock(&mrc_sched.lock);

@@ -189,13 +189,9 @@ struct mrc_turn mrc_qp_send_turn(struct mrc_qp *qp, struct mrc_env *env, s32 bud
 }
 
 /* Reprogramming is costly, so a deadline that moves on lets the timer fire early. */
-void mrc_qp_arm_timer(struct mrc_qp *qp)
+void mrc_qp_set_timer(struct mrc_qp *qp)
 {
 	u64 wake_ns = MRC_NEVER;
-
-	/* A worker does this after its turn, by when the peer may have answered all. */
-	if (mrc_qp_turn_ns(qp))
-		return;
 
 	if (mrc_qp_requests(qp))
 		wake_ns = mrc_requester_wake_ns(&qp->requester);
@@ -208,4 +204,11 @@ void mrc_qp_arm_timer(struct mrc_qp *qp)
 		return;
 	qp->timer_ns = wake_ns;
 	hrtimer_start_range_ns(&qp->timer, wake_ns, TIMER_SLACK_NS, HRTIMER_MODE_ABS_SOFT);
+}
+
+/* A worker sets it after its turn, by when the peer may have answered all. */
+void mrc_qp_arm_timer(struct mrc_qp *qp)
+{
+	if (!mrc_qp_turn_ns(qp))
+		mrc_qp_set_timer(qp);
 }
