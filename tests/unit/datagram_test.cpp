@@ -279,6 +279,17 @@ TEST(Datagrams, to_a_dead_peer_leave_the_path_to_another_alone) {
     EXPECT_EQ(sender.send(other_peer, 2).value().entropy, before.entropy);
 }
 
+TEST(Datagrams, leave_a_dead_path_although_a_peer_with_the_same_route_answers) {
+    constexpr u32 sharing_peer = peer + MRC_DATAGRAM_ROUTES;
+    Host host;
+    DatagramSender sender(host);
+    const mrc_output lost = sender.send(peer, 0).value();
+    host.now += 100 * us;
+    sender.take_ack(ack_of(sender.send(sharing_peer, 1).value()).packet, sharing_peer);
+    host.now = sender.wake_ns();
+    EXPECT_NE(sender.resend().value().entropy, lost.entropy);
+}
+
 TEST(Datagrams, heed_only_the_ack_of_their_session_psn_and_peer) {
     Host host;
     DatagramSender sender(host);

@@ -62,11 +62,18 @@ void mrc_datagrams_unpin(struct mrc_datagram_sender *sender, const struct mrc_en
 		env->pool->give(env->pool, datagram, datagram->size);
 }
 
+/* Another peer's ACK says nothing of the path to this one. */
+static u64 mrc_datagram_heard_ns(const struct mrc_datagram *datagram,
+				 const struct mrc_datagram_route *route)
+{
+	return route->acked_peer == datagram->peer ? route->heard_ns : 0;
+}
+
 /* A later one has arrived since, so the path lives and this one was lost by chance. */
 static bool mrc_datagram_is_overtaken(const struct mrc_datagram *datagram,
 				      const struct mrc_datagram_route *route)
 {
-	return route->heard_ns > datagram->sent_ns &&
+	return mrc_datagram_heard_ns(datagram, route) > datagram->sent_ns &&
 	       mrc_psn_after(route->acked_psn, datagram->psn);
 }
 
@@ -79,7 +86,7 @@ static u64 mrc_datagram_due_ns(const struct mrc_datagram *datagram,
 	u64 since_ns = datagram->sent_ns;
 
 	if (!mrc_datagram_is_overtaken(datagram, route))
-		since_ns = max_t(u64, since_ns, route->heard_ns);
+		since_ns = max_t(u64, since_ns, mrc_datagram_heard_ns(datagram, route));
 	return min_t(u64, since_ns + (wait_ns << datagram->resends / MRC_RESENDS_PER_DOUBLING),
 		     datagram->first_sent_ns + MRC_DATAGRAM_PATIENCE_NS);
 }
@@ -226,6 +233,7 @@ bool mrc_datagrams_on_ack(struct mrc_datagram_sender *sender, const struct mrc_e
 		mrc_datagram_route_measure(route, env->now - datagram->first_sent_ns);
 	route->heard_ns = env->now;
 	route->acked_psn = datagram->psn;
+	route->acked_peer = peer;
 	mrc_datagrams_forget(sender, env, datagram);
 	return true;
 }

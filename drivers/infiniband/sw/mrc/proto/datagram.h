@@ -19,7 +19,7 @@
 #define MRC_DATAGRAM_WINDOW	256
 /* No copy of a datagram is sent later than this after the first. */
 #define MRC_DATAGRAM_PATIENCE_NS (2 * NSEC_PER_SEC)
-/* Peers that share one share its path and its RTT, which costs only some resends. */
+/* Peers that share one share its RTT, and change their paths together. */
 #define MRC_DATAGRAM_ROUTES	64
 
 /* One that awaits its ACK. The host's own bytes follow it. */
@@ -36,6 +36,7 @@ struct mrc_datagram {
 struct mrc_datagram_route {
 	u64 heard_ns;		/* when the latest ACK came */
 	u32 acked_psn;		/* and what it was for */
+	u32 acked_peer;		/* and who sent it */
 	u32 srtt_ns;		/* 0 until it is measured */
 	u8 draw;		/* the number of the path in use */
 };
