@@ -235,5 +235,26 @@ TEST_F(Faults, deregistered_source_is_not_read_for_a_resend) {
     EXPECT_EQ(connection.a.counters["local_errors"], 1U);
 }
 
+// Storage does so: its target invalidates a command's key as soon as it has the data.
+TEST_F(Faults, source_may_go_once_the_peer_has_reported_all_of_it) {
+    Connection connection;
+    Mr doomed = Decoys::cover(connection.a, connection.a.port.pd, 0);
+    fabric::extend(
+        "nft 'table inet selftest { chain lose_acks { type filter hook input priority 0; "
+        "udp dport 4971 @th,64,8 0xd1 drop; }; }'",
+        "nft delete table inet selftest");
+    connection.post_edited({.length = kLength},
+                           [&](ibv_send_wr& request) { request.sg_list->lkey = doomed->lkey; });
+    connection.a.counters.await_rise("rx_sacks");
+
+    ASSERT_EQ(ibv_dereg_mr(doomed.release()), 0);
+    connection.b.counters.restart();
+    run("nft flush chain inet selftest lose_acks");
+    connection.expect(0, 0, kLength);
+    connection.complete();
+    EXPECT_TRUE(connection.intact());
+    EXPECT_GE(connection.b.counters["rx_duplicates"], 1U);
+}
+
 }  // namespace
 }  // namespace selftest

@@ -89,6 +89,16 @@ static bool mrc_read_payload(const struct mrc_qp *qp, struct mrc_reader *reader,
 	}
 }
 
+/* A peer that has all of a message may invalidate its key before we have seen the ACK. */
+static bool mrc_fill_payload(const struct mrc_qp *qp, struct mrc_reader *reader,
+			     const struct mrc_output *out, void *to)
+{
+	if (likely(mrc_read_payload(qp, reader, out, to)))
+		return true;
+	memset(to, 0, out->packet.payload_length);
+	return out->has_arrived;
+}
+
 /* Only the first packet of a burst has met the host's queue. */
 static void mrc_transmit_flush(struct mrc_tx *tx, struct mrc_dest *dest, u32 first_ev_index)
 {
@@ -142,7 +152,7 @@ u32 mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connectio
 			mrc_transmit_flush(&tx, dest, first_ev_index);
 			first_ev_index = out->ev_index;
 		}
-		if (out->packet.payload_length && !mrc_read_payload(qp, &reader, out, payload)) {
+		if (out->packet.payload_length && !mrc_fill_payload(qp, &reader, out, payload)) {
 			mrc_tx_cancel(&tx);
 			break;
 		}

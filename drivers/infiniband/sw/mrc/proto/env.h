@@ -63,6 +63,7 @@ struct mrc_output {
 	/* If not 0, goes in the UDP header for the true length (spec 7.5.5.6). */
 	u16 udp_length;
 	bool follows;		/* it may join the burst of the packet before it */
+	bool has_arrived;	/* it only asks for an ACK, and the peer will ignore its payload */
 	u32 tag;		/* of data: what the owner of its stream has offered it with */
 	/* Of data: where the payload comes from. */
 	u32 message;
@@ -81,6 +82,7 @@ static inline void mrc_output_begin(struct mrc_output *out, u8 opcode, u32 dest_
 	out->traffic = traffic;
 	out->udp_length = 0;
 	out->follows = false;
+	out->has_arrived = false;
 	out->message = 0;
 	out->offset = 0;
 }

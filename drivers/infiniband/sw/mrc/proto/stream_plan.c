@@ -286,6 +286,7 @@ static bool mrc_stream_plan_duplicate(struct mrc_stream *stream, const struct mr
 	stream->pending &= ~MRC_ACTION_DUPLICATE;
 	mrc_stream_begin_resend(stream, env, mrc_stream_ev_for_probe(stream, env), psn, out);
 	out->tag = MRC_NO_TAG;
+	out->has_arrived = mrc_flight_has_arrived(&stream->flight, psn);
 	return true;
 }
 
