@@ -33,7 +33,8 @@ static u64 mrc_qp_time_to_land(struct mrc_qp *qp)
 		landed_ns = mrc_timewait_landed_ns(&qp->timewait);
 	/* The peer's Reads may be earlier than the Send that has made the program stop. */
 	if (mrc_qp_answers(qp) && mrc_responses_are_out(qp->responses.sender))
-		landed_ns = now + MRC_PACKET_LIFETIME_NS;
+		landed_ns = max(landed_ns, mrc_requester_landed_ns(qp->responses.sender) ?:
+					   now + MRC_PACKET_LIFETIME_NS);
 	/* The last datagram may be all that lets the peer's program end. */
 	if (qp->datagrams && mrc_datagrams_are_out(&qp->datagrams->sender))
 		landed_ns = now + MRC_PACKET_LIFETIME_NS;
