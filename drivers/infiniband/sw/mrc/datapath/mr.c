@@ -102,19 +102,20 @@ bool mrc_mr_has_windows(struct ib_mr *ibmr)
 	return atomic_read(&to_mrc_mr(ibmr)->region.windows);
 }
 
+/* The key stays valid, so its readers might never let a writer have the lock. */
 bool mrc_mr_change(struct ib_mr *ibmr, struct ib_pd *ibpd, int access)
 {
 	struct mrc_mr *mr = to_mrc_mr(ibmr);
-	bool possible = !ib_access_writable(access) || mr->umem->writable;
 
-	write_lock_bh(&mr->region.lock);
-	possible &= !mrc_mr_has_windows(ibmr);
-	if (possible) {
-		WRITE_ONCE(mr->region.access, access | MRC_ACCESS_LOCAL);
-		WRITE_ONCE(mr->region.pd, ibpd);
-	}
-	write_unlock_bh(&mr->region.lock);
-	return possible;
+	if ((ib_access_writable(access) && !mr->umem->writable) ||
+	    atomic_cmpxchg(&mr->region.windows, 0, -1))
+		return false;
+
+	WRITE_ONCE(mr->region.access, access | MRC_ACCESS_LOCAL);
+	WRITE_ONCE(mr->region.pd, ibpd);
+	synchronize_rcu();
+	atomic_set(&mr->region.windows, 0);
+	return true;
 }
 
 int mrc_mr_deregister(struct ib_mr *ibmr)

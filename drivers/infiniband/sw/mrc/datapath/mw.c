@@ -87,13 +87,16 @@ bool mrc_mw_bind(const struct mrc_qp *qp, const struct mrc_send_wqe *wqe,
 
 	if (!window || !mrc_mw_takes(window, binding))
 		return false;
+	/* Readers of a key that is still valid could keep a writer waiting for ever. */
+	type_1 = window->kind == MRC_REGION_WINDOW_1;
+	if (!type_1 && READ_ONCE(window->key))
+		return false;
 	if (binding->length) {
 		parent = mrc_mw_take_part(qp, wqe->remote_addr, binding, &part);
 		if (!parent)
 			return false;
 	}
 
-	type_1 = window->kind == MRC_REGION_WINDOW_1;
 	if (type_1)
 		WRITE_ONCE(window->key, 0);
 	write_lock(&window->lock);

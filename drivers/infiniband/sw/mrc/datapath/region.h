@@ -38,7 +38,10 @@ struct mrc_region {
 	struct rhash_head node;
 	u32 index;		/* the upper bits of all its keys */
 	u8 kind;		/* enum mrc_region_kind */
-	/* Covers all below. Taken with softirqs off, and before a route cache's lock. */
+	/*
+	 * Covers all below, but a user region's access and pd change under RCU.
+	 * Taken with softirqs off, and before a route cache's lock.
+	 */
 	rwlock_t lock;
 	/* 0 if it has none. It is cleared before the lock is taken, so that readers let go. */
 	u32 key;
@@ -48,7 +51,7 @@ struct mrc_region {
 	const struct ib_pd *pd;
 	struct mrc_extent extent;
 	struct mrc_region *parent;	/* of a window that is bound */
-	atomic_t windows;	/* those bound to it, or -1 once it is going; needs no lock */
+	atomic_t windows;	/* those bound to it, or -1 while none may be; needs no lock */
 };
 
 /* A key, and who would use it for what. */
@@ -87,10 +90,10 @@ static inline enum mrc_fault mrc_region_check(const struct mrc_region *region,
 
 	lockdep_assert_held(&region->lock);
 
-	if (READ_ONCE(region->key) != key->value || region->pd != key->pd ||
+	if (READ_ONCE(region->key) != key->value || READ_ONCE(region->pd) != key->pd ||
 	    (region->qpn && region->qpn != key->qpn))
 		return MRC_FAULT_RKEY;
-	if (key->access & ~region->access)
+	if (key->access & ~READ_ONCE(region->access))
 		return MRC_FAULT_ACCESS;
 	if (va < extent->iova || length > extent->length ||
 	    va - extent->iova > extent->length - length)
