@@ -467,6 +467,18 @@ TEST_F(Runs, get_one_sack_and_one_ack_for_all_that_they_have_earned) {
     EXPECT_EQ(answers[0].ack.value().ack.msn, 4U);
 }
 
+// Its arrival may resume held packets, which then owe a SACK in its name.
+TEST_F(Runs, never_name_a_trimmed_packet_as_the_trigger) {
+    policy.trim_nacks = false;
+    Open open;
+    describe(open, {.index = 1, .refusal = MRC_NACK_TRIMMED});
+    EXPECT_FALSE(mrc_responder_claim(&responder, host.env(), &open.request));
+    open.request.owes_sack = true;
+    mrc_request_run run{};
+    EXPECT_FALSE(mrc_responder_defer(&responder, &run, &open.request));
+    EXPECT_FALSE(reply(open).sack);
+}
+
 TEST_F(Runs, answer_a_request_in_the_middle_with_the_state_at_the_end) {
     const std::vector<Answer> answers = take_run({{0}, {.index = 1, .ack_request = true}, {2}});
     ASSERT_EQ(answers.size(), 1U);

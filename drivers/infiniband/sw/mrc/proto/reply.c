@@ -181,8 +181,8 @@ static void mrc_reply_pass_over(struct mrc_tracker *tracker, const struct mrc_re
 bool mrc_responder_defer_reply(struct mrc_responder *resp, struct mrc_request_run *run,
 			       struct mrc_request *req)
 {
-	if (req->nack || req->owes_rnr_nak || req->is_repeat || req->marked || req->always_skip ||
-	    req->packet->resent || resp->fault_syndrome)
+	if (req->nack || req->refusal || req->owes_rnr_nak || req->is_repeat || req->marked ||
+	    req->always_skip || req->packet->resent || resp->fault_syndrome)
 		return false;
 	/* One SACK could not show all that has arrived. */
 	if (resp->tracker.ooo_count && resp->tracker.highest > MRC_SACK_BITS)
@@ -201,7 +201,7 @@ bool mrc_responder_defer_reply(struct mrc_responder *resp, struct mrc_request_ru
 static const struct mrc_request *mrc_reply_trigger(struct mrc_responder *resp,
 						   const struct mrc_request *req)
 {
-	if (req->nack || !req->owes_sack || !req->packet)
+	if (req->nack || mrc_nack_is_trim(req->refusal) || !req->owes_sack || !req->packet)
 		return req->earlier && req->earlier->owes_sack ? req->earlier : NULL;
 	mrc_reply_pass_over(&resp->tracker, req->earlier);
 	return req;
