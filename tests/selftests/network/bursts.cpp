@@ -213,6 +213,28 @@ TEST_P(BurstsOver, meet_the_firewall) {
             "nft delete table inet selftest");
 }
 
+TEST_P(BurstsOver, are_rewritten_whole_by_the_firewall) {
+    const Change apart("ip link set a0 gso_max_segs 1", "ip link set a0 gso_max_segs 65535");
+    const Change rules(
+        "nft 'table inet selftest { chain rewrite { type filter hook postrouting priority 0; "
+        "udp dport 4971 ip dscp set 26 ip ttl set 9; "
+        "udp dport 4971 ip6 dscp set 26 ip6 hoplimit set 9; }; }'",
+        "nft delete table inet selftest");
+    Flow flow(GetParam());
+    const Capture capture("b0", Capture::Direction::received);
+    await(
+        "a transfer to go in bursts",
+        [&] {
+            flow.by_write();
+            for (const Captured& packet : capture.writes()) {
+                EXPECT_EQ(std::pair(+packet.dscp, +packet.hop_limit), std::pair(26, 9));
+            }
+            return flow.sender["tx_bursts"] > 0;
+        },
+        scaled(4 * kPatience));
+    EXPECT_EQ(flow.b.counters["rx_bad_icrc"], 0U);
+}
+
 INSTANTIATE_TEST_SUITE_P(, BurstsOver, testing::Values(kOverIpv6, kOverIpv4), ByName());
 
 TEST_F(Bursts, are_not_sent_through_a_tc_program) {
@@ -257,26 +279,49 @@ TEST_F(Bursts, arrivals_follow_a_new_route_in_a_table_before_the_local_one) {
                           "ip -6 route flush table 200");
 }
 
-using BurstsAndTunnels = OnSubnet;
+class BurstsAndTunnels : public OnSubnet {
+protected:
+    Ends join_by_tunnel() {
+        const auto tunnel = [](int own, int other) {
+            const std::string near = std::to_string(own);
+            const std::string far = std::to_string(other);
+            return "link add wrap up type ip6tnl mode ip6ip6 encaplimit none local fd00:1::" +
+                   near + " remote fd00:1::" + far + "\nroute add fd00:7::" + far + " dev wrap\n" +
+                   "link add own up type dummy\naddress add fd00:7::" + near + " dev own nodad";
+        };
+        ip("here", addresses("h1", 1) + tunnel(1, 9));
+        ip("there", tunnel(9, 1));
+        add_device("here", "mrc_near", "own");
+        add_device("there", "mrc_far", "own");
+        on("here", "mrcctl cc-profile add mrc_near 1 algorithm none");
+        on("here", "mrcctl device set mrc_near default-cc-profile 1");
+        return {"wrapped", {"mrc_near", "fd00:7::1"}, {"mrc_far", "fd00:7::9"}};
+    }
+};
 
 TEST_F(BurstsAndTunnels, none_is_sent_into_one) {
-    const auto tunnel = [](int own, int other) {
-        const std::string near = std::to_string(own);
-        const std::string far = std::to_string(other);
-        return "link add wrap up type ip6tnl mode ip6ip6 encaplimit none local fd00:1::" + near +
-               " remote fd00:1::" + far + "\nroute add fd00:7::" + far + " dev wrap\n" +
-               "link add own up type dummy\naddress add fd00:7::" + near + " dev own nodad";
-    };
-    ip("here", addresses("h1", 1) + tunnel(1, 9));
-    ip("there", tunnel(9, 1));
-    add_device("here", "mrc_near", "own");
-    add_device("there", "mrc_far", "own");
-    on("here", "mrcctl cc-profile add mrc_near 1 algorithm none");
-    on("here", "mrcctl device set mrc_near default-cc-profile 1");
-
-    Flow flow({"wrapped", {"mrc_near", "fd00:7::1"}, {"mrc_far", "fd00:7::9"}});
+    Flow flow(join_by_tunnel());
     flow.expect_no_bursts();
     EXPECT_EQ(flow.b.counters["rx_bad_icrc"], 0U);
+}
+
+TEST_F(BurstsAndTunnels, one_that_a_mark_leads_into_one_is_cut_up_first) {
+    const Ends ends = join_by_tunnel();
+    ip("here", "route replace fd00:7::9 dev own\nroute add fd00:7::9 dev wrap table 7");
+    on("here", "ip -6 rule add fwmark 7 table 7");
+    on("here",
+       "nft 'table ip6 selftest { chain steer { type route hook output priority 0; "
+       "ip6 daddr fd00:7::9 meta mark set 7; }; }'");
+
+    Flow flow(ends);
+    await(
+        "a transfer to go in bursts",
+        [&] {
+            flow.by_write();
+            return flow.sender["tx_bursts"] > 0;
+        },
+        scaled(4 * kPatience));
+    EXPECT_EQ(flow.b.counters["rx_bad_checksum"] + flow.b.counters["rx_bad_icrc"], 0U);
 }
 
 struct Router {

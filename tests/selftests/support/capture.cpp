@@ -77,6 +77,8 @@ std::optional<Captured> parse(const uint8_t* start, size_t length) {
     const uint8_t* ip = start;
     Captured packet;
     if (ip[0] == 0x45 && ip[9] == IPPROTO_UDP) {
+        packet.dscp = ip[1] >> 2;
+        packet.hop_limit = ip[8];
         packet.ip_length = number_at(ip + 2) - kIpv4Size;
         return parse_udp(packet, ip + kIpv4Size, length - kIpv4Size);
     }
@@ -96,6 +98,8 @@ std::optional<Captured> parse(const uint8_t* start, size_t length) {
     if (ip[0] >> 4 != 6 || ip[6] != IPPROTO_UDP) {
         return std::nullopt;
     }
+    packet.dscp = number_at(ip) >> 6 & 0x3f;
+    packet.hop_limit = ip[7];
     packet.label = (ip[1] & 0xf) << 16 | ip[2] << 8 | ip[3];
     packet.ip_length = number_at(ip + 4);
     return parse_udp(packet, udp, length - (udp - start));

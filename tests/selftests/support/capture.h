@@ -17,6 +17,8 @@ struct Captured {
     std::string segment;
     uint8_t segments_left = 0;
 
+    uint8_t dscp = 0;
+    uint8_t hop_limit = 0;
     uint32_t label = 0;
     uint16_t source_port = 0;
     uint16_t checksum = 0;

@@ -31,7 +31,7 @@ rdma_mrc-y += paths/cc_profile.o paths/encap.o paths/ev_profile.o \
 	paths/ev_table.o paths/format.o paths/peer.o paths/port_status.o \
 	paths/profile.o
 
-rdma_mrc-y += net/address.o net/buffer.o net/burst.o net/chaos.o \
+rdma_mrc-y += net/address.o net/buffer.o net/burst.o net/burst_hook.o net/chaos.o \
 	net/classify.o net/decap.o net/flow.o net/frame.o net/gather.o \
 	net/group.o net/hook.o net/icrc.o net/input_route.o net/netif.o \
 	net/port.o net/receive.o net/route.o net/route_cache.o net/socket.o \

@@ -57,7 +57,7 @@ static int mrc_netdev_spoils_bursts(struct net_device *netdev, struct netdev_nes
  * Once a list has been pulled or wrapped, the stack makes all its packets anew from the
  * first one's headers, and with a checksum.
  */
-static bool mrc_route_takes_bursts(const struct dst_entry *dst)
+bool mrc_route_takes_bursts(const struct dst_entry *dst)
 {
 	struct net_device *netdev = READ_ONCE(dst->dev);
 	struct netdev_nested_priv priv = {};

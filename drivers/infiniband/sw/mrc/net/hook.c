@@ -108,9 +108,18 @@ int mrc_hook_register(struct net *net)
 
 	if (err)
 		return err;
+	err = mrc_burst_hook_register(net);
+	if (err)
+		goto err_untrack;
 	err = nf_register_net_hooks(net, mrc_hooks, ARRAY_SIZE(mrc_hooks));
 	if (err)
-		mrc_untrack_unregister(net);
+		goto err_burst_hook;
+	return 0;
+
+err_burst_hook:
+	mrc_burst_hook_unregister(net);
+err_untrack:
+	mrc_untrack_unregister(net);
 	return err;
 }
 
@@ -122,5 +131,6 @@ void mrc_hook_unregister(struct net *net)
 {
 	nf_unregister_net_hooks(net, mrc_hooks, ARRAY_SIZE(mrc_hooks));
 	synchronize_net();
+	mrc_burst_hook_unregister(net);
 	mrc_untrack_unregister(net);
 }

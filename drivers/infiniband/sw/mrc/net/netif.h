@@ -112,6 +112,8 @@ void mrc_buffers_free(void);
 
 /* burst.c */
 void mrc_bursts_init(void);
+/* Needs RCU. */
+bool mrc_route_takes_bursts(const struct dst_entry *dst);
 /* Needs RCU. Whether a packet with this frame and route can be appended. */
 bool mrc_burst_takes(const struct mrc_burst *burst, const struct mrc_frame *frame,
 		     const struct dst_entry *dst);
@@ -119,6 +121,10 @@ void mrc_burst_begin(struct mrc_burst *burst, struct sk_buff *skb, const struct 
 void mrc_burst_append(struct mrc_burst *burst, struct sk_buff *skb, const struct mrc_frame *frame);
 /* Makes the head of several packets ready for the stack. */
 void mrc_burst_close(const struct mrc_burst *burst);
+
+/* burst_hook.c */
+int mrc_burst_hook_register(struct net *net);
+void mrc_burst_hook_unregister(struct net *net);
 
 /* icrc.c */
 /* Fills in the last four bytes of a linear packet. */
