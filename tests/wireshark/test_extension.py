@@ -32,6 +32,7 @@ HEADERS = {
     "cc_state": (struct.pack("!HHI", 0, 1, 0), {"ooo_count": 1}),
     "neth": (struct.pack("!HBBIIII", 0, 7, 0, 5, 0, PSN, 0), {"nack_reason": 7}),
     "peth": (struct.pack("!IH10x", 0, 12), {"probe_id": 12}),
+    "erth": (struct.pack("!HHI4xHH", 1, 0, 6, 99, 1), {"port_status_mask": 6, "tx_timestamp": 99}),
 }
 LAYOUTS = {
     **dict.fromkeys([0xE0, 0xE1, 0xE2, 0xE4, 0xED, 0xEE, 0xEF, 0xF0], "meth oeth payload"),
@@ -40,6 +41,7 @@ LAYOUTS = {
     **dict.fromkeys([0xE8, 0xE9], "deth payload"),
     **dict.fromkeys([0xF3, 0xF4], "meth reth rseth operands"),
     **dict.fromkeys([0xF1, 0xF5], "aeth"),
+    **dict.fromkeys([0xF8, 0xF9], "erth"),
     0xEA: "deth",
     0xEC: "meth reth rseth",
     0xF2: "meth oeth result",

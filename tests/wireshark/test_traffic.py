@@ -29,7 +29,7 @@ def frames():
     RECORDING.mkdir(parents=True)
     record = [CHECKOUT / "tools/vm", "--", "tests/wireshark/record", RECORDING]
     subprocess.run(record, stdin=subprocess.DEVNULL, check=True)
-    return dissect((RECORDING / "capture.pcap").read_bytes(), "-Y", "udp.dstport == 4971")
+    return dissect((RECORDING / "capture.pcap").read_bytes(), "-2", "-Y", "udp.dstport == 4971")
 
 
 def having(field, frames):
@@ -80,3 +80,27 @@ def test_each_sack_names_the_psn_and_ev_of_a_write(frames):
     writes = {(each["mrc.bth.psn"], each["mrc.ev"]) for each in having("mrc.meth", frames)}
     for sack in having("mrc.seth.ack_psn", frames):
         assert (sack["mrc.seth.ack_psn"], sack["mrc.seth.entropy"]) in writes
+
+
+def test_writes_link_to_their_sacks_nacks_and_resends(frames):
+    def linked(frame, field):
+        return [by_number[number] for number in frame.numbers(field)]
+
+    def psn(frame):
+        return frame["mrc.bth.dqp"], frame["mrc.bth.psn"]
+
+    by_number = {frame["frame.number"]: frame for frame in frames}
+    writes = having("mrc.meth", frames)
+    acked = [write for sack in having("mrc.acks", frames) for write in linked(sack, "mrc.acks")]
+    assert sorted(map(psn, acked)) == sorted({psn(write) for write in writes})
+    for write in acked:
+        (sack,) = linked(write, "mrc.acked_in")
+        assert write in linked(sack, "mrc.acks") and "mrc.trimmed" not in write
+    for write in having("mrc.trimmed", writes):
+        # The capture has each packet at both ends.
+        nacks = linked(write, "mrc.nacked_in")
+        assert nacks and all(linked(nack, "mrc.nacks") == [write] for nack in nacks)
+    for resend in having("mrc.resend_of", writes):
+        (first,) = linked(resend, "mrc.resend_of")
+        assert psn(first) == psn(resend) and resend in linked(first, "mrc.resent_in")
+    assert all(("mrc.resend_of" in write) == write["mrc.bth.rtx"] for write in writes)

@@ -7,6 +7,7 @@ import struct
 import subprocess
 import tempfile
 from collections import defaultdict
+from pathlib import Path
 from xml.etree import ElementTree
 
 from softmrc import CHECKOUT
@@ -27,9 +28,11 @@ def pcap(packets):
 
 def tshark(capture, *options):
     with tempfile.TemporaryDirectory() as home:
+        # A second pass cannot read a pipe.
+        path = Path(home, "capture.pcap")
+        path.write_bytes(capture)
         return subprocess.run(
-            ["tshark", "-n", "-X", f"lua_script:{DISSECTOR}", "-r", "-", *options],
-            input=capture,
+            ["tshark", "-n", "-X", f"lua_script:{DISSECTOR}", "-r", path, *options],
             env={"PATH": os.environ["PATH"], "HOME": home},
             capture_output=True,
             check=True,

@@ -71,6 +71,8 @@ local PACKETS = {
     [0xf4] = { name = "Fetch and Add", headers = ATOMIC },
     [0xf5] = { name = "RNR NAK", headers = { "bth", "aeth" }, is_rnr_nak = true },
     [0xf6] = response("Read Response Denied", { "bth", "meth", "tseth", "oeth" }),
+    [0xf8] = { name = "Receipt Request", headers = { "bth", "erth" } },
+    [0xf9] = { name = "Receipt", headers = { "bth", "erth" }, is_receipt = true },
     [0xfc] = response("Response SACK", { "bth", "seth", "cc_state" }),
     [0xfd] = response("Response NACK", { "bth", "neth" }),
     [0xfe] = response("Response Probe", { "bth", "peth" }),
@@ -246,6 +248,12 @@ local fields = {
     extension = ProtoField.none("mrc.extension", EXTENSION .. " (not MRC)"),
     response = ProtoField.none("mrc.response", "Response stream"),
     rnr_wait = ProtoField.uint32("mrc.aeth.rnr_wait_us", "RNR wait, in microseconds"),
+    acked_in = ProtoField.framenum("mrc.acked_in", "Acknowledged in", base.NONE, frametype.RESPONSE),
+    nacked_in = ProtoField.framenum("mrc.nacked_in", "Refused in", base.NONE, frametype.RESPONSE),
+    acks = ProtoField.framenum("mrc.acks", "Acknowledges", base.NONE, frametype.ACK),
+    nacks = ProtoField.framenum("mrc.nacks", "Refuses", base.NONE, frametype.REQUEST),
+    resent_in = ProtoField.framenum("mrc.resent_in", "Resent in"),
+    resend_of = ProtoField.framenum("mrc.resend_of", "Resend of"),
 }
 
 -- The response stream has PSNs of its own, so a filter on a request's PSN must not match them.
@@ -438,10 +446,12 @@ local function explain_sack(packet, range, tree)
 
     -- A clear bit is a hole if the cumulative PSN does not cover it and a later packet has arrived.
     local bitmap, rest = range(20, 8), seth.sack_bitmap
+    seth.received = {}
     local offset = seth.sack_offset
     while rest ~= UInt64(0) do
         local psn = (seth.cack_psn + offset) % PSN_MODULUS
         if rest:lower() % 2 == 1 then
+            seth.received[psn] = true
             add_derived(tree, psn_field(packet, "received_psn"), bitmap, psn)
         elseif offset > 0 then
             add_derived(tree, psn_field(packet, "missing_psn"), bitmap, psn)
@@ -521,7 +531,8 @@ end
 
 local function dissect_route(packet, pinfo)
     local carrier = packet.carrier
-    add_derived(packet.tree, fields.ev, carrier.ip.label * 0x10000 + pinfo.src_port)
+    packet.ev = carrier.ip.label * 0x10000 + pinfo.src_port
+    add_derived(packet.tree, fields.ev, packet.ev)
     if carrier.outer then
         add_derived(packet.tree, fields.usids, carrier.outer.destination)
     end
@@ -530,6 +541,109 @@ local function dissect_route(packet, pinfo)
         table.insert(packet.notes, "[trimmed]")
     end
 end
+
+---------------------------------------------------------------------------------------------------
+-- Links between frames
+
+-- A stream has the PSNs that it has `sent`, and those of them that are `open`: in no SACK yet.
+-- A PSN has its copies, in order. Both tables are filled in the first pass over the capture.
+local streams, links = {}, {}
+local LINKS = { "resend_of", "resent_in", "nacked_in", "acked_in", "nacks", "acks" }
+
+function mrc.init()
+    streams, links = {}, {}
+end
+
+local function link(from, name, to)
+    links[from] = links[from] or {}
+    links[from][name] = links[from][name] or {}
+    table.insert(links[from][name], to)
+end
+
+-- A reply has only the low 16 bits of the responder's QP number.
+local function stream_of(packet, sender, receiver, qpn)
+    local key = ("%s %s %d %s"):format(tostring(sender), tostring(receiver), qpn % 0x10000,
+        packet.type.of_responses and "responses" or "requests")
+    streams[key] = streams[key] or { sent = {}, open = {} }
+    return streams[key]
+end
+
+-- Implementations disagree on the order of the PDC IDs, but one is the reply's own destination.
+local function stream_of_reply(packet, pinfo, header)
+    local responder = header.spdcid == packet.bth.dqp % 0x10000 and header.dpdcid or header.spdcid
+    return stream_of(packet, pinfo.dst, pinfo.src, responder)
+end
+
+-- Without the retransmission bit, a known PSN has wrapped or belongs to a new connection, unless
+-- the capture has the same packet at another hop.
+local function link_data(packet, pinfo)
+    local stream, psn = stream_of(packet, pinfo.src, pinfo.dst, packet.bth.dqp), packet.bth.psn
+    local copies = packet.bth.rtx == 1 and stream.sent[psn]
+    if copies then
+        link(pinfo.number, "resend_of", copies[1].frame)
+        link(copies[1].frame, "resent_in", pinfo.number)
+    elseif stream.open[psn] and stream.open[psn][1].ev == packet.ev then
+        copies = stream.open[psn]
+    else
+        copies = {}
+        stream.sent[psn], stream.open[psn] = copies, copies
+    end
+    table.insert(copies, { frame = pinfo.number, ev = packet.ev })
+end
+
+-- The latest copy that took the EV which a reply reflects, or else the latest of all.
+local function copy_for(copies, ev)
+    for index = #copies, 1, -1 do
+        if copies[index].ev == ev then
+            return copies[index]
+        end
+    end
+    return copies[#copies]
+end
+
+local function link_sack(packet, pinfo)
+    local seth = packet.seth
+    local stream = stream_of_reply(packet, pinfo, seth)
+    local trigger = seth.pr == 0 and (seth.cack_psn + seth.ack_psn_offset) % PSN_MODULUS
+    local frames = {}
+    for psn, copies in pairs(stream.open) do
+        if psn == trigger or seth.received[psn]
+            or (seth.cack_psn - psn) % PSN_MODULUS < PSN_MODULUS / 2 then
+            stream.open[psn] = nil
+            table.insert(frames, copy_for(copies, psn == trigger and seth.entropy).frame)
+        end
+    end
+    table.sort(frames)
+    for _, frame in ipairs(frames) do
+        link(frame, "acked_in", pinfo.number)
+        link(pinfo.number, "acks", frame)
+    end
+end
+
+local function link_nack(packet, pinfo)
+    local neth = packet.neth
+    local copies = stream_of_reply(packet, pinfo, neth).sent[neth.nack_psn]
+    if copies then
+        local frame = copy_for(copies, neth.entropy).frame
+        link(frame, "nacked_in", pinfo.number)
+        link(pinfo.number, "nacks", frame)
+    end
+end
+
+local function dissect_links(packet, pinfo)
+    local add = packet.meth and link_data or packet.seth and link_sack or packet.neth and link_nack
+    if add and not pinfo.visited and not packet.quoted then
+        add(packet, pinfo)
+    end
+    for _, name in ipairs(LINKS) do
+        for _, frame in ipairs(links[pinfo.number] and links[pinfo.number][name] or {}) do
+            add_derived(packet.tree, fields[name], frame)
+        end
+    end
+end
+
+---------------------------------------------------------------------------------------------------
+-- The packet as a whole
 
 local function summarize(packet)
     local words, bth = { packet.type.name }, packet.bth
@@ -560,6 +674,9 @@ local function summarize(packet)
             packet.seth.sack_bitmap:tohex())
     elseif bth then
         say("%s=%d", of_responses and "RPSN" or "PSN", bth.psn)
+    end
+    if packet.erth and packet.type.is_receipt then
+        say("Arrived=0x%08x", packet.erth.port_status_mask)
     end
     if packet.deth then say("From=%d Draw=%d", packet.deth.sqp, packet.deth.draw) end
     if packet.ieth then say("Key=0x%08x", packet.ieth.rkey) end
@@ -605,6 +722,7 @@ local function dissect(tvb, pinfo, root)
     end
     dissect_body(packet, dissect_headers(packet))
     dissect_udp_length(packet)
+    dissect_links(packet, pinfo)
 
     local summary = summarize(packet)
     packet.tree:append_text(", " .. summary)

@@ -201,6 +201,30 @@ void Client::change_evs(const std::string& device, uint64_t profile,
     }
 }
 
+PrefixTable Client::prefixes(const std::string& device) {
+    PrefixTable table;
+    socket_.exchange(request_about(device, MRC_CMD_PREFIX_GET, all),
+                     [&](uint8_t, const Attributes& reply) {
+                         Prefix prefix;
+                         decode(reply, prefix);
+                         reply.get(MRC_A_PREFIX_EV_PROFILE, table[prefix]);
+                     });
+    return table;
+}
+
+void Client::set_prefix(const std::string& device, const Prefix& prefix, uint64_t ev_profile) {
+    Request request = request_about(device, MRC_CMD_PREFIX_SET);
+    encode(request, prefix);
+    request.put(MRC_A_PREFIX_EV_PROFILE, ev_profile);
+    socket_.exchange(request);
+}
+
+void Client::delete_prefix(const std::string& device, const Prefix& prefix) {
+    Request request = request_about(device, MRC_CMD_PREFIX_DEL);
+    encode(request, prefix);
+    socket_.exchange(request);
+}
+
 std::vector<Qp> Client::qps(const std::string& device) {
     return sorted(get_all<Qp>(socket_, request_about(device, MRC_CMD_QP_GET, all)), &Qp::qpn);
 }
@@ -215,6 +239,25 @@ std::vector<EndpointAnswer> Client::send(const std::string& device, const Endpoi
     Request request = request_about(device, MRC_CMD_ENDPOINT_SEND, one, Request::kLargest);
     encode(request, batch);
     return get_nests<EndpointAnswer>(socket_, request, MRC_A_ENDPOINT_ANSWER);
+}
+
+std::vector<ProbeFate> Client::probe(const std::string& device, const EndpointBatch& batch) {
+    Request request = request_about(device, MRC_CMD_ENDPOINT_SEND, one, Request::kLargest);
+    encode(request, batch);
+    request.put_flag(MRC_A_ENDPOINT_RECEIPTS);
+    std::vector<ProbeFate> fates(batch.requests.size());
+    socket_.exchange(request, [&](uint8_t, const Attributes& reply) {
+        for (const Attributes& nest : reply.nests(MRC_A_ENDPOINT_ANSWER)) {
+            EndpointAnswer answer;
+            decode(nest, answer);
+            fates.at(answer.index) = {.arrived = true, .known = true, .answer = answer};
+        }
+        for (const Attributes& nest : reply.nests(MRC_A_ENDPOINT_RECEIPT)) {
+            fates.at(nest.number(MRC_A_ANSWER_INDEX).value_or(SIZE_MAX)) = {
+                .arrived = nest.has(MRC_A_ANSWER_ARRIVED), .known = true};
+        }
+    });
+    return fates;
 }
 
 }  // namespace mrc::control

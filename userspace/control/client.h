@@ -42,11 +42,17 @@ public:
     // Any number, in order. After an Error, those before its entry have been made, and no others.
     void change_evs(const std::string& device, uint64_t profile, std::span<const EvChange> changes);
 
+    PrefixTable prefixes(const std::string& device);
+    void set_prefix(const std::string& device, const Prefix& prefix, uint64_t ev_profile);
+    void delete_prefix(const std::string& device, const Prefix& prefix);
+
     // Sorted by number.
     std::vector<Qp> qps(const std::string& device);
     std::vector<Path> paths(const std::string& device, uint32_t qpn);
     // In order of arrival. Requests that are not answered in time are no error.
     std::vector<EndpointAnswer> send(const std::string& device, const EndpointBatch& batch);
+    // As send(), but asks the peers for receipts. One for each request.
+    std::vector<ProbeFate> probe(const std::string& device, const EndpointBatch& batch);
 
 private:
     Socket socket_;

@@ -144,6 +144,11 @@ void decode(const Attributes& from, Path& path) {
     from.get(MRC_A_EV_LOSSES, path.losses);
 }
 
+void decode(const Attributes& from, Prefix& prefix) {
+    from.get_bytes(MRC_A_PREFIX_ADDRESS, prefix.address);
+    from.get(MRC_A_PREFIX_LENGTH, prefix.length);
+}
+
 void decode(const Attributes& from, Qp& qp) {
     qp.connected = from.has(MRC_A_QP_REMOTE);
     qp.sending = from.has(MRC_A_QP_WINDOW);
@@ -240,6 +245,11 @@ void encode(Request& to, const EvChange& change) {
     });
 }
 
+void encode(Request& to, const Prefix& prefix) {
+    to.put_bytes(MRC_A_PREFIX_ADDRESS, prefix.address);
+    to.put(MRC_A_PREFIX_LENGTH, prefix.length);
+}
+
 void encode(Request& to, const EndpointBatch& batch) {
     if (batch.requests.size() > MRC_MAX_ENDPOINT_REQUESTS) {
         throw Error(EINVAL, "a batch has at most " + std::to_string(MRC_MAX_ENDPOINT_REQUESTS) +
@@ -248,6 +258,7 @@ void encode(Request& to, const EndpointBatch& batch) {
     to.put(MRC_A_ENDPOINT_KIND, batch.kind);
     to.put(MRC_A_ENDPOINT_DSCP, batch.dscp);
     to.put(MRC_A_ENDPOINT_TIMEOUT_US, batch.timeout_us);
+    to.put(MRC_A_ENDPOINT_RATE, batch.rate);
     for (const EndpointRequest& request : batch.requests) {
         to.put_nest(MRC_A_ENDPOINT_REQUEST, [&] { encode_request(to, request); });
     }

@@ -18,6 +18,7 @@ void decode(const Attributes& from, EvProfile& profile);
 void decode(const Attributes& from, CcProfile& profile);
 void decode(const Attributes& from, EvSlot& slot);
 void decode(const Attributes& from, Path& path);
+void decode(const Attributes& from, Prefix& prefix);
 void decode(const Attributes& from, Qp& qp);
 void decode(const Attributes& from, EndpointAnswer& answer);
 
@@ -27,6 +28,7 @@ void encode(Request& to, const Format& format);
 void encode(Request& to, const EvProfile& profile);
 void encode(Request& to, const CcProfile& profile);
 void encode(Request& to, const EvChange& change);
+void encode(Request& to, const Prefix& prefix);
 void encode(Request& to, const EndpointBatch& batch);
 
 }  // namespace mrc::control

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #pragma once
 
+#include <map>
+
 #include "control/profiles.h"
 
 // Queue pairs, their paths and endpoint operations, as in Documentation/netlink/specs/mrc.yaml.
@@ -8,6 +10,16 @@ namespace mrc::control {
 
 // As in a GID: IPv4 is mapped.
 using Address = std::array<uint8_t, 16>;
+
+struct Prefix {
+    auto operator<=>(const Prefix&) const = default;
+
+    Address address{};
+    uint8_t length = 0;  // of an IPv4 prefix, in its mapped form
+};
+
+// To the id of an EV profile.
+using PrefixTable = std::map<Prefix, uint64_t>;
 
 struct Qp {
     uint32_t qpn = 0;
@@ -54,6 +66,7 @@ struct EndpointBatch {
     uint8_t dscp = 0;
     uint32_t timeout_us = 0;
     std::vector<EndpointRequest> requests;  // 1 to MRC_MAX_ENDPOINT_REQUESTS
+    std::optional<uint32_t> rate;           // per second
 };
 
 struct EndpointAnswer {
@@ -61,6 +74,13 @@ struct EndpointAnswer {
     uint8_t port = 0;
     uint64_t rtt_ns = 0;
     std::optional<uint32_t> service_ns;  // already taken off the RTT
+};
+
+// What became of a probe. If it has neither an answer nor a receipt, either way may have failed.
+struct ProbeFate {
+    bool arrived = false;
+    bool known = false;
+    std::optional<EndpointAnswer> answer;
 };
 
 }  // namespace mrc::control

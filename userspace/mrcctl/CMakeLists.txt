@@ -7,8 +7,8 @@ pkg_check_modules(LIBNL_ROUTE REQUIRED IMPORTED_TARGET libnl-route-3.0)
 add_executable(mrcctl
     command.cpp config.cpp diff.cpp doctor.cpp edit.cpp ev_text.cpp file.cpp json.cpp listing.cpp
     load.cpp main.cpp merge.cpp monitor.cpp network.cpp outcome.cpp plan.cpp probe.cpp qp.cpp
-    reader.cpp show.cpp stats.cpp terminal.cpp transaction.cpp updater.cpp validate.cpp words.cpp
-    writer.cpp)
+    reader.cpp show.cpp stats.cpp survey.cpp terminal.cpp transaction.cpp updater.cpp validate.cpp
+    words.cpp writer.cpp)
 target_link_libraries(mrcctl PRIVATE mrc_control mrc_core mrc_yaml CLI11::CLI11 fmt::fmt
     nlohmann_json::nlohmann_json PkgConfig::IBVERBS PkgConfig::LIBNL_ROUTE)
 # Its time goes on waiting for the kernel, and optimizing it further takes long.

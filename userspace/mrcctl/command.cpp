@@ -87,6 +87,12 @@ std::vector<Command> all_commands() {
         {"cc-profile", "add", add, cc_profile_add, "Add a CC profile", changing, cc},
         {"cc-profile", "set", set, cc_profile_set, "Change a CC profile", changing, cc},
         {"cc-profile", "delete", "DEV ID", cc_profile_delete, "Delete a CC profile", changing},
+        {"prefix", "show", "[DEV]", prefix_show, "List the prefixes and their EV profiles"},
+        {"prefix", "add", "DEV PREFIX ev-profile ID", prefix_add,
+         "Give the destinations in a prefix this EV profile in place of the default", changing},
+        {"prefix", "set", "DEV PREFIX ev-profile ID", prefix_set,
+         "Give a prefix another EV profile", changing},
+        {"prefix", "delete", "DEV PREFIX", prefix_delete, "Delete a prefix", changing},
         {"qp",
          "show",
          "[DEV [QPN]]",
@@ -99,7 +105,7 @@ std::vector<Command> all_commands() {
          apply_file,
          "Make the devices in a YAML file match it; - is standard input",
          {changing[0],
-          {"--prune", "", "Also delete the profiles and lift the denials that it does not name"}}},
+          {"--prune", "", "Also remove the profiles, prefixes and denials that it does not name"}}},
         {"check", "", "FILE", check_file,
          "Validate such a file without the kernel, and print it in full"},
         {"export", "", "[DEV]", export_file, "Print the configuration as such a file"},
@@ -125,16 +131,21 @@ std::vector<Command> all_commands() {
           {"--prometheus", "", "All, in the Prometheus text format"}}},
         {"probe",
          "",
-         "ADDRESS",
+         "[ADDRESS]...",
          probe,
-         "Ping a peer on every EV",
+         "Measure the loss on every EV to these peers, or to each host that has a prefix",
          {{"--device", "DEV", "(the one with a route)"},
           {"--source", "ADDRESS", "(the device's nearest)"},
-          {"--profile", "ID", "The EV profile (the device's default)"},
+          {"--profile", "ID", "The EV profile (the one that a QP to the peer would get)"},
           {"--spread", "N", "Random EVs on each port, for an auto profile (32)"},
           {"--seed", "N", "For those EVs (random)"},
-          {"--tries", "N", "Before an EV is called dead (3)"},
-          {"--timeout", "SECONDS", "For each try (0.5)"},
+          {"--count", "N", "Probes on each EV (64, or fewer if there are many EVs)"},
+          {"--tries", "N", "In place of --count: up to N, until one arrives"},
+          {"--rate", "N", "Probes per second (4000)"},
+          {"--timeout", "SECONDS", "For an answer (0.5)"},
+          {"--continuous", "", "Report again and again"},
+          {"--interval", "SECONDS", "From the start of one such report to the next (5)"},
+          {"--reports", "N", "Stop after N of them"},
           {"--dscp", "N", "Of the probes (0)"}}},
         {"doctor",
          "",
@@ -152,6 +163,7 @@ std::string_view help_for_noun(std::string_view noun) {
            : noun == "format"     ? "EV formats: where in a packet an EV goes"
            : noun == "ev-profile" ? "EV profiles: the paths that a QP may use"
            : noun == "cc-profile" ? "Congestion control profiles"
+           : noun == "prefix"     ? "Which EV profile each destination gets"
                                   : "Queue pairs and their paths";
 }
 

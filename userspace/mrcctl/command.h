@@ -36,6 +36,7 @@ Handler link_add, link_delete, port_set, device_set;
 Handler format_add, format_set, format_delete;
 Handler ev_profile_add, ev_profile_set, ev_profile_delete, ev_replace, ev_deny, ev_allow;
 Handler cc_profile_add, cc_profile_set, cc_profile_delete;
+Handler prefix_show, prefix_add, prefix_set, prefix_delete;
 Handler apply_file, check_file, export_file;
 Handler qp_show, top, monitor, stats, probe, doctor;
 

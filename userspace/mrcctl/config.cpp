@@ -94,11 +94,32 @@ EvNotation DeviceConfig::notation(const control::EvProfile& profile) const {
     return notation;
 }
 
+uint64_t DeviceConfig::ev_profile_for(const control::Address& remote) const {
+    const unsigned shortest = is_ipv4(remote) ? kMappedBits : 0;
+    for (unsigned length = kAddressBits + 1; length-- > shortest;) {
+        if (const auto found = prefixes.find(prefix_of(remote, length)); found != prefixes.end()) {
+            return found->second;
+        }
+    }
+    return settings.at(MRC_A_DEVICE_DEFAULT_EV_PROFILE);
+}
+
+uint64_t slots_of(const DeviceConfig& device) {
+    uint64_t slots = 0;
+    for (const auto& [id, profile] : device.ev_profiles) {
+        slots += profile.is(control::EvSource::automatic) ? 0 : profile.count.value_or(0);
+    }
+    return slots;
+}
+
 Place Place::at(std::string_view key, std::optional<size_t> entry) const {
-    return {device, object, id, std::string(key), entry};
+    return {device, object, id, std::string(key), entry, prefix};
 }
 
 std::string Place::text() const {
+    if (prefix) {
+        return fmt::format("{} prefix {}", device, format_prefix(*prefix));
+    }
     return object == Object::device
                ? device
                : fmt::format("{} {} {}", device, name_of(kObjectNames, object), id);

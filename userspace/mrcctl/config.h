@@ -47,6 +47,8 @@ struct DeviceConfig {
     const control::Format* find_format(std::optional<uint64_t> id) const;
     EvNotation wire_notation(const control::EvProfile& profile) const;
     EvNotation notation(const control::EvProfile& profile) const;
+    // What a QP to that address gets if it names no EV profile.
+    uint64_t ev_profile_for(const control::Address& remote) const;
 
     std::string name;
     std::vector<PortConfig> ports;  // empty if any will do
@@ -54,9 +56,12 @@ struct DeviceConfig {
     std::map<uint64_t, control::Format> formats;
     std::map<uint64_t, EvConfig> ev_profiles;
     std::map<uint64_t, control::CcProfile> cc_profiles;
+    control::PrefixTable prefixes;
     uint32_t suspended_defaults = 0;  // of MRC_DEFAULT_MASK_*
     uint32_t given_defaults = 0;      // likewise: those that a file names
 };
+
+uint64_t slots_of(const DeviceConfig& device);
 
 // A default profile, as a setting and as a bit of the masks above.
 struct DefaultKind {
@@ -92,7 +97,12 @@ struct Place {
     uint64_t id = 0;  // of a profile, or the number of a port
     std::string key;
     std::optional<size_t> entry;
+    std::optional<control::Prefix> prefix;  // of the device, in place of all but the key
 };
+
+inline Place place_of(const std::string& device, const control::Prefix& prefix) {
+    return {.device = device, .prefix = prefix};
+}
 
 // A configuration that can be understood, but not applied.
 class Fault : public std::runtime_error {

@@ -75,6 +75,32 @@ void compare_maps(Differences& to, const Place& place, const Value& before, cons
     }
 }
 
+void compare_prefixes(Differences& to, const DeviceConfig& before, const DeviceConfig& after) {
+    const auto add = [&](const control::Prefix& prefix, Value old_id, Value new_id) {
+        to.push_back(
+            {place_of(after.name, prefix).at("ev-profile"), std::move(old_id), std::move(new_id)});
+    };
+    for (const auto& [prefix, id] : before.prefixes) {
+        if (!after.prefixes.contains(prefix)) {
+            add(prefix, id, Value());
+        }
+    }
+    for (const auto& [prefix, id] : after.prefixes) {
+        const auto old = before.prefixes.find(prefix);
+        if (old == before.prefixes.end()) {
+            add(prefix, Value(), id);
+        } else if (old->second != id) {
+            add(prefix, old->second, id);
+        }
+    }
+}
+
+Value id_of(const Place& place) {
+    return place.prefix                     ? Value(format_prefix(*place.prefix))
+           : place.object == Object::device ? Value()
+                                            : Value(place.id);
+}
+
 std::string_view action_of(const Difference& difference) {
     return is_null(difference.before) ? "add" : is_null(difference.after) ? "delete" : "change";
 }
@@ -138,6 +164,7 @@ void add_differences(Differences& to, const DeviceConfig* existing, const Device
     compare_profiles(Object::format, &DeviceConfig::formats);
     compare_profiles(Object::ev_profile, &DeviceConfig::ev_profiles);
     compare_profiles(Object::cc_profile, &DeviceConfig::cc_profiles);
+    compare_prefixes(to, before, after);
     compare_maps(to, {after.name}, write_settings(before.settings, audience),
                  write_settings(after.settings, audience));
     if (before.suspended_defaults != after.suspended_defaults) {
@@ -156,14 +183,15 @@ std::string differences_as_text(std::span<const Difference> differences) {
 Value differences_as_value(std::span<const Difference> differences) {
     return Value::list_of(differences, [](const Difference& difference) {
         const Place& place = difference.place;
-        return Value::map({{"action", action_of(difference)},
-                           {"device", place.device},
-                           {"object", name_of(kObjectNames, place.object)},
-                           {"id", place.object == Object::device ? Value() : Value(place.id)},
-                           {"key", place.key.empty() ? Value() : Value(place.key)},
-                           {"slot", place.entry},
-                           {"before", difference.before},
-                           {"after", difference.after}});
+        return Value::map(
+            {{"action", action_of(difference)},
+             {"device", place.device},
+             {"object", place.prefix ? "prefix" : name_of(kObjectNames, place.object)},
+             {"id", id_of(place)},
+             {"key", place.key.empty() ? Value() : Value(place.key)},
+             {"slot", place.entry},
+             {"before", difference.before},
+             {"after", difference.after}});
     });
 }
 

@@ -121,6 +121,25 @@ void allow(EvConfig& profile, const control::Ev& ev) {
     std::erase_if(profile.denied_slots, [&](uint32_t slot) { return profile.ev_at(slot) == ev; });
 }
 
+int edit_prefix(const Invocation& invocation, Verb verb) {
+    const Place place = place_of(invocation.words[0], parse_prefix(invocation.words[1]));
+    const uint64_t id =
+        verb == Verb::remove ? 0 : read_profile_of_prefix(map_from_words(invocation.words_from(2)));
+    control::Client client;
+    DeviceChange change = begin_change(client, place.device);
+    if (change.wanted.prefixes.contains(*place.prefix) == (verb == Verb::add)) {
+        throw Fault(place, verb == Verb::add ? "it exists already" : "it does not exist");
+    }
+    if (verb == Verb::remove) {
+        change.wanted.prefixes.erase(*place.prefix);
+    } else {
+        change.wanted.prefixes[*place.prefix] = id;
+        validate_prefix(change.wanted, *place.prefix);
+        validate_totals(change.wanted);
+    }
+    return carry_out(invocation, client, {&change, 1});
+}
+
 }  // namespace
 
 int link_add(const Invocation& invocation) {
@@ -266,6 +285,18 @@ int cc_profile_set(const Invocation& invocation) {
 
 int cc_profile_delete(const Invocation& invocation) {
     return edit(invocation, kCcProfiles, Verb::remove);
+}
+
+int prefix_add(const Invocation& invocation) {
+    return edit_prefix(invocation, Verb::add);
+}
+
+int prefix_set(const Invocation& invocation) {
+    return edit_prefix(invocation, Verb::set);
+}
+
+int prefix_delete(const Invocation& invocation) {
+    return edit_prefix(invocation, Verb::remove);
 }
 
 }  // namespace mrc::ctl

@@ -72,6 +72,9 @@ void prepare_from_file(DeviceChange& change, bool prune) {
     for (const uint64_t id : named) {
         validate_profile(change.wanted, change.wanted.ev_profiles.at(id));
     }
+    for (const auto& [prefix, id] : change.wanted.prefixes) {
+        validate_prefix(change.wanted, prefix);
+    }
 }
 
 int print_document(const Invocation& invocation, std::span<const DeviceConfig> devices) {

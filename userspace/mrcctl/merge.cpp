@@ -66,6 +66,7 @@ void keep_unnamed(const DeviceConfig& current, DeviceConfig& wanted) {
     }
     wanted.formats.insert(current.formats.begin(), current.formats.end());
     wanted.cc_profiles.insert(current.cc_profiles.begin(), current.cc_profiles.end());
+    wanted.prefixes.insert(current.prefixes.begin(), current.prefixes.end());
 
     for (const auto& [id, descent] : Plan(current, wanted).ev_profiles) {
         if (unnamed.contains(id)) {

@@ -4,7 +4,6 @@
 #include <netlink/genl/genl.h>
 #include <poll.h>
 
-#include <ctime>
 #include <system_error>
 
 #include "mrcctl/listing.h"
@@ -14,15 +13,6 @@ namespace mrc::ctl {
 namespace {
 
 using control::Group;
-
-std::string timestamp() {
-    timespec now{};
-    tm parts{};
-    char text[32];
-    clock_gettime(CLOCK_REALTIME, &now);
-    std::strftime(text, sizeof(text), "%FT%T", gmtime_r(&now.tv_sec, &parts));
-    return fmt::format("{}.{:03}Z", text, now.tv_nsec / 1'000'000);
-}
 
 std::string state_after(const control::ChangeEvent& event) {
     if (event.object == Object::port) {

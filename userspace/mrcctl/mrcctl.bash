@@ -22,7 +22,8 @@ _mrcctl_options() { # NOUN VERB
 	'top '*) echo --interval --count ;;
 	'monitor '*) echo --group --count ;;
 	'stats '*) echo --all --prometheus ;;
-	'probe '*) echo --device --source --profile --spread --seed --tries --timeout --dscp ;;
+	'probe '*) echo --device --source --profile --spread --seed --count --tries --rate \
+		--timeout --continuous --interval --reports --dscp ;;
 	'doctor '*) echo --device ;;
 	esac
 }
@@ -65,12 +66,12 @@ _mrcctl_words() { # WORD...: those before the one at hand, without options
 	[[ ${1-} != device ]] || first_key=3
 	case "$#:${1-}:${2-}" in
 	0:*)
-		echo link port device format ev-profile cc-profile qp apply check export top monitor \
-			stats probe doctor
+		echo link port device format ev-profile cc-profile prefix qp apply check export top \
+			monitor stats probe doctor
 		;;
 	1:link:) echo show add delete ;;
 	1:port: | 1:device:) echo show set ;;
-	1:format: | 1:cc-profile:) echo show add set delete ;;
+	1:format: | 1:cc-profile: | 1:prefix:) echo show add set delete ;;
 	1:ev-profile:) echo show add set delete replace deny allow ;;
 	1:qp:) echo show ;;
 	*:apply:* | *:check:* | *:probe:* | *:doctor:* | 2:link:add | 3:*[et]:add) ;;
@@ -78,6 +79,10 @@ _mrcctl_words() { # WORD...: those before the one at hand, without options
 	2:export:* | 2:top:* | 2:monitor:* | 2:stats:*) ;;
 	1:* | 2:*) _mrcctl_column 0 link show ;;
 	3:port:* | 3:qp:* | 3:format:* | 3:*-profile:*) _mrcctl_column 1 "$1" show "$3" ;;
+	3:prefix:add) ;;
+	3:prefix:*) _mrcctl_column 1 prefix show "$3" ;;
+	4:prefix:add | 4:prefix:set) echo ev-profile ;;
+	5:prefix:*) _mrcctl_column 1 ev-profile show "$3" ;;
 	4:port:set) echo up down ;;
 	*:add | *:set)
 		if ((($# - first_key) % 2)); then
@@ -107,6 +112,7 @@ _mrcctl() {
 	--device) offers=$(_mrcctl_column 0 link show) ;;
 	--group) offers='ev change' ;;
 	--interval | --count | --source | --profile | --spread | --seed | --tries | --timeout | --dscp) ;;
+	--rate | --reports) ;;
 	*)
 		if [[ $current == -* ]]; then
 			offers=$(_mrcctl_options "${words[0]-}" "${words[1]-}")

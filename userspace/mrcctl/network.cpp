@@ -19,8 +19,6 @@ namespace {
 
 using control::Address;
 
-constexpr unsigned kMappedBits = 96;
-
 unsigned common_prefix(const Address& one, const Address& other) {
     const auto [first, second] = std::ranges::mismatch(one, other);
     const unsigned whole = 8 * (first - one.begin());

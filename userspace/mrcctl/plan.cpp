@@ -62,10 +62,20 @@ void check_idle(const DeviceConfig& device, Object object, const auto& profiles,
         const control::Profile& profile = profiles.at(id);
         const bool is_default = device.settings.at(default_attribute) == id;
         const Place place{device.name, object, id};
-        if (profile.users > (is_default ? 1 : 0)) {
-            throw Fault(place,
-                        fmt::format("busy: it cannot {} while it is used by {}", descent.reason,
-                                    counted(profile.users - is_default, "QP")));
+        std::vector<control::Prefix> prefixes;
+        for (const auto& [prefix, its_id] : device.prefixes) {
+            if (object == Object::ev_profile && its_id == id) {
+                prefixes.push_back(prefix);
+            }
+        }
+        const size_t not_qps = prefixes.size() + (is_default ? 1 : 0);
+        if (profile.users > not_qps) {
+            throw Fault(place, fmt::format("busy: it cannot {} while it is used by {}",
+                                           descent.reason, counted(profile.users - not_qps, "QP")));
+        }
+        if (!prefixes.empty() && dependants == Dependants::refuse) {
+            throw Fault(place, fmt::format("busy: it cannot {} while it is used by the prefix {}",
+                                           descent.reason, format_prefix(prefixes[0])));
         }
         if (is_default && dependants == Dependants::refuse) {
             throw Fault(place, fmt::format("busy: it cannot {} while it is the device's default-{}",
@@ -117,14 +127,6 @@ bool keeps_generated_evs(const DeviceConfig& current, const DeviceConfig& wanted
     return now && profile.is(control::EvSource::generated) && !descent_of(*now, profile) &&
            now->seed == profile.seed && now->fields == profile.fields &&
            same_shape(current.find_format(profile.format), wanted.find_format(profile.format));
-}
-
-uint64_t slots_of(const DeviceConfig& device) {
-    uint64_t slots = 0;
-    for (const auto& [id, profile] : device.ev_profiles) {
-        slots += profile.is(control::EvSource::automatic) ? 0 : profile.count.value_or(0);
-    }
-    return slots;
 }
 
 }  // namespace mrc::ctl

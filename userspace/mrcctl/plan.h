@@ -8,7 +8,7 @@ namespace mrc::ctl {
 // What may happen to the users of a profile that has to leave the online state for a change.
 enum class Dependants {
     refuse,
-    // Online EV profiles and the device's default step aside, and come back. QPs still refuse.
+    // Online EV profiles, prefixes and the default step aside, and come back. QPs still refuse.
     step_aside,
 };
 
@@ -33,7 +33,5 @@ struct Plan {
 // Whether the kernel would generate for `wanted` the EVs that it has for the profile of that id.
 bool keeps_generated_evs(const DeviceConfig& current, const DeviceConfig& wanted,
                          const EvConfig& profile);
-
-uint64_t slots_of(const DeviceConfig& device);
 
 }  // namespace mrc::ctl

@@ -294,9 +294,22 @@ void read_profiles(const Map& map, std::string_view key, const DeviceConfig& dev
     }
 }
 
+void read_prefixes(const Map& map, control::PrefixTable& prefixes) {
+    for (const Value& entry : map.list("prefixes", MRC_MAX_PREFIXES)) {
+        const Map keys("a prefix", entry, {"prefix", "ev-profile"});
+        const control::Prefix prefix = scalar("prefix", keys.need("prefix"), parse_prefix);
+        const uint64_t id = number("ev-profile", keys.need("ev-profile"), 0, UINT64_MAX);
+        if (!prefixes.emplace(prefix, id).second) {
+            throw BadInput(fmt::format("the prefix {} is given twice", format_prefix(prefix)),
+                           entry.line);
+        }
+    }
+}
+
 DeviceConfig read_device(const Value& value) {
-    const Map map("a device", value,
-                  {"name", "ports", "settings", "formats", "ev-profiles", "cc-profiles"});
+    const Map map(
+        "a device", value,
+        {"name", "ports", "settings", "formats", "ev-profiles", "cc-profiles", "prefixes"});
     DeviceConfig device{read_name("name", map.need("name"), kLongestDeviceName)};
     for (const Value& port : map.list("ports", MRC_MAX_PORTS)) {
         device.ports.push_back(read_port(port));
@@ -311,6 +324,7 @@ DeviceConfig read_device(const Value& value) {
     read_profiles(map, "formats", device, device.formats);
     read_profiles(map, "ev-profiles", device, device.ev_profiles);
     read_profiles(map, "cc-profiles", device, device.cc_profiles);
+    read_prefixes(map, device.prefixes);
     return device;
 }
 
@@ -342,6 +356,11 @@ const Value* find_entry(const Value* list, std::string_view key, const auto& mat
 }
 
 const Value* find_object(const Value& device, const Place& place) {
+    if (place.prefix) {
+        return find_entry(device.find("prefixes"), "prefix", [&](const std::string& text) {
+            return parse_prefix(text) == place.prefix;
+        });
+    }
     if (place.object == Object::device) {
         return place.key.empty() || device.find(place.key) ? &device : device.find("settings");
     }
@@ -440,6 +459,11 @@ void read_profile(const Value& value, const DeviceConfig& /*device*/, control::C
     profile.algorithm = profile.algorithm.value_or(control::CcAlgorithm::measured);
     map.get_choice("algorithm", profile.algorithm, kAlgorithmNames);
     map.get_settings(control::cc_parameters(), profile.parameters);
+}
+
+uint64_t read_profile_of_prefix(const Value& map) {
+    return number("ev-profile", Map("a prefix", map, {"ev-profile"}).need("ev-profile"), 0,
+                  UINT64_MAX);
 }
 
 std::vector<DeviceConfig> read_document(const Value& document) {

@@ -20,6 +20,8 @@ void read_profile(const Value& map, const DeviceConfig& device, control::Format&
 void read_profile(const Value& map, const DeviceConfig& device, EvConfig& profile);
 void read_profile(const Value& map, const DeviceConfig& device, control::CcProfile& profile);
 
+uint64_t read_profile_of_prefix(const Value& map);
+
 std::vector<std::string_view> names_in(control::SettingTable table);
 
 }  // namespace mrc::ctl

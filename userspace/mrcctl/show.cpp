@@ -203,6 +203,9 @@ std::string sum_up(const DeviceConfig& device, const std::vector<control::Port>&
     add_profiles(Object::format, device.formats);
     add_profiles(Object::ev_profile, device.ev_profiles);
     add_profiles(Object::cc_profile, device.cc_profiles);
+    if (!device.prefixes.empty()) {
+        text += fmt::format("  prefixes: {}\n", device.prefixes.size());
+    }
     const std::string changed = changed_settings(control::device_settings(), device.settings);
     return text + "  settings: " + (changed.empty() ? "the defaults" : changed) + "\n";
 }
@@ -225,6 +228,7 @@ int summary(const Invocation& invocation) {
                     return describe_ev_profile(device, entry.second);
                 }));
         map.add("cc-profiles", Value::list_of(device.cc_profiles, describe));
+        map.add("prefix-count", device.prefixes.size());
         map.add("qp-count", qps.size());
         list.append(std::move(map));
         texts.push_back(sum_up(device, ports, qps));
@@ -285,6 +289,23 @@ int port_show(const Invocation& invocation) {
         }
     });
     return print_listing(invocation, "ports", std::move(list), table.text());
+}
+
+int prefix_show(const Invocation& invocation) {
+    Client client;
+    Value list = Value::list();
+    Table table({"DEVICE", "PREFIX", "EV PROFILE", "CONFIGURATION"});
+    for_each_device(invocation, client, [&](const DeviceConfig& device) {
+        for (const auto& [prefix, id] : device.prefixes) {
+            Value map = write_prefix(prefix, id);
+            map.members.insert(map.members.begin(), {"device", device.name});
+            list.append(std::move(map));
+            const EvConfig* profile = find_id(device.ev_profiles, id);
+            table.add({device.name, format_prefix(prefix), to_string(id),
+                       profile ? gist(device, *profile) : "built in"});
+        }
+    });
+    return print_listing(invocation, "prefixes", std::move(list), table.text());
 }
 
 int format_show(const Invocation& invocation) {

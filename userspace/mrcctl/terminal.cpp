@@ -46,11 +46,11 @@ std::string paint(Colour colour, std::string_view text) {
 std::string paint_state(std::string_view state) {
     using enum Colour;
     static constexpr std::pair<std::string_view, Colour> kStates[] = {
-        {"good", green},       {"online", green},    {"active", green},   {"alive", green},
-        {"ok", green},         {"RTS", green},       {"skip", yellow},    {"denied", yellow},
-        {"offline", yellow},   {"disabled", yellow}, {"warning", yellow}, {"assumed-bad", red},
-        {"down", red},         {"dead", red},        {"error", red},      {"ERR", red},
-        {"unverified", yellow}};
+        {"good", green},        {"online", green},    {"active", green},   {"alive", green},
+        {"ok", green},          {"RTS", green},       {"skip", yellow},    {"denied", yellow},
+        {"offline", yellow},    {"disabled", yellow}, {"warning", yellow}, {"assumed-bad", red},
+        {"down", red},          {"dead", red},        {"error", red},      {"ERR", red},
+        {"unverified", yellow}, {"lossy", yellow}};
     for (const auto& [name, colour] : kStates) {
         if (name == state) {
             return paint(colour, state);

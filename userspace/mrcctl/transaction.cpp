@@ -8,6 +8,7 @@
 
 #include "mrcctl/network.h"
 #include "mrcctl/updater.h"
+#include "mrcctl/validate.h"
 #include "mrcctl/words.h"
 
 namespace mrc::ctl {
@@ -85,7 +86,7 @@ DeviceConfig with_parts_of(DeviceConfig now, const DeviceConfig& before,
         case Object::device:
             if (id == MRC_A_DEVICE_SUSPENDED_DEFAULTS) {
                 now.suspended_defaults = before.suspended_defaults;
-            } else {
+            } else if (id != Updater::kPrefixes) {
                 now.settings[id] = before.settings.at(id);
             }
             break;
@@ -104,6 +105,16 @@ DeviceConfig with_parts_of(DeviceConfig now, const DeviceConfig& before,
         }
     }
     return now;
+}
+
+// Likewise for prefixes: those that neither configuration has are the work of others.
+void restore_prefixes(control::PrefixTable& now, const DeviceChange& change) {
+    for (const auto& [prefix, id] : change.wanted.prefixes) {
+        now.erase(prefix);
+    }
+    for (const auto& [prefix, id] : change.current->prefixes) {
+        now[prefix] = id;
+    }
 }
 
 // Whether the format of that profile can stay as it is, and still suit the others that name it.
@@ -183,7 +194,10 @@ public:
             client_.delete_link(change_.wanted.name);
         } else if (!touched_.empty()) {
             const DeviceConfig now = load();
-            const DeviceConfig before = with_parts_of(now, *change_.current, touched_);
+            DeviceConfig before = with_parts_of(now, *change_.current, touched_);
+            if (touched_.contains({Object::device, Updater::kPrefixes})) {
+                restore_prefixes(before.prefixes, change_);
+            }
             Updater(client_, touched_, now, before).run();
         }
     }
@@ -192,7 +206,7 @@ private:
     DeviceConfig load() { return load_config(client_, change_.wanted.name, change_.scope); }
 
     void add_link() {
-        uint32_t suspended = 0;
+        uint32_t suspended = change_.wanted.prefixes.empty() ? 0 : kEvDefault.mask;
         for (const auto& [attribute, mask] : kDefaultKinds) {
             suspended |= change_.wanted.settings.at(attribute) != 0 ? mask : 0;
         }
@@ -228,11 +242,7 @@ std::string undo_all(std::vector<Attempt>& attempts) {
 
 void prepare(DeviceChange& change, Dependants dependants) {
     DeviceConfig& wanted = change.wanted;
-    if (slots_of(wanted) > MRC_MAX_DEVICE_EVS) {
-        throw Fault(Place{wanted.name}.at("ev-profiles"),
-                    fmt::format("the profiles would have {} EVs; the limit is {}", slots_of(wanted),
-                                MRC_MAX_DEVICE_EVS));
-    }
+    validate_totals(wanted);
     if (!change.current) {
         ifindexes_for(wanted);
         return;

@@ -91,6 +91,9 @@ void Updater::run() {
 }
 
 void Updater::change_all(const Plan& plan) {
+    control::PrefixTable staying = now_.prefixes;
+    std::erase_if(staying, [&](const auto& one) { return plan.ev_profiles.contains(one.second); });
+    update_prefixes(staying);
     descend(now_.ev_profiles, plan.ev_profiles);
     descend(now_.cc_profiles, plan.cc_profiles);
     descend(now_.formats, plan.formats);
@@ -100,6 +103,7 @@ void Updater::change_all(const Plan& plan) {
     build(now_.ev_profiles, wanted_.ev_profiles);
     update_ports(false);
     // Last, as a QP that takes a new default would keep it from being undone.
+    update_prefixes(wanted_.prefixes);
     update_settings(wanted_.settings, wanted_.suspended_defaults);
 }
 
@@ -198,6 +202,12 @@ void Updater::release_defaults(const Plan& plan) {
     };
     release(kEvDefault, now_.ev_profiles, plan.ev_profiles);
     release(kCcDefault, now_.cc_profiles, plan.cc_profiles);
+    // The default stands in likewise for a prefix that has to step aside.
+    for (const auto& [prefix, id] : now_.prefixes) {
+        if (plan.ev_profiles.contains(id) && wanted_.prefixes.contains(prefix)) {
+            suspended |= kEvDefault.mask;
+        }
+    }
     update_settings(released, suspended);
 }
 
@@ -282,6 +292,30 @@ void Updater::update_settings(const control::SettingValues& wanted, uint32_t sus
         now_.settings[attribute] = value;
         touched_.emplace(Object::device, attribute);
     }
+}
+
+void Updater::update_prefixes(const control::PrefixTable& wanted) {
+    const auto change = [&](const control::Prefix& prefix, std::optional<uint64_t> id) {
+        try {
+            id ? client_.set_prefix(now_.name, prefix, *id)
+               : client_.delete_prefix(now_.name, prefix);
+        } catch (const control::Error& error) {
+            throw Fault(place_of(now_.name, prefix), error.what());
+        }
+        touched_.emplace(Object::device, kPrefixes);
+    };
+    for (const auto& [prefix, id] : now_.prefixes) {
+        if (!wanted.contains(prefix)) {
+            change(prefix, std::nullopt);
+        }
+    }
+    for (const auto& [prefix, id] : wanted) {
+        const auto old = now_.prefixes.find(prefix);
+        if (old == now_.prefixes.end() || old->second != id) {
+            change(prefix, id);
+        }
+    }
+    now_.prefixes = wanted;
 }
 
 void Updater::update_ports(bool enabling) {

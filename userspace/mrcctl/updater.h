@@ -11,6 +11,8 @@ class Updater {
 public:
     // What requests have changed. For a device, the number is a setting's attribute.
     using Touched = std::set<std::pair<Object, uint64_t>>;
+    // Stands for the device's prefixes there.
+    static constexpr uint64_t kPrefixes = UINT64_MAX;
 
     Updater(control::Client& client, Touched& touched, DeviceConfig current,
             const DeviceConfig& wanted)
@@ -37,6 +39,7 @@ private:
     void restore_defaults(const control::SettingValues& before, uint32_t suspended_before);
     void update_evs(const EvConfig* before, EvConfig wanted);
     void update_settings(const control::SettingValues& wanted, uint32_t suspended_defaults);
+    void update_prefixes(const control::PrefixTable& wanted);
     void update_ports(bool enabling);
 
     control::Client& client_;

@@ -15,7 +15,6 @@ using control::EvSource;
 using control::FormatMode;
 
 constexpr uint64_t kLargestDscp = 63;
-constexpr unsigned kAddressBits = 128;
 
 struct Limit {
     uint16_t attribute;
@@ -199,6 +198,30 @@ void validate(const DeviceConfig& device) {
     validate_each(device.ev_profiles);
     validate_each(device.cc_profiles);
     validate_settings(device);
+    validate_totals(device);
+    for (const auto& [prefix, id] : device.prefixes) {
+        validate_prefix(device, prefix);
+    }
+}
+
+void validate_totals(const DeviceConfig& device) {
+    require(slots_of(device) <= MRC_MAX_DEVICE_EVS, Place{device.name}.at("ev-profiles"),
+            "the profiles would have {} EVs; the limit is {}", slots_of(device),
+            static_cast<uint64_t>(MRC_MAX_DEVICE_EVS));
+    require(device.prefixes.size() <= MRC_MAX_PREFIXES, Place{device.name}.at("prefixes"),
+            "it would have {} prefixes; the limit is {}", device.prefixes.size(),
+            static_cast<uint64_t>(MRC_MAX_PREFIXES));
+}
+
+void validate_prefix(const DeviceConfig& device, const control::Prefix& prefix) {
+    const Place place = place_of(device.name, prefix);
+    const uint64_t id = device.prefixes.at(prefix);
+    const EvConfig* profile = find_id(device.ev_profiles, id);
+    require(id == 0 || (profile && is_online(*profile)), place, "ev-profile {} {}", id,
+            profile ? "is not online" : "does not exist");
+    require(!profile || !is_ipv4(prefix.address) ||
+                device.wire_notation(*profile).mode != FormatMode::srv6,
+            place, "ev-profile {} is SRv6, which needs IPv6 addresses", id);
 }
 
 void validate_settings(const DeviceConfig& device) {

@@ -8,6 +8,8 @@
 namespace mrc::ctl {
 
 void validate(const DeviceConfig& device);
+void validate_totals(const DeviceConfig& device);
+void validate_prefix(const DeviceConfig& device, const control::Prefix& prefix);
 void validate_settings(const DeviceConfig& device);
 void validate_profile(const DeviceConfig& device, const control::Format& format);
 void validate_profile(const DeviceConfig& device, const EvConfig& profile);

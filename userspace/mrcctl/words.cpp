@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <ctime>
 
 #include "mrcctl/value.h"
 
@@ -235,6 +236,49 @@ std::string format_address(const control::Address& address) {
 
 bool is_ipv4(const control::Address& address) {
     return std::equal(std::begin(kIpv4Prefix), std::end(kIpv4Prefix), address.begin());
+}
+
+control::Prefix prefix_of(const control::Address& address, unsigned length) {
+    control::Prefix prefix{address, static_cast<uint8_t>(length)};
+    for (unsigned bit = length; bit < kAddressBits; ++bit) {
+        prefix.address[bit / 8] &= ~(0x80U >> bit % 8);
+    }
+    return prefix;
+}
+
+control::Prefix parse_prefix(const std::string& text) {
+    const size_t slash = text.find('/');
+    const std::string host = text.substr(0, slash);
+    const control::Address address = parse_address("prefix", host);
+    const unsigned mapped = host.find(':') == std::string::npos ? kMappedBits : 0;
+    const unsigned length = slash == std::string::npos
+                                ? kAddressBits
+                                : mapped + parse_number("prefix length", text.substr(slash + 1), 0,
+                                                        kAddressBits - mapped);
+    const control::Prefix prefix = prefix_of(address, length);
+    if (prefix.address != address) {
+        throw BadInput(fmt::format("the prefix {} has bits beyond its length; use {} or {}", text,
+                                   format_prefix(prefix), host));
+    }
+    return prefix;
+}
+
+std::string format_prefix(const control::Prefix& prefix) {
+    return fmt::format("{}/{}", format_address(prefix.address),
+                       prefix.length - (is_ipv4(prefix.address) ? kMappedBits : 0));
+}
+
+std::string timestamp() {
+    timespec now{};
+    tm parts{};
+    char text[32];
+    clock_gettime(CLOCK_REALTIME, &now);
+    std::strftime(text, sizeof(text), "%FT%T", gmtime_r(&now.tv_sec, &parts));
+    return fmt::format("{}.{:03}Z", text, now.tv_nsec / 1'000'000);
+}
+
+std::string format_share(double share) {
+    return fmt::format("{:.1f}%", 100 * share);
 }
 
 std::string format_duration(uint64_t ns) {

@@ -9,6 +9,10 @@ namespace mrc::ctl {
 
 using Words = std::span<const std::string_view>;
 
+constexpr unsigned kAddressBits = 128;
+// What the mapped form adds to the length of an IPv4 prefix.
+constexpr unsigned kMappedBits = 96;
+
 // In the order of the enumerators.
 inline constexpr std::string_view kStateNames[] = {"init", "offline", "online"};
 inline constexpr std::string_view kModeNames[] = {"udp", "structured", "srv6"};
@@ -54,6 +58,15 @@ control::Address parse_address(std::string_view name, const std::string& text);
 std::string format_address(const control::Address& address);
 bool is_ipv4(const control::Address& address);
 
+// An address alone is the prefix of that one host.
+control::Prefix parse_prefix(const std::string& text);
+std::string format_prefix(const control::Prefix& prefix);
+control::Prefix prefix_of(const control::Address& address, unsigned length);
+
+// The present, in UTC.
+std::string timestamp();
+// From 0 to 1, as a percentage.
+std::string format_share(double share);
 std::string format_duration(uint64_t ns);
 // "1 port", "2 ports".
 std::string counted(uint64_t count, std::string_view noun);

@@ -65,6 +65,8 @@ Value write_device(const DeviceConfig& device, Audience audience) {
     add_list(map, "formats", device.formats, write);
     add_list(map, "ev-profiles", device.ev_profiles, write);
     add_list(map, "cc-profiles", device.cc_profiles, write);
+    add_list(map, "prefixes", device.prefixes,
+             [](const auto& entry) { return write_prefix(entry.first, entry.second); });
     return map;
 }
 
@@ -82,6 +84,10 @@ Value write_settings(const control::SettingValues& settings, Audience audience) 
     Value map = Value::map({});
     add_settings(map, control::device_settings(), settings, audience);
     return map;
+}
+
+Value write_prefix(const control::Prefix& prefix, uint64_t ev_profile) {
+    return Value::map({{"prefix", format_prefix(prefix)}, {"ev-profile", ev_profile}});
 }
 
 Value write_port(const PortConfig& port) {

@@ -11,6 +11,7 @@ enum class Audience { people, programs };
 
 Value write_document(std::span<const DeviceConfig> devices, Audience audience);
 Value write_settings(const control::SettingValues& settings, Audience audience);
+Value write_prefix(const control::Prefix& prefix, uint64_t ev_profile);
 Value write_port(const PortConfig& port);
 Value write_profile(const DeviceConfig& device, const control::Format& format, Audience audience);
 Value write_profile(const DeviceConfig& device, const EvConfig& profile, Audience audience);

@@ -58,6 +58,10 @@ definitions:
     type: const
     value: 5000000
   -
+    name: max-prefixes
+    type: const
+    value: 16384
+  -
     name: cc-unit
     type: const
     value: 1000000000
@@ -853,6 +857,10 @@ attribute-sets:
       -
         name: service-ns
         type: u32
+      -
+        name: arrived
+        type: flag
+        doc: In a receipt. The probe has reached the peer, so its answer was lost.
   -
     name: endpoint
     attributes:
@@ -888,6 +896,24 @@ attribute-sets:
         nested-attributes: answer
         multi-attr: true
         doc: In order of arrival.
+      -
+        name: rate
+        type: u32
+        doc: Requests per second. By default, and at most, 64000.
+        checks:
+          min: 100
+      -
+        name: receipts
+        type: flag
+        doc: |
+          Ask the peer which of the unanswered probes have arrived, for up to
+          timeout-us more. This is an extension, which only Soft-MRC answers.
+      -
+        name: receipt
+        type: nest
+        nested-attributes: answer
+        multi-attr: true
+        doc: For each unanswered probe of which the peer has told the fate.
   -
     name: change
     attributes:
@@ -915,6 +941,31 @@ attribute-sets:
         name: sequence
         type: u32
         doc: Goes up by 1 with each change-ntf of the device.
+  -
+    name: prefix
+    attributes:
+      -
+        name: name
+        type: string
+        doc: The RDMA device's name.
+        checks:
+          max-len: 63
+      -
+        name: address
+        type: binary
+        display-hint: ipv6
+        doc: IPv4 is mapped. The bits beyond the length are 0.
+        checks:
+          exact-len: 16
+      -
+        name: length
+        type: u8
+        doc: In bits of that address, so 96 more than that of an IPv4 prefix.
+        checks:
+          max: 128
+      -
+        name: ev-profile
+        type: uint
 
 operations:
   list:
@@ -1325,10 +1376,13 @@ operations:
             - dscp
             - timeout-us
             - request
+            - rate
+            - receipts
         reply:
           attributes:
             - name
             - answer
+            - receipt
     -
       name: ev-ntf
       doc: An EV has changed to a state in its profile's event-mask.
@@ -1356,6 +1410,43 @@ operations:
           - id
           - state
           - sequence
+    -
+      name: prefix-get
+      doc: |
+        List the prefixes of a device, in no order. The longest that covers a
+        destination gives it an EV profile in place of the default.
+      attribute-set: prefix
+      dump:
+        request:
+          attributes:
+            - name
+        reply:
+          attributes: &prefix-attributes
+            - name
+            - address
+            - length
+            - ev-profile
+    -
+      name: prefix-set
+      doc: |
+        Add a prefix, or change its EV profile. That must be online, and the
+        prefix becomes one of its users. Connected QPs keep what they have.
+      attribute-set: prefix
+      flags: [admin-perm]
+      do:
+        request:
+          attributes: *prefix-attributes
+    -
+      name: prefix-del
+      doc: Delete a prefix.
+      attribute-set: prefix
+      flags: [admin-perm]
+      do:
+        request:
+          attributes:
+            - name
+            - address
+            - length
 
 mcast-groups:
   list:

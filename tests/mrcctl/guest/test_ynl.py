@@ -138,6 +138,12 @@ def test_every_operation(ynl):
     reply = ynl.do("endpoint-send", kind="ev-probe", timeout_us=5_000_000, request=probes)
     assert sorted(answer["index"] for answer in reply["answer"]) == [0, 1, 2]
 
+    prefix = {"address": ADDRESS.packed, "length": 128}
+    ynl.do("prefix-set", ev_profile=2**40, **prefix)
+    assert [entry["address"] for entry in ynl.dump("prefix-get")] == [str(ADDRESS)]
+    assert refused(ynl.do, "prefix-del", **prefix | {"length": 64}).error == errno.EINVAL
+    ynl.do("prefix-del", **prefix)
+
     counters = {counter["name"]: counter["value"] for counter in ynl.do("stats-get")["counter"]}
     shown = data("stats")["devices"][0]["counters"]
     assert list(shown) == list(counters)
@@ -252,7 +258,7 @@ def test_anyone_reads_but_no_change_is_open_to_all(ynl):
         assert ynl.do("device-get")["udp-port"] == 4000
         assert len(ynl.dump("ev-get", profile=2**40)) == 2
         assert ynl.do("stats-get")["counter"] and ynl.dump("qp-get") == []
-        assert [refused(ynl.do, name).error for name in changes] == [errno.EPERM] * 9
+        assert [refused(ynl.do, name).error for name in changes] == [errno.EPERM] * 11
     finally:
         os.seteuid(0)
     assert mrcctl("export") == before

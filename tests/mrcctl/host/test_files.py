@@ -189,7 +189,7 @@ def test_empty_slots_take_no_time():
     empty = {"state": "offline", "source": "explicit", "count": 65536}
     profiles = [{"id": number, **empty} for number in range(1, 4097)]
     text = json.dumps({"version": 1, "devices": [{"name": "a", "ev-profiles": profiles}]})
-    assert mrcctl("check -", text, prefix="prlimit --cpu=4").count("count: 65536") == 4096
+    assert "would have 268435456 EVs" in refusal("check -", text, prefix="prlimit --cpu=4")
 
 
 def test_a_file_that_cannot_be_read(tmp_path):
@@ -224,3 +224,38 @@ def test_an_auto_profile_has_no_slots():
     for key in ["denied: [0x1:2]", "denied-slots: [0]"]:
         assert "an auto profile has no EVs to deny" in refusal("check -", auto_with(key))
     assert mrcctl("check -", auto_with("count: 0")) == mrcctl(f"check {SAMPLE}")
+
+
+def with_prefixes(*entries):
+    lines = "".join(f'      - {{prefix: "{one}", ev-profile: {its}}}\n' for one, its in entries)
+    return edited("    cc-profiles:", f"    prefixes:\n{lines}    cc-profiles:")
+
+
+def test_prefixes_are_printed_in_their_plain_form():
+    printed = mrcctl("check -", with_prefixes(("FD00:0B::2", 1), ("10.1.0.0/16", 0), ("::/0", 1)))
+    prefixes = data("check -", printed)["devices"][0]["prefixes"]
+    assert [entry["prefix"] for entry in prefixes] == ["::/0", "10.1.0.0/16", "fd00:b::2/128"]
+
+
+@pytest.mark.parametrize(
+    ("prefix", "profile", "cause"),
+    [
+        ("fd00::1/64", 1, "has bits beyond its length; use fd00::/64 or fd00::1"),
+        ("fd00:1::/032", 1, "the prefix fd00:1::/32 is given twice"),
+        ("fd00::/64", 99, "ev-profile 99 does not exist"),
+        ("10.0.0.0/8", 2, "ev-profile 2 is SRv6, which needs IPv6 addresses"),
+    ],
+)
+def test_a_bad_prefix_is_named_with_its_line(prefix, profile, cause):
+    text = with_prefixes(("fd00:1::/32", 1), (prefix, profile))
+    message = refusal("check -", text)
+    assert cause in message and f":{line_with(prefix, text)}:" in message
+
+
+def test_more_evs_than_a_device_holds_are_refused():
+    profile = "      - {{id: {}, count: 65536, fields: [{{width: 16, mask: 0xffff}}]}}\n"
+    text = "version: 1\ndevices:\n  - name: mrc0\n    ev-profiles:\n"
+    text += "".join(profile.format(number) for number in range(1, 17))
+    mrcctl("check -", text)
+    cause = ":4: mrc0: the profiles would have 1114112 EVs; the limit is 1048576"
+    assert cause in refusal("check -", text + profile.format(17))

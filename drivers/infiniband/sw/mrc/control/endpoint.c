@@ -8,6 +8,8 @@
 #define ANSWER_SIZE 40
 /* How soon a request whose sender has gone lets go of its namespace. */
 #define ABANDONMENT_CHECK_US (100 * USEC_PER_MSEC)
+/* They share one more timeout. */
+#define RECEIPT_ROUNDS 8
 
 /*
  * It holds the device's memory but not its registration, so removal does not
@@ -18,7 +20,9 @@ struct mrc_exchange {
 	struct mrc_device *dev;
 	struct mrc_endpoint_batch *batch;
 	u32 timeout_us;
-	ktime_t deadline;	/* 0 until the requests are sent */
+	u32 rate;		/* requests per second, or 0 for all at once */
+	u32 rounds;		/* of asking for receipts, so far */
+	ktime_t deadline;	/* of the present wait */
 };
 
 static int mrc_exchange_read_flow(struct genl_info *info, const struct nlattr *nest,
@@ -98,6 +102,25 @@ static struct mrc_endpoint_batch *mrc_exchange_alloc_batch(struct genl_info *inf
 	return batch ?: ERR_PTR(-ENOMEM);
 }
 
+static int mrc_exchange_fill_receipts(struct sk_buff *skb, const struct mrc_endpoint_batch *batch)
+{
+	u32 i;
+
+	for (i = 0; i < batch->count; i++) {
+		const struct mrc_endpoint_request *request = &batch->requests[i];
+		struct nlattr *nest;
+
+		if (request->answered || !request->settled)
+			continue;
+		nest = nla_nest_start(skb, MRC_A_ENDPOINT_RECEIPT);
+		if (!nest || nla_put_u32(skb, MRC_A_ANSWER_INDEX, i) ||
+		    (request->arrived && nla_put_flag(skb, MRC_A_ANSWER_ARRIVED)))
+			return -EMSGSIZE;
+		nla_nest_end(skb, nest);
+	}
+	return 0;
+}
+
 static int mrc_exchange_fill(struct sk_buff *skb, struct mrc_device *dev, const void *object)
 {
 	const struct mrc_endpoint_batch *batch = object;
@@ -114,7 +137,7 @@ static int mrc_exchange_fill(struct sk_buff *skb, struct mrc_device *dev, const 
 			return -EMSGSIZE;
 		nla_nest_end(skb, nest);
 	}
-	return 0;
+	return mrc_exchange_fill_receipts(skb, batch);
 }
 
 static bool mrc_profile_adjusts(struct mrc_profile *base,
@@ -132,17 +155,19 @@ static bool mrc_profile_adjusts(struct mrc_profile *base,
 	       mrc_ev_is_listed(profile, wire, request->encap.port);
 }
 
-/* A probe of a profile's EV must take the path that its data takes. The default's, if in doubt. */
+/* A probe of a profile's EV must take the path that its data takes. Its default's, if in doubt. */
 static void mrc_request_follow_profile(struct mrc_endpoint_request *request)
 {
 	struct mrc_profiles *profiles = request->flow.dev->profiles;
-	struct mrc_profile *profile, *found = NULL;
+	struct mrc_profile *profile, *preferred, *found = NULL;
 
+	if (request->encap.srv6)
+		return;
 	cond_resched();
 	guard(mutex)(&profiles->mutex);
+	preferred = mrc_default_for(request->flow.dev, MRC_KIND_EV, &request->flow.remote);
 	list_for_each_entry(profile, &profiles->list[MRC_KIND_EV], node)
-		if ((!found || profile == profiles->chosen[MRC_KIND_EV]) &&
-		    mrc_profile_adjusts(profile, request))
+		if ((!found || profile == preferred) && mrc_profile_adjusts(profile, request))
 			found = profile;
 	if (found)
 		request->encap.entropy = mrc_ev_entropy(to_mrc_ev_profile(found), &request->encap,
@@ -159,27 +184,58 @@ static int mrc_exchange_reply(struct mrc_exchange *exchange)
 	if (mrc_nl_is_abandoned(&exchange->deferred))
 		return 0;
 	return mrc_nl_reply(info, nla_total_size(IB_DEVICE_NAME_MAX) +
-			    batch->answered * ANSWER_SIZE, exchange->dev, mrc_exchange_fill, batch);
+			    batch->settled * ANSWER_SIZE, exchange->dev, mrc_exchange_fill, batch);
+}
+
+/* Sends the requests of one tick. Returns the jiffies until the next, or 0 if none are left. */
+static unsigned long mrc_exchange_send(struct mrc_exchange *exchange)
+{
+	struct mrc_endpoint_batch *batch = exchange->batch;
+	u32 i, most = batch->count - batch->sent;
+
+	if (exchange->rate)
+		most = clamp(exchange->rate / HZ, 1, most);
+	for (i = 0; i < most && !READ_ONCE(batch->cancelled); i++)
+		mrc_request_follow_profile(&batch->requests[batch->sent + i]);
+	mrc_endpoint_send(batch, most);
+	exchange->deadline = ktime_add_us(ktime_get(), exchange->timeout_us);
+	return exchange->rate && batch->sent < batch->count ? DIV_ROUND_UP(HZ, exchange->rate) : 0;
+}
+
+/* Does what is due. Returns the jiffies until there is more to do, or 0 at the end. */
+static unsigned long mrc_exchange_step(struct mrc_exchange *exchange)
+{
+	struct mrc_endpoint_batch *batch = exchange->batch;
+	unsigned long pause;
+	s64 left_us;
+
+	if (READ_ONCE(batch->cancelled))
+		return 0;
+	pause = batch->sent < batch->count ? mrc_exchange_send(exchange) : 0;
+	if (pause)
+		return pause;
+	if (READ_ONCE(batch->settled) == batch->count)
+		return 0;
+
+	left_us = ktime_us_delta(exchange->deadline, ktime_get());
+	if (left_us <= 0) {
+		if (!batch->receipts || exchange->rounds++ == RECEIPT_ROUNDS)
+			return 0;
+		mrc_endpoint_ask_receipts(batch);
+		left_us = exchange->timeout_us / RECEIPT_ROUNDS + 1;
+		exchange->deadline = ktime_add_us(ktime_get(), left_us);
+	}
+	return usecs_to_jiffies(min_t(s64, left_us, ABANDONMENT_CHECK_US));
 }
 
 static void mrc_exchange_work(struct work_struct *work)
 {
 	struct mrc_exchange *exchange = container_of(work, struct mrc_exchange, deferred.work.work);
 	struct mrc_endpoint_batch *batch = exchange->batch;
-	s64 left_us;
-	u32 i;
+	unsigned long pause = mrc_exchange_step(exchange);
 
-	if (!exchange->deadline) {
-		for (i = 0; i < batch->count && !READ_ONCE(batch->cancelled); i++)
-			mrc_request_follow_profile(&batch->requests[i]);
-		mrc_endpoint_send(batch);
-		exchange->deadline = ktime_add_us(ktime_get(), exchange->timeout_us);
-	}
-	left_us = ktime_us_delta(exchange->deadline, ktime_get());
-	if (left_us > 0 && READ_ONCE(batch->answered) < batch->count &&
-	    !READ_ONCE(batch->cancelled) && !mrc_nl_is_abandoned(&exchange->deferred)) {
-		mrc_nl_run_after(&exchange->deferred,
-				 usecs_to_jiffies(min_t(s64, left_us, ABANDONMENT_CHECK_US)));
+	if (pause && !mrc_nl_is_abandoned(&exchange->deferred)) {
+		mrc_nl_run_after(&exchange->deferred, pause);
 		return;
 	}
 
@@ -209,6 +265,11 @@ static int mrc_exchange_read(struct genl_info *info, struct mrc_exchange *exchan
 	batch->op = kind == MRC_ENDPOINT_KIND_EV_PROBE ? MRC_ENDPOINT_EV_PROBE :
 							 MRC_ENDPOINT_PORT_STATUS;
 	batch->dscp = mrc_nl_u8(info->attrs[MRC_A_ENDPOINT_DSCP], 0);
+	batch->receipts = nla_get_flag(info->attrs[MRC_A_ENDPOINT_RECEIPTS]);
+	if (batch->receipts && batch->op != MRC_ENDPOINT_EV_PROBE)
+		return mrc_nl_refuse(info, info->attrs[MRC_A_ENDPOINT_RECEIPTS], -EINVAL,
+				     "only probes have receipts");
+	exchange->rate = mrc_nl_u32(info->attrs[MRC_A_ENDPOINT_RATE], 0);
 	while ((nest = mrc_nl_next(info, MRC_A_ENDPOINT_REQUEST, nest))) {
 		err = mrc_exchange_read_request(info, exchange->dev, nest, batch);
 		if (err)

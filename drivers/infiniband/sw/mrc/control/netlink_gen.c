@@ -224,12 +224,34 @@ static const struct nla_policy mrc_stats_get_nl_policy[MRC_A_STATS_NAME + 1] = {
 };
 
 /* MRC_CMD_ENDPOINT_SEND - do */
-static const struct nla_policy mrc_endpoint_send_nl_policy[MRC_A_ENDPOINT_REQUEST + 1] = {
+static const struct nla_policy mrc_endpoint_send_nl_policy[MRC_A_ENDPOINT_RECEIPTS + 1] = {
 	[MRC_A_ENDPOINT_NAME] = { .type = NLA_NUL_STRING, .len = 63, },
 	[MRC_A_ENDPOINT_KIND] = NLA_POLICY_MAX(NLA_U8, 1),
 	[MRC_A_ENDPOINT_DSCP] = NLA_POLICY_MAX(NLA_U8, 63),
 	[MRC_A_ENDPOINT_TIMEOUT_US] = { .type = NLA_U32, },
 	[MRC_A_ENDPOINT_REQUEST] = NLA_POLICY_NESTED(mrc_request_nl_policy),
+	[MRC_A_ENDPOINT_RATE] = NLA_POLICY_MIN(NLA_U32, 100),
+	[MRC_A_ENDPOINT_RECEIPTS] = { .type = NLA_FLAG, },
+};
+
+/* MRC_CMD_PREFIX_GET - dump */
+static const struct nla_policy mrc_prefix_get_nl_policy[MRC_A_PREFIX_NAME + 1] = {
+	[MRC_A_PREFIX_NAME] = { .type = NLA_NUL_STRING, .len = 63, },
+};
+
+/* MRC_CMD_PREFIX_SET - do */
+static const struct nla_policy mrc_prefix_set_nl_policy[MRC_A_PREFIX_EV_PROFILE + 1] = {
+	[MRC_A_PREFIX_NAME] = { .type = NLA_NUL_STRING, .len = 63, },
+	[MRC_A_PREFIX_ADDRESS] = NLA_POLICY_EXACT_LEN(16),
+	[MRC_A_PREFIX_LENGTH] = NLA_POLICY_MAX(NLA_U8, 128),
+	[MRC_A_PREFIX_EV_PROFILE] = { .type = NLA_UINT, },
+};
+
+/* MRC_CMD_PREFIX_DEL - do */
+static const struct nla_policy mrc_prefix_del_nl_policy[MRC_A_PREFIX_LENGTH + 1] = {
+	[MRC_A_PREFIX_NAME] = { .type = NLA_NUL_STRING, .len = 63, },
+	[MRC_A_PREFIX_ADDRESS] = NLA_POLICY_EXACT_LEN(16),
+	[MRC_A_PREFIX_LENGTH] = NLA_POLICY_MAX(NLA_U8, 128),
 };
 
 /* Ops table for mrc */
@@ -397,7 +419,28 @@ static const struct genl_split_ops mrc_nl_ops[] = {
 		.cmd		= MRC_CMD_ENDPOINT_SEND,
 		.doit		= mrc_nl_endpoint_send_doit,
 		.policy		= mrc_endpoint_send_nl_policy,
-		.maxattr	= MRC_A_ENDPOINT_REQUEST,
+		.maxattr	= MRC_A_ENDPOINT_RECEIPTS,
+		.flags		= GENL_ADMIN_PERM | GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= MRC_CMD_PREFIX_GET,
+		.dumpit		= mrc_nl_prefix_get_dumpit,
+		.policy		= mrc_prefix_get_nl_policy,
+		.maxattr	= MRC_A_PREFIX_NAME,
+		.flags		= GENL_CMD_CAP_DUMP,
+	},
+	{
+		.cmd		= MRC_CMD_PREFIX_SET,
+		.doit		= mrc_nl_prefix_set_doit,
+		.policy		= mrc_prefix_set_nl_policy,
+		.maxattr	= MRC_A_PREFIX_EV_PROFILE,
+		.flags		= GENL_ADMIN_PERM | GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= MRC_CMD_PREFIX_DEL,
+		.doit		= mrc_nl_prefix_del_doit,
+		.policy		= mrc_prefix_del_nl_policy,
+		.maxattr	= MRC_A_PREFIX_LENGTH,
 		.flags		= GENL_ADMIN_PERM | GENL_CMD_CAP_DO,
 	},
 };

@@ -42,6 +42,9 @@ int mrc_nl_qp_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 int mrc_nl_path_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 int mrc_nl_stats_get_doit(struct sk_buff *skb, struct genl_info *info);
 int mrc_nl_endpoint_send_doit(struct sk_buff *skb, struct genl_info *info);
+int mrc_nl_prefix_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
+int mrc_nl_prefix_set_doit(struct sk_buff *skb, struct genl_info *info);
+int mrc_nl_prefix_del_doit(struct sk_buff *skb, struct genl_info *info);
 
 enum {
 	MRC_NLGRP_EV,

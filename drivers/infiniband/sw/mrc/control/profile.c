@@ -116,6 +116,8 @@ static int mrc_profile_check_step(struct mrc_device *dev, enum mrc_profile_kind 
 	if (dev->profiles->chosen[kind] == profile)
 		return mrc_nl_refuse(info, state, -EBUSY,
 				     "it is the device's default; choose another first");
+	if (kind == MRC_KIND_EV && container_of(profile, struct mrc_ev_profile, base)->prefixes)
+		return mrc_nl_refuse(info, state, -EBUSY, "a prefix has it; delete that first");
 	return mrc_nl_refuse(info, state, -EBUSY, "it is in use by %u %s%s", profile->users,
 			     kind == MRC_KIND_FORMAT ? "online EV profile" : "QP",
 			     str_plural(profile->users));

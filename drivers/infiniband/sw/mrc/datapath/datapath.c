@@ -59,21 +59,21 @@ int mrc_datapath_create(struct mrc_device *dev)
 	err = datapath->filter ? mrc_reorder_init(&datapath->reorder) : -ENOMEM;
 	if (err)
 		goto free_datapath;
-	err = mrc_regions_init(datapath);
+	err = mrc_endpoint_init(&datapath->endpoint) ?: mrc_regions_init(datapath);
 	if (err)
-		goto free_reorder;
+		goto release_endpoint;
 
 	datapath->dev = dev;
 	spin_lock_init(&datapath->filter_lock);
 	xa_init_flags(&datapath->qps, XA_FLAGS_ALLOC);
 	/* A device that is added again should not repeat its QP numbers. */
 	datapath->next_qpn = get_random_u16();
-	mrc_endpoint_init(&datapath->endpoint);
 	INIT_DELAYED_WORK(&datapath->announcer, mrc_announcer_work);
 	dev->datapath = datapath;
 	return 0;
 
-free_reorder:
+release_endpoint:
+	mrc_endpoint_release(&datapath->endpoint);
 	mrc_reorder_free(&datapath->reorder);
 free_datapath:
 	kvfree(datapath->filter);
@@ -121,7 +121,7 @@ void mrc_datapath_destroy(struct mrc_device *dev)
 	WARN_ON(!xa_empty(&datapath->qps) || atomic_long_read(&datapath->held_bytes));
 	mrc_reorder_free(&datapath->reorder);
 	rhashtable_destroy(&datapath->regions);
-	xa_destroy(&datapath->endpoint.requests);
+	mrc_endpoint_release(&datapath->endpoint);
 	xa_destroy(&datapath->qps);
 	kvfree(datapath->filter);
 	kfree(datapath);

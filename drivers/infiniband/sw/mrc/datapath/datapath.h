@@ -141,6 +141,9 @@ struct mrc_endpoint_request {
 	u8 mode;		/* enum mrc_format_mode */
 	/* Results, if answered. */
 	bool answered;
+	/* Its fate is known, by an answer or by a receipt. */
+	bool settled;
+	bool arrived;
 	u8 arrival_port;
 	u32 service_ns;
 	u64 rtt_ns;
@@ -154,11 +157,15 @@ struct mrc_endpoint_request {
 struct mrc_endpoint_batch {
 	u8 op;			/* enum mrc_endpoint_op */
 	u8 dscp;
+	bool receipts;		/* are to be asked for */
+	u16 stamp;		/* then tells its probes from earlier ones with the same ids */
 	u32 count;
+	u32 sent;
 	u32 answered;
+	u32 settled;
 	u16 arrivals[MRC_MAX_ENDPOINT_REQUESTS];	/* indices, in that order */
 	bool cancelled;		/* the device is going */
-	/* Called when all are answered, and on cancellation. It must not sleep. */
+	/* Called when all are settled, and on cancellation. It must not sleep. */
 	void (*wake)(struct mrc_endpoint_batch *batch);
 	void *context;
 	struct mrc_endpoint_request requests[];
@@ -286,7 +293,10 @@ const struct mrc_peer *mrc_qp_peer(struct mrc_qp *qp);
 
 /* Gives each request an id, or fails with -EBUSY. Until it is withdrawn, the device stays whole. */
 int mrc_endpoint_enter(struct mrc_device *dev, struct mrc_endpoint_batch *batch);
-void mrc_endpoint_send(struct mrc_endpoint_batch *batch);
+/* Sends the next ones, in order. */
+void mrc_endpoint_send(struct mrc_endpoint_batch *batch, u32 most);
+/* Asks once after all that are sent but not settled. */
+void mrc_endpoint_ask_receipts(struct mrc_endpoint_batch *batch);
 /* From then on the results do not change, and wake() is not called. */
 void mrc_endpoint_withdraw(struct mrc_device *dev, struct mrc_endpoint_batch *batch);
 

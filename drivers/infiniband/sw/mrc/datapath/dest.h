@@ -26,6 +26,7 @@ struct mrc_endpoint_state {
 	u32 next_probe_id;
 	u32 probes;		/* of verifiers, among the requests */
 	struct ratelimit_state answers;	/* under that lock too */
+	struct mrc_arrivals *arrivals;	/* likewise */
 };
 
 /* The floor's state for a device. */
@@ -124,7 +125,8 @@ u32 mrc_transmit(const struct mrc_qp *qp, const struct mrc_connection *connectio
 		 const struct mrc_output *run, u32 count);
 
 /* endpoint.c */
-void mrc_endpoint_init(struct mrc_endpoint_state *state);
+int mrc_endpoint_init(struct mrc_endpoint_state *state);
+void mrc_endpoint_release(struct mrc_endpoint_state *state);
 /* Cancels the requests that await an answer, and waits until they are withdrawn. */
 void mrc_endpoint_stop(struct mrc_device *dev);
 void mrc_endpoint_receive(const struct mrc_rx *rx, u64 arrived_ns);
@@ -132,6 +134,32 @@ void mrc_endpoint_receive(const struct mrc_rx *rx, u64 arrived_ns);
 void mrc_endpoint_send_on_port(struct mrc_dest *dest, u8 op, u16 id, u8 port, u32 port_mask);
 /* Sends an EV probe whose id the caller has entered. May sleep. */
 void mrc_endpoint_probe(struct mrc_dest *dest, const struct mrc_ev_encap *encap, u8 dscp, u16 id);
+
+/* receipt.c. All but the first need the lock of the requests. */
+struct mrc_arrivals *mrc_arrivals_alloc(void);
+void mrc_arrivals_note(struct mrc_arrivals *arrivals, const struct mrc_rx *probe);
+/* The bitmap for the receipt that answers this request. */
+u32 mrc_arrivals_recall(struct mrc_arrivals *arrivals, const struct mrc_rx *request);
+/* Settles the probes that a receipt for one of them covers. */
+void mrc_receipt_apply(struct mrc_endpoint_request *request, u32 bitmap);
+/* Whether a receipt for one covers the other. Like the next, it needs no lock. */
+bool mrc_receipt_covers(const struct mrc_endpoint_request *one,
+			const struct mrc_endpoint_request *other);
+/* A probe to the same peer, whose EV is likely to carry the request for a receipt. */
+const struct mrc_endpoint_request *mrc_receipt_carrier(const struct mrc_endpoint_request *request);
+
+static inline void mrc_endpoint_settle(struct mrc_endpoint_request *request, bool arrived)
+{
+	struct mrc_endpoint_batch *batch = request->batch;
+
+	request->arrived |= arrived;
+	if (request->settled)
+		return;
+	WRITE_ONCE(request->settled, true);
+	WRITE_ONCE(batch->settled, batch->settled + 1);
+	if (batch->settled == batch->count)
+		batch->wake(batch);
+}
 
 /* announce.c */
 void mrc_announcer_work(struct work_struct *work);

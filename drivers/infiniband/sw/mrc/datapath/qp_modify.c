@@ -87,11 +87,15 @@ void mrc_qp_stop(struct mrc_qp *qp, enum ib_qp_state state)
 }
 
 static int mrc_qp_get_profile(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id,
-			      bool connecting, struct mrc_profile **profile)
+			      const struct mrc_qp_transition *move, struct mrc_profile **profile)
 {
-	if (!id && !connecting)
+	struct in6_addr remote = {};
+
+	if (move->to == IB_QPS_RTR)
+		memcpy(&remote, move->route->dgid.raw, sizeof(remote));
+	else if (!id)
 		return 0;
-	*profile = mrc_profile_get(dev, kind, id);
+	*profile = mrc_profile_get(dev, kind, id, &remote);
 	if (*profile)
 		return 0;
 	if (!id)
@@ -105,10 +109,9 @@ static int mrc_qp_get_profiles(struct mrc_device *dev, const struct mrc_qp_trans
 			       struct mrc_qp_profiles *profiles)
 {
 	const struct mrc_uapi_qp_attr *mrc = &move->attributes.mrc;
-	bool connecting = move->to == IB_QPS_RTR;
 
-	return mrc_qp_get_profile(dev, MRC_KIND_EV, mrc->ev_profile, connecting, &profiles->ev) ?:
-	       mrc_qp_get_profile(dev, MRC_KIND_CC, mrc->cc_profile, connecting, &profiles->cc);
+	return mrc_qp_get_profile(dev, MRC_KIND_EV, mrc->ev_profile, move, &profiles->ev) ?:
+	       mrc_qp_get_profile(dev, MRC_KIND_CC, mrc->cc_profile, move, &profiles->cc);
 }
 
 void mrc_qp_put_profiles(struct mrc_device *dev, const struct mrc_qp_profiles *profiles)

@@ -36,13 +36,12 @@ void mrc_transmit_once(const struct mrc_flow *flow, const struct mrc_ev_encap *e
 static bool mrc_choose_datagram_ev(struct mrc_tx *tx, u8 port)
 {
 	const struct mrc_flow *flow = tx->flow;
-	const struct mrc_ev_profile *profile = mrc_default_ev_profile(flow->dev);
 	u32 closed = ~READ_ONCE(mrc_port_masks(flow->dev)->open) | mrc_flow_off_link_ports(flow);
-	bool ipv4 = ipv6_addr_v4mapped(&flow->remote);
 
-	if (port && mrc_encap_to_anyone(&tx->encap, profile, tx->out, closed | ~BIT(port), ipv4))
+	if (port &&
+	    mrc_encap_to_anyone(&tx->encap, flow->dev, &flow->remote, tx->out, closed | ~BIT(port)))
 		return true;
-	return mrc_encap_to_anyone(&tx->encap, profile, tx->out, closed, ipv4);
+	return mrc_encap_to_anyone(&tx->encap, flow->dev, &flow->remote, tx->out, closed);
 }
 
 /* It has no congestion control and no NACK, so it is to be neither marked nor trimmed. */

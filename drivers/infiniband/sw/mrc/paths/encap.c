@@ -175,18 +175,23 @@ static u32 mrc_ev_find_usable(const struct mrc_ev_table *table, u32 step, u32 av
 	return MRC_NO_EV;
 }
 
-bool mrc_encap_to_anyone(struct mrc_ev_encap *encap, const struct mrc_ev_profile *profile,
-			 const struct mrc_output *out, u32 avoided_ports, bool ipv4)
+bool mrc_encap_to_anyone(struct mrc_ev_encap *encap, const struct mrc_device *dev,
+			 const struct in6_addr *remote, const struct mrc_output *out,
+			 u32 avoided_ports)
 {
+	const struct mrc_ev_profile *of_prefix = mrc_prefix_lookup(dev, remote);
+	const struct mrc_ev_profile *profile = of_prefix ?: mrc_default_ev_profile(dev);
 	u32 slot = mrc_ev_find_usable(&profile->table, out->ev_index, avoided_ports);
 	const struct mrc_ev_config *config = &profile->config;
 
 	if (slot == MRC_NO_EV)
 		return false;
+	if (of_prefix && config->mode == MRC_FORMAT_MODE_SRV6)
+		return mrc_encap_from_slot(encap, profile, slot);
 	if (config->source != MRC_EV_SOURCE_AUTO && config->mode != MRC_FORMAT_MODE_SRV6) {
 		if (!mrc_encap_from_slot(encap, profile, slot))
 			return false;
-		encap->entropy = mrc_ev_entropy(profile, encap, ipv4);
+		encap->entropy = mrc_ev_entropy(profile, encap, ipv6_addr_v4mapped(remote));
 		return true;
 	}
 

@@ -15,12 +15,15 @@
 #define MRC_PATHS_PATHS_H
 
 #include <linux/mutex.h>
+#include <linux/rhashtable-types.h>
 #include <linux/seqlock.h>
 #include <linux/wait.h>
+#include <linux/xarray.h>
 
 #include "base/base.h"
 
 #define MRC_VENDOR_CONFIG_SIZE 128
+#define MRC_ADDRESS_BITS 128
 #define MRC_PORT_STATUS_INTERVAL (HZ / 4)
 
 struct mrc_ev_profile;
@@ -36,12 +39,34 @@ enum mrc_profile_kind {
 typedef void mrc_ev_notifier_t(const struct mrc_ev_profile *profile, u32 slot,
 			       enum mrc_ev_status status);
 
+/* IPv4 is mapped, and so has a length of 96 or more. */
+struct mrc_prefix_key {
+	struct in6_addr address;
+	u32 length;
+};
+
+struct mrc_prefix {
+	struct mrc_prefix_key key;
+	struct mrc_ev_profile *profile;	/* the prefix is one of its users */
+	struct rhash_head node;
+	u32 index;
+	struct rcu_head rcu;
+};
+
+/* Changed under the profiles' mutex. Packets read the hash and the counts under RCU. */
+struct mrc_prefixes {
+	struct rhashtable by_key;
+	struct xarray by_index;		/* so that a dump can be resumed */
+	u16 count[MRC_ADDRESS_BITS + 1];	/* by length */
+};
+
 struct mrc_profiles {
 	/* Covers all here, what has no other lock in a profile, and changes of settings. */
 	struct mutex mutex;
 	struct list_head list[MRC_PROFILE_KINDS];	/* sorted by id */
 	u32 count[MRC_PROFILE_KINDS];			/* without the built-in one */
 	struct mrc_profile *chosen[MRC_PROFILE_KINDS];	/* the default; one of its users */
+	struct mrc_prefixes prefixes;
 	u32 evs;
 	u32 suspended;		/* enum mrc_default_mask: defaults that no QP may take just now */
 	wait_queue_head_t resumed;
@@ -100,6 +125,7 @@ struct mrc_ev_profile {
 	struct mrc_profile base;
 	struct mrc_device *dev;
 	struct mrc_ev_config config;
+	u32 prefixes;		/* among its users */
 	/* Covers peers, their bad slots, and what the table holds. */
 	spinlock_t lock;
 	seqcount_spinlock_t sequence;	/* lets packets read a slot unlocked */
@@ -181,16 +207,19 @@ extern const char *const mrc_profile_names[MRC_PROFILE_KINDS];
 int mrc_profiles_create(struct mrc_device *dev, u32 suspended, mrc_ev_notifier_t *notify);
 void mrc_profiles_destroy(struct mrc_device *dev);
 /*
- * Adds a user to an online profile, or to the default if id is 0. Else NULL.
+ * Adds a user to an online profile, or to the default for remote if id is 0. Else NULL.
  * It waits a while for a default that is suspended, and logs if that is in vain.
  */
-struct mrc_profile *mrc_profile_get(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id);
+struct mrc_profile *mrc_profile_get(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id,
+				    const struct in6_addr *remote);
 void mrc_profile_put(struct mrc_device *dev, struct mrc_profile *profile);
 /* Ends those waits, once the device is leaving. */
 void mrc_profiles_wake(struct mrc_device *dev);
 
 /* The rest of these need the profiles' mutex. */
 struct mrc_profile *mrc_profile_find(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id);
+struct mrc_profile *mrc_default_for(struct mrc_device *dev, enum mrc_profile_kind kind,
+				    const struct in6_addr *remote);
 /* A new profile is the caller's until it is added. The last frees one that has been. */
 struct mrc_profile *mrc_profile_alloc(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id);
 void mrc_profile_free(enum mrc_profile_kind kind, struct mrc_profile *profile);
@@ -209,6 +238,16 @@ static inline const struct mrc_ev_profile *mrc_default_ev_profile(const struct m
 	/* Pairs with the store in mrc_profile_choose(). */
 	return to_mrc_ev_profile(smp_load_acquire(&dev->profiles->chosen[MRC_KIND_EV]));
 }
+
+/* Prefixes, which give their destinations another default EV profile */
+
+/* Needs RCU, or the profiles' mutex. That of the longest prefix that covers it, or NULL. */
+struct mrc_ev_profile *mrc_prefix_lookup(const struct mrc_device *dev,
+					 const struct in6_addr *remote);
+/* These two need the mutex. The first gives -EBUSY if the table is full. */
+int mrc_prefix_set(struct mrc_device *dev, const struct mrc_prefix_key *key,
+		   struct mrc_ev_profile *profile);
+int mrc_prefix_delete(struct mrc_device *dev, const struct mrc_prefix_key *key);
 
 /* Formats and CC profiles */
 
@@ -267,10 +306,12 @@ bool mrc_encap_to_peer(struct mrc_ev_encap *encap, const struct mrc_peer *peer,
 
 /*
  * For a packet that has no peer, from the EV that is so many steps along, and in none of the
- * avoided ports. An SRv6 EV might lead to another host, so it gives only its port.
+ * avoided ports. Needs RCU. An SRv6 EV of the device's default might lead to another host, so
+ * unlike one of a prefix it gives only its port.
  */
-bool mrc_encap_to_anyone(struct mrc_ev_encap *encap, const struct mrc_ev_profile *profile,
-			 const struct mrc_output *out, u32 avoided_ports, bool ipv4);
+bool mrc_encap_to_anyone(struct mrc_ev_encap *encap, const struct mrc_device *dev,
+			 const struct in6_addr *remote, const struct mrc_output *out,
+			 u32 avoided_ports);
 
 /* Peers */
 

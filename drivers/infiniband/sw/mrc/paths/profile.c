@@ -75,14 +75,24 @@ static bool mrc_default_await(struct mrc_device *dev, enum mrc_profile_kind kind
 	return false;
 }
 
-struct mrc_profile *mrc_profile_get(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id)
+struct mrc_profile *mrc_default_for(struct mrc_device *dev, enum mrc_profile_kind kind,
+				    const struct in6_addr *remote)
+{
+	struct mrc_ev_profile *profile;
+
+	profile = kind == MRC_KIND_EV ? mrc_prefix_lookup(dev, remote) : NULL;
+	return profile ? &profile->base : dev->profiles->chosen[kind];
+}
+
+struct mrc_profile *mrc_profile_get(struct mrc_device *dev, enum mrc_profile_kind kind, u64 id,
+				    const struct in6_addr *remote)
 {
 	struct mrc_profile *profile;
 
 	guard(mutex)(&dev->profiles->mutex);
 	if (!id && !mrc_default_await(dev, kind))
 		return NULL;
-	profile = id ? mrc_profile_find(dev, kind, id) : dev->profiles->chosen[kind];
+	profile = id ? mrc_profile_find(dev, kind, id) : mrc_default_for(dev, kind, remote);
 	if (!profile || profile->state != MRC_PROFILE_STATE_ONLINE)
 		return NULL;
 	profile->users++;
@@ -171,8 +181,10 @@ int mrc_profiles_create(struct mrc_device *dev, u32 suspended, mrc_ev_notifier_t
 	struct mrc_profiles *profiles = kzalloc(sizeof(*profiles), GFP_KERNEL);
 	int kind;
 
-	if (!profiles)
+	if (!profiles || mrc_prefixes_init(&profiles->prefixes)) {
+		kfree(profiles);
 		return -ENOMEM;
+	}
 	mutex_init(&profiles->mutex);
 	init_waitqueue_head(&profiles->resumed);
 	profiles->suspended = suspended;
@@ -203,6 +215,7 @@ void mrc_profiles_destroy(struct mrc_device *dev)
 
 	if (!profiles)
 		return;
+	mrc_prefixes_release(&profiles->prefixes);
 	for (kind = 0; kind < MRC_PROFILE_KINDS; kind++) {
 		list_for_each_entry_safe(profile, next, &profiles->list[kind], node) {
 			/* No QP is left, so only the device can be a user of these. */

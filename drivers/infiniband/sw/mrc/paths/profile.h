@@ -28,6 +28,10 @@ void mrc_peers_forget_ev(struct mrc_ev_profile *profile, u32 slot, bool is_new);
 void mrc_peers_use_policy(struct mrc_ev_profile *profile);
 void mrc_peers_rescan(struct mrc_ev_profile *profile);
 
+/* prefix.c */
+int mrc_prefixes_init(struct mrc_prefixes *prefixes);
+void mrc_prefixes_release(struct mrc_prefixes *prefixes);
+
 /* port_status.c */
 void mrc_port_status_init(struct mrc_port_status *status, u32 down_ports);
 

@@ -100,6 +100,9 @@ const struct mrc_opcode_info mrc_opcodes[256] = {
 	[MRC_OP_DATAGRAM] = DATAGRAM_ROW(MRC_OPCODE_PAYLOAD),
 	[MRC_OP_DATAGRAM_IMM] = DATAGRAM_ROW(MRC_OPCODE_PAYLOAD),
 	[MRC_OP_DATAGRAM_ACK] = DATAGRAM_ROW(0),
+
+	[MRC_OP_RECEIPT_REQUEST] = MRC_CONTROL_ROW(MRC_PACKET_ENDPOINT, ERTH, 0),
+	[MRC_OP_RECEIPT] = MRC_CONTROL_ROW(MRC_PACKET_ENDPOINT, ERTH, 0),
 };
 
 /* An operation that always takes one packet has only the last of its four. */
