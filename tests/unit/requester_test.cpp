@@ -144,6 +144,18 @@ protected:
         probe_and_answer();
     }
 
+    // The first that shows a loss.
+    u32 blamed_ev() const {
+        for (u32 index = 0; index < host.paths.count; index++) {
+            mrc_ev_info info;
+            mrc_ev_query(&host.paths, index, &info);
+            if (info.losses) {
+                return index;
+            }
+        }
+        return MRC_NO_EV;
+    }
+
     void probe_and_answer() {
         EXPECT_EQ(fire_timer(), Indices{});
         host.now += rtt;
@@ -348,10 +360,24 @@ TEST_F(Requester, repairs_a_lost_resend_without_a_timeout) {
 
 TEST_F(Requester, cancels_a_resend_when_the_packet_turns_up) {
     lose_one_of_three();
+    EXPECT_EQ(blamed_ev(), 0U);
     ack(2);
+    EXPECT_EQ(blamed_ev(), MRC_NO_EV);
     EXPECT_EQ(drain(), Indices{});
     EXPECT_EQ(mrc_requester_inflight(&requester), 0U);
     EXPECT_EQ(host.counters[MRC_CNT_LOSSES_SPURIOUS], 1U);
+}
+
+TEST_F(Requester, clears_the_first_ev_of_a_loss_that_proves_false) {
+    host.paths.resize(8);
+    start();
+    lose_one_of_three();
+    const u32 first = blamed_ev();
+    ASSERT_NE(first, MRC_NO_EV);
+    ASSERT_EQ(drain(), Indices{1});
+    ASSERT_NE(writes[0].ev_index, first);
+    sack({.cack = 2, .trigger = 1});
+    EXPECT_EQ(blamed_ev(), MRC_NO_EV);
 }
 
 TEST_F(Requester, resends_to_get_a_lost_transport_ack) {

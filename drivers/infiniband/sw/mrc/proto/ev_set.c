@@ -70,6 +70,7 @@ void mrc_ev_reset(struct mrc_ev_set *set, u32 ev_index, u64 now, bool is_new)
 	atomic64_set(&health->packets, 0);
 	atomic_set(&health->marks, 0);
 	atomic_set(&health->losses, 0);
+	atomic_set(&health->false_losses, 0);
 }
 
 void mrc_ev_verify(struct mrc_ev_set *set, u32 ev_index)
@@ -99,11 +100,12 @@ void mrc_ev_revoke(struct mrc_ev_set *set, u32 ev_index)
 void mrc_ev_query(const struct mrc_ev_set *set, u32 ev_index, struct mrc_ev_info *info)
 {
 	const struct mrc_ev_health *health = &set->health[ev_index];
+	s32 losses = (u32)atomic_read(&health->losses) - (u32)atomic_read(&health->false_losses);
 
 	*info = (struct mrc_ev_info){
 		.packets = atomic64_read(&health->packets),
 		.marks = atomic_read(&health->marks),
-		.losses = atomic_read(&health->losses),
+		.losses = losses > 0 ? losses : 0,
 		.skip = READ_ONCE(health->skip),
 		.bad = READ_ONCE(health->bad),
 		.unverified = READ_ONCE(health->unverified),

@@ -53,6 +53,7 @@ struct mrc_ev_health {
 	bool skip;
 	bool bad;
 	bool unverified;	/* it may lead to another node */
+	atomic_t false_losses;	/* those of the losses whose packets have come after all */
 };
 
 /*
@@ -210,6 +211,12 @@ static inline enum mrc_ev_rank mrc_ev_rank(const struct mrc_ev_set *set, u32 ev_
 u32 mrc_ev_probe_due(struct mrc_ev_set *set, u32 avoided_ports, u64 now, u64 rtt);
 
 void mrc_ev_record(struct mrc_ev_set *set, u32 ev_index, enum mrc_ev_fate fate, u64 sent_ns);
+
+/* A packet that was reported as lost has arrived. This mends only the statistics. */
+static inline void mrc_ev_retract_loss(struct mrc_ev_set *set, u32 ev_index)
+{
+	atomic_inc(&set->health[ev_index].false_losses);
+}
 
 /* The fate of a packet that was sent at sent_ns. */
 static inline void mrc_ev_report(struct mrc_ev_set *set, u32 ev_index, enum mrc_ev_fate fate,

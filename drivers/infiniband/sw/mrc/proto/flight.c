@@ -136,7 +136,18 @@ static inline void mrc_flight_report_fate(const struct mrc_flight *flight,
 void mrc_flight_report(const struct mrc_flight *flight, struct mrc_record *record,
 		       enum mrc_ev_fate fate)
 {
+	if (!record->resends && (fate == MRC_FATE_LOST || fate == MRC_FATE_TIMED_OUT)) {
+		record->blamed = true;
+		record->blamed_ev_index = record->choice.ev_index;
+	}
 	mrc_flight_report_fate(flight, record, fate);
+}
+
+void mrc_flight_retract_loss(const struct mrc_flight *flight, struct mrc_record *record)
+{
+	if (record->blamed)
+		mrc_ev_retract_loss(flight->cursor->set, record->blamed_ev_index);
+	record->blamed = false;
 }
 
 /* Packets that were marked as lost have been in flight after all. */
@@ -149,6 +160,8 @@ static void mrc_flight_cancel_losses(struct mrc_flight *flight, struct mrc_fligh
 		block->lost &= ~BIT_ULL(index);
 		flight->lost--;
 		flight->cancelled++;
+		if (!block->record[index].resends)
+			mrc_flight_retract_loss(flight, &block->record[index]);
 		flight->cancelled_bytes += block->record[index].size;
 		flight->bytes += block->record[index].size;
 	}

@@ -18,9 +18,11 @@ struct mrc_record {
 	struct mrc_ev_choice choice;	/* likewise */
 	u16 tag;		/* the stream's owner's */
 	u16 size;		/* nominal */
+	u16 blamed_ev_index;
 	u8 resends;		/* saturates */
-	u8 retries;		/* NACKs that count against the limit */
-	bool reported;		/* the policy has heard the fate of the latest copy */
+	u8 retries : 6;		/* NACKs that count against the limit, which is below 32 */
+	bool blamed : 1;	/* the first copy is among the losses of that EV */
+	bool reported : 1;	/* the policy has heard the fate of the latest copy */
 };
 
 #define MRC_FLIGHT_BLOCK 64U
@@ -108,6 +110,8 @@ void mrc_flight_arrive(struct mrc_flight *flight, u32 base, u64 bits);
 /* All up to cack, which was sent, has arrived. */
 void mrc_flight_advance(struct mrc_flight *flight, const struct mrc_env *env, u32 cack);
 
+/* Its first copy has arrived after all. */
+void mrc_flight_retract_loss(const struct mrc_flight *flight, struct mrc_record *record);
 /* Takes a packet out of flight, to be resent. */
 void mrc_flight_mark_lost(struct mrc_flight *flight, u32 psn);
 /* The lowest lost PSN. There must be one. */

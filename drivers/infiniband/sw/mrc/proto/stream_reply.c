@@ -155,6 +155,8 @@ static u64 mrc_stream_time_trigger(struct mrc_stream *stream, const struct mrc_e
 
 	if (!record)
 		return 0;
+	if (!packet->resent)
+		mrc_flight_retract_loss(&stream->flight, record);
 	if (record->resends == 1 && !packet->resent &&
 	    mrc_flight_contains(&stream->flight, trigger))
 		mrc_stream_on_spurious_loss(stream, env, 1, record->size);
