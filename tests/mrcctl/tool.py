@@ -8,10 +8,11 @@ import shlex
 import subprocess
 import time
 
-from softmrc import BUILD, CHECKOUT
+from softmrc import BUILD, CACHE, CHECKOUT
 
 MRCCTL = str(BUILD / "userspace/bin/mrcctl")
 SAMPLE = CHECKOUT / "tests/mrcctl/version-1.yaml"
+PROMETHEUS = CACHE / "prometheus/usr/bin"
 PATIENCE = 15 * int(os.environ.get("MRC_TIME_SCALE", 1))
 UNPRIVILEGED = "setpriv --bounding-set -net_admin"
 
@@ -37,6 +38,19 @@ def refusal(line, text=None, prefix="", status=1):
     done = attempt(line, text, prefix)
     assert (done.returncode, done.stdout) == (status, ""), (line, done.stderr)
     return done.stderr
+
+
+def complaints(line="", prefix=""):
+    done = attempt(f"--json doctor {line}", prefix=prefix)
+    findings = json.loads(done.stdout)["findings"]
+    assert done.returncode == any(finding["result"] == "error" for finding in findings)
+    assert all((finding["result"] == "ok") == (not finding["remedy"]) for finding in findings)
+    return {finding["check"]: finding for finding in findings if finding["result"] != "ok"}
+
+
+def inside(namespace):
+    """As a container's runtime enters it: with the host's sysfs."""
+    return f"nsenter --net=/run/netns/{namespace}"
 
 
 def edited(old, new, text=None):

@@ -146,6 +146,13 @@ fill_guest_only() {
 	unpack_downloads
 }
 
+# Installed, these would add a user and bring services.
+fill_prometheus() {
+	open_system_sources
+	"${APT[@]}" download prometheus prometheus-node-exporter
+	unpack_downloads
+}
+
 # checkpatch, and YNL: the generator and client of netlink specifications.
 fill_kernel_tools() {
 	tar -xf /usr/src/linux-source-6.12.tar.xz --strip-components=1 \
@@ -202,6 +209,7 @@ set_up() { # GROUP...: keys of PACKAGES
 			;;
 		check)
 			provide kernel-tools fill_kernel_tools
+			provide prometheus fill_prometheus
 			# Only unstable has ruff, and it needs that suite's C library.
 			provide ruff fill_from_suite sid ruff libc6 libgcc-s1
 			;;

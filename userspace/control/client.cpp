@@ -235,6 +235,25 @@ std::vector<Path> Client::paths(const std::string& device, uint32_t qpn) {
     return get_all<Path>(socket_, request);
 }
 
+std::vector<Peer> Client::peers(const std::string& device) {
+    return get_all<Peer>(socket_, request_about(device, MRC_CMD_PEER_GET, all));
+}
+
+std::vector<BadPath> Client::bad_paths(const std::string& device) {
+    return get_all<BadPath>(socket_, request_about(device, MRC_CMD_BAD_PATH_GET, all));
+}
+
+std::vector<LocalAddress> Client::addresses(const std::string& device) {
+    return sorted(get_all<LocalAddress>(socket_, request_about(device, MRC_CMD_ADDRESS_GET, all)),
+                  &LocalAddress::address);
+}
+
+RouteAnswer Client::route(const std::string& device, const EndpointRequest& packet) {
+    Request request = request_about(device, MRC_CMD_ROUTE_GET);
+    encode(request, packet);
+    return get_one<RouteAnswer>(socket_, request);
+}
+
 std::vector<EndpointAnswer> Client::send(const std::string& device, const EndpointBatch& batch) {
     Request request = request_about(device, MRC_CMD_ENDPOINT_SEND, one, Request::kLargest);
     encode(request, batch);

@@ -49,6 +49,12 @@ public:
     // Sorted by number.
     std::vector<Qp> qps(const std::string& device);
     std::vector<Path> paths(const std::string& device, uint32_t qpn);
+    std::vector<Peer> peers(const std::string& device);
+    std::vector<BadPath> bad_paths(const std::string& device);
+
+    std::vector<LocalAddress> addresses(const std::string& device);
+    // The one that the driver would take. If there is none, the Error has the cause.
+    RouteAnswer route(const std::string& device, const EndpointRequest& packet);
     // In order of arrival. Requests that are not answered in time are no error.
     std::vector<EndpointAnswer> send(const std::string& device, const EndpointBatch& batch);
     // As send(), but asks the peers for receipts. One for each request.

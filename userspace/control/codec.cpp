@@ -81,6 +81,8 @@ void decode(const Attributes& from, Device& device) {
     from.get(MRC_A_DEVICE_EV_SEQUENCE, device.ev_sequence);
     from.get(MRC_A_DEVICE_CHANGE_SEQUENCE, device.change_sequence);
     from.get(MRC_A_DEVICE_SUSPENDED_DEFAULTS, device.suspended_defaults);
+    from.get(MRC_A_DEVICE_PATH_SEQUENCE, device.path_sequence);
+    device.foreign = from.has(MRC_A_DEVICE_FOREIGN);
 }
 
 void decode(const Attributes& from, Port& port) {
@@ -90,6 +92,8 @@ void decode(const Attributes& from, Port& port) {
     from.get(MRC_A_PORT_ACTIVE, port.active);
     from.get(MRC_A_PORT_TX_PACKETS, port.tx_packets);
     from.get(MRC_A_PORT_RX_PACKETS, port.rx_packets);
+    from.get(MRC_A_PORT_MTU, port.mtu);
+    port.foreign = from.has(MRC_A_PORT_FOREIGN);
 }
 
 void decode(const Attributes& from, Counter& counter) {
@@ -168,6 +172,44 @@ void decode(const Attributes& from, Qp& qp) {
     from.get(MRC_A_QP_BASE_RTT_NS, qp.base_rtt_ns);
     from.get(MRC_A_QP_PACKETS, qp.packets);
     from.get(MRC_A_QP_RESENDS, qp.resends);
+}
+
+void decode(const Attributes& from, Peer& peer) {
+    from.get_bytes(MRC_A_PEER_LOCAL, peer.local);
+    from.get_bytes(MRC_A_PEER_REMOTE, peer.remote);
+    from.get(MRC_A_PEER_EV_PROFILE, peer.ev_profile);
+    from.get(MRC_A_PEER_QP_COUNT, peer.qp_count);
+    from.get(MRC_A_PEER_PEER_PORTS, peer.peer_ports);
+    from.get(MRC_A_PEER_EV_COUNT, peer.ev_count);
+    from.get(MRC_A_PEER_BAD_EVS, peer.bad_evs);
+    from.get(MRC_A_PEER_UNVERIFIED_EVS, peer.unverified_evs);
+    from.get(MRC_A_PEER_PACKETS, peer.packets);
+    from.get(MRC_A_PEER_LOSSES, peer.losses);
+    from.get(MRC_A_PEER_RESENDS, peer.resends);
+}
+
+void decode(const Attributes& from, PeerPath& path) {
+    decode(from, static_cast<EvSlot&>(path));
+    path.has_value = from.has(MRC_A_EV_VALUE);
+    from.get(MRC_A_EV_PROFILE, path.profile);
+    from.get_bytes(MRC_A_EV_REMOTE, path.remote);
+}
+
+void decode(const Attributes& from, BadPath& path) {
+    decode(from, static_cast<PeerPath&>(path));
+    from.get(MRC_A_EV_AGE_MS, path.age_ms);
+}
+
+void decode(const Attributes& from, LocalAddress& address) {
+    from.get_bytes(MRC_A_ADDRESS_ADDRESS, address.address);
+    from.get(MRC_A_ADDRESS_IFINDEX, address.ifindex);
+    from.get(MRC_A_ADDRESS_MTU, address.mtu);
+    address.usable = from.has(MRC_A_ADDRESS_USABLE);
+}
+
+void decode(const Attributes& from, RouteAnswer& route) {
+    from.get(MRC_A_ENDPOINT_IFINDEX, route.ifindex);
+    from.get(MRC_A_ENDPOINT_MTU, route.mtu);
 }
 
 void decode(const Attributes& from, EndpointAnswer& answer) {
@@ -250,6 +292,10 @@ void encode(Request& to, const Prefix& prefix) {
     to.put(MRC_A_PREFIX_LENGTH, prefix.length);
 }
 
+void encode(Request& to, const EndpointRequest& request) {
+    to.put_nest(MRC_A_ENDPOINT_REQUEST, [&] { encode_request(to, request); });
+}
+
 void encode(Request& to, const EndpointBatch& batch) {
     if (batch.requests.size() > MRC_MAX_ENDPOINT_REQUESTS) {
         throw Error(EINVAL, "a batch has at most " + std::to_string(MRC_MAX_ENDPOINT_REQUESTS) +
@@ -260,7 +306,7 @@ void encode(Request& to, const EndpointBatch& batch) {
     to.put(MRC_A_ENDPOINT_TIMEOUT_US, batch.timeout_us);
     to.put(MRC_A_ENDPOINT_RATE, batch.rate);
     for (const EndpointRequest& request : batch.requests) {
-        to.put_nest(MRC_A_ENDPOINT_REQUEST, [&] { encode_request(to, request); });
+        encode(to, request);
     }
 }
 

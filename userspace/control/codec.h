@@ -20,6 +20,11 @@ void decode(const Attributes& from, EvSlot& slot);
 void decode(const Attributes& from, Path& path);
 void decode(const Attributes& from, Prefix& prefix);
 void decode(const Attributes& from, Qp& qp);
+void decode(const Attributes& from, Peer& peer);
+void decode(const Attributes& from, PeerPath& path);
+void decode(const Attributes& from, BadPath& path);
+void decode(const Attributes& from, LocalAddress& address);
+void decode(const Attributes& from, RouteAnswer& route);
 void decode(const Attributes& from, EndpointAnswer& answer);
 
 void encode(Request& to, SettingTable table, const SettingValues& values);
@@ -29,6 +34,7 @@ void encode(Request& to, const EvProfile& profile);
 void encode(Request& to, const CcProfile& profile);
 void encode(Request& to, const EvChange& change);
 void encode(Request& to, const Prefix& prefix);
+void encode(Request& to, const EndpointRequest& request);
 void encode(Request& to, const EndpointBatch& batch);
 
 }  // namespace mrc::control

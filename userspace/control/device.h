@@ -47,15 +47,19 @@ struct Device {
     uint32_t ev_sequence = 0;
     uint32_t change_sequence = 0;
     uint32_t suspended_defaults = 0;  // of MRC_DEFAULT_MASK_*
+    uint32_t path_sequence = 0;
+    bool foreign = false;  // it only has an address in this network namespace
 };
 
 struct Port {
     uint8_t number = 0;               // from 1
-    std::optional<uint32_t> ifindex;  // none if its netdev has been deleted
+    std::optional<uint32_t> ifindex;  // none if its netdev has been deleted, or is foreign
     bool enabled = false;
     bool active = false;
     uint64_t tx_packets = 0;
     uint64_t rx_packets = 0;
+    uint32_t mtu = 0;
+    bool foreign = false;  // its netdev is in another network namespace
 };
 
 struct Counter {

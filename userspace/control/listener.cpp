@@ -11,6 +11,10 @@ namespace {
 constexpr size_t kEventsPerRead = 4096;
 constexpr int kBufferSize = 4 << 20;
 
+constexpr const char* kGroups[] = {MRC_MCGRP_EV, MRC_MCGRP_CHANGE, MRC_MCGRP_PATH};
+constexpr uint32_t Device::*kSequences[] = {&Device::ev_sequence, &Device::change_sequence,
+                                            &Device::path_sequence};
+
 // Sequence numbers wrap.
 bool is_after(uint32_t one, uint32_t other) {
     return static_cast<int32_t>(one - other) > 0;
@@ -21,7 +25,7 @@ bool is_after(uint32_t one, uint32_t other) {
 Listener::Listener(const std::vector<Group>& groups) : groups_(groups) {
     set_buffer_size(kBufferSize);
     for (const Group group : groups) {
-        socket_.join(group == Group::ev ? MRC_MCGRP_EV : MRC_MCGRP_CHANGE);
+        socket_.join(kGroups[static_cast<size_t>(group)]);
     }
     latest_ = ask_sequences();
 }
@@ -54,8 +58,7 @@ Listener::Sequences Listener::ask_sequences() {
     Sequences sequences;
     for (const Device& device : client_.devices()) {
         for (const Group group : groups_) {
-            sequences[{device.name, group}] =
-                group == Group::ev ? device.ev_sequence : device.change_sequence;
+            sequences[{device.name, group}] = device.*kSequences[static_cast<size_t>(group)];
         }
     }
     return sequences;
@@ -72,6 +75,8 @@ void Listener::accept(uint8_t command, const Attributes& message, std::vector<Ev
         if (advance({device, Group::ev}, sequence, events)) {
             events.push_back({device, event});
         }
+    } else if (command == MRC_CMD_PATH_NTF) {
+        accept_path(device, message, events);
     } else if (command == MRC_CMD_CHANGE_NTF) {
         ChangeEvent event;
         message.get(MRC_A_CHANGE_OBJECT, event.object);
@@ -82,9 +87,25 @@ void Listener::accept(uint8_t command, const Attributes& message, std::vector<Ev
             events.push_back({device, event});
         }
         if (event.object == Object::device && event.state == 0) {
-            latest_.erase({device, Group::ev});
-            latest_.erase({device, Group::change});
+            for (const Group group : groups_) {
+                latest_.erase({device, group});
+            }
         }
+    }
+}
+
+void Listener::accept_path(const std::string& device, const Attributes& message,
+                           std::vector<Event>& events) {
+    if (!advance({device, Group::path}, message.number(MRC_A_EV_SEQUENCE).value_or(0), events)) {
+        return;
+    }
+    PeerPath path;
+    decode(message, path);
+    if (const auto ports = message.number(MRC_A_EV_PEER_PORTS)) {
+        events.push_back(
+            {device, PeerPortsEvent{path.remote, path.profile, static_cast<uint32_t>(*ports)}});
+    } else {
+        events.push_back({device, path});
     }
 }
 

@@ -7,7 +7,7 @@
 
 namespace mrc::control {
 
-enum class Group : uint8_t { ev, change };
+enum class Group : uint8_t { ev, change, path };
 enum class Object : uint8_t { device, port, format, ev_profile, cc_profile };
 
 struct EvEvent : EvSlot {
@@ -20,6 +20,12 @@ struct ChangeEvent {
     uint8_t state = 0;  // a ProfileState; 1 for an active port; 0 for a device being deleted
 };
 
+struct PeerPortsEvent {
+    Address remote{};
+    uint64_t profile = 0;
+    uint32_t peer_ports = 0;  // bit N for port N
+};
+
 // Stands where the events that the socket had no room for would have.
 struct LostEvents {
     Group group = Group::ev;
@@ -28,7 +34,7 @@ struct LostEvents {
 
 struct Event {
     std::string device;
-    std::variant<EvEvent, ChangeEvent, LostEvents> what;
+    std::variant<EvEvent, ChangeEvent, LostEvents, PeerPath, PeerPortsEvent> what;
 };
 
 // The events of every device in the caller's network namespace. Each that happens after the
@@ -51,6 +57,8 @@ private:
 
     Sequences ask_sequences();
     void accept(uint8_t command, const Attributes& message, std::vector<Event>& events);
+    void accept_path(const std::string& device, const Attributes& message,
+                     std::vector<Event>& events);
     bool advance(const Stream& stream, uint32_t sequence, std::vector<Event>& events);
     void count_lost_tails(const Sequences& sent, std::vector<Event>& events);
     bool readable() const;

@@ -51,6 +51,45 @@ struct Path : EvSlot {
     uint32_t losses = 0;
 };
 
+// What the QPs with the same addresses and EV profile share.
+struct Peer {
+    Address local{};
+    Address remote{};
+    uint64_t ev_profile = 0;
+    uint32_t qp_count = 0;
+    uint32_t peer_ports = 0;  // bit N for port N
+    uint32_t ev_count = 0;
+    uint32_t bad_evs = 0;
+    uint32_t unverified_evs = 0;
+    uint64_t packets = 0;
+    uint64_t losses = 0;
+    uint64_t resends = 0;
+};
+
+// An EV as one peer has it.
+struct PeerPath : EvSlot {
+    bool has_value = false;
+    uint64_t profile = 0;
+    Address remote{};
+};
+
+struct BadPath : PeerPath {
+    uint64_t age_ms = 0;  // 0 while a QP has it so
+};
+
+// One that a device has in the caller's network namespace.
+struct LocalAddress {
+    Address address{};
+    uint32_t ifindex = 0;
+    uint32_t mtu = 0;
+    bool usable = false;
+};
+
+struct RouteAnswer {
+    uint32_t ifindex = 0;
+    uint32_t mtu = 0;
+};
+
 enum class EndpointKind : uint8_t { port_status, ev_probe };
 
 struct EndpointRequest {

@@ -93,6 +93,7 @@ std::vector<Command> all_commands() {
         {"prefix", "set", "DEV PREFIX ev-profile ID", prefix_set,
          "Give a prefix another EV profile", changing},
         {"prefix", "delete", "DEV PREFIX", prefix_delete, "Delete a prefix", changing},
+        {"peer", "show", "[DEV]", peer_show, "List peers and their bad paths, the troubled first"},
         {"qp",
          "show",
          "[DEV [QPN]]",
@@ -121,14 +122,16 @@ std::vector<Command> all_commands() {
          "[DEV]",
          monitor,
          "Print events as they happen",
-         {{"--group", "ev|change", "Only these events"}, {"--count", "N", "Stop after N events"}}},
+         {{"--group", "path|ev|change", "Only these events"},
+          {"--count", "N", "Stop after N events"}}},
         {"stats",
          "",
          "[DEV]",
          stats,
          "Show the counters that are not zero",
          {{"--all", "", "Also those that are"},
-          {"--prometheus", "", "All, in the Prometheus text format"}}},
+          {"--prometheus", "", "All, in the Prometheus text format"},
+          {"--peers", "N", "There, the most peers of a device that get series of their own (64)"}}},
         {"probe",
          "",
          "[ADDRESS]...",
@@ -163,6 +166,7 @@ std::string_view help_for_noun(std::string_view noun) {
            : noun == "format"     ? "EV formats: where in a packet an EV goes"
            : noun == "ev-profile" ? "EV profiles: the paths that a QP may use"
            : noun == "cc-profile" ? "Congestion control profiles"
+           : noun == "peer"       ? "The hosts that QPs talk to, and the health of the paths there"
            : noun == "prefix"     ? "Which EV profile each destination gets"
                                   : "Queue pairs and their paths";
 }

@@ -38,7 +38,7 @@ Handler ev_profile_add, ev_profile_set, ev_profile_delete, ev_replace, ev_deny, 
 Handler cc_profile_add, cc_profile_set, cc_profile_delete;
 Handler prefix_show, prefix_add, prefix_set, prefix_delete;
 Handler apply_file, check_file, export_file;
-Handler qp_show, top, monitor, stats, probe, doctor;
+Handler peer_show, qp_show, top, monitor, stats, probe, doctor;
 
 struct Option {
     std::string_view name;

@@ -59,6 +59,7 @@ struct DeviceConfig {
     control::PrefixTable prefixes;
     uint32_t suspended_defaults = 0;  // of MRC_DEFAULT_MASK_*
     uint32_t given_defaults = 0;      // likewise: those that a file names
+    bool foreign = false;             // it belongs to another network namespace
 };
 
 uint64_t slots_of(const DeviceConfig& device);

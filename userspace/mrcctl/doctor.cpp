@@ -3,14 +3,17 @@
 #include <infiniband/verbs.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <system_error>
 
 #include "core/abi_version.h"
+#include "mrcctl/health.h"
 #include "mrcctl/listing.h"
 #include "mrcctl/network.h"
 #include "mrcctl/words.h"
@@ -46,10 +49,31 @@ std::optional<uint64_t> number_in(const std::string& path) {
     return line ? to_number(split(*line, ' ').back()) : std::nullopt;
 }
 
+// The kernel asks for the capability in the initial user namespace, whose inode has a fixed number.
 bool may_lock_anything() {
+    constexpr ino_t kInitialUserNamespace = 0xeffffffd;
+    struct stat users {};
+    if (stat("/proc/self/ns/user", &users) == 0 && users.st_ino != kInitialUserNamespace) {
+        return false;
+    }
     __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
     __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3]{};
     return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective & 1U << CAP_IPC_LOCK);
+}
+
+// Of the whole host. Only the initial network namespace has these files.
+uint64_t neighbour_overflows(std::string_view table) {
+    std::ifstream file(fmt::format("/proc/net/stat/{}", table));
+    std::string line;
+    std::getline(file, line);
+    if (!line.ends_with("table_fulls")) {
+        return 0;
+    }
+    uint64_t overflows = 0;
+    while (std::getline(file, line)) {
+        overflows += to_number("0x" + line.substr(line.rfind(' ') + 1)).value_or(0);
+    }
+    return overflows;
 }
 
 // What a family's ECMP hash takes in, of what an EV can vary.
@@ -81,6 +105,8 @@ public:
         check_locked_memory();
         check_hash_policy("ipv6");
         check_hash_policy("ipv4");
+        check_neighbours("ipv6", "ndisc_cache");
+        check_neighbours("ipv4", "arp_cache");
         return findings_;
     }
 
@@ -91,9 +117,8 @@ private:
     }
 
     void check_module() {
-        std::optional<control::Client> client;
         try {
-            client.emplace();
+            client_.emplace();
             note(Verdict::ok, "module", "rdma_mrc is loaded");
         } catch (const control::Error& error) {
             note(Verdict::error, "module",
@@ -108,16 +133,17 @@ private:
             note(Verdict::error, "ib_uverbs", "it is not loaded, so no program can open a device",
                  "modprobe ib_uverbs");
         }
-        if (!client) {
+        if (!client_) {
             return;
         }
-        const std::vector<std::string> names = device_names(*client, only_);
+        const std::vector<std::string> names = device_names(*client_, only_);
         if (names.empty()) {
             note(Verdict::error, "device", "there is no MRC device in this network namespace",
-                 "mrcctl link add NAME NETDEV");
+                 "mrcctl link add NAME NETDEV; a container needs an address on a macvlan or an "
+                 "ipvlan above such a NETDEV");
         }
         for (const std::string& name : names) {
-            check_device(load_config(*client, name), client->ports(name));
+            check_device(load_config(*client_, name));
         }
         subject_.clear();
     }
@@ -131,9 +157,13 @@ private:
         }
     }
 
-    void check_device(const DeviceConfig& device, const std::vector<control::Port>& ports) {
+    void check_device(const DeviceConfig& device) {
         subject_ = device.name;
         has_device_ = true;
+        if (device.foreign) {
+            note(Verdict::ok, "device",
+                 "it belongs to another network namespace, and serves this one");
+        }
         if (has_uverbs_ && check_abi(device.name)) {
             check_provider(device.name);
         }
@@ -148,21 +178,59 @@ private:
                 check_profile(device, profile);
             }
         }
-        const std::optional<Address> source = check_gids(device);
-        for (const control::Port& port : ports) {
+        check_paths(device);
+        const std::optional<control::LocalAddress> source = check_gids(device);
+        for (const control::Port& port : client_->ports(device.name)) {
             subject_ = fmt::format("{}/{}", device.name, port.number);
-            const auto netdev = netdev_name(port.ifindex);
-            check_port(device.name, port, netdev);
-            if (!netdev) {
+            check_port(device.name, port);
+            if (!port.ifindex && !port.foreign) {
                 continue;
             }
-            check_mtu("mtu", number_in("/sys/class/net/" + *netdev + "/mtu").value_or(0), *netdev,
-                      fmt::format("ip link set {} mtu {}, and likewise along the path", *netdev,
-                                  kLargestPathMtu + kHeadroom));
-            check_bond(*netdev);
-            if (port.active && source) {
-                check_routes(*port.ifindex, *netdev, *source);
+            check_link(port, device.ports.size() == 1 ? source : std::nullopt);
+            if (port.foreign && device.ports.size() > 1) {
+                note(Verdict::error, "route", "a device with planes sends only by its own netdevs",
+                     "move the netdevs into this namespace, or give each plane a device");
+            } else if (port.active && source) {
+                check_routes(device, port, *source);
             }
+        }
+    }
+
+    static std::string name_of_netdev(std::optional<uint32_t> ifindex) {
+        return netdev_name(ifindex).value_or("the host's netdev");
+    }
+
+    // The source may be on a narrower netdev above the port's, such as a container's.
+    void check_link(const control::Port& port, const std::optional<control::LocalAddress>& source) {
+        const bool above = source && source->mtu < port.mtu;
+        const std::optional<uint32_t> ifindex = above ? source->ifindex : port.ifindex;
+        check_mtu(
+            "mtu", above ? source->mtu : port.mtu, name_of_netdev(ifindex),
+            fmt::format("ip link set {} mtu {}, and likewise along the path",
+                        netdev_name(ifindex).value_or("NETDEV"), kLargestPathMtu + kHeadroom));
+        if (port.ifindex) {
+            check_bond(*port.ifindex);
+        }
+    }
+
+    void check_paths(const DeviceConfig& device) {
+        constexpr size_t kMostPeers = 8;
+        std::vector<PeerHealth> peers = load_health(*client_, device, {});
+        std::erase_if(peers, [&](const PeerHealth& peer) {
+            return !peer.is_troubled() || (peer_ && peer.remote != *peer_);
+        });
+        for (const PeerHealth& peer : std::span(peers).first(std::min(peers.size(), kMostPeers))) {
+            const std::vector<std::string> troubles = troubles_of(device, peer);
+            const size_t more = troubles.size() - 1;
+            note(Verdict::warning, "path",
+                 troubles[0] + (more ? fmt::format(", and {} more", more) : ""),
+                 fmt::format("mrcctl probe {} --device {} tests it anew",
+                             format_address(peer.remote), device.name));
+        }
+        if (peers.size() > kMostPeers) {
+            note(Verdict::warning, "path",
+                 "there are bad paths to " + counted(peers.size() - kMostPeers, "more peer"),
+                 "mrcctl peer show " + device.name);
         }
     }
 
@@ -233,35 +301,40 @@ private:
         }
     }
 
-    std::optional<Address> check_gids(const DeviceConfig& device) {
-        const std::vector<Address> gids = gids_of(device.name, device.ports.size());
+    std::optional<control::LocalAddress> check_gids(const DeviceConfig& device) {
+        const std::vector<control::LocalAddress> addresses = client_->addresses(device.name);
+        const std::vector<Address> gids = sources_among(addresses);
         const auto routable = std::ranges::find_if_not(gids, is_link_local);
         const std::optional<Address> source = peer_                    ? choose_source(gids, *peer_)
                                               : routable != gids.end() ? std::optional(*routable)
                                                                        : std::nullopt;
         if (source) {
             note(Verdict::ok, "gid", format_address(*source));
-        } else {
-            note(Verdict::error, "gid",
-                 peer_ ? "it has no address from which to reach " + format_address(*peer_)
-                       : "it has no routable address",
-                 "ip address add ADDRESS/LENGTH dev " + device.ports[0].netdev.value_or("NETDEV"));
+            return *std::ranges::find(addresses, *source, &control::LocalAddress::address);
         }
-        return source;
+        const std::optional<std::string> netdev = device.foreign && !addresses.empty()
+                                                      ? netdev_name(addresses[0].ifindex)
+                                                      : device.ports[0].netdev;
+        note(Verdict::error, "gid",
+             peer_ ? "it has no address from which to reach " + format_address(*peer_)
+                   : "it has no routable address",
+             "ip address add ADDRESS/LENGTH dev " + netdev.value_or("NETDEV"));
+        return std::nullopt;
     }
 
-    void check_port(const std::string& device, const control::Port& port,
-                    const std::optional<std::string>& netdev) {
+    void check_port(const std::string& device, const control::Port& port) {
+        const std::string netdev = name_of_netdev(port.ifindex);
         if (port.active) {
-            note(Verdict::ok, "port", "active on " + netdev.value_or("its netdev"));
-        } else if (!netdev) {
+            note(Verdict::ok, "port", "active on " + netdev);
+        } else if (!port.ifindex && !port.foreign) {
             note(Verdict::error, "port", "its netdev is gone", "delete the link and add it again");
         } else if (!port.enabled) {
             note(Verdict::warning, "port", "it is disabled",
                  fmt::format("mrcctl port set {} {} up", device, port.number));
         } else {
-            note(Verdict::error, "port", *netdev + " is down or has no carrier",
-                 fmt::format("ip link set {} up, and check the other end", *netdev));
+            note(Verdict::error, "port", netdev + " is down or has no carrier",
+                 fmt::format("ip link set {} up, and check the other end",
+                             netdev_name(port.ifindex).value_or("NETDEV")));
         }
     }
 
@@ -283,46 +356,92 @@ private:
         }
     }
 
-    void check_bond(const std::string& netdev) {
-        const std::string bond = "/sys/class/net/" + netdev + "/bonding/";
-        const std::string mode = first_line_of(bond + "mode").value_or("");
-        const std::string policy =
-            split(first_line_of(bond + "xmit_hash_policy").value_or(""), ' ')[0];
-        if ((mode.starts_with("802.3ad") || mode.starts_with("balance-xor")) &&
-            !policy.ends_with("3+4")) {
+    void check_bond(uint32_t ifindex) {
+        if (const auto hash = bond_hash_of(ifindex); hash && !hash->takes_ports) {
+            const std::string netdev = name_of_netdev(ifindex);
             note(Verdict::warning, "hash",
-                 fmt::format("the bond {} hashes by {}, which ignores EVs", netdev, policy),
+                 fmt::format("the bond {} hashes by {}, which ignores EVs", netdev, hash->policy),
                  fmt::format("ip link set {} type bond xmit_hash_policy layer3+4", netdev));
         }
     }
 
-    void check_routes(uint32_t ifindex, const std::string& netdev, const Address& source) {
+    void check_any_route(uint32_t ifindex, const Address& source, const std::string& remedy) {
+        // Without nexthop_compat_mode, a route by a nexthop object lists no netdev.
+        const bool any = std::ranges::any_of(routes_, [&](const Route& route) {
+            return !is_link_local(route.prefix) && route.prefix != source &&
+                   (route.ifindexes.empty() || std::ranges::count(route.ifindexes, ifindex) > 0);
+        });
+        note(any ? Verdict::ok : Verdict::warning, "route",
+             fmt::format("{} through {}", any ? "there are routes" : "no route leads",
+                         name_of_netdev(ifindex)),
+             any ? "" : remedy);
+    }
+
+    void check_routes(const DeviceConfig& device, const control::Port& port,
+                      const control::LocalAddress& source) {
+        const uint32_t ifindex = device.ports.size() > 1 ? *port.ifindex : source.ifindex;
+        const std::string netdev = name_of_netdev(ifindex);
         const std::string remedy = "ip route add PREFIX via GATEWAY dev " + netdev;
         if (!peer_) {
-            const bool any = std::ranges::any_of(routes_, [&](const Route& route) {
-                return !is_link_local(route.prefix) && route.prefix != source &&
-                       std::ranges::count(route.ifindexes, ifindex) > 0;
-            });
-            note(any ? Verdict::ok : Verdict::warning, "route",
-                 fmt::format("{} through {}", any ? "there are routes" : "no route leads", netdev),
-                 any ? "" : remedy);
+            check_any_route(ifindex, source.address, remedy);
             return;
         }
-        const std::string way = fmt::format("from {} to {} through {}", format_address(source),
-                                            format_address(*peer_), netdev);
-        const RouteCheck route =
-            source == *peer_ ? RouteCheck() : check_route(ifindex, source, *peer_);
+        const control::EndpointRequest packet{
+            source.address, *peer_, control::FormatMode::udp, {.port = port.number}};
+        const RouteCheck route = check_route(*client_, device.name, packet);
+        const std::string way =
+            fmt::format("from {} to {} through {}", format_address(source.address),
+                        format_address(*peer_), netdev_name(route.ifindex).value_or(netdev));
         if (route.error == EADDRNOTAVAIL) {
-            note(Verdict::error, "route", format_address(source) + " is tentative, or a duplicate",
+            note(Verdict::error, "route",
+                 format_address(source.address) + " is tentative, or a duplicate",
                  "wait for duplicate address detection; ip address show dev " + netdev);
+        } else if (route.error == EADDRINUSE) {
+            note(Verdict::error, "route", route.cause, "close it, or set the device's udp-port");
         } else if (route.error) {
-            note(Verdict::error, "route", fmt::format("none {}: {}", way, cause_of(route.error)),
-                 remedy);
-        } else if (route.mtu && route.mtu < number_in("/sys/class/net/" + netdev + "/mtu")) {
+            note(Verdict::error, "route", fmt::format("none {}: {}", way, route.cause), remedy);
+        } else if (route.mtu < std::min(port.mtu, source.mtu)) {
             check_mtu("route", route.mtu, "the route " + way,
                       "raise the MTU of the route, or of the narrowest link on it");
         } else {
             note(Verdict::ok, "route", way);
+        }
+        if (!route.error && !is_ipv4(*peer_)) {
+            check_source_routes(device, packet, remedy);
+        }
+    }
+
+    // An SRv6 packet is routed by its outer destination.
+    void check_source_routes(const DeviceConfig& device, control::EndpointRequest packet,
+                             const std::string& remedy) {
+        const uint64_t id = device.ev_profile_for(packet.remote);
+        const Notations notations(device, id);
+        if (notations.wire.mode != control::FormatMode::srv6) {
+            return;
+        }
+        packet.mode = control::FormatMode::srv6;
+        std::vector<std::string> unrouted;
+        for (const control::EvSlot& slot : client_->evs(device.name, id)) {
+            packet.ev.value = slot.wire;
+            if (slot.ev.port == packet.ev.port && slot.status != control::EvStatus::denied &&
+                check_route(*client_, device.name, packet).error) {
+                unrouted.push_back(notations.configured.format(slot.ev));
+            }
+        }
+        if (!unrouted.empty()) {
+            note(Verdict::error, "route",
+                 fmt::format("none for {} of ev-profile {}, such as {}",
+                             counted(unrouted.size(), "EV"), id, unrouted[0]),
+                 remedy);
+        }
+    }
+
+    void check_neighbours(std::string_view family, std::string_view table) {
+        if (const uint64_t overflows = neighbour_overflows(table)) {
+            note(Verdict::warning, "neighbours",
+                 fmt::format("the {} neighbour table has been full {}, which drops packets", family,
+                             counted(overflows, "time")),
+                 fmt::format("raise net.{}.neigh.default.gc_thresh1, 2 and 3", family));
         }
     }
 
@@ -364,6 +483,7 @@ private:
         }
     }
 
+    std::optional<control::Client> client_;
     std::optional<std::string> only_;
     std::optional<Address> peer_;
     std::vector<Route> routes_ = all_routes();

@@ -50,4 +50,18 @@ Value Notations::describe(const control::EvSlot& slot) const {
     return map;
 }
 
+Value Notations::describe(const control::EvSlot& slot, bool has_value) const {
+    Value map = describe(slot);
+    for (Member& member : map.members) {
+        if (!has_value && (member.key == "ev" || member.key == "wire")) {
+            member.value = Value();
+        }
+    }
+    return map;
+}
+
+std::string Notations::label(const control::EvSlot& slot, bool has_value) const {
+    return has_value ? configured.format(slot.ev) : "any@" + std::to_string(slot.ev.port);
+}
+
 }  // namespace mrc::ctl

@@ -22,6 +22,9 @@ struct Notations {
     Notations(const DeviceConfig& device, uint64_t profile);
 
     Value describe(const control::EvSlot& slot) const;
+    // For a path, which in an auto profile has no value and stands for its whole port.
+    Value describe(const control::EvSlot& slot, bool has_value) const;
+    std::string label(const control::EvSlot& slot, bool has_value) const;
 
     EvNotation configured;
     EvNotation wire;

@@ -52,6 +52,7 @@ DeviceConfig load_config(control::Client& client, const std::string& device, EvS
     for (const control::CcProfile& profile : without_drafts(client.cc_profiles(device))) {
         config.cc_profiles[profile.id] = with_defaults(profile);
     }
+    config.foreign = state.foreign;
     config.prefixes = client.prefixes(device);
     return config;
 } catch (const control::Error& error) {

@@ -4,10 +4,13 @@
 #include <netlink/genl/genl.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <system_error>
 
+#include "mrcctl/health.h"
 #include "mrcctl/listing.h"
 #include "mrcctl/words.h"
+#include "mrcctl/writer.h"
 
 namespace mrc::ctl {
 namespace {
@@ -47,6 +50,33 @@ private:
         return fmt::format("{}: EV {} {}", Place{device, Object::ev_profile, event.profile}.text(),
                            notations.configured.format(event.ev),
                            paint_state(name_of(kStatusNames, event.status)));
+    }
+
+    std::string describe(const std::string& device, const control::PeerPath& path, Value& map) {
+        const Notations notations(config_of(device), path.profile);
+        map.add("event", "path");
+        map.add("remote", format_address(path.remote));
+        map.add("profile", path.profile);
+        for (Member& member : notations.describe(path, path.has_value).members) {
+            map.members.push_back(std::move(member));
+        }
+        return fmt::format("{}: EV {} to {} {}",
+                           Place{device, Object::ev_profile, path.profile}.text(),
+                           notations.label(path, path.has_value), format_address(path.remote),
+                           paint_state(name_of(kStatusNames, path.status)));
+    }
+
+    std::string describe(const std::string& device, const control::PeerPortsEvent& event,
+                         Value& map) {
+        const auto down = port_numbers(ports_missing_from(event.peer_ports, config_of(device)));
+        const Value list = Value::list_of(down, [](unsigned port) { return port; });
+        map.add("event", "peer-ports");
+        map.add("remote", format_address(event.remote));
+        map.add("profile", event.profile);
+        map.add("down-ports", list);
+        return fmt::format("{}: {} reports {}", device, format_address(event.remote),
+                           down.empty() ? "all its ports " + paint_state("active")
+                                        : "its port " + to_words(list) + " " + paint_state("down"));
     }
 
     static std::string describe(const std::string& device, const control::ChangeEvent& event,
@@ -129,7 +159,7 @@ private:
 }  // namespace
 
 int monitor(const Invocation& invocation) {
-    std::vector<Group> groups = {Group::ev, Group::change};
+    std::vector<Group> groups = {Group::ev, Group::change, Group::path};
     if (const auto group = invocation.text("--group")) {
         groups = {static_cast<Group>(parse_choice("--group", *group, kGroupNames))};
     }
@@ -137,7 +167,12 @@ int monitor(const Invocation& invocation) {
     const std::optional<std::string> only = invocation.word(0);
     UnloadWatch watch;  // first, so that the module cannot go unseen
     control::Client client;
-    device_names(client, only);
+    const std::vector<std::string> names = device_names(client, only);
+    if (!names.empty() && std::ranges::all_of(names, [&](const std::string& name) {
+            return client.device(name).foreign;
+        })) {
+        throw Fault({names[0]}, "its events go only to the network namespace of its netdev");
+    }
     control::Listener listener(groups);
     // A script can wait for this before it acts.
     std::fputs("mrcctl: listening\n", stderr);

@@ -21,7 +21,7 @@ _mrcctl_options() { # NOUN VERB
 	'qp '*) echo --paths ;;
 	'top '*) echo --interval --count ;;
 	'monitor '*) echo --group --count ;;
-	'stats '*) echo --all --prometheus ;;
+	'stats '*) echo --all --prometheus --peers ;;
 	'probe '*) echo --device --source --profile --spread --seed --count --tries --rate \
 		--timeout --continuous --interval --reports --dscp ;;
 	'doctor '*) echo --device ;;
@@ -66,14 +66,14 @@ _mrcctl_words() { # WORD...: those before the one at hand, without options
 	[[ ${1-} != device ]] || first_key=3
 	case "$#:${1-}:${2-}" in
 	0:*)
-		echo link port device format ev-profile cc-profile prefix qp apply check export top \
-			monitor stats probe doctor
+		echo link port device format ev-profile cc-profile prefix peer qp apply check export \
+			top monitor stats probe doctor
 		;;
 	1:link:) echo show add delete ;;
 	1:port: | 1:device:) echo show set ;;
 	1:format: | 1:cc-profile: | 1:prefix:) echo show add set delete ;;
 	1:ev-profile:) echo show add set delete replace deny allow ;;
-	1:qp:) echo show ;;
+	1:peer: | 1:qp:) echo show ;;
 	*:apply:* | *:check:* | *:probe:* | *:doctor:* | 2:link:add | 3:*[et]:add) ;;
 	*:link:add) (cd /sys/class/net && printf '%s\n' *) ;;
 	2:export:* | 2:top:* | 2:monitor:* | 2:stats:*) ;;
@@ -110,9 +110,9 @@ _mrcctl() {
 
 	case $previous in
 	--device) offers=$(_mrcctl_column 0 link show) ;;
-	--group) offers='ev change' ;;
+	--group) offers='path ev change' ;;
 	--interval | --count | --source | --profile | --spread | --seed | --tries | --timeout | --dscp) ;;
-	--rate | --reports) ;;
+	--rate | --reports | --peers) ;;
 	*)
 		if [[ $current == -* ]]; then
 			offers=$(_mrcctl_options "${words[0]-}" "${words[1]-}")

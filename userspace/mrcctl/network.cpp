@@ -3,9 +3,10 @@
 
 #include <fmt/core.h>
 #include <net/if.h>
-#include <netinet/in.h>
+#include <netlink/msg.h>
 #include <netlink/route/route.h>
-#include <unistd.h>
+// After net/if.h, with which it would else clash.
+#include <linux/if_bonding.h>
 
 #include <algorithm>
 #include <bit>
@@ -25,24 +26,44 @@ unsigned common_prefix(const Address& one, const Address& other) {
     return first == one.end() ? whole : whole + std::countl_zero<uint8_t>(*first ^ *second);
 }
 
-// An IPv6 socket takes mapped addresses too, but the host may have no IPv6.
-int attach(int socket, uint32_t ifindex, const Address& address, uint16_t port,
-           int (*bind_or_connect)(int, const sockaddr*, socklen_t)) {
-    if (is_ipv4(address)) {
-        sockaddr_in name{.sin_family = AF_INET, .sin_port = htons(port)};
-        std::memcpy(&name.sin_addr, &address[kMappedBits / 8], sizeof(name.sin_addr));
-        return bind_or_connect(socket, reinterpret_cast<sockaddr*>(&name), sizeof(name));
+using RouteSocket = std::unique_ptr<nl_sock, void (*)(nl_sock*)>;
+
+void require_success(int status, const char* what) {
+    if (status < 0) {
+        throw std::runtime_error(fmt::format("cannot {}: {}", what, nl_geterror(status)));
     }
-    sockaddr_in6 name{.sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_scope_id = ifindex};
-    std::memcpy(&name.sin6_addr, address.data(), address.size());
-    return bind_or_connect(socket, reinterpret_cast<sockaddr*>(&name), sizeof(name));
+}
+
+RouteSocket open_route_socket() {
+    RouteSocket socket(nl_socket_alloc(), nl_socket_free);
+    require_success(socket ? nl_connect(socket.get(), NETLINK_ROUTE) : -NLE_NOMEM,
+                    "open rtnetlink");
+    return socket;
+}
+
+// This libnl does not decode a bond's options.
+std::optional<BondHash> decode_bond(const control::Attributes& link) {
+    static constexpr std::string_view kPolicies[] = {"layer2",   "layer3+4", "layer2+3",
+                                                     "encap2+3", "encap3+4", "vlan+srcmac"};
+    const std::vector<control::Attributes> info = link.nests(IFLA_LINKINFO);
+    if (info.empty() || info[0].string(IFLA_INFO_KIND) != "bond") {
+        return std::nullopt;
+    }
+    for (const control::Attributes& bond : info[0].nests(IFLA_INFO_DATA)) {
+        const uint64_t mode = bond.number(IFLA_BOND_MODE).value_or(BOND_MODE_ROUNDROBIN);
+        if (mode == BOND_MODE_8023AD || mode == BOND_MODE_XOR) {
+            const std::string policy =
+                name_at(kPolicies, bond.number(IFLA_BOND_XMIT_HASH_POLICY).value_or(0));
+            return BondHash{policy, policy.ends_with("3+4")};
+        }
+    }
+    return std::nullopt;
 }
 
 Route decode_route(rtnl_route* from) {
     const bool ipv4 = rtnl_route_get_family(from) == AF_INET;
     nl_addr* destination = rtnl_route_get_dst(from);
-    Route route{parse_address("prefix", ipv4 ? "0.0.0.0" : "::"),
-                nl_addr_get_prefixlen(destination) + (ipv4 ? kMappedBits : 0)};
+    Route route{parse_address("prefix", ipv4 ? "0.0.0.0" : "::")};
     const unsigned size = nl_addr_get_len(destination);
     std::memcpy(route.prefix.end() - size, nl_addr_get_binary_addr(destination), size);
     for (int hop = 0; hop < rtnl_route_get_nnexthops(from); ++hop) {
@@ -73,19 +94,17 @@ std::optional<std::string> first_line_of(const std::string& path) {
     return std::string(line, std::strcspn(line, "\n"));
 }
 
-std::vector<Address> gids_of(const std::string& device, size_t port_count) {
-    std::vector<Address> gids;
-    for (size_t port = 1; port <= port_count; ++port) {
-        const std::string table =
-            fmt::format("/sys/class/infiniband/{}/ports/{}/gids/", device, port);
-        for (int index = 0; const auto text = first_line_of(table + std::to_string(index));
-             ++index) {
-            if (const Address gid = parse_address("GID", *text); gid != Address{}) {
-                gids.push_back(gid);
-            }
+std::vector<Address> sources_among(const std::vector<control::LocalAddress>& addresses) {
+    std::vector<Address> sources;
+    for (const control::LocalAddress& local : addresses) {
+        // The first GID is made from the MAC address, and may not be on the netdev. A routable
+        // address that is tentative stays, so that the route's check names that cause.
+        if (local.usable || !is_link_local(local.address)) {
+            sources.push_back(local.address);
         }
     }
-    return gids;
+    std::ranges::stable_sort(sources, {}, is_ipv4);
+    return sources;
 }
 
 bool is_link_local(const Address& address) {
@@ -95,58 +114,42 @@ bool is_link_local(const Address& address) {
 std::optional<Address> choose_source(const std::vector<Address>& gids, const Address& remote) {
     std::optional<Address> best;
     for (const Address& gid : gids) {
-        // The first link-local GID is made from the MAC address, and may not be on the netdev.
-        const unsigned tie_break = is_link_local(gid) ? 1 : 0;
         if (is_ipv4(gid) == is_ipv4(remote) && is_link_local(gid) == is_link_local(remote) &&
-            (!best || common_prefix(gid, remote) + tie_break > common_prefix(*best, remote))) {
+            (!best || common_prefix(gid, remote) > common_prefix(*best, remote))) {
             best = gid;
         }
     }
     return best;
 }
 
-RouteCheck check_route(uint32_t ifindex, const Address& local, const Address& remote) {
-    constexpr uint16_t kAnyDestination = 9;
-    const bool ipv4 = is_ipv4(remote);
-    const int udp = socket(ipv4 ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (udp < 0) {
-        return {errno};
-    }
-    RouteCheck check;
-    socklen_t size = sizeof(check.mtu);
-    if (setsockopt(udp, SOL_SOCKET, SO_BINDTOIFINDEX, &ifindex, sizeof(ifindex)) ||
-        attach(udp, ifindex, local, 0, bind) ||
-        attach(udp, ifindex, remote, kAnyDestination, connect) ||
-        getsockopt(udp, ipv4 ? IPPROTO_IP : IPPROTO_IPV6, ipv4 ? IP_MTU : IPV6_MTU, &check.mtu,
-                   &size)) {
-        check.error = errno;
-    }
-    close(udp);
-    // Bound to a netdev, IPv4 takes an address without a route to be on its link.
-    const auto leads_there = [&](const Route& route) {
-        return route.covers(remote) && std::ranges::count(route.ifindexes, ifindex) > 0;
-    };
-    if (!check.error && ipv4 && local != remote &&
-        std::ranges::none_of(all_routes(), leads_there)) {
-        check.error = ENETUNREACH;
-    }
-    return check;
+RouteCheck check_route(control::Client& client, const std::string& device,
+                       const control::EndpointRequest& packet) try {
+    return {client.route(device, packet)};
+} catch (const control::Error& error) {
+    return {{}, error.code, error.what()};
 }
 
-bool Route::covers(const Address& address) const {
-    return is_ipv4(address) == is_ipv4(prefix) && common_prefix(address, prefix) >= length;
+std::optional<BondHash> bond_hash_of(uint32_t ifindex) {
+    const RouteSocket socket = open_route_socket();
+    ifinfomsg request{.ifi_index = static_cast<int>(ifindex)};
+    require_success(nl_send_simple(socket.get(), RTM_GETLINK, 0, &request, sizeof(request)),
+                    "ask for a netdev");
+    sockaddr_nl sender{};
+    unsigned char* data = nullptr;
+    const int size = nl_recv(socket.get(), &sender, &data, nullptr);
+    const std::unique_ptr<unsigned char, decltype(&free)> owner(data, free);
+    const auto* header = reinterpret_cast<nlmsghdr*>(data);
+    if (!nlmsg_ok(header, size) || header->nlmsg_type != RTM_NEWLINK) {
+        return std::nullopt;
+    }
+    return decode_bond(
+        {nlmsg_attrdata(header, sizeof(ifinfomsg)), nlmsg_attrlen(header, sizeof(ifinfomsg))});
 }
 
 std::vector<Route> all_routes() {
-    const std::unique_ptr<nl_sock, void (*)(nl_sock*)> socket(nl_socket_alloc(), nl_socket_free);
+    const RouteSocket socket = open_route_socket();
     nl_cache* cache = nullptr;
-    int status = socket ? nl_connect(socket.get(), NETLINK_ROUTE) : -NLE_NOMEM;
-    if (status >= 0) {
-        status = rtnl_route_alloc_cache(socket.get(), AF_UNSPEC, 0, &cache);
-    }
-    if (status < 0) {
-        throw std::runtime_error(std::string("cannot list the routes: ") + nl_geterror(status));
-    }
+    require_success(rtnl_route_alloc_cache(socket.get(), AF_UNSPEC, 0, &cache), "list the routes");
     const std::unique_ptr<nl_cache, void (*)(nl_cache*)> owner(cache, nl_cache_free);
     std::vector<Route> routes;
     for (nl_object* entry = nl_cache_get_first(cache); entry; entry = nl_cache_get_next(entry)) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #pragma once
 
-#include "control/traffic.h"
+#include "control/client.h"
 
 // What the rest of the kernel knows about a device's netdevs, addresses and routes.
 namespace mrc::ctl {
@@ -13,27 +13,32 @@ std::optional<uint32_t> netdev_index(const std::string& name);
 // None if it cannot be read.
 std::optional<std::string> first_line_of(const std::string& path);
 
-// Those of all its ports, in order.
-std::vector<control::Address> gids_of(const std::string& device, size_t port_count);
+// The addresses from which its QPs can connect in this network namespace, IPv6 first.
+std::vector<control::Address> sources_among(const std::vector<control::LocalAddress>& addresses);
 bool is_link_local(const control::Address& address);
 // Of the remote's family and scope, with the longest prefix in common.
 std::optional<control::Address> choose_source(const std::vector<control::Address>& gids,
                                               const control::Address& remote);
 
-struct RouteCheck {
+struct RouteCheck : control::RouteAnswer {
     int error = 0;  // an errno
-    uint32_t mtu = 0;
+    std::string cause;
 };
 
-// Looks the route up as a packet would, rules included. Sends nothing.
-RouteCheck check_route(uint32_t ifindex, const control::Address& local,
-                       const control::Address& remote);
+// Asks the driver, and so finds what a packet would. Sends nothing.
+RouteCheck check_route(control::Client& client, const std::string& device,
+                       const control::EndpointRequest& packet);
+
+// How a bond that hashes chooses its link. None for any other netdev.
+struct BondHash {
+    std::string policy;
+    bool takes_ports = false;
+};
+
+std::optional<BondHash> bond_hash_of(uint32_t ifindex);
 
 struct Route {
-    bool covers(const control::Address& address) const;
-
     control::Address prefix{};
-    unsigned length = 0;              // of an IPv4 prefix, in its mapped form
     std::vector<uint32_t> ifindexes;  // one for each next hop
 };
 

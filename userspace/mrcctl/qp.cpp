@@ -34,22 +34,12 @@ std::vector<Path> paths_of(control::Client& client, const std::string& device, c
     }
 }
 
-std::string label_of(const Notations& notations, const Path& path) {
-    return path.has_value ? notations.configured.format(path.ev)
-                          : fmt::format("any@{}", path.ev.port);
-}
-
 std::string rtt_text(uint64_t ns) {
     return ns ? format_duration(ns) : "-";
 }
 
 Value describe_path(const Notations& notations, const Path& path) {
-    Value map = notations.describe(path);
-    for (Member& member : map.members) {
-        if (!path.has_value && (member.key == "ev" || member.key == "wire")) {
-            member.value = Value();
-        }
-    }
+    Value map = notations.describe(path, path.has_value);
     map.add("packets", path.packets);
     map.add("marks", path.marks);
     map.add("losses", path.losses);
@@ -94,12 +84,6 @@ std::vector<std::string> row_for(const std::string& device, const Qp& qp) {
     return row;
 }
 
-std::string title_of_paths(const std::string& device, const Qp& qp) {
-    return paint(Colour::bold,
-                 fmt::format("{}: {} to {}, ev-profile {}", device, format_address(qp.local),
-                             format_address(qp.remote), qp.ev_profile));
-}
-
 // QPs with the same addresses and EV profile share their paths, if both or neither verify them.
 using PathsKey = std::tuple<std::string, control::Address, control::Address, uint64_t, bool>;
 
@@ -109,6 +93,7 @@ PathsKey paths_key(const std::string& device, const Qp& qp) {
 
 struct Sample {
     struct Paths {
+        std::string device;
         Qp first_qp;
         Notations notations;
         std::vector<Path> paths;
@@ -133,8 +118,8 @@ Sample take_sample(const Invocation& invocation, control::Client& client, bool w
                 continue;
             }
             if (auto paths = paths_of(client, device.name, qp); !paths.empty()) {
-                sample.paths.emplace(key,
-                                     Sample::Paths{qp, {device, qp.ev_profile}, std::move(paths)});
+                sample.paths.emplace(
+                    key, Sample::Paths{device.name, qp, {device, qp.ev_profile}, std::move(paths)});
             }
         }
     });
@@ -158,7 +143,8 @@ Sample growth(const Sample& before, Sample now) {
             if (Path& path = set.paths[slot]; then.packets <= path.packets && then.ev == path.ev) {
                 path.packets -= then.packets;
                 path.marks -= then.marks;
-                path.losses -= then.losses;
+                // It falls when a loss proves false.
+                path.losses -= std::min(then.losses, path.losses);
             }
         }
     }
@@ -181,8 +167,20 @@ Value describe_sample(const Sample& sample, bool with_paths) {
     });
 }
 
-std::string path_table(const Sample::Paths& set, bool with_bars) {
-    constexpr uint64_t kLongestBar = 30;
+std::string title_of_paths(const Sample::Paths& set) {
+    return fmt::format("{}: {} to {}, ev-profile {}", set.device,
+                       format_address(set.first_qp.local), format_address(set.first_qp.remote),
+                       set.first_qp.ev_profile);
+}
+
+// The room that a view has. Off a terminal it has no bounds.
+struct Screen {
+    size_t rows = SIZE_MAX;
+    size_t columns = SIZE_MAX;
+};
+
+std::string path_table(const Sample::Paths& set, bool live, Screen room = {}) {
+    constexpr uint64_t kLongestBar = 10;
     uint64_t busiest = 1;
     uint64_t total = 0;
     for (const Path& path : set.paths) {
@@ -190,60 +188,102 @@ std::string path_table(const Sample::Paths& set, bool with_bars) {
         total += path.packets;
     }
     Table table({"SLOT", "EV", "STATUS", "PACKETS", "MARKS", "LOSSES", "SHARE"});
-    for (const Path& path : set.paths) {
-        const size_t bar = with_bars ? (path.packets * kLongestBar + busiest - 1) / busiest : 0;
+    for (const Path& path : std::span(set.paths).first(std::min(room.rows, set.paths.size()))) {
+        const size_t bar = live ? (path.packets * kLongestBar + busiest - 1) / busiest : 0;
         const double share = total ? 100.0 * static_cast<double>(path.packets) / total : 0;
-        table.add({to_string(path.slot), label_of(set.notations, path),
+        table.add({to_string(path.slot), set.notations.label(path, path.has_value),
                    paint_state(name_of(kStatusNames, path.status)), to_string(path.packets),
                    to_string(path.marks), to_string(path.losses),
                    fmt::format("{:5.1f}% {}", share,
                                bar ? paint(Colour::green, std::string(bar, '#')) : "")});
     }
+    table.fit(room.columns - 2, {1});
     return table.text("  ");
 }
 
-// In a live view the busiest QPs come first, and leave room for the paths.
-std::string sample_as_text(const Sample& sample, bool live, size_t most_qps = SIZE_MAX) {
+std::string sample_as_text(const Sample& sample) {
+    Table table({"DEVICE", "QPN", "STATE", "PEER", "PEER QPN", "EV/CC", "WINDOW", "IN FLIGHT",
+                 "RTT", "BASE RTT", "PACKETS", "RESENDS"});
+    for (const auto& [key, qp] : sample.qps) {
+        table.add(row_for(key.first, qp));
+    }
+    std::string text = table.text();
+    for (const auto& [key, set] : sample.paths) {
+        text += "\n" + paint(Colour::bold, title_of_paths(set)) + "\n" + path_table(set, false);
+    }
+    return text;
+}
+
+std::string worst_qps(const Sample& sample, Screen room) {
+    constexpr uint8_t kFailed = std::size(kQpStates) - 1;
     std::vector<std::pair<std::string, Qp>> qps;
     for (const auto& [key, qp] : sample.qps) {
         qps.emplace_back(key.first, qp);
     }
-    if (live) {
-        std::ranges::stable_sort(qps, std::greater(),
-                                 [](const auto& one) { return one.second.packets; });
+    std::ranges::stable_sort(qps, std::greater(), [](const auto& one) {
+        return std::tuple(one.second.state == kFailed, one.second.resends, one.second.packets);
+    });
+    Table table({"DEVICE", "QPN", "STATE", "PEER", "WINDOW", "RTT", "PACKETS", "RESENDS"});
+    for (const auto& [device, qp] : std::span(qps).first(std::min(room.rows, qps.size()))) {
+        table.add({device, to_string(qp.qpn), paint_state(name_of(kQpStates, qp.state)),
+                   qp.connected ? format_address(qp.remote) : "-", to_string(qp.window),
+                   rtt_text(qp.srtt_ns), to_string(qp.packets), to_string(qp.resends)});
     }
-    Table table({"DEVICE", "QPN", "STATE", "PEER", "PEER QPN", "EV/CC", "WINDOW", "IN FLIGHT",
-                 "RTT", "BASE RTT", "PACKETS", "RESENDS"});
-    for (const auto& [device, qp] : std::span(qps).first(std::min(most_qps, qps.size()))) {
-        table.add(row_for(device, qp));
-    }
-    std::string text = table.text();
+    table.fit(room.columns, {3, 0});
+    return table.text();
+}
+
+// Within a set its paths, and among the sets their worst paths, come in the order of their trouble.
+std::vector<Sample::Paths> worst_paths(const Sample& sample) {
+    const auto trouble = [](const Path& path) {
+        return std::tuple(path.status == control::EvStatus::assumed_bad, path.losses, path.marks,
+                          path.packets > 0);
+    };
+    std::vector<Sample::Paths> sets;
     for (const auto& [key, set] : sample.paths) {
-        text +=
-            "\n" + title_of_paths(std::get<0>(key), set.first_qp) + "\n" + path_table(set, live);
+        std::ranges::stable_sort(sets.emplace_back(set).paths, std::greater(), trouble);
+    }
+    std::ranges::stable_sort(sets, std::greater(),
+                             [&](const Sample::Paths& set) { return trouble(set.paths[0]); });
+    return sets;
+}
+
+// QPs get a third of the rows. The paths share the rest, but a peer shows at least a few.
+std::string live_view(const Sample& sample, double seconds, Screen screen) {
+    constexpr size_t kHeadings = 3;
+    constexpr size_t kFewestPaths = 4;
+    const std::string title = fmt::format("{}, {}; counts of the last {:.1f} s, trouble first",
+                                          counted(sample.qps.size(), "QP"),
+                                          counted(sample.paths.size(), "peer"), seconds);
+    std::string text = shorten(title, screen.columns) + "\n" +
+                       worst_qps(sample, {screen.rows / 3 - 1, screen.columns});
+    // The last row is the cursor's.
+    size_t left = screen.rows - 1 - std::ranges::count(text, '\n');
+    const std::vector<Sample::Paths> sets = worst_paths(sample);
+    for (size_t index = 0; index < sets.size() && left > kHeadings; ++index) {
+        const Sample::Paths& set = sets[index];
+        const size_t share = std::max(left / (sets.size() - index), kHeadings + kFewestPaths);
+        const size_t shown = std::min(std::min(share, left) - kHeadings, set.paths.size());
+        const std::string part =
+            shown < set.paths.size() ? fmt::format(", {} of {}", shown, set.paths.size()) : "";
+        text += "\n" + paint(Colour::bold, shorten(title_of_paths(set) + part, screen.columns)) +
+                "\n" + path_table(set, true, {shown, screen.columns});
+        left -= kHeadings + shown;
     }
     return text;
 }
 
 void draw(const Sample& sample, double seconds) {
-    const std::string title =
-        fmt::format("{}; packets, resends, marks and losses of the last {:.1f} s\n",
-                    counted(sample.qps.size(), "QP"), seconds);
     if (!output_is_terminal()) {
-        print(title + sample_as_text(sample, true) + "\n");
+        print(live_view(sample, seconds, {}) + "\n");
         return;
     }
     winsize window{};
-    const size_t rows =
-        ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 3 ? window.ws_row : 24;
-    std::vector<std::string> lines = split(title + sample_as_text(sample, true, rows / 3), '\n');
-    if (lines.size() > rows) {
-        lines[rows - 2] = fmt::format("({} more lines)", lines.size() - rows + 1);
-        lines[rows - 1].clear();
-        lines.resize(rows);
-    }
-    // Home and clear, and no wrapping of long lines while drawing.
-    print("\033[H\033[J\033[?7l" + join(lines, "\n") + "\033[?7h");
+    const bool known =
+        ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 5 && window.ws_col > 20;
+    const Screen screen = known ? Screen{window.ws_row, window.ws_col} : Screen{24, 80};
+    // Home and clear, and no wrapping on a terminal that is too narrow all the same.
+    print("\033[H\033[J\033[?7l" + live_view(sample, seconds, screen) + "\033[?7h");
 }
 
 }  // namespace
@@ -261,7 +301,7 @@ int qp_show(const Invocation& invocation) {
     }
     return invocation.json
                ? print_listing(invocation, "qps", describe_sample(sample, with_paths), "")
-               : print_listing(invocation, "qps", {}, sample_as_text(sample, false));
+               : print_listing(invocation, "qps", {}, sample_as_text(sample));
 }
 
 int top(const Invocation& invocation) {

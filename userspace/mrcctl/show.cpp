@@ -4,6 +4,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "mrcctl/health.h"
 #include "mrcctl/listing.h"
 #include "mrcctl/network.h"
 #include "mrcctl/words.h"
@@ -24,11 +27,13 @@ std::string_view state_of(const control::Port& port) {
     return port.active ? "active" : port.enabled ? "down" : "disabled";
 }
 
-std::string netdevs_of(const DeviceConfig& device) {
+std::string netdev_of(const control::Port& port) {
+    return netdev_name(port.ifindex).value_or(port.foreign ? "(outside)" : "(gone)");
+}
+
+std::string netdevs_of(const std::vector<control::Port>& ports) {
     std::vector<std::string> names;
-    for (const PortConfig& port : device.ports) {
-        names.push_back(port.netdev.value_or("(gone)"));
-    }
+    std::ranges::transform(ports, std::back_inserter(names), netdev_of);
     return join(names, ",");
 }
 
@@ -44,6 +49,7 @@ Value describe_port(const control::Port& port) {
 
 Value describe_device(const DeviceConfig& device, const std::vector<control::Port>& ports) {
     return Value::map({{"name", device.name},
+                       {"foreign", device.foreign},
                        {"ports", Value::list_of(ports, describe_port)},
                        {"settings", write_settings(device.settings, Audience::programs)}});
 }
@@ -175,6 +181,29 @@ int show_profiles(const Invocation& invocation, Object object,
                          only_one ? details : table.text());
 }
 
+// A device of a large fabric has a profile for each peer, which would bury the rest.
+std::string first_lines(const std::vector<std::string>& lines, std::string_view command) {
+    constexpr size_t kMostShown = 8;
+    std::string text;
+    for (const std::string& line : std::span(lines).first(std::min(lines.size(), kMostShown))) {
+        text += "  " + line + "\n";
+    }
+    if (lines.size() > kMostShown) {
+        text += fmt::format("  and {} more; see mrcctl {}\n", lines.size() - kMostShown, command);
+    }
+    return text;
+}
+
+std::string sum_up_troubles(const DeviceConfig& device, const std::vector<PeerHealth>& peers) {
+    std::vector<std::string> lines;
+    for (const PeerHealth& peer : peers) {
+        for (const std::string& line : troubles_of(device, peer)) {
+            lines.push_back(paint(Colour::red, "bad path") + ": " + line);
+        }
+    }
+    return first_lines(lines, "peer");
+}
+
 std::string sum_up(const DeviceConfig& device, const std::vector<control::Port>& ports,
                    const std::vector<control::Qp>& qps) {
     uint64_t packets = 0;
@@ -188,17 +217,19 @@ std::string sum_up(const DeviceConfig& device, const std::vector<control::Port>&
                 ? "\n"
                 : fmt::format(", {} sent, {} resent\n", counted(packets, "packet"), resends);
     for (const control::Port& port : ports) {
-        text +=
-            fmt::format("  port {}: {}, netdev {}, {} sent, {} received\n", port.number,
-                        paint_state(state_of(port)), netdev_name(port.ifindex).value_or("(gone)"),
-                        counted(port.tx_packets, "packet"), port.rx_packets);
+        text += fmt::format("  port {}: {}, netdev {}, {} sent, {} received\n", port.number,
+                            paint_state(state_of(port)), netdev_of(port),
+                            counted(port.tx_packets, "packet"), port.rx_packets);
     }
     const auto add_profiles = [&](Object object, const auto& profiles) {
+        std::vector<std::string> lines;
+        lines.reserve(profiles.size());
         for (const auto& [id, profile] : profiles) {
-            text += fmt::format("  {} {}: {}, {}\n", name_of(kObjectNames, object), id,
-                                paint_state(name_of(kStateNames, *profile.state)),
-                                gist(device, profile));
+            lines.push_back(fmt::format("{} {}: {}, {}", name_of(kObjectNames, object), id,
+                                        paint_state(name_of(kStateNames, *profile.state)),
+                                        gist(device, profile)));
         }
+        text += first_lines(lines, name_of(kObjectNames, object));
     };
     add_profiles(Object::format, device.formats);
     add_profiles(Object::ev_profile, device.ev_profiles);
@@ -230,8 +261,13 @@ int summary(const Invocation& invocation) {
         map.add("cc-profiles", Value::list_of(device.cc_profiles, describe));
         map.add("prefix-count", device.prefixes.size());
         map.add("qp-count", qps.size());
+        std::vector<PeerHealth> troubled = load_health(client, device, qps);
+        std::erase_if(troubled, [](const PeerHealth& peer) { return !peer.is_troubled(); });
+        map.add("troubled-peers", Value::list_of(troubled, [&](const PeerHealth& peer) {
+                    return describe_health(device, peer);
+                }));
         list.append(std::move(map));
-        texts.push_back(sum_up(device, ports, qps));
+        texts.push_back(sum_up(device, ports, qps) + sum_up_troubles(device, troubled));
     });
     return print_listing(invocation, "devices", std::move(list),
                          texts.empty() ? kNoDevice : join(texts, "\n"));
@@ -242,9 +278,10 @@ int device_show(const Invocation& invocation) {
     Value list = Value::list();
     std::vector<std::string> texts;
     for_each_device(invocation, client, [&](const DeviceConfig& device) {
-        list.append(describe_device(device, client.ports(device.name)));
+        const auto ports = client.ports(device.name);
+        list.append(describe_device(device, ports));
         texts.push_back(fmt::format("{}: netdev {}\n{}", paint(Colour::bold, device.name),
-                                    netdevs_of(device),
+                                    netdevs_of(ports),
                                     as_lines(write_settings(device.settings, Audience::people))));
     });
     return print_listing(invocation, "devices", std::move(list),
@@ -265,7 +302,7 @@ int link_show(const Invocation& invocation) {
         list.append(Value::map({{"name", device.name},
                                 {"ports", Value::list_of(ports, describe_port)},
                                 {"free-evs", free_evs}}));
-        table.add({device.name, netdevs_of(device), fmt::format("{} of {}", active, ports.size()),
+        table.add({device.name, netdevs_of(ports), fmt::format("{} of {}", active, ports.size()),
                    to_string(free_evs)});
     });
     return print_listing(invocation, "links", std::move(list), table.text());
@@ -283,9 +320,9 @@ int port_show(const Invocation& invocation) {
             Value map = describe_port(port);
             map.members.insert(map.members.begin(), {"device", device.name});
             list.append(std::move(map));
-            table.add({device.name, to_string(port.number),
-                       netdev_name(port.ifindex).value_or("(gone)"), paint_state(state_of(port)),
-                       to_string(port.tx_packets), to_string(port.rx_packets)});
+            table.add({device.name, to_string(port.number), netdev_of(port),
+                       paint_state(state_of(port)), to_string(port.tx_packets),
+                       to_string(port.rx_packets)});
         }
     });
     return print_listing(invocation, "ports", std::move(list), table.text());

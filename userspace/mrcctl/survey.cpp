@@ -26,9 +26,8 @@ struct Origin {
 std::vector<Origin> load_origins(control::Client& client, const SurveyOptions& options) {
     std::vector<Origin> origins;
     for (const std::string& name : device_names(client, options.device)) {
-        std::vector<control::Port> ports = client.ports(name);
-        std::vector<Address> gids = gids_of(name, ports.size());
-        origins.push_back({load_config(client, name), std::move(ports), std::move(gids)});
+        origins.push_back(
+            {load_config(client, name), client.ports(name), sources_among(client.addresses(name))});
     }
     return origins;
 }
@@ -40,14 +39,17 @@ std::optional<Address> source_on(const Origin& origin, const SurveyOptions& opti
     return source && std::ranges::count(origin.gids, *source) > 0 ? source : std::nullopt;
 }
 
-bool reaches(const Origin& origin, const Address& source, const Address& remote) {
+bool reaches(control::Client& client, const Origin& origin, const Address& source,
+             const Address& remote) {
     return source != remote && std::ranges::any_of(origin.ports, [&](const auto& port) {
-               return port.ifindex && !check_route(*port.ifindex, source, remote).error;
+               return !check_route(client, origin.config.name,
+                                   {source, remote, FormatMode::udp, {.port = port.number}})
+                           .error;
            });
 }
 
-const Origin& choose_origin(std::span<const Origin> origins, const SurveyOptions& options,
-                            const Address& remote) {
+const Origin& choose_origin(control::Client& client, std::span<const Origin> origins,
+                            const SurveyOptions& options, const Address& remote) {
     std::vector<const Origin*> fit;
     for (const Origin& origin : origins) {
         if (source_on(origin, options, remote)) {
@@ -63,7 +65,7 @@ const Origin& choose_origin(std::span<const Origin> origins, const SurveyOptions
     }
     if (fit.size() > 1) {
         std::erase_if(fit, [&](const Origin* origin) {
-            return !reaches(*origin, *source_on(*origin, options, remote), remote);
+            return !reaches(client, *origin, *source_on(*origin, options, remote), remote);
         });
     }
     if (fit.size() != 1) {
@@ -144,7 +146,8 @@ std::vector<ProbedPeer> plan_peers(control::Client& client, const SurveyOptions&
     std::vector<ProbedPeer> peers;
     size_t evs = 0;
     const auto add = [&](std::span<const Origin> among, const Address& remote) {
-        peers.push_back(plan_peer(client, choose_origin(among, options, remote), options, remote));
+        peers.push_back(
+            plan_peer(client, choose_origin(client, among, options, remote), options, remote));
         evs += peers.back().evs.size();
         if (evs > kMostEvs) {
             throw std::runtime_error(

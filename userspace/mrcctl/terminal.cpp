@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <numeric>
+#include <span>
 #include <system_error>
 
 namespace mrc::ctl {
@@ -65,6 +67,14 @@ void print(std::string_view text) {
     }
 }
 
+std::string shorten(const std::string& text, size_t width) {
+    if (text.size() <= width) {
+        return text;
+    }
+    const size_t head = (width - 2) / 2;
+    return text.substr(0, head) + ".." + text.substr(text.size() - (width - 2 - head));
+}
+
 Table::Table(std::vector<std::string> headings) {
     for (std::string& heading : headings) {
         heading = paint(Colour::bold, heading);
@@ -72,17 +82,34 @@ Table::Table(std::vector<std::string> headings) {
     add(std::move(headings));
 }
 
-std::string Table::text(std::string_view indent) const {
-    std::string text;
-    if (empty()) {
-        return text;
-    }
+std::vector<size_t> Table::column_widths() const {
     std::vector<size_t> widths(rows_[0].size());
     for (const auto& row : rows_) {
         for (size_t column = 0; column < row.size(); ++column) {
             widths[column] = std::max(widths[column], visible_width(row[column]));
         }
     }
+    return widths;
+}
+
+void Table::fit(size_t width, std::initializer_list<size_t> columns) {
+    constexpr size_t kNarrowest = 8;
+    for (const size_t column : columns) {
+        const std::vector<size_t> widths = column_widths();
+        const size_t total = std::accumulate(widths.begin(), widths.end(), 2 * (widths.size() - 1));
+        const size_t excess = std::min(total - std::min(total, width), widths[column]);
+        for (auto& row : std::span(rows_).subspan(1)) {
+            row[column] = shorten(row[column], std::max(widths[column] - excess, kNarrowest));
+        }
+    }
+}
+
+std::string Table::text(std::string_view indent) const {
+    std::string text;
+    if (empty()) {
+        return text;
+    }
+    const std::vector<size_t> widths = column_widths();
     for (const auto& row : rows_) {
         text += indent;
         for (size_t column = 0; column < row.size(); ++column) {

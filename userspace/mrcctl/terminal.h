@@ -16,6 +16,8 @@ std::string paint(Colour colour, std::string_view text);
 std::string paint_state(std::string_view state);
 // Writes to standard output at once. Throws if it cannot.
 void print(std::string_view text);
+// Leaves out its middle, if it is wider. It must have no colour.
+std::string shorten(const std::string& text, size_t width);
 
 class Table {
 public:
@@ -23,10 +25,14 @@ public:
 
     void add(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
     bool empty() const { return rows_.size() == 1; }
+    // Shortens these columns, in this order, until no row is wider. They must have no colour.
+    void fit(size_t width, std::initializer_list<size_t> columns);
     // Nothing, not even the headings, if it is empty.
     std::string text(std::string_view indent = "") const;
 
 private:
+    std::vector<size_t> column_widths() const;
+
     std::vector<std::vector<std::string>> rows_;
 };
 

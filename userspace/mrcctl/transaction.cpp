@@ -247,6 +247,10 @@ void prepare(DeviceChange& change, Dependants dependants) {
         ifindexes_for(wanted);
         return;
     }
+    if (change.current->foreign) {
+        throw Fault({wanted.name},
+                    "it can be changed only from the network namespace of its netdev");
+    }
     adopt_ports(*change.current, wanted);
     for (auto& [id, profile] : wanted.ev_profiles) {
         if (keeps_generated_evs(*change.current, wanted, profile)) {

@@ -281,6 +281,17 @@ std::string format_share(double share) {
     return fmt::format("{:.1f}%", 100 * share);
 }
 
+std::string format_age(uint64_t ms) {
+    constexpr std::pair<uint64_t, std::string_view> kUnits[] = {
+        {86'400'000, "d"}, {3'600'000, "h"}, {60'000, "min"}};
+    for (const auto& [size, name] : kUnits) {
+        if (ms >= 2 * size) {
+            return fmt::format("{} {}", ms / size, name);
+        }
+    }
+    return fmt::format("{} s", ms / 1000);
+}
+
 std::string format_duration(uint64_t ns) {
     const double us = static_cast<double>(ns) / 1000;
     return us < 1000 ? fmt::format("{:.1f}us", us) : fmt::format("{:.2f}ms", us / 1000);

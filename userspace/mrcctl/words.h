@@ -22,7 +22,7 @@ inline constexpr std::string_view kStatusNames[] = {"good", "skip", "assumed-bad
                                                     "unverified"};
 inline constexpr std::string_view kAlgorithmNames[] = {"none", "nscc", "measured"};
 inline constexpr std::string_view kEventNames[] = {"good", "assumed-bad"};
-inline constexpr std::string_view kGroupNames[] = {"ev", "change"};
+inline constexpr std::string_view kGroupNames[] = {"ev", "change", "path"};
 inline constexpr std::string_view kObjectNames[] = {"device", "port", "format", "ev-profile",
                                                     "cc-profile"};
 
@@ -68,6 +68,8 @@ std::string timestamp();
 // From 0 to 1, as a percentage.
 std::string format_share(double share);
 std::string format_duration(uint64_t ns);
+// Such as "5 s" or "3 h", rounded down.
+std::string format_age(uint64_t ms);
 // "1 port", "2 ports".
 std::string counted(uint64_t count, std::string_view noun);
 

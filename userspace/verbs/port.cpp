@@ -3,6 +3,8 @@
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 
 #include <algorithm>
 #include <cstring>
@@ -46,6 +48,34 @@ std::vector<ibv_gid_entry> udp_gids(const Port& port) {
     return entries;
 }
 
+bool has_address(const ifaddrs& interface, const in6_addr& address) {
+    const sockaddr* own = interface.ifa_addr;
+    if (own && own->sa_family == AF_INET) {
+        return IN6_IS_ADDR_V4MAPPED(&address) &&
+               reinterpret_cast<const sockaddr_in*>(own)->sin_addr.s_addr == address.s6_addr32[3];
+    }
+    return own && own->sa_family == AF_INET6 &&
+           IN6_ARE_ADDR_EQUAL(&reinterpret_cast<const sockaddr_in6*>(own)->sin6_addr, &address);
+}
+
+// The GID table has the addresses of every network namespace, such as a host's and its containers'.
+// Returns those of the caller's, or all if it has none.
+std::vector<ibv_gid_entry> own_gids(const std::vector<ibv_gid_entry>& entries) {
+    ifaddrs* first = nullptr;
+    check(getifaddrs(&first) == 0 ? 0 : errno, "cannot list the addresses");
+    const std::unique_ptr<ifaddrs, Releaser<freeifaddrs>> owner(first);
+    std::vector<ibv_gid_entry> own;
+    for (const ibv_gid_entry& entry : entries) {
+        for (const ifaddrs* interface = first; interface; interface = interface->ifa_next) {
+            if (has_address(*interface, address_of(entry.gid)) &&
+                if_nametoindex(interface->ifa_name) == entry.ndev_ifindex) {
+                own.push_back(entry);
+            }
+        }
+    }
+    return own.empty() ? entries : own;
+}
+
 // Lower is better. GID 0 is made from the MAC address and may not be on the netdev at all.
 int rank(const ibv_gid_entry& entry) {
     const in6_addr address = address_of(entry.gid);
@@ -67,7 +97,8 @@ bool is_named_by(const ibv_gid_entry& entry, const std::string& choice) {
 }
 
 ibv_gid_entry choose_gid(const Port& port, const std::string& choice) {
-    const std::vector<ibv_gid_entry> entries = udp_gids(port);
+    const std::vector<ibv_gid_entry> entries =
+        choice.empty() ? own_gids(udp_gids(port)) : udp_gids(port);
     const auto chosen =
         choice.empty()
             ? std::min_element(entries.begin(), entries.end(),

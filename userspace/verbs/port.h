@@ -13,7 +13,7 @@ public:
     static constexpr uint8_t kNumber = 1;
 
     // `gid` is an index or an address. If it is empty, the choice is a routable IPv6 address,
-    // else an IPv4 one, else a link-local one.
+    // else an IPv4 one, else a link-local one. The caller's network namespace comes first.
     explicit Port(const std::string& device, const std::string& gid = "");
 
     std::string name() const { return ibv_get_device_name(context->device); }

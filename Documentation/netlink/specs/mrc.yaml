@@ -4,9 +4,12 @@ protocol: genetlink
 uapi-header: rdma/mrc_netlink.h
 
 doc: |
-  Soft-MRC devices, their ports, profiles and queue pairs. A device is seen from
+  Soft-MRC devices, their ports, profiles and queue pairs. A device belongs to
   the network namespace of its first netdev. Reading needs no privilege. A
   change takes effect at once and, except for ev-set, whole or not at all.
+
+  Another namespace in which the device has an address can read it and send
+  endpoint requests. It sees only its own QPs and peers, and hears no event.
 
   A profile is made by setting it, and deleted by setting it to init. One
   request moves it at most one step between init, offline and online. What a
@@ -61,6 +64,10 @@ definitions:
     name: max-prefixes
     type: const
     value: 16384
+  -
+    name: max-bad-paths
+    type: const
+    value: 1024
   -
     name: cc-unit
     type: const
@@ -302,6 +309,14 @@ attribute-sets:
           order, and no RNR retries. Existing QPs stay as they are. Default 0.
         checks:
           max: 1
+      -
+        name: foreign
+        type: flag
+        doc: It belongs to another network namespace.
+      -
+        name: path-sequence
+        type: u32
+        doc: That of the latest path-ntf.
   -
     name: port
     attributes:
@@ -337,6 +352,15 @@ attribute-sets:
       -
         name: rx-packets
         type: uint
+      -
+        name: mtu
+        type: u32
+        doc: Of its netdev.
+      -
+        name: foreign
+        type: flag
+        doc: |
+          Its netdev is in another network namespace, and so it has no ifindex.
   -
     name: format
     attributes:
@@ -590,6 +614,22 @@ attribute-sets:
         doc: |
           Goes up by 1 with each ev-ntf of the device, so a gap is the count of
           those dropped.
+      -
+        name: remote
+        type: binary
+        display-hint: ipv6
+        doc: The peer to which this path leads.
+        checks:
+          exact-len: 16
+      -
+        name: peer-ports
+        type: u32
+        doc: Bit N is set unless the peer has reported port N to be down.
+      -
+        name: age-ms
+        type: uint
+        doc: |
+          The time since it was last known to be bad; 0 while a QP has it so.
   -
     name: cc-profile
     attributes:
@@ -914,6 +954,14 @@ attribute-sets:
         nested-attributes: answer
         multi-attr: true
         doc: For each unanswered probe of which the peer has told the fate.
+      -
+        name: ifindex
+        type: u32
+        doc: For route-get. The netdev by which the packet would leave.
+      -
+        name: mtu
+        type: u32
+        doc: Of that route.
   -
     name: change
     attributes:
@@ -966,6 +1014,85 @@ attribute-sets:
       -
         name: ev-profile
         type: uint
+  -
+    name: peer
+    attributes:
+      -
+        name: name
+        type: string
+        doc: The RDMA device's name.
+        checks:
+          max-len: 63
+      -
+        name: local
+        type: binary
+        display-hint: ipv6
+        checks:
+          exact-len: 16
+      -
+        name: remote
+        type: binary
+        display-hint: ipv6
+        checks:
+          exact-len: 16
+      -
+        name: ev-profile
+        type: uint
+      -
+        name: qp-count
+        type: u32
+      -
+        name: peer-ports
+        type: u32
+        doc: Bit N is set unless the peer has reported port N to be down.
+      -
+        name: ev-count
+        type: u32
+      -
+        name: bad-evs
+        type: u32
+      -
+        name: unverified-evs
+        type: u32
+        doc: Without those that are denied.
+      -
+        name: packets
+        type: uint
+        doc: On all of its present EVs.
+      -
+        name: losses
+        type: uint
+      -
+        name: resends
+        type: uint
+  -
+    name: address
+    attributes:
+      -
+        name: name
+        type: string
+        doc: The RDMA device's name.
+        checks:
+          max-len: 63
+      -
+        name: address
+        type: binary
+        display-hint: ipv6
+        doc: IPv4 is mapped.
+        checks:
+          exact-len: 16
+      -
+        name: ifindex
+        type: u32
+        doc: The netdev that has it, which may be stacked above a port's.
+      -
+        name: mtu
+        type: u32
+        doc: Of that netdev.
+      -
+        name: usable
+        type: flag
+        doc: The netdev really has it, and it is not tentative.
 
 operations:
   list:
@@ -1008,6 +1135,8 @@ operations:
             - change-sequence
             - suspended-defaults
             - mrc-only
+            - foreign
+            - path-sequence
       dump:
         reply: *device-reply
     -
@@ -1082,6 +1211,8 @@ operations:
             - active
             - tx-packets
             - rx-packets
+            - mtu
+            - foreign
       dump:
         request:
           attributes:
@@ -1447,6 +1578,106 @@ operations:
             - name
             - address
             - length
+    -
+      name: address-get
+      doc: |
+        List the addresses that a device has in the caller's network namespace.
+        One that several ports have is repeated.
+      attribute-set: address
+      dump:
+        request:
+          attributes:
+            - name
+        reply:
+          attributes:
+            - name
+            - address
+            - ifindex
+            - mtu
+            - usable
+    -
+      name: route-get
+      doc: |
+        Look up the route that one request's packet would take, and send
+        nothing. If there is none, or a QP could not use it, the error has the
+        cause.
+      attribute-set: endpoint
+      do:
+        request:
+          attributes:
+            - name
+            - request
+        reply:
+          attributes:
+            - name
+            - ifindex
+            - mtu
+    -
+      name: peer-get
+      doc: |
+        List what the QPs with the same addresses and EV profile share. The
+        counts start anew once the last of them has gone.
+      attribute-set: peer
+      dump:
+        request:
+          attributes:
+            - name
+        reply:
+          attributes:
+            - name
+            - local
+            - remote
+            - ev-profile
+            - qp-count
+            - peer-ports
+            - ev-count
+            - bad-evs
+            - unverified-evs
+            - packets
+            - losses
+            - resends
+    -
+      name: bad-path-get
+      doc: |
+        List the EVs whose last known state towards some peer is assumed-bad,
+        also if no QP is left. Only the latest max-bad-paths are kept. One is
+        forgotten once data or a probe has arrived by it.
+      attribute-set: ev
+      dump:
+        request:
+          attributes:
+            - name
+        reply:
+          attributes:
+            - name
+            - profile
+            - slot
+            - value
+            - port
+            - status
+            - wire
+            - remote
+            - age-ms
+    -
+      name: path-ntf
+      doc: |
+        An EV has become assumed-bad or good towards one peer, whatever its
+        profile's event-mask. With peer-ports in place of a slot, the peer's
+        ports have changed.
+      attribute-set: ev
+      mcgrp: path
+      event:
+        attributes:
+          - name
+          - profile
+          - slot
+          - value
+          - port
+          - status
+          - wire
+          - remote
+          - peer-ports
+          - sequence
 
 mcast-groups:
   list:
@@ -1454,3 +1685,5 @@ mcast-groups:
       name: ev
     -
       name: change
+    -
+      name: path

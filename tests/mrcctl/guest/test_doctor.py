@@ -1,17 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # Copyright The Soft-MRC authors
 
-import json
-
-from tool import attempt, mrcctl, shell
-
-
-def complaints(line="", prefix=""):
-    done = attempt(f"--json doctor {line}", prefix=prefix)
-    findings = json.loads(done.stdout)["findings"]
-    assert done.returncode == any(finding["result"] == "error" for finding in findings)
-    assert all((finding["result"] == "ok") == (not finding["remedy"]) for finding in findings)
-    return {finding["check"]: finding for finding in findings if finding["result"] != "ok"}
+from tool import attempt, complaints, mrcctl, shell
 
 
 def test_a_sound_host_and_a_careless_user(no_device):

@@ -77,6 +77,20 @@ def test_datagrams_take_them_too_and_get_round_a_dead_one(repaired):
     assert grown["rx_decapsulated"] == grown["ext_rx_packets"]
 
 
+def test_rdma_cm_connects_on_source_routes_alone():
+    def ping():
+        rping = f"timeout {PATIENCE} rping -a {B} -C 2 -V"
+        with subprocess.Popen([*rping.split(), "-s"], stderr=subprocess.DEVNULL) as server:
+            until(lambda: "LISTEN" in shell("rdma resource show cm_id"))
+            shell(f"{rping} -c -I {A}")
+        assert server.returncode == 0
+
+    grown = growth("mrc_b", ping)
+    assert grown["ext_rx_datagrams"] >= 2 and grown["ext_rx_reads"] + grown["ext_rx_sends"] > 0
+    # Only the first answer to a probe also comes in plain IPv6.
+    assert grown["rx_decapsulated"] >= grown["ext_rx_packets"] + grown["rx_endpoint_requests"]
+
+
 def test_a_probe_blames_no_ev_for_the_way_back(repaired):
     shell("fabric cut 1 --direction reverse; fabric impair 2 --direction reverse --loss 30")
     # A peer without a QP answers on two paths, so the firewall takes most of the rest.

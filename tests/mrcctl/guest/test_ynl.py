@@ -132,8 +132,14 @@ def test_every_operation(ynl):
         used, denied = ynl.dump("path-get", qpn=qp["qpn"])
         assert used["packets"] >= ours["paths"][0]["packets"] > 0
         agree(ours["paths"][1], denied, "slot", "port", "status", "packets")
+        (peer,) = ynl.dump("peer-get")
+        agree(data("peer")["peers"][0], peer, "remote", "qp-count", "ev-count", "bad-evs")
+        assert ynl.dump("bad-path-get") == []
 
     probe = {"local": ADDRESS.packed, "remote": ADDRESS.packed, "mode": "udp", "port": 1}
+    assert ynl.do("route-get", request=[probe])["ifindex"] == ifindex("lo")
+    own = {"address": str(ADDRESS), "ifindex": ifindex("d0"), "mtu": 4400, "usable": True}
+    assert {"name": "mrc0"} | own in ynl.dump("address-get")
     probes = [probe | {"value": bytes([0xC0, low])} for low in range(3)]
     reply = ynl.do("endpoint-send", kind="ev-probe", timeout_us=5_000_000, request=probes)
     assert sorted(answer["index"] for answer in reply["answer"]) == [0, 1, 2]

@@ -68,7 +68,7 @@ def complete(line):
         ("prefix add a 10.1.2.3/8 ev-profile 1", "use 10.0.0.0/8 or 10.1.2.3"),
         ("prefix delete a 10.0.0.0/33", "bad prefix length '33'"),
         ("top --interval 0", "bad --interval '0'"),
-        ("monitor --group all", "use ev or change"),
+        ("monitor --group all", "use ev, change or path"),
         ("stats --json --prometheus", "exclude each other"),
     ],
 )

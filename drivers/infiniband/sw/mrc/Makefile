@@ -9,11 +9,12 @@ rdma_mrc-y := device.o main.o
 rdma_mrc-y += control/cc_profile.o control/deferred.o control/endpoint.o \
 	control/ev.o control/ev_profile.o control/events.o control/format.o \
 	control/inspect.o control/link.o control/netlink.o control/netlink_gen.o \
-	control/prefix.o control/profile.o control/settings.o
+	control/peer.o control/prefix.o control/profile.o control/route.o \
+	control/settings.o
 
 rdma_mrc-y += verbs/av.o verbs/context.o verbs/cq.o verbs/device.o \
 	verbs/methods.o verbs/modify.o verbs/mr.o verbs/qp.o verbs/restrack.o \
-	verbs/srq.o verbs/stats.o
+	verbs/srq.o verbs/stats.o verbs/sysfs.o
 
 rdma_mrc-y += datapath/announce.o datapath/arena.o datapath/arrival.o \
 	datapath/cq.o datapath/datagram.o datapath/datagram_receive.o \
@@ -27,9 +28,9 @@ rdma_mrc-y += datapath/announce.o datapath/arena.o datapath/arrival.o \
 	datapath/send_queue.o datapath/srq.o datapath/transmit.o \
 	datapath/receipt.o datapath/verify.o datapath/wqe.o
 
-rdma_mrc-y += paths/cc_profile.o paths/encap.o paths/ev_profile.o \
-	paths/ev_table.o paths/format.o paths/peer.o paths/port_status.o \
-	paths/prefix.o paths/profile.o
+rdma_mrc-y += paths/bad_path.o paths/cc_profile.o paths/encap.o \
+	paths/ev_profile.o paths/ev_table.o paths/format.o paths/peer.o \
+	paths/port_status.o paths/prefix.o paths/profile.o
 
 rdma_mrc-y += net/address.o net/buffer.o net/burst.o net/burst_hook.o net/chaos.o \
 	net/classify.o net/decap.o net/flow.o net/frame.o net/gather.o \

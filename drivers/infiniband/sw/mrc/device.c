@@ -31,6 +31,11 @@ static void mrc_device_port_changed(struct mrc_device *dev, u8 port, bool active
 		.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
 	};
 
+	if (was_active && !active) {
+		local_bh_disable();
+		mrc_device_count(dev, MRC_CNT_PORT(port, MRC_PORT_DOWNS));
+		local_bh_enable();
+	}
 	if (active != was_active) {
 		ib_dispatch_event(&event);
 		mrc_announce_ports(dev);
@@ -182,7 +187,7 @@ static int mrc_link_register(const char *name, struct net_device *const *netdevs
 	dev->ibdev.ops.dealloc_driver = mrc_device_release;
 	err = mrc_device_init_base(dev, udp_port) ?:
 	      mrc_netif_create(dev, netdevs, udp_port) ?:
-	      mrc_profiles_create(dev, suspended_defaults, mrc_notify_ev) ?:
+	      mrc_profiles_create(dev, suspended_defaults, &mrc_path_events) ?:
 	      mrc_datapath_create(dev) ?:
 	      mrc_verbs_create(dev) ?:
 	      mrc_events_create(dev) ?:

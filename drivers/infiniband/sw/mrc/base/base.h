@@ -14,12 +14,21 @@
 #include "base/refusal.h"
 #include "base/settings.h"
 
+/* Bytes count from the first IP header on. */
+enum mrc_port_counter {
+	MRC_PORT_TX_PACKETS,
+	MRC_PORT_TX_BYTES,
+	MRC_PORT_RX_PACKETS,
+	MRC_PORT_RX_BYTES,
+	MRC_PORT_DOWNS,
+	MRC_PORT_COUNTERS
+};
+
 /* After the counters of the device come those of each port, from port 0, which is none. */
-#define MRC_CNT_PORT_TX(port) (MRC_COUNTERS + 2 * (port))
-#define MRC_CNT_PORT_RX(port) (MRC_CNT_PORT_TX(port) + 1)
+#define MRC_CNT_PORT(port, counter) (MRC_COUNTERS + MRC_PORT_COUNTERS * (port) + (counter))
 
 struct mrc_counters {
-	u64 value[MRC_CNT_PORT_TX(MRC_MAX_PORTS + 1)];
+	u64 value[MRC_CNT_PORT(MRC_MAX_PORTS + 1, 0)];
 };
 
 /* Packets reach a device under RCU, through its addresses. */

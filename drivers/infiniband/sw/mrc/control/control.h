@@ -18,8 +18,9 @@ void mrc_control_exit(void);
 int mrc_events_create(struct mrc_device *dev);
 void mrc_events_destroy(struct mrc_device *dev);
 
+extern const struct mrc_paths_client mrc_path_events;
+
 /* These do not sleep. */
-void mrc_notify_ev(const struct mrc_ev_profile *profile, u32 slot, enum mrc_ev_status status);
 void mrc_notify_change(struct mrc_device *dev, enum mrc_object object, u64 id, u8 state);
 /* A device is going. net is NULL, or the namespace that its last netdev is leaving. */
 void mrc_notify_removal(struct mrc_device *dev, struct net *net);

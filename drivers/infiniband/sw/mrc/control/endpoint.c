@@ -30,6 +30,7 @@ static int mrc_exchange_read_flow(struct genl_info *info, const struct nlattr *n
 {
 	struct mrc_flow *flow = &request->flow;
 	const struct net_device *netdev;
+	int ifindex;
 
 	if (!attrs[MRC_A_REQUEST_LOCAL] || !attrs[MRC_A_REQUEST_REMOTE])
 		return mrc_nl_refuse(info, nest, -EINVAL, "a request needs both addresses");
@@ -45,18 +46,18 @@ static int mrc_exchange_read_flow(struct genl_info *info, const struct nlattr *n
 
 	guard(rcu)();
 	netdev = mrc_port_netdev(flow->dev, request->encap.port);
-	if (!mrc_flow_bind(flow, netdev ? READ_ONCE(netdev->ifindex) : 0))
+	ifindex = netdev && net_eq(dev_net(netdev), flow->net) ? READ_ONCE(netdev->ifindex) : 0;
+	if (!mrc_flow_bind(flow, ifindex))
 		return mrc_nl_refuse(info, nest, -EINVAL, "%pI6c is no address of the device",
 				     &flow->local);
-	if (netdev && ipv6_addr_type(&flow->remote) & IPV6_ADDR_LINKLOCAL)
-		flow->ifindex = READ_ONCE(netdev->ifindex);
+	if (ipv6_addr_type(&flow->remote) & IPV6_ADDR_LINKLOCAL)
+		flow->ifindex = ifindex ?: flow->oif;
 	return 0;
 }
 
-static int mrc_exchange_read_request(struct genl_info *info, struct mrc_device *dev,
-				     const struct nlattr *nest, struct mrc_endpoint_batch *batch)
+int mrc_nl_read_request(struct genl_info *info, struct mrc_device *dev, const struct nlattr *nest,
+			u32 index, struct mrc_endpoint_request *request)
 {
-	struct mrc_endpoint_request *request = &batch->requests[batch->count];
 	struct nlattr *attrs[MRC_A_REQUEST_MAX + 1];
 	u8 value[MRC_EV_SIZE], mode;
 	u32 size;
@@ -79,7 +80,7 @@ static int mrc_exchange_read_request(struct genl_info *info, struct mrc_device *
 		size = MRC_EV_SIZE;
 	}
 
-	mrc_encap_from_ev(&request->encap, mode, value, size, batch->count++);
+	mrc_encap_from_ev(&request->encap, mode, value, size, index);
 	request->encap.port = port;
 	request->port_mask = mrc_nl_u32(attrs[MRC_A_REQUEST_PORT_MASK], 0);
 	request->flow.dev = dev;
@@ -174,6 +175,21 @@ static void mrc_request_follow_profile(struct mrc_endpoint_request *request)
 							ipv6_addr_v4mapped(&request->flow.remote));
 }
 
+static void mrc_exchange_clear_paths(const struct mrc_exchange *exchange)
+{
+	const struct mrc_endpoint_batch *batch = exchange->batch;
+	u32 i;
+
+	for (i = 0; i < batch->count; i++) {
+		const struct mrc_endpoint_request *request = &batch->requests[i];
+
+		if (READ_ONCE(request->arrived))
+			mrc_bad_paths_disprove(exchange->dev, request->flow.net->net_cookie,
+					       &request->flow.remote, &request->encap);
+		cond_resched();
+	}
+}
+
 static int mrc_exchange_reply(struct mrc_exchange *exchange)
 {
 	const struct mrc_endpoint_batch *batch = exchange->batch;
@@ -239,6 +255,8 @@ static void mrc_exchange_work(struct work_struct *work)
 		return;
 	}
 
+	/* The profiles last only until it is withdrawn. */
+	mrc_exchange_clear_paths(exchange);
 	mrc_endpoint_withdraw(exchange->dev, batch);
 	mrc_nl_complete(&exchange->deferred, mrc_exchange_reply(exchange));
 	put_device(&exchange->dev->ibdev.dev);
@@ -271,9 +289,11 @@ static int mrc_exchange_read(struct genl_info *info, struct mrc_exchange *exchan
 				     "only probes have receipts");
 	exchange->rate = mrc_nl_u32(info->attrs[MRC_A_ENDPOINT_RATE], 0);
 	while ((nest = mrc_nl_next(info, MRC_A_ENDPOINT_REQUEST, nest))) {
-		err = mrc_exchange_read_request(info, exchange->dev, nest, batch);
+		err = mrc_nl_read_request(info, exchange->dev, nest, batch->count,
+					  &batch->requests[batch->count]);
 		if (err)
 			return err;
+		batch->count++;
 	}
 	return 0;
 }
@@ -309,7 +329,7 @@ static int mrc_exchange_start(struct sk_buff *skb, struct genl_info *info, struc
 
 int mrc_nl_endpoint_send_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_visible_device(info);
 	struct mrc_endpoint_batch *batch = IS_ERR(dev) ? ERR_CAST(dev) :
 							 mrc_exchange_alloc_batch(info);
 	int err;

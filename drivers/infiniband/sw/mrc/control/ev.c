@@ -84,7 +84,7 @@ static int mrc_ev_refuse_unknown(const struct genl_info *info, const struct nlat
 
 int mrc_nl_ev_get_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_visible_device(info);
 	u8 port = mrc_nl_u8(info->attrs[MRC_A_EV_PORT], 0);
 	struct mrc_slot_view view;
 	u8 value[MRC_EV_SIZE];
@@ -107,7 +107,7 @@ int mrc_nl_ev_get_doit(struct sk_buff *skb, struct genl_info *info)
 int mrc_nl_ev_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	const struct genl_info *info = genl_info_dump(cb);
-	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_visible_device(info);
 	struct mrc_slot_view view;
 
 	if (IS_ERR(dev))

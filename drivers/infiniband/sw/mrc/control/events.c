@@ -10,6 +10,10 @@
 
 struct mrc_event {
 	const struct mrc_ev_profile *profile;
+	const struct mrc_peer *peer;
+	mrc_nl_fill *fill;
+	u8 group;
+	u8 command;
 	u64 id;
 	u32 slot;
 	u8 object;
@@ -35,7 +39,26 @@ static int mrc_event_fill_ev(struct sk_buff *skb, struct mrc_device *dev, const 
 	const struct mrc_event *event = object;
 
 	return mrc_nl_put_slot(skb, event->profile, event->slot, event->state) ?:
-	       nla_put_u32(skb, MRC_A_EV_SEQUENCE, dev->events->ev_sequence);
+	       nla_put_u32(skb, MRC_A_EV_SEQUENCE, dev->events->sequence[event->group]);
+}
+
+static int mrc_event_fill_path(struct sk_buff *skb, struct mrc_device *dev, const void *object)
+{
+	const struct mrc_event *event = object;
+
+	return nla_put_in6_addr(skb, MRC_A_EV_REMOTE, &event->peer->address) ?:
+	       mrc_event_fill_ev(skb, dev, event);
+}
+
+static int mrc_event_fill_ports(struct sk_buff *skb, struct mrc_device *dev, const void *object)
+{
+	const struct mrc_event *event = object;
+	const struct mrc_peer *peer = event->peer;
+
+	return nla_put_in6_addr(skb, MRC_A_EV_REMOTE, &peer->address) ?:
+	       nla_put_uint(skb, MRC_A_EV_PROFILE, peer->profile->base.id) ?:
+	       nla_put_u32(skb, MRC_A_EV_PEER_PORTS, mrc_peer_up_ports(peer)) ?:
+	       nla_put_u32(skb, MRC_A_EV_SEQUENCE, dev->events->sequence[event->group]);
 }
 
 static int mrc_event_fill_change(struct sk_buff *skb, struct mrc_device *dev, const void *object)
@@ -45,13 +68,13 @@ static int mrc_event_fill_change(struct sk_buff *skb, struct mrc_device *dev, co
 	return nla_put_u8(skb, MRC_A_CHANGE_OBJECT, event->object) ?:
 	       nla_put_uint(skb, MRC_A_CHANGE_ID, event->id) ?:
 	       nla_put_u8(skb, MRC_A_CHANGE_STATE, event->state) ?:
-	       nla_put_u32(skb, MRC_A_CHANGE_SEQUENCE, dev->events->change_sequence);
+	       nla_put_u32(skb, MRC_A_CHANGE_SEQUENCE, dev->events->sequence[event->group]);
 }
 
 static void mrc_event_multicast(struct mrc_device *dev, struct net *net,
 				const struct mrc_event *event)
 {
-	unsigned int group = event->profile ? MRC_NLGRP_EV : MRC_NLGRP_CHANGE;
+	unsigned int group = event->group;
 	struct genl_info info;
 	struct sk_buff *skb;
 
@@ -61,10 +84,8 @@ static void mrc_event_multicast(struct mrc_device *dev, struct net *net,
 	if (!skb)
 		return;
 
-	genl_info_init_ntf(&info, &mrc_nl_family,
-			   event->profile ? MRC_CMD_EV_NTF : MRC_CMD_CHANGE_NTF);
-	if (mrc_nl_put(skb, &info, dev, event->profile ? mrc_event_fill_ev : mrc_event_fill_change,
-		       event))
+	genl_info_init_ntf(&info, &mrc_nl_family, event->command);
+	if (mrc_nl_put(skb, &info, dev, event->fill, event))
 		nlmsg_free(skb);
 	else
 		genlmsg_multicast_netns(&mrc_nl_family, net, skb, 0, group, GFP_ATOMIC);
@@ -73,7 +94,7 @@ static void mrc_event_multicast(struct mrc_device *dev, struct net *net,
 /* net is NULL for the device's own. */
 static void mrc_event_send(struct mrc_device *dev, struct net *net, const struct mrc_event *event)
 {
-	u32 *sequence = event->profile ? &dev->events->ev_sequence : &dev->events->change_sequence;
+	u32 *sequence = &dev->events->sequence[event->group];
 	const struct net_device *netdev;
 
 	guard(rcu)();
@@ -88,9 +109,16 @@ static void mrc_event_send(struct mrc_device *dev, struct net *net, const struct
 	spin_unlock_bh(&dev->events->lock);
 }
 
-void mrc_notify_ev(const struct mrc_ev_profile *profile, u32 slot, enum mrc_ev_status status)
+static void mrc_notify_ev(const struct mrc_ev_profile *profile, u32 slot, enum mrc_ev_status status)
 {
-	const struct mrc_event event = { .profile = profile, .slot = slot, .state = status };
+	const struct mrc_event event = {
+		.group = MRC_NLGRP_EV,
+		.command = MRC_CMD_EV_NTF,
+		.fill = mrc_event_fill_ev,
+		.profile = profile,
+		.slot = slot,
+		.state = status,
+	};
 	u32 wanted = READ_ONCE(profile->config.event_mask);
 
 	if (wanted & (status == MRC_EV_STATUS_GOOD ? MRC_EV_EVENT_MASK_GOOD :
@@ -98,18 +126,63 @@ void mrc_notify_ev(const struct mrc_ev_profile *profile, u32 slot, enum mrc_ev_s
 		mrc_event_send(profile->dev, NULL, &event);
 }
 
+static void mrc_notify_path(const struct mrc_peer *peer, u32 slot, enum mrc_ev_status status)
+{
+	const struct mrc_event event = {
+		.group = MRC_NLGRP_PATH,
+		.command = MRC_CMD_PATH_NTF,
+		.fill = mrc_event_fill_path,
+		.profile = peer->profile,
+		.peer = peer,
+		.slot = slot,
+		.state = status,
+	};
+
+	mrc_event_send(peer->profile->dev, NULL, &event);
+}
+
+static void mrc_notify_peer_ports(const struct mrc_peer *peer)
+{
+	const struct mrc_event event = {
+		.group = MRC_NLGRP_PATH,
+		.command = MRC_CMD_PATH_NTF,
+		.fill = mrc_event_fill_ports,
+		.peer = peer,
+	};
+
+	mrc_event_send(peer->profile->dev, NULL, &event);
+}
+
+const struct mrc_paths_client mrc_path_events = {
+	.ev_changed = mrc_notify_ev,
+	.path_changed = mrc_notify_path,
+	.peer_ports_changed = mrc_notify_peer_ports,
+};
+
+static struct mrc_event mrc_change_event(enum mrc_object object, u64 id, u8 state)
+{
+	return (struct mrc_event){
+		.group = MRC_NLGRP_CHANGE,
+		.command = MRC_CMD_CHANGE_NTF,
+		.fill = mrc_event_fill_change,
+		.object = object,
+		.id = id,
+		.state = state,
+	};
+}
+
 void mrc_notify_change(struct mrc_device *dev, enum mrc_object object, u64 id, u8 state)
 {
-	const struct mrc_event event = { .object = object, .id = id, .state = state };
+	const struct mrc_event event = mrc_change_event(object, id, state);
 
 	mrc_event_send(dev, NULL, &event);
 }
 
 void mrc_notify_removal(struct mrc_device *dev, struct net *net)
 {
-	const struct mrc_event event = { .object = MRC_OBJECT_DEVICE };
+	const struct mrc_event event = mrc_change_event(MRC_OBJECT_DEVICE, 0, 0);
 
 	/* One that failed to be added was never announced. */
-	if (net || (dev->events && READ_ONCE(dev->events->change_sequence)))
+	if (net || (dev->events && READ_ONCE(dev->events->sequence[MRC_NLGRP_CHANGE])))
 		mrc_event_send(dev, net, &event);
 }

@@ -39,8 +39,7 @@ static inline u8 mrc_nl_u8(const struct nlattr *attr, u8 otherwise)
 struct mrc_events {
 	/* Keeps events in the order of their numbers. Taken last, with softirqs off. */
 	spinlock_t lock;
-	u32 ev_sequence;
-	u32 change_sequence;
+	u32 sequence[MRC_NLGRP_PATH + 1];	/* by group */
 };
 
 /* netlink.c */
@@ -50,6 +49,20 @@ extern mrc_link_adder_t *mrc_nl_add_link;
 
 /* The counted device that the request names in its namespace, or an error pointer. */
 struct mrc_device *mrc_nl_device(const struct genl_info *info);
+/* Likewise, but it may be foreign: of another namespace, with an address in this one. */
+struct mrc_device *mrc_nl_visible_device(const struct genl_info *info);
+/* The counted one with the lowest index from this one on, of all that are visible; or NULL. */
+struct mrc_device *mrc_nl_next_device(struct net *net, unsigned long index);
+bool mrc_device_is_in(const struct mrc_device *dev, const struct net *net);
+
+/* The device's own namespace sees the QPs and peers of all. */
+static inline bool mrc_nl_sees(const struct genl_info *info, const struct mrc_device *dev,
+			       u64 netns_cookie)
+{
+	const struct net *net = genl_info_net(info);
+
+	return net->net_cookie == netns_cookie || mrc_device_is_in(dev, net);
+}
 
 static inline void mrc_nl_put_device(struct mrc_device *dev)
 {
@@ -117,6 +130,12 @@ struct mrc_profile_ops {
 };
 
 extern const struct mrc_profile_ops mrc_format_ops, mrc_ev_profile_ops, mrc_cc_profile_ops;
+
+/* endpoint.c */
+
+/* Takes a zeroed request. index is its place in its batch. */
+int mrc_nl_read_request(struct genl_info *info, struct mrc_device *dev, const struct nlattr *nest,
+			u32 index, struct mrc_endpoint_request *request);
 
 /* ev.c */
 

@@ -40,10 +40,9 @@ static int mrc_qp_fill(struct sk_buff *skb, struct mrc_device *dev, const void *
 
 int mrc_nl_qp_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(genl_info_dump(cb));
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_visible_device(genl_info_dump(cb));
 	struct mrc_qp_info info;
 	struct mrc_qp *qp;
-	int err;
 
 	if (IS_ERR(dev))
 		return PTR_ERR(dev);
@@ -51,9 +50,9 @@ int mrc_nl_qp_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 	guard(rcu)();
 	while ((qp = mrc_qp_find_next(dev, cb->args[0]))) {
 		mrc_qp_query(qp, &info);
-		err = mrc_nl_put(skb, genl_info_dump(cb), dev, mrc_qp_fill, &info);
-		if (err)
-			return err;
+		if (mrc_nl_sees(genl_info_dump(cb), dev, info.connected ? info.netns_cookie : 0) &&
+		    mrc_nl_put(skb, genl_info_dump(cb), dev, mrc_qp_fill, &info))
+			return -EMSGSIZE;
 		cb->args[0] = info.qpn + 1;
 	}
 	return 0;
@@ -94,7 +93,7 @@ static int mrc_path_fill(struct sk_buff *skb, struct mrc_device *dev, const void
 int mrc_nl_path_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	const struct genl_info *info = genl_info_dump(cb);
-	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_visible_device(info);
 	struct mrc_path_view view;
 	struct mrc_qp *qp;
 
@@ -104,10 +103,10 @@ int mrc_nl_path_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 	guard(rcu)();
 	view.qpn = mrc_nl_u32(info->attrs[MRC_A_EV_QPN], 0);
 	qp = mrc_qp_find(dev, view.qpn);
-	if (!qp)
+	view.peer = qp ? mrc_qp_peer(qp) : NULL;
+	if (!qp || !mrc_nl_sees(info, dev, view.peer ? view.peer->netns_cookie : 0))
 		return mrc_nl_refuse(info, info->attrs[MRC_A_EV_QPN], -ENOENT, "no QP %u",
 				     view.qpn);
-	view.peer = mrc_qp_peer(qp);
 
 	for (; view.peer && cb->args[0] < view.peer->profile->table.count; cb->args[0]++) {
 		view.slot = cb->args[0];
@@ -135,7 +134,7 @@ static int mrc_counters_fill(struct sk_buff *skb, struct mrc_device *dev, const 
 
 int mrc_nl_stats_get_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_visible_device(info);
 
 	return PTR_ERR_OR_ZERO(dev) ?:
 	       mrc_nl_reply(info, nla_total_size(IB_DEVICE_NAME_MAX) + MRC_COUNTERS * COUNTER_SIZE,

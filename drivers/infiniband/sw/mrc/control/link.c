@@ -99,46 +99,62 @@ int mrc_nl_link_del_doit(struct sk_buff *skb, struct genl_info *info)
 	return MRC_NL_DEFERRED;
 }
 
+struct mrc_port_view {
+	const struct net *net;
+	u32 port;
+};
+
+static int mrc_port_fill_netdev(struct sk_buff *skb, const struct net_device *netdev,
+				const struct net *net)
+{
+	return nla_put_u32(skb, MRC_A_PORT_MTU, READ_ONCE(netdev->mtu)) ?:
+	       net_eq(dev_net(netdev), net) ?
+		       nla_put_u32(skb, MRC_A_PORT_IFINDEX, READ_ONCE(netdev->ifindex)) :
+		       nla_put_flag(skb, MRC_A_PORT_FOREIGN);
+}
+
 static int mrc_port_fill(struct sk_buff *skb, struct mrc_device *dev, const void *object)
 {
 	const struct mrc_port_masks *masks = mrc_port_masks(dev);
+	const struct mrc_port_view *view = object;
 	const struct net_device *netdev;
-	u32 port = *(const u32 *)object;
+	u32 port = view->port;
 
 	guard(rcu)();
 	netdev = mrc_port_netdev(dev, port);
 	return nla_put_u8(skb, MRC_A_PORT_PORT, port) ||
-	       (netdev && nla_put_u32(skb, MRC_A_PORT_IFINDEX, READ_ONCE(netdev->ifindex))) ||
+	       (netdev && mrc_port_fill_netdev(skb, netdev, view->net)) ||
 	       nla_put_u8(skb, MRC_A_PORT_ENABLED, READ_ONCE(masks->enabled) >> port & 1) ||
 	       nla_put_u8(skb, MRC_A_PORT_ACTIVE, READ_ONCE(masks->active) >> port & 1) ||
 	       nla_put_uint(skb, MRC_A_PORT_TX_PACKETS,
-			    mrc_counter_read(dev, MRC_CNT_PORT_TX(port))) ||
+			    mrc_counter_read(dev, MRC_CNT_PORT(port, MRC_PORT_TX_PACKETS))) ||
 	       nla_put_uint(skb, MRC_A_PORT_RX_PACKETS,
-			    mrc_counter_read(dev, MRC_CNT_PORT_RX(port)));
+			    mrc_counter_read(dev, MRC_CNT_PORT(port, MRC_PORT_RX_PACKETS)));
 }
 
 int mrc_nl_port_get_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_visible_device(info);
 	int port = PTR_ERR_OR_ZERO(dev) ?: mrc_nl_port(info, dev, info->attrs[MRC_A_PORT_PORT]);
 
 	if (port < 0)
 		return port;
 	mrc_ports_update(dev);
-	return mrc_nl_reply(info, GENLMSG_DEFAULT_SIZE, dev, mrc_port_fill, &port);
+	return mrc_nl_reply(info, GENLMSG_DEFAULT_SIZE, dev, mrc_port_fill,
+			    &(struct mrc_port_view){ genl_info_net(info), port });
 }
 
 int mrc_nl_port_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(genl_info_dump(cb));
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_visible_device(genl_info_dump(cb));
 
 	if (IS_ERR(dev))
 		return PTR_ERR(dev);
 
 	mrc_ports_update(dev);
 	for (; cb->args[0] < dev->ibdev.phys_port_cnt; cb->args[0]++) {
-		u32 port = cb->args[0] + 1;
-		int err = mrc_nl_put(skb, genl_info_dump(cb), dev, mrc_port_fill, &port);
+		const struct mrc_port_view view = { sock_net(cb->skb->sk), cb->args[0] + 1 };
+		int err = mrc_nl_put(skb, genl_info_dump(cb), dev, mrc_port_fill, &view);
 
 		if (err)
 			return err;

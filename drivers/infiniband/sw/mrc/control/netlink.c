@@ -24,25 +24,7 @@ void mrc_control_exit(void)
 	mrc_nl_deferred_exit();
 }
 
-/* Takes a reference. The RDMA core exports no look-up by name, but has one by netdev. */
-static struct ib_device *mrc_ib_device_get_by_name(struct net *net, const char *name)
-{
-	struct net_device *netdev;
-
-	guard(rcu)();
-	for_each_netdev_rcu(net, netdev) {
-		struct ib_device *ibdev = ib_device_get_by_netdev(netdev, MRC_DRIVER_ID);
-
-		if (!ibdev)
-			continue;
-		if (!strncmp(ibdev->name, name, sizeof(ibdev->name)))
-			return ibdev;
-		ib_device_put(ibdev);
-	}
-	return NULL;
-}
-
-static bool mrc_device_is_in(const struct mrc_device *dev, const struct net *net)
+bool mrc_device_is_in(const struct mrc_device *dev, const struct net *net)
 {
 	const struct net_device *netdev;
 
@@ -51,9 +33,65 @@ static bool mrc_device_is_in(const struct mrc_device *dev, const struct net *net
 	return netdev && net_eq(dev_net(netdev), net);
 }
 
-struct mrc_device *mrc_nl_device(const struct genl_info *info)
+struct mrc_device_search {
+	const struct net *net;
+	const char *name;	/* or NULL */
+	unsigned long lowest;	/* index */
+	struct mrc_device *found;
+};
+
+/* The device must be counted, or held by RCU. */
+static void mrc_device_consider(struct mrc_device_search *search, struct mrc_device *dev)
 {
-	struct ib_device *ibdev;
+	struct ib_device *ibdev = &dev->ibdev;
+
+	if (ibdev->index < search->lowest ||
+	    (search->found && search->found->ibdev.index <= ibdev->index) ||
+	    (search->name && strncmp(ibdev->name, search->name, sizeof(ibdev->name))) ||
+	    !ib_device_try_get(ibdev))
+		return;
+	mrc_nl_put_device(search->found);
+	search->found = dev;
+}
+
+static int mrc_device_consider_owner(const struct mrc_address_info *info, void *context)
+{
+	struct mrc_device_search *search = context;
+
+	if (rdma_dev_access_netns(&info->dev->ibdev, search->net))
+		mrc_device_consider(search, info->dev);
+	return 0;
+}
+
+/* Takes a reference. The RDMA core exports no look-up by name, but has one by netdev. */
+static struct mrc_device *mrc_device_find(struct net *net, const char *name, unsigned long lowest)
+{
+	struct mrc_device_search search = { .net = net, .name = name, .lowest = lowest };
+	struct net_device *netdev;
+
+	guard(rcu)();
+	for_each_netdev_rcu(net, netdev) {
+		struct ib_device *ibdev = ib_device_get_by_netdev(netdev, MRC_DRIVER_ID);
+
+		if (!ibdev)
+			continue;
+		if (mrc_device_is_in(to_mrc_device(ibdev), net))
+			mrc_device_consider(&search, to_mrc_device(ibdev));
+		ib_device_put(ibdev);
+	}
+	if (!name || !search.found)
+		mrc_addresses_visit(net, mrc_device_consider_owner, &search);
+	return search.found;
+}
+
+struct mrc_device *mrc_nl_next_device(struct net *net, unsigned long index)
+{
+	return mrc_device_find(net, NULL, index);
+}
+
+struct mrc_device *mrc_nl_visible_device(const struct genl_info *info)
+{
+	struct mrc_device *dev;
 	struct nlattr *name;
 
 	if (GENL_REQ_ATTR_CHECK(info, MRC_A_NAME)) {
@@ -62,14 +100,22 @@ struct mrc_device *mrc_nl_device(const struct genl_info *info)
 	}
 
 	name = info->attrs[MRC_A_NAME];
-	ibdev = mrc_ib_device_get_by_name(genl_info_net(info), nla_data(name));
-	if (ibdev && mrc_device_is_in(to_mrc_device(ibdev), genl_info_net(info)))
-		return to_mrc_device(ibdev);
-
-	if (ibdev)
-		ib_device_put(ibdev);
+	dev = mrc_device_find(genl_info_net(info), nla_data(name), 0);
+	if (dev)
+		return dev;
 	NL_SET_ERR_MSG_ATTR(info->extack, name, "no such MRC device in this network namespace");
 	return ERR_PTR(-ENODEV);
+}
+
+struct mrc_device *mrc_nl_device(const struct genl_info *info)
+{
+	struct mrc_device *dev = mrc_nl_visible_device(info);
+
+	if (IS_ERR(dev) || mrc_device_is_in(dev, genl_info_net(info)))
+		return dev;
+	mrc_nl_put_device(dev);
+	GENL_SET_ERR_MSG(info, "it can be changed only from the network namespace of its netdev");
+	return ERR_PTR(-EXDEV);
 }
 
 const struct nlattr *mrc_nl_next(const struct genl_info *info, int type,

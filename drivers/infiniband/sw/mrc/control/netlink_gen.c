@@ -254,6 +254,27 @@ static const struct nla_policy mrc_prefix_del_nl_policy[MRC_A_PREFIX_LENGTH + 1]
 	[MRC_A_PREFIX_LENGTH] = NLA_POLICY_MAX(NLA_U8, 128),
 };
 
+/* MRC_CMD_ADDRESS_GET - dump */
+static const struct nla_policy mrc_address_get_nl_policy[MRC_A_ADDRESS_NAME + 1] = {
+	[MRC_A_ADDRESS_NAME] = { .type = NLA_NUL_STRING, .len = 63, },
+};
+
+/* MRC_CMD_ROUTE_GET - do */
+static const struct nla_policy mrc_route_get_nl_policy[MRC_A_ENDPOINT_REQUEST + 1] = {
+	[MRC_A_ENDPOINT_NAME] = { .type = NLA_NUL_STRING, .len = 63, },
+	[MRC_A_ENDPOINT_REQUEST] = NLA_POLICY_NESTED(mrc_request_nl_policy),
+};
+
+/* MRC_CMD_PEER_GET - dump */
+static const struct nla_policy mrc_peer_get_nl_policy[MRC_A_PEER_NAME + 1] = {
+	[MRC_A_PEER_NAME] = { .type = NLA_NUL_STRING, .len = 63, },
+};
+
+/* MRC_CMD_BAD_PATH_GET - dump */
+static const struct nla_policy mrc_bad_path_get_nl_policy[MRC_A_EV_NAME + 1] = {
+	[MRC_A_EV_NAME] = { .type = NLA_NUL_STRING, .len = 63, },
+};
+
 /* Ops table for mrc */
 static const struct genl_split_ops mrc_nl_ops[] = {
 	{
@@ -443,11 +464,40 @@ static const struct genl_split_ops mrc_nl_ops[] = {
 		.maxattr	= MRC_A_PREFIX_LENGTH,
 		.flags		= GENL_ADMIN_PERM | GENL_CMD_CAP_DO,
 	},
+	{
+		.cmd		= MRC_CMD_ADDRESS_GET,
+		.dumpit		= mrc_nl_address_get_dumpit,
+		.policy		= mrc_address_get_nl_policy,
+		.maxattr	= MRC_A_ADDRESS_NAME,
+		.flags		= GENL_CMD_CAP_DUMP,
+	},
+	{
+		.cmd		= MRC_CMD_ROUTE_GET,
+		.doit		= mrc_nl_route_get_doit,
+		.policy		= mrc_route_get_nl_policy,
+		.maxattr	= MRC_A_ENDPOINT_REQUEST,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= MRC_CMD_PEER_GET,
+		.dumpit		= mrc_nl_peer_get_dumpit,
+		.policy		= mrc_peer_get_nl_policy,
+		.maxattr	= MRC_A_PEER_NAME,
+		.flags		= GENL_CMD_CAP_DUMP,
+	},
+	{
+		.cmd		= MRC_CMD_BAD_PATH_GET,
+		.dumpit		= mrc_nl_bad_path_get_dumpit,
+		.policy		= mrc_bad_path_get_nl_policy,
+		.maxattr	= MRC_A_EV_NAME,
+		.flags		= GENL_CMD_CAP_DUMP,
+	},
 };
 
 static const struct genl_multicast_group mrc_nl_mcgrps[] = {
 	[MRC_NLGRP_EV] = { "ev", },
 	[MRC_NLGRP_CHANGE] = { "change", },
+	[MRC_NLGRP_PATH] = { "path", },
 };
 
 struct genl_family mrc_nl_family __ro_after_init = {

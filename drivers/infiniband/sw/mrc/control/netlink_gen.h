@@ -45,10 +45,16 @@ int mrc_nl_endpoint_send_doit(struct sk_buff *skb, struct genl_info *info);
 int mrc_nl_prefix_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 int mrc_nl_prefix_set_doit(struct sk_buff *skb, struct genl_info *info);
 int mrc_nl_prefix_del_doit(struct sk_buff *skb, struct genl_info *info);
+int mrc_nl_address_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
+int mrc_nl_route_get_doit(struct sk_buff *skb, struct genl_info *info);
+int mrc_nl_peer_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
+int mrc_nl_bad_path_get_dumpit(struct sk_buff *skb,
+			       struct netlink_callback *cb);
 
 enum {
 	MRC_NLGRP_EV,
 	MRC_NLGRP_CHANGE,
+	MRC_NLGRP_PATH,
 };
 
 extern struct genl_family mrc_nl_family;

@@ -14,7 +14,7 @@ static int mrc_prefix_fill(struct sk_buff *skb, struct mrc_device *dev, const vo
 
 int mrc_nl_prefix_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(genl_info_dump(cb));
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_visible_device(genl_info_dump(cb));
 	struct mrc_prefix *prefix;
 	unsigned long index;
 

@@ -51,7 +51,7 @@ static int mrc_profile_read_id(struct genl_info *info, u64 *id)
 
 static int mrc_nl_profile_get(struct genl_info *info, enum mrc_profile_kind kind)
 {
-	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_visible_device(info);
 	struct mrc_profile_view view = { .ops = mrc_profile_kinds[kind] };
 	int err = PTR_ERR_OR_ZERO(dev) ?: mrc_profile_read_id(info, &view.id);
 
@@ -65,7 +65,7 @@ static int mrc_nl_profile_get(struct genl_info *info, enum mrc_profile_kind kind
 static int mrc_nl_profile_dump(struct sk_buff *skb, struct netlink_callback *cb,
 			       enum mrc_profile_kind kind)
 {
-	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(genl_info_dump(cb));
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_visible_device(genl_info_dump(cb));
 	u64 *last_id = (u64 *)cb->ctx;
 	struct mrc_profile *profile;
 

@@ -38,7 +38,8 @@ static const u8 mrc_default_attrs[MRC_PROFILE_KINDS] = {
 	[MRC_KIND_CC] = MRC_A_DEVICE_DEFAULT_CC_PROFILE,
 };
 
-static int mrc_settings_fill(struct sk_buff *skb, const struct mrc_device *dev)
+static int mrc_settings_fill(struct sk_buff *skb, const struct mrc_device *dev,
+			     const struct net *net)
 {
 	const struct net_device *netdev;
 	const void *settings;
@@ -47,7 +48,11 @@ static int mrc_settings_fill(struct sk_buff *skb, const struct mrc_device *dev)
 	guard(rcu)();
 	netdev = mrc_device_netdev(dev);
 	settings = mrc_device_settings(dev);
-	err = nla_put_u32(skb, MRC_A_DEVICE_IFINDEX, netdev ? READ_ONCE(netdev->ifindex) : 0);
+	if (netdev && !net_eq(dev_net(netdev), net))
+		err = nla_put_flag(skb, MRC_A_DEVICE_FOREIGN);
+	else
+		err = nla_put_u32(skb, MRC_A_DEVICE_IFINDEX,
+				  netdev ? READ_ONCE(netdev->ifindex) : 0);
 	for (attr = 0; !err && attr < ARRAY_SIZE(mrc_setting_fields); attr++)
 		if (mrc_setting_fields[attr].size)
 			err = nla_put(skb, attr, mrc_setting_fields[attr].size,
@@ -55,12 +60,13 @@ static int mrc_settings_fill(struct sk_buff *skb, const struct mrc_device *dev)
 	return err;
 }
 
-static int mrc_device_fill(struct sk_buff *skb, struct mrc_device *dev, const void *unused)
+static int mrc_device_fill(struct sk_buff *skb, struct mrc_device *dev, const void *net)
 {
+	const u32 *sequence = dev->events->sequence;
 	struct mrc_profiles *profiles = dev->profiles;
 
 	guard(mutex)(&profiles->mutex);
-	return mrc_settings_fill(skb, dev) ?:
+	return mrc_settings_fill(skb, dev, net) ?:
 	       nla_put_u8(skb, MRC_A_DEVICE_PORT_COUNT, dev->ibdev.phys_port_cnt) ?:
 	       nla_put_uint(skb, MRC_A_DEVICE_DEFAULT_EV_PROFILE,
 			    profiles->chosen[MRC_KIND_EV]->id) ?:
@@ -68,44 +74,30 @@ static int mrc_device_fill(struct sk_buff *skb, struct mrc_device *dev, const vo
 			    profiles->chosen[MRC_KIND_CC]->id) ?:
 	       nla_put_u32(skb, MRC_A_DEVICE_SUSPENDED_DEFAULTS, profiles->suspended) ?:
 	       nla_put_u32(skb, MRC_A_DEVICE_FREE_EVS, MRC_MAX_DEVICE_EVS - profiles->evs) ?:
-	       nla_put_u32(skb, MRC_A_DEVICE_EV_SEQUENCE, READ_ONCE(dev->events->ev_sequence)) ?:
+	       nla_put_u32(skb, MRC_A_DEVICE_EV_SEQUENCE, READ_ONCE(sequence[MRC_NLGRP_EV])) ?:
+	       nla_put_u32(skb, MRC_A_DEVICE_PATH_SEQUENCE, READ_ONCE(sequence[MRC_NLGRP_PATH])) ?:
 	       nla_put_u32(skb, MRC_A_DEVICE_CHANGE_SEQUENCE,
-			   READ_ONCE(dev->events->change_sequence));
+			   READ_ONCE(sequence[MRC_NLGRP_CHANGE]));
 }
 
 int mrc_nl_device_get_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	struct mrc_device *dev __free(mrc_device) = mrc_nl_device(info);
+	struct mrc_device *dev __free(mrc_device) = mrc_nl_visible_device(info);
 
 	return PTR_ERR_OR_ZERO(dev) ?:
-	       mrc_nl_reply(info, GENLMSG_DEFAULT_SIZE, dev, mrc_device_fill, NULL);
-}
-
-/* The counted device whose first netdev has the lowest index from cb's on, or NULL. */
-static struct mrc_device *mrc_device_next(struct netlink_callback *cb)
-{
-	struct net_device *netdev;
-
-	guard(rcu)();
-	for_each_netdev_dump(sock_net(cb->skb->sk), netdev, cb->args[0]) {
-		struct ib_device *ibdev = ib_device_get_by_netdev(netdev, MRC_DRIVER_ID);
-
-		if (!ibdev)
-			continue;
-		if (mrc_device_netdev(to_mrc_device(ibdev)) == netdev)
-			return to_mrc_device(ibdev);
-		ib_device_put(ibdev);
-	}
-	return NULL;
+	       mrc_nl_reply(info, GENLMSG_DEFAULT_SIZE, dev, mrc_device_fill, genl_info_net(info));
 }
 
 int mrc_nl_device_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
+	const struct genl_info *info = genl_info_dump(cb);
+	struct net *net = genl_info_net(info);
 	struct mrc_device *dev;
 
-	for (; (dev = mrc_device_next(cb)); cb->args[0]++) {
-		int err = mrc_nl_put(skb, genl_info_dump(cb), dev, mrc_device_fill, NULL);
+	while ((dev = mrc_nl_next_device(net, cb->args[0]))) {
+		int err = mrc_nl_put(skb, info, dev, mrc_device_fill, net);
 
+		cb->args[0] = dev->ibdev.index + !err;
 		ib_device_put(&dev->ibdev);
 		if (err)
 			return err;

@@ -123,6 +123,7 @@ struct mrc_qp_info {
 
 	struct in6_addr local;
 	struct in6_addr remote;
+	u64 netns_cookie;
 	u64 ev_profile;
 	u64 cc_profile;
 	u32 peer_qpn;
@@ -132,6 +133,20 @@ struct mrc_qp_info {
 	u32 rq_psn;
 
 	struct mrc_requester_info requester;
+};
+
+/* What the QPs with one flow and one EV profile share, as it is at one moment. */
+struct mrc_peer_info {
+	const struct mrc_peer *peer;
+	struct in6_addr local;
+	u32 qps;
+	u64 resends;
+};
+
+/* Zeroed to start a walk over the peers. */
+struct mrc_peer_cursor {
+	u32 bucket;
+	u32 done;
 };
 
 struct mrc_endpoint_request {
@@ -288,6 +303,10 @@ struct mrc_qp *mrc_qp_find(const struct mrc_device *dev, u32 qpn);
 /* The QP with the lowest number from this one on. */
 struct mrc_qp *mrc_qp_find_next(const struct mrc_device *dev, unsigned long qpn);
 const struct mrc_peer *mrc_qp_peer(struct mrc_qp *qp);
+
+/* Stops at the first error of visit, which may sleep, and leaves the cursor at that peer. */
+int mrc_peers_walk(struct mrc_device *dev, struct mrc_peer_cursor *cursor,
+		   int (*visit)(const struct mrc_peer_info *info, void *context), void *context);
 
 /* A controller's endpoint requests. These may sleep. */
 

@@ -62,6 +62,35 @@ void mrc_dests_visit(struct mrc_device *dev, void (*visit)(struct mrc_dest *dest
 	}
 }
 
+int mrc_peers_walk(struct mrc_device *dev, struct mrc_peer_cursor *cursor,
+		   int (*visit)(const struct mrc_peer_info *info, void *context), void *context)
+{
+	const struct mrc_dest *dest;
+
+	guard(mutex)(&mrc_dests_mutex);
+	for (; cursor->bucket < HASH_SIZE(mrc_dests); cursor->bucket++, cursor->done = 0) {
+		u32 index = 0;
+
+		hlist_for_each_entry(dest, &mrc_dests[cursor->bucket], node) {
+			const struct mrc_peer_info info = {
+				.peer = &dest->peer,
+				.local = dest->flow.local,
+				.qps = dest->users,
+				.resends = atomic64_read(&dest->resends),
+			};
+			int err;
+
+			if (dest->flow.dev != dev || index++ < cursor->done)
+				continue;
+			err = visit(&info, context);
+			if (err)
+				return err;
+			cursor->done++;
+		}
+	}
+	return 0;
+}
+
 static struct mrc_dest *mrc_dest_create(const struct mrc_flow *flow, struct mrc_ev_profile *profile,
 					bool verify, u32 down_ports)
 {
@@ -73,6 +102,7 @@ static struct mrc_dest *mrc_dest_create(const struct mrc_flow *flow, struct mrc_
 	dest->flow = *flow;
 	dest->peer.profile = profile;
 	dest->peer.address = flow->remote;
+	dest->peer.netns_cookie = flow->net->net_cookie;
 	if (verify && mrc_verifier_create(dest)) {
 		kvfree(dest);
 		return NULL;

@@ -57,6 +57,7 @@ struct mrc_dest {
 	u32 off_link_ports;
 	struct mrc_verifier *verifier;	/* if its QPs have an SRv6 profile by default */
 	unsigned int users;
+	atomic64_t resends;
 	struct hlist_node node;
 	struct rcu_head rcu;
 	struct mrc_peer peer;		/* last, as it has a flexible array */
@@ -152,7 +153,8 @@ static inline void mrc_endpoint_settle(struct mrc_endpoint_request *request, boo
 {
 	struct mrc_endpoint_batch *batch = request->batch;
 
-	request->arrived |= arrived;
+	if (arrived)
+		WRITE_ONCE(request->arrived, true);
 	if (request->settled)
 		return;
 	WRITE_ONCE(request->settled, true);

@@ -279,8 +279,12 @@ static void mrc_endpoint_take_response(const struct mrc_rx *rx, const struct mrc
 		expected = rx->packet.endpoint.op == MRC_ENDPOINT_EV_PROBE &&
 			   mrc_verifier_on_response(flow, id);
 	} else {
-		while ((dest = mrc_dest_find(flow, dest)))
+		while ((dest = mrc_dest_find(flow, dest))) {
+			u32 down = mrc_peer_down_ports(&dest->peer);
+
 			mrc_port_status_take_answer(&dest->peer.status, rx->packet.endpoint.op, id);
+			mrc_peer_compare_ports(&dest->peer, down);
+		}
 		expected = mrc_device_has_planes(rx->dev);
 	}
 	mrc_device_count(rx->dev,
@@ -368,7 +372,10 @@ static void mrc_endpoint_take_update(const struct mrc_flow *flow, u32 reachable)
 
 	mrc_device_count(flow->dev, MRC_CNT_RX_PORT_UPDATES);
 	while ((dest = mrc_dest_find(flow, dest))) {
+		u32 down = mrc_peer_down_ports(&dest->peer);
+
 		mrc_port_status_hear(&dest->peer.status, reachable);
+		mrc_peer_compare_ports(&dest->peer, down);
 		if (~reachable & mrc_device_all_ports(flow->dev))
 			mrc_announcer_wake(flow->dev);
 	}

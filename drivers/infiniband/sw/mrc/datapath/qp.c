@@ -197,7 +197,8 @@ static void mrc_qp_query_connection(const struct mrc_qp *qp, struct mrc_qp_info 
 	info->ev_profile = dest->peer.profile->base.id;
 	info->cc_profile = qp->connection.cc_profile->base.id;
 	info->peer_qpn = qp->connection.peer_qpn;
-	info->peer_ports = mrc_device_all_ports(qp->dev) & ~mrc_peer_down_ports(&dest->peer);
+	info->peer_ports = mrc_peer_up_ports(&dest->peer);
+	info->netns_cookie = dest->peer.netns_cookie;
 	info->verifies_evs = dest->verifier;
 }
 

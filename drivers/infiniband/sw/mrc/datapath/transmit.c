@@ -116,6 +116,8 @@ static void *mrc_transmit_begin(struct mrc_tx *tx, const struct mrc_connection *
 		mrc_device_count(dev, MRC_CNT_TX_NO_PATH);
 		return NULL;
 	}
+	if (unlikely(out->traffic == MRC_CLASS_RESEND))
+		atomic64_inc(&dest->resends);
 	tx->out = out;
 	tx->traffic_class = mrc_traffic_class(mrc_device_settings(dev), connection, out->traffic);
 	return mrc_tx_begin(tx);

@@ -89,6 +89,23 @@ bool mrc_address_belongs(const struct mrc_device *dev, const struct net *net, co
 	return false;
 }
 
+int mrc_addresses_visit(const struct net *net,
+			int (*visit)(const struct mrc_address_info *info, void *context),
+			void *context)
+{
+	const struct mrc_address *entry;
+	unsigned int bucket;
+
+	hash_for_each_rcu(mrc_addresses, bucket, entry, node) {
+		const struct mrc_address_info info = { entry->dev, &entry->address, entry->netdev };
+		int result = net_eq(entry->net, net) ? visit(&info, context) : 0;
+
+		if (result)
+			return result;
+	}
+	return 0;
+}
+
 /* A dummy netdev only holds addresses: what it sends goes nowhere. */
 static bool mrc_netdev_is_dummy(const struct net_device *netdev)
 {

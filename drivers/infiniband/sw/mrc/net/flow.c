@@ -69,6 +69,49 @@ static u8 mrc_flow_data_dscp(const struct mrc_device *dev, const struct ib_globa
 				    route->traffic_class >> MRC_DSCP_SHIFT);
 }
 
+static const char *mrc_flow_no_route(const struct mrc_flow *flow)
+{
+	return flow->oif ? "no route through the source's netdev" :
+	       flow->l3mdev ? "no route in the source's VRF" : "no route";
+}
+
+static bool mrc_flow_leaves_its_link(const struct mrc_flow *flow, const struct dst_entry *dst)
+{
+	return ipv6_addr_type(&flow->local) & IPV6_ADDR_LINKLOCAL &&
+	       dst_rt6_info(dst)->rt6i_flags & RTF_GATEWAY;
+}
+
+static int mrc_route_info_fault(struct mrc_route_info *info, int err, const char *fault)
+{
+	info->fault = fault;
+	return err;
+}
+
+int mrc_flow_try(const struct mrc_flow *flow, const struct mrc_ev_encap *encap,
+		 struct mrc_route_info *info)
+{
+	struct dst_entry *dst;
+	bool off_link;
+
+	if (mrc_flow_hold_port(flow) == -EADDRINUSE)
+		return mrc_route_info_fault(info, -EADDRINUSE, "another socket has the UDP port");
+	if (!ipv6_addr_v4mapped(&flow->local) && !ipv6_chk_addr(flow->net, &flow->local, NULL, 0))
+		return mrc_route_info_fault(info, -EADDRNOTAVAIL, "the source is tentative");
+
+	guard(rcu)();
+	dst = mrc_route_lookup(flow, encap,
+			       mrc_settings_dscp_or(mrc_device_settings(flow->dev),
+						    MRC_DSCP_NO_TRIM, 0));
+	if (IS_ERR(dst))
+		return mrc_route_info_fault(info, PTR_ERR(dst), mrc_flow_no_route(flow));
+	info->ifindex = READ_ONCE(READ_ONCE(dst->dev)->ifindex);
+	info->mtu = dst_mtu(dst);
+	off_link = mrc_flow_leaves_its_link(flow, dst);
+	dst_release(dst);
+	return off_link ? mrc_route_info_fault(info, -ENETUNREACH,
+					       "a link-local source cannot cross a router") : 0;
+}
+
 static int mrc_flow_check(const struct mrc_flow *flow, bool srv6, u8 dscp)
 {
 	bool ipv4 = ipv6_addr_v4mapped(&flow->local);
@@ -83,13 +126,11 @@ static int mrc_flow_check(const struct mrc_flow *flow, bool srv6, u8 dscp)
 
 	dst = mrc_flow_any_route(flow, dscp);
 	if (IS_ERR(dst))
-		return mrc_flow_refuse(flow, PTR_ERR(dst),
-				       flow->oif ? "no route through the source's netdev" :
-				       flow->l3mdev ? "no route in the source's VRF" : "no route");
-	off_link = !ipv4 && dst_rt6_info(dst)->rt6i_flags & RTF_GATEWAY;
+		return mrc_flow_refuse(flow, PTR_ERR(dst), mrc_flow_no_route(flow));
+	off_link = mrc_flow_leaves_its_link(flow, dst);
 	dst_release(dst);
 
-	if (off_link && ipv6_addr_type(&flow->local) & IPV6_ADDR_LINKLOCAL)
+	if (off_link)
 		return mrc_flow_refuse(flow, -ENETUNREACH,
 				       "a link-local source cannot cross a router; choose another GID");
 	return 0;

@@ -119,6 +119,19 @@ struct mrc_port_masks {
 	u32 open;		/* may be sent on */
 };
 
+/* An address of a device, as seen under RCU. */
+struct mrc_address_info {
+	struct mrc_device *dev;
+	const struct in6_addr *address;
+	const struct net_device *netdev;
+};
+
+struct mrc_route_info {
+	int ifindex;
+	u32 mtu;
+	const char *fault;	/* if there is an error */
+};
+
 int mrc_net_init(const struct mrc_net_client *client);
 void mrc_net_exit(void);
 
@@ -152,6 +165,10 @@ struct net_device *mrc_device_netdev(const struct mrc_device *dev);
 /* For the RDMA core to call, as GIDs come and go. */
 int mrc_address_add(const struct ib_gid_attr *attr, void **context);
 int mrc_address_del(const struct ib_gid_attr *attr, void **context);
+/* Needs RCU. Visits those of all devices in a namespace, until visit does not give 0. */
+int mrc_addresses_visit(const struct net *net,
+			int (*visit)(const struct mrc_address_info *info, void *context),
+			void *context);
 /* May sleep, and gives -EADDRINUSE if another socket has the port. */
 int mrc_addresses_move_port(struct mrc_device *dev, u16 udp_port);
 /* Holds a UDP port. The caller must put it before its namespace is taken apart. */
@@ -177,6 +194,9 @@ int mrc_flow_resolve(struct mrc_flow *flow, const struct ib_global_route *route,
  * ifindex, then its VRF. Needs RCU. Returns false if the address is not the device's.
  */
 bool mrc_flow_bind(struct mrc_flow *flow, int ifindex);
+/* What a packet of a bound flow would meet. It logs nothing, and may sleep. */
+int mrc_flow_try(const struct mrc_flow *flow, const struct mrc_ev_encap *encap,
+		 struct mrc_route_info *info);
 /* An address handle for a route with a source GID. Neither of these two sleeps. */
 int mrc_av_from_route(struct mrc_av *av, const struct ib_global_route *route, u8 sl);
 /* Needs RCU, and flow->dev. Returns false if the handle is not, or no longer, usable. */

@@ -20,7 +20,9 @@ static bool mrc_rx_port_admits(struct mrc_rx *rx)
 	    !(READ_ONCE(netif->masks.open) &&
 	      time_before(jiffies, READ_ONCE(netif->port[rx->port].drains_until))))
 		return mrc_rx_drop(rx, MRC_CNT_RX_PORT_DISABLED);
-	mrc_device_count(rx->dev, MRC_CNT_PORT_RX(rx->port));
+	mrc_device_count(rx->dev, MRC_CNT_PORT(rx->port, MRC_PORT_RX_PACKETS));
+	mrc_device_count_many(rx->dev, MRC_CNT_PORT(rx->port, MRC_PORT_RX_BYTES),
+			      rx->frame.udp_offset + rx->frame.length);
 	return true;
 }
 

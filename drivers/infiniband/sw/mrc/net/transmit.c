@@ -189,7 +189,9 @@ void mrc_tx_finish(struct mrc_tx *tx)
 	trace_mrc_send(dev, &tx->out->packet, entropy, tx->traffic_class);
 	if (tx->out->traffic == MRC_CLASS_RESEND)
 		trace_mrc_resend(dev, &tx->out->packet, entropy, tx->traffic_class);
-	mrc_device_count(dev, MRC_CNT_PORT_TX(tx->encap.port));
+	mrc_device_count(dev, MRC_CNT_PORT(tx->encap.port, MRC_PORT_TX_PACKETS));
+	mrc_device_count_many(dev, MRC_CNT_PORT(tx->encap.port, MRC_PORT_TX_BYTES),
+			      tx->frame.udp_offset + tx->frame.length);
 	if (mrc_opcode_is_extension(tx->out->packet.opcode))
 		mrc_device_count(dev, MRC_CNT_EXT_TX_PACKETS);
 

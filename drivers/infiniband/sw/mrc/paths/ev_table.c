@@ -178,6 +178,6 @@ void mrc_ev_deny(struct mrc_ev_profile *profile, u32 slot, bool denied)
 	mrc_ev_table_write(table, slot, table->evs[slot].port, denied);
 	mrc_peers_forget_ev(profile, slot, false);
 	if (!denied && !was_good)
-		profile->dev->profiles->notify(profile, slot, MRC_EV_STATUS_GOOD);
+		profile->dev->profiles->client->ev_changed(profile, slot, MRC_EV_STATUS_GOOD);
 	spin_unlock_bh(&profile->lock);
 }

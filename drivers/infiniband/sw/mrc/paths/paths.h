@@ -27,6 +27,7 @@
 #define MRC_PORT_STATUS_INTERVAL (HZ / 4)
 
 struct mrc_ev_profile;
+struct mrc_peer;
 
 enum mrc_profile_kind {
 	MRC_KIND_FORMAT,
@@ -35,9 +36,36 @@ enum mrc_profile_kind {
 	MRC_PROFILE_KINDS
 };
 
-/* An EV has become GOOD or ASSUMED_BAD. Called under its profile's lock. */
-typedef void mrc_ev_notifier_t(const struct mrc_ev_profile *profile, u32 slot,
-			       enum mrc_ev_status status);
+/* All that this floor has to tell those above it. None of these may sleep. */
+struct mrc_paths_client {
+	/* An EV has become ASSUMED_BAD for a first peer, or GOOD for all. */
+	void (*ev_changed)(const struct mrc_ev_profile *profile, u32 slot,
+			   enum mrc_ev_status status);
+	/* It has become so for this peer. Both are called under the profile's lock. */
+	void (*path_changed)(const struct mrc_peer *peer, u32 slot, enum mrc_ev_status status);
+	void (*peer_ports_changed)(const struct mrc_peer *peer);
+};
+
+/* An EV that was last known to be ASSUMED_BAD towards a peer. It outlives the peer's QPs. */
+struct mrc_bad_path {
+	struct list_head node;
+	u64 serial;
+	u64 netns_cookie;
+	struct in6_addr address;
+	u64 profile;
+	u32 slot;
+	struct mrc_ev_encap encap;
+	bool whole_port;	/* the slot is an auto profile's */
+	u64 seen_ns;		/* by the boot clock; in a copy, U64_MAX while a QP has it so */
+};
+
+struct mrc_bad_paths {
+	/* Covers all here, and the entries. Taken last, with softirqs off. */
+	spinlock_t lock;
+	struct list_head list;	/* the oldest first */
+	u32 count;
+	u64 serial;
+};
 
 /* IPv4 is mapped, and so has a length of 96 or more. */
 struct mrc_prefix_key {
@@ -70,7 +98,8 @@ struct mrc_profiles {
 	u32 evs;
 	u32 suspended;		/* enum mrc_default_mask: defaults that no QP may take just now */
 	wait_queue_head_t resumed;
-	mrc_ev_notifier_t *notify;
+	struct mrc_bad_paths bad_paths;
+	const struct mrc_paths_client *client;
 };
 
 struct mrc_profile {
@@ -174,6 +203,7 @@ struct mrc_port_requests {
 struct mrc_peer {
 	struct mrc_ev_profile *profile;
 	struct in6_addr address;
+	u64 netns_cookie;
 	/*
 	 * If it is set, an EV carries nothing until mrc_peer_verify(). This is then
 	 * called, under the profile's lock, when EVs have changed and are worth a probe.
@@ -204,7 +234,8 @@ static inline struct mrc_cc_profile *to_mrc_cc_profile(struct mrc_profile *profi
 
 extern const char *const mrc_profile_names[MRC_PROFILE_KINDS];
 
-int mrc_profiles_create(struct mrc_device *dev, u32 suspended, mrc_ev_notifier_t *notify);
+int mrc_profiles_create(struct mrc_device *dev, u32 suspended,
+			const struct mrc_paths_client *client);
 void mrc_profiles_destroy(struct mrc_device *dev);
 /*
  * Adds a user to an online profile, or to the default for remote if id is 0. Else NULL.
@@ -317,12 +348,27 @@ bool mrc_encap_to_anyone(struct mrc_ev_encap *encap, const struct mrc_device *de
 
 /* The bytes of a peer, with what follows the structure. */
 size_t mrc_peer_size(const struct mrc_ev_profile *profile, bool verifies);
-/* Takes a zeroed one whose first three members are set. It has those ports down. */
+/* Takes a zeroed one whose first four members are set. It has those ports down. */
 void mrc_peer_join(struct mrc_peer *peer, u32 down_ports);
 /* No QP may be using it. May sleep. */
 void mrc_peer_leave(struct mrc_peer *peer);
 /* The peer has answered a probe that went this way. Softirqs must be off. */
 void mrc_peer_verify(struct mrc_peer *peer, u32 slot, const struct mrc_ev_encap *probed);
+
+/* Tells of it if the peer's reports have changed from these down ports. Does not sleep. */
+void mrc_peer_compare_ports(const struct mrc_peer *peer, u32 down_before);
+
+/* Bad paths */
+
+/*
+ * Copies the next one after this serial number that still holds, and gives its profile, or NULL.
+ * Needs the profiles' mutex.
+ */
+const struct mrc_ev_profile *mrc_bad_path_next(struct mrc_device *dev, u64 after,
+					       struct mrc_bad_path *copy);
+/* A probe has reached that address in this way. */
+void mrc_bad_paths_disprove(struct mrc_device *dev, u64 netns_cookie,
+			    const struct in6_addr *address, const struct mrc_ev_encap *encap);
 
 /* Port status updates (spec 7.4.8). Softirqs must be off. */
 
@@ -338,6 +384,12 @@ bool mrc_port_status_probes(struct mrc_port_status *status, u32 active,
 static inline u32 mrc_peer_down_ports(const struct mrc_peer *peer)
 {
 	return READ_ONCE(peer->status.down);
+}
+
+/* Bit N: the peer has not reported our port N down. */
+static inline u32 mrc_peer_up_ports(const struct mrc_peer *peer)
+{
+	return mrc_device_all_ports(peer->profile->dev) & ~mrc_peer_down_ports(peer);
 }
 
 #endif /* MRC_PATHS_PATHS_H */

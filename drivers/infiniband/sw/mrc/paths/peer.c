@@ -20,15 +20,19 @@ static void mrc_peer_assume_bad(struct mrc_peer *peer, u32 slot, bool bad)
 	WRITE_ONCE(*bad_peers, *bad_peers + (bad ? 1 : -1));
 }
 
-/* As above, and tells the controller if this is the first peer or the last. */
+static enum mrc_ev_status mrc_ev_status_of(bool bad)
+{
+	return bad ? MRC_EV_STATUS_ASSUMED_BAD : MRC_EV_STATUS_GOOD;
+}
+
+/* Also tells the controller, if this is the first peer or the last. */
 static void mrc_peer_report_state(struct mrc_peer *peer, u32 slot, bool bad)
 {
 	const struct mrc_ev_profile *profile = peer->profile;
 
 	mrc_peer_assume_bad(peer, slot, bad);
 	if (profile->table.slots[slot].bad_peers == bad)
-		profile->dev->profiles->notify(profile, slot, bad ? MRC_EV_STATUS_ASSUMED_BAD :
-								    MRC_EV_STATUS_GOOD);
+		profile->dev->profiles->client->ev_changed(profile, slot, mrc_ev_status_of(bad));
 }
 
 static bool mrc_peer_can_spare(const struct mrc_peer *peer, u32 slot)
@@ -53,6 +57,8 @@ static void mrc_peer_change_state(struct mrc_ev_set *set, u32 slot, bool bad)
 				 bad ? MRC_CNT_EVS_ASSUMED_BAD : MRC_CNT_EVS_RECOVERED);
 		trace_mrc_ev_health(profile->dev, &peer->address, profile->base.id, slot, bad);
 		mrc_peer_report_state(peer, slot, bad);
+		mrc_bad_paths_note(peer, slot, bad);
+		profile->dev->profiles->client->path_changed(peer, slot, mrc_ev_status_of(bad));
 	}
 	spin_unlock(&profile->lock);
 }
@@ -92,6 +98,10 @@ void mrc_peer_leave(struct mrc_peer *peer)
 {
 	struct mrc_ev_profile *profile = peer->profile;
 	u32 slot;
+
+	spin_lock_bh(&profile->lock);
+	mrc_bad_paths_settle(peer);
+	spin_unlock_bh(&profile->lock);
 
 	for (slot = 0; slot < profile->table.count && mrc_ev_set_bad_count(&peer->ev_set); slot++) {
 		spin_lock_bh(&profile->lock);
@@ -133,6 +143,14 @@ void mrc_peer_verify(struct mrc_peer *peer, u32 slot, const struct mrc_ev_encap 
 		mrc_ev_verify(&peer->ev_set, slot);
 	}
 	spin_unlock(&peer->profile->lock);
+}
+
+void mrc_peer_compare_ports(const struct mrc_peer *peer, u32 down_before)
+{
+	const struct mrc_device *dev = peer->profile->dev;
+
+	if ((mrc_peer_down_ports(peer) ^ down_before) & mrc_device_all_ports(dev))
+		dev->profiles->client->peer_ports_changed(peer);
 }
 
 void mrc_peers_forget_ev(struct mrc_ev_profile *profile, u32 slot, bool is_new)

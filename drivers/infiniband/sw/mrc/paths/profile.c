@@ -176,7 +176,8 @@ void mrc_profile_delete(struct mrc_device *dev, enum mrc_profile_kind kind,
 	mrc_profile_free(kind, profile);
 }
 
-int mrc_profiles_create(struct mrc_device *dev, u32 suspended, mrc_ev_notifier_t *notify)
+int mrc_profiles_create(struct mrc_device *dev, u32 suspended,
+			const struct mrc_paths_client *client)
 {
 	struct mrc_profiles *profiles = kzalloc(sizeof(*profiles), GFP_KERNEL);
 	int kind;
@@ -188,7 +189,8 @@ int mrc_profiles_create(struct mrc_device *dev, u32 suspended, mrc_ev_notifier_t
 	mutex_init(&profiles->mutex);
 	init_waitqueue_head(&profiles->resumed);
 	profiles->suspended = suspended;
-	profiles->notify = notify;
+	profiles->client = client;
+	mrc_bad_paths_init(&profiles->bad_paths);
 	for (kind = 0; kind < MRC_PROFILE_KINDS; kind++)
 		INIT_LIST_HEAD(&profiles->list[kind]);
 	dev->profiles = profiles;
@@ -215,6 +217,7 @@ void mrc_profiles_destroy(struct mrc_device *dev)
 
 	if (!profiles)
 		return;
+	mrc_bad_paths_release(&profiles->bad_paths);
 	mrc_prefixes_release(&profiles->prefixes);
 	for (kind = 0; kind < MRC_PROFILE_KINDS; kind++) {
 		list_for_each_entry_safe(profile, next, &profiles->list[kind], node) {

@@ -28,6 +28,13 @@ void mrc_peers_forget_ev(struct mrc_ev_profile *profile, u32 slot, bool is_new);
 void mrc_peers_use_policy(struct mrc_ev_profile *profile);
 void mrc_peers_rescan(struct mrc_ev_profile *profile);
 
+/* bad_path.c. The last two need softirqs off. */
+void mrc_bad_paths_init(struct mrc_bad_paths *paths);
+void mrc_bad_paths_release(struct mrc_bad_paths *paths);
+void mrc_bad_paths_note(const struct mrc_peer *peer, u32 slot, bool bad);
+/* Takes in what a peer knows, as it leaves. */
+void mrc_bad_paths_settle(const struct mrc_peer *peer);
+
 /* prefix.c */
 int mrc_prefixes_init(struct mrc_prefixes *prefixes);
 void mrc_prefixes_release(struct mrc_prefixes *prefixes);

@@ -166,6 +166,7 @@ static const struct ib_device_ops mrc_device_ops = {
 	.driver_id = MRC_DRIVER_ID,
 	.uverbs_abi_ver = MRC_UVERBS_ABI_VERSION,
 	.device_group = &mrc_reorder_group,
+	.port_groups = mrc_port_groups,
 
 	.add_gid = mrc_add_gid,
 	.alloc_hw_device_stats = mrc_alloc_device_stats,
@@ -227,6 +228,7 @@ int mrc_verbs_create(struct mrc_device *dev)
 	dev->verbs = kzalloc(sizeof(*dev->verbs), GFP_KERNEL);
 	if (!dev->verbs)
 		return -ENOMEM;
+	dev->ibdev.dev.type = &mrc_device_type;
 	dev->ibdev.driver_def = mrc_uapi_definitions;
 	ib_set_device_ops(&dev->ibdev, &mrc_device_ops);
 	return 0;

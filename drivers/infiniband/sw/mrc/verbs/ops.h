@@ -85,6 +85,10 @@ int mrc_check_limit(struct ib_device *ibdev, const char *what, u32 asked, u32 li
 /* Whether the device's setting allows the RC extension to new QPs. */
 bool mrc_offers_extension(struct ib_device *ibdev);
 
+/* sysfs.c */
+extern const struct device_type mrc_device_type;
+extern const struct attribute_group *mrc_port_groups[];
+
 /* stats.c */
 struct rdma_hw_stats *mrc_alloc_device_stats(struct ib_device *ibdev);
 struct rdma_hw_stats *mrc_alloc_port_stats(struct ib_device *ibdev, u32 port);
