@@ -12,7 +12,7 @@ namespace mrc::control {
 using Address = std::array<uint8_t, 16>;
 
 struct Prefix {
-    auto operator<=>(const Prefix&) const = default;
+    auto operator<=>(const Prefix&) const = default;  // NOLINT(modernize-use-nullptr)
 
     Address address{};
     uint8_t length = 0;  // of an IPv4 prefix, in its mapped form

@@ -22,11 +22,11 @@ rdma_mrc-y += datapath/announce.o datapath/arena.o datapath/arrival.o \
 	datapath/execute.o datapath/held.o datapath/kernel_poll.o \
 	datapath/kernel_post.o datapath/mr.o datapath/mw.o datapath/place.o \
 	datapath/qp.o datapath/qp_modify.o datapath/qp_state.o \
-	datapath/receive.o datapath/records.o datapath/recv_queue.o \
-	datapath/region.o datapath/reorder.o datapath/respond.o \
-	datapath/response.o datapath/scheduler.o datapath/send.o \
-	datapath/send_queue.o datapath/srq.o datapath/transmit.o \
-	datapath/receipt.o datapath/verify.o datapath/wqe.o
+	datapath/receipt.o datapath/receive.o datapath/records.o \
+	datapath/recv_queue.o datapath/region.o datapath/reorder.o \
+	datapath/respond.o datapath/response.o datapath/scheduler.o \
+	datapath/send.o datapath/send_queue.o datapath/srq.o \
+	datapath/transmit.o datapath/verify.o datapath/wqe.o
 
 rdma_mrc-y += paths/bad_path.o paths/cc_profile.o paths/encap.o \
 	paths/ev_profile.o paths/ev_table.o paths/format.o paths/peer.o \

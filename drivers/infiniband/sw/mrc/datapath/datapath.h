@@ -305,7 +305,7 @@ struct mrc_qp *mrc_qp_find_next(const struct mrc_device *dev, unsigned long qpn)
 const struct mrc_peer *mrc_qp_peer(struct mrc_qp *qp);
 
 /* Stops at the first error of visit, which may sleep, and leaves the cursor at that peer. */
-int mrc_peers_walk(struct mrc_device *dev, struct mrc_peer_cursor *cursor,
+int mrc_peers_walk(struct mrc_device *dev, struct mrc_peer_cursor *at,
 		   int (*visit)(const struct mrc_peer_info *info, void *context), void *context);
 
 /* A controller's endpoint requests. These may sleep. */

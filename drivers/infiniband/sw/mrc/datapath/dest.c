@@ -62,16 +62,16 @@ void mrc_dests_visit(struct mrc_device *dev, void (*visit)(struct mrc_dest *dest
 	}
 }
 
-int mrc_peers_walk(struct mrc_device *dev, struct mrc_peer_cursor *cursor,
+int mrc_peers_walk(struct mrc_device *dev, struct mrc_peer_cursor *at,
 		   int (*visit)(const struct mrc_peer_info *info, void *context), void *context)
 {
 	const struct mrc_dest *dest;
 
 	guard(mutex)(&mrc_dests_mutex);
-	for (; cursor->bucket < HASH_SIZE(mrc_dests); cursor->bucket++, cursor->done = 0) {
+	for (; at->bucket < HASH_SIZE(mrc_dests); at->bucket++, at->done = 0) {
 		u32 index = 0;
 
-		hlist_for_each_entry(dest, &mrc_dests[cursor->bucket], node) {
+		hlist_for_each_entry(dest, &mrc_dests[at->bucket], node) {
 			const struct mrc_peer_info info = {
 				.peer = &dest->peer,
 				.local = dest->flow.local,
@@ -80,12 +80,12 @@ int mrc_peers_walk(struct mrc_device *dev, struct mrc_peer_cursor *cursor,
 			};
 			int err;
 
-			if (dest->flow.dev != dev || index++ < cursor->done)
+			if (dest->flow.dev != dev || index++ < at->done)
 				continue;
 			err = visit(&info, context);
 			if (err)
 				return err;
-			cursor->done++;
+			at->done++;
 		}
 	}
 	return 0;
