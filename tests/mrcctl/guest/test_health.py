@@ -10,6 +10,7 @@ import socket
 import subprocess
 import termios
 import urllib.request
+from pathlib import Path
 
 import pytest
 from monitor import Monitor
@@ -132,6 +133,8 @@ def test_a_struggling_job_in_top_the_monitor_and_the_metrics(events):
             mrcctl("port set mrc_y 2 down", prefix=IN_Y)
             assert events.up_to(event="peer-ports")[-1]["down-ports"] == [2]
             assert f"{Y} reports its port 2 down" in mrcctl("")
+            downs = Path("/sys/class/infiniband/mrc_y/ports/2/counters/link_downed")
+            assert downs.read_text() == "1\n"
         finally:
             shell(f"tc qdisc delete dev x1 root; {IN_Y} mrcctl port set mrc_y 2 up")
         assert transfer.communicate()[0].startswith(b"ok")
