@@ -6,6 +6,7 @@ import json
 import subprocess
 
 import pytest
+from monitor import Monitor
 from tool import PATIENCE, attempt, data, mrcctl, shell, until
 
 A, B = "fd00:a::2", "fd00:b::2"
@@ -58,6 +59,23 @@ def test_a_plain_qp_takes_the_source_routes_of_its_prefix():
     grown = growth("mrc_b", lambda: shell("mrc-write-check -d mrc_a -D mrc_b --bytes 256K"))
     assert grown["rx_data_bytes"] == 256 << 10
     assert grown["rx_decapsulated"] >= grown["rx_data_packets"]
+
+
+def test_an_ev_that_is_dead_before_the_job_is_a_bad_path_until_it_answers(repaired):
+    # The job is slow enough to last until all has been looked at.
+    shell("fabric impair all --direction forward --rate 500kbit; fabric cut 1 --direction forward")
+    events = Monitor("mrc_a")
+    command = f"mrc-write-check -d mrc_a -D mrc_b --bytes 8M --timeout {4 * PATIENCE}"
+    with subprocess.Popen(command.split()) as transfer:
+        try:
+            events.up_to(event="path", ev=TO_B[0], status="assumed-bad")
+            assert f"to {B}: EV {TO_B[0]} of ev-profile 2 is assumed bad" in mrcctl("")
+            shell("fabric repair 1")
+            events.up_to(event="path", ev=TO_B[0], status="good")
+        finally:
+            transfer.kill()
+            events.stop()
+    assert TO_B[0] not in mrcctl("peer show mrc_a")
 
 
 def test_datagrams_take_them_too_and_get_round_a_dead_one(repaired):

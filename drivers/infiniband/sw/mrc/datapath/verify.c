@@ -166,6 +166,7 @@ static int mrc_verifier_probe(struct mrc_verifier *verifier, u32 slot, u32 avoid
 	id = mrc_ev_probe_enter(verifier, slot, &encap);
 	if (id < 0)
 		return id;
+	mrc_peer_count_probe(peer, slot);
 	mrc_endpoint_probe(verifier->dest, &encap, READ_ONCE(verifier->dscp), id);
 	return 1;
 }

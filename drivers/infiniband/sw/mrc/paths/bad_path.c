@@ -108,7 +108,7 @@ void mrc_bad_paths_settle(const struct mrc_peer *peer)
 	list_for_each_entry_safe(path, next, &paths->list, node) {
 		if (!mrc_bad_path_is_of(path, peer))
 			continue;
-		if (mrc_ev_is_bad(&peer->ev_set, path->slot))
+		if (mrc_peer_path_is_bad(peer, path->slot))
 			path->seen_ns = ktime_get_boottime_ns();
 		else if (mrc_peer_vouches_for(peer, path->slot))
 			mrc_bad_path_free(paths, path);
@@ -161,7 +161,7 @@ static bool mrc_bad_path_holds(struct mrc_bad_path *copy, struct mrc_ev_profile 
 	spin_lock_bh(&profile->lock);
 	list_for_each_entry(peer, &profile->peers, node) {
 		if (mrc_bad_path_is_of(copy, peer)) {
-			bad |= mrc_ev_is_bad(&peer->ev_set, copy->slot);
+			bad |= mrc_peer_path_is_bad(peer, copy->slot);
 			good |= mrc_peer_vouches_for(peer, copy->slot);
 		}
 	}

@@ -209,6 +209,7 @@ struct mrc_peer {
 	 * called, under the profile's lock, when EVs have changed and are worth a probe.
 	 */
 	void (*rescan)(struct mrc_peer *peer);
+	u8 *unanswered;		/* then by slot: probes in vain, under that lock */
 	struct mrc_port_status status;
 	struct list_head node;		/* among the profile's */
 	struct mrc_ev_set ev_set;
@@ -352,6 +353,8 @@ size_t mrc_peer_size(const struct mrc_ev_profile *profile, bool verifies);
 void mrc_peer_join(struct mrc_peer *peer, u32 down_ports);
 /* No QP may be using it. May sleep. */
 void mrc_peer_leave(struct mrc_peer *peer);
+/* An unverified EV is about to be probed, so no earlier probe of it has been answered. */
+void mrc_peer_count_probe(struct mrc_peer *peer, u32 slot);
 /* The peer has answered a probe that went this way. Softirqs must be off. */
 void mrc_peer_verify(struct mrc_peer *peer, u32 slot, const struct mrc_ev_encap *probed);
 

@@ -10,6 +10,9 @@
 
 #include "paths/profile.h"
 
+/* An answer may take a dead path back, so it takes many probes to blame an EV. */
+#define PROBES_TO_BLAME 8
+
 static void mrc_peer_assume_bad(struct mrc_peer *peer, u32 slot, bool bad)
 {
 	u32 *bad_peers = &peer->profile->table.slots[slot].bad_peers;
@@ -46,6 +49,13 @@ static bool mrc_peer_can_spare(const struct mrc_peer *peer, u32 slot)
 	       usable - mrc_ev_set_bad_count(set) > floor;
 }
 
+/* Tells the operator, who wants to know of each peer. */
+static void mrc_peer_report_path(const struct mrc_peer *peer, u32 slot, bool bad)
+{
+	mrc_bad_paths_note(peer, slot, bad);
+	peer->profile->dev->profiles->client->path_changed(peer, slot, mrc_ev_status_of(bad));
+}
+
 static void mrc_peer_change_state(struct mrc_ev_set *set, u32 slot, bool bad)
 {
 	struct mrc_peer *peer = container_of(set, struct mrc_peer, ev_set);
@@ -57,10 +67,14 @@ static void mrc_peer_change_state(struct mrc_ev_set *set, u32 slot, bool bad)
 				 bad ? MRC_CNT_EVS_ASSUMED_BAD : MRC_CNT_EVS_RECOVERED);
 		trace_mrc_ev_health(profile->dev, &peer->address, profile->base.id, slot, bad);
 		mrc_peer_report_state(peer, slot, bad);
-		mrc_bad_paths_note(peer, slot, bad);
-		profile->dev->profiles->client->path_changed(peer, slot, mrc_ev_status_of(bad));
+		mrc_peer_report_path(peer, slot, bad);
 	}
 	spin_unlock(&profile->lock);
+}
+
+static size_t mrc_verification_size(const struct mrc_ev_profile *profile)
+{
+	return 2 * profile->table.count * sizeof(u16);
 }
 
 size_t mrc_peer_size(const struct mrc_ev_profile *profile, bool verifies)
@@ -68,7 +82,7 @@ size_t mrc_peer_size(const struct mrc_ev_profile *profile, bool verifies)
 	size_t count = profile->table.count;
 
 	return struct_size_t(struct mrc_peer, health, count) +
-	       (verifies ? 2 * count * sizeof(u16) : 0);
+	       (verifies ? mrc_verification_size(profile) + count * sizeof(u8) : 0);
 }
 
 void mrc_peer_join(struct mrc_peer *peer, u32 down_ports)
@@ -85,6 +99,8 @@ void mrc_peer_join(struct mrc_peer *peer, u32 down_ports)
 		.change_state = mrc_peer_change_state,
 	};
 
+	if (config.verification)
+		peer->unanswered = (u8 *)config.verification + mrc_verification_size(profile);
 	mrc_ev_set_init(&peer->ev_set, &config);
 	mrc_port_status_init(&peer->status, down_ports);
 
@@ -120,6 +136,33 @@ static void mrc_peer_reset_ev(struct mrc_peer *peer, u32 slot, bool is_new)
 	if (mrc_ev_is_bad(&peer->ev_set, slot))
 		mrc_peer_assume_bad(peer, slot, false);
 	mrc_ev_reset(&peer->ev_set, slot, ktime_get_ns(), is_new);
+	if (peer->unanswered)
+		peer->unanswered[slot] = 0;
+}
+
+bool mrc_peer_path_is_bad(const struct mrc_peer *peer, u32 slot)
+{
+	lockdep_assert_held(&peer->profile->lock);
+
+	return mrc_ev_is_bad(&peer->ev_set, slot) ||
+	       (peer->unanswered && peer->unanswered[slot] > PROBES_TO_BLAME);
+}
+
+/*
+ * An EV that was dead before the first QP came carries nothing, so no loss will
+ * ever mark it. Its probes count against it once the peer has answered on another.
+ */
+void mrc_peer_count_probe(struct mrc_peer *peer, u32 slot)
+{
+	if (!mrc_ev_set_verified_count(&peer->ev_set) ||
+	    !mrc_prefix_is_exclusive(peer->profile, &peer->address))
+		return;
+
+	spin_lock_bh(&peer->profile->lock);
+	if (mrc_ev_is_unverified(&peer->ev_set, slot) && !mrc_peer_path_is_bad(peer, slot) &&
+	    peer->unanswered[slot]++ == PROBES_TO_BLAME)
+		mrc_peer_report_path(peer, slot, true);
+	spin_unlock_bh(&peer->profile->lock);
 }
 
 /* The slot may have been given another EV since the probe left. */
@@ -138,6 +181,8 @@ void mrc_peer_verify(struct mrc_peer *peer, u32 slot, const struct mrc_ev_encap 
 	spin_lock(&peer->profile->lock);
 	if (mrc_ev_is_unverified(&peer->ev_set, slot) &&
 	    mrc_slot_still_holds(peer->profile, slot, probed)) {
+		if (mrc_peer_path_is_bad(peer, slot))
+			mrc_peer_report_path(peer, slot, false);
 		/* Packets that were held back from it have been reported as lost. */
 		mrc_peer_reset_ev(peer, slot, false);
 		mrc_ev_verify(&peer->ev_set, slot);

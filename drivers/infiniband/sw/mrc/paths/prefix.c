@@ -52,6 +52,17 @@ struct mrc_ev_profile *mrc_prefix_lookup(const struct mrc_device *dev,
 	return NULL;
 }
 
+bool mrc_prefix_is_exclusive(const struct mrc_ev_profile *profile, const struct in6_addr *remote)
+{
+	const struct mrc_prefix_key key = { .address = *remote, .length = MRC_ADDRESS_BITS };
+	const struct mrc_prefix *prefix;
+
+	guard(rcu)();
+	prefix = mrc_prefix_find(&profile->dev->profiles->prefixes, &key);
+	return prefix && READ_ONCE(prefix->profile) == profile &&
+	       READ_ONCE(profile->prefixes) == 1 && mrc_default_ev_profile(profile->dev) != profile;
+}
+
 static void mrc_prefix_tally(struct mrc_prefixes *prefixes, const struct mrc_prefix *prefix,
 			     int change)
 {
@@ -63,7 +74,7 @@ static void mrc_prefix_tally(struct mrc_prefixes *prefixes, const struct mrc_pre
 static void mrc_prefix_count_user(struct mrc_ev_profile *profile, int change)
 {
 	profile->base.users += change;
-	profile->prefixes += change;
+	WRITE_ONCE(profile->prefixes, profile->prefixes + change);
 }
 
 static int mrc_prefix_add(struct mrc_prefixes *prefixes, const struct mrc_prefix_key *key,

@@ -27,6 +27,8 @@ void mrc_ev_survey(struct mrc_ev_profile *profile);
 void mrc_peers_forget_ev(struct mrc_ev_profile *profile, u32 slot, bool is_new);
 void mrc_peers_use_policy(struct mrc_ev_profile *profile);
 void mrc_peers_rescan(struct mrc_ev_profile *profile);
+/* It is assumed bad, or should lead to the peer and cannot be verified. */
+bool mrc_peer_path_is_bad(const struct mrc_peer *peer, u32 slot);
 
 /* bad_path.c. The last two need softirqs off. */
 void mrc_bad_paths_init(struct mrc_bad_paths *paths);
@@ -38,6 +40,8 @@ void mrc_bad_paths_settle(const struct mrc_peer *peer);
 /* prefix.c */
 int mrc_prefixes_init(struct mrc_prefixes *prefixes);
 void mrc_prefixes_release(struct mrc_prefixes *prefixes);
+/* Whether the profile serves this address and no other, so that all its EVs should end there. */
+bool mrc_prefix_is_exclusive(const struct mrc_ev_profile *profile, const struct in6_addr *remote);
 
 /* port_status.c */
 void mrc_port_status_init(struct mrc_port_status *status, u32 down_ports);
