@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "counter_help.h"
@@ -30,6 +31,19 @@ std::string_view help_for_counter(const std::string& name) {
     }
     const size_t start = line + name.size() + 2;
     return all.substr(start, all.find('\n', start) - start);
+}
+
+// With SRv6 there is a profile for each peer, so these need a bound too.
+std::vector<const EvConfig*> notable_profiles(const DeviceConfig& device, size_t most_peers) {
+    constexpr size_t kAlwaysShown = 64;
+    std::vector<const EvConfig*> profiles;
+    profiles.reserve(device.ev_profiles.size());
+    for (const auto& [id, profile] : device.ev_profiles) {
+        profiles.push_back(&profile);
+    }
+    std::ranges::stable_sort(profiles, std::greater(), &EvConfig::denied);
+    profiles.resize(std::min(profiles.size(), std::max(most_peers, kAlwaysShown)));
+    return profiles;
 }
 
 }  // namespace
@@ -78,10 +92,10 @@ void Metrics::add_device(control::Client& client, const DeviceConfig& device, si
         add("port_tx_packets_total", "Packets sent by the port", labels, port.tx_packets);
         add("port_rx_packets_total", "Packets received by the port", labels, port.rx_packets);
     }
-    for (const auto& [id, profile] : device.ev_profiles) {
-        const std::string labels = of_device + "," + label("profile", std::to_string(id));
-        add("ev_profile_evs", "EVs in the profile", labels, profile.filled);
-        add("ev_profile_denied_evs", "EVs of the profile that are denied", labels, profile.denied);
+    for (const EvConfig* profile : notable_profiles(device, most_peers)) {
+        const std::string labels = of_device + "," + label("profile", std::to_string(profile->id));
+        add("ev_profile_evs", "EVs in the profile", labels, profile->filled);
+        add("ev_profile_denied_evs", "EVs of the profile that are denied", labels, profile->denied);
     }
 
     const std::vector<control::Qp> qps = client.qps(device.name);

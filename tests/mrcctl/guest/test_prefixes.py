@@ -63,3 +63,12 @@ def test_a_probe_takes_the_profile_of_the_longest_prefix():
     mrcctl("prefix delete mrc0 fd00:d::1")
     assert data("probe fd00:d::1 --count 2")["ev-profile"] == 1
     assert "name a peer's address" in refusal("probe", status=2)
+
+
+def test_a_profile_for_each_peer_does_not_swamp_the_metrics():
+    more = "".join(f"      - {{id: {id}, format: 1, evs: [49152]}}\n" for id in range(3, 66))
+    more += "      - {id: 99, format: 1, evs: [49152, 49153], denied: [49153]}\n"
+    mrcctl("apply -", edited("    prefixes:", more + "    prefixes:", CONFIGURATION))
+    metrics = mrcctl("stats --prometheus")
+    assert metrics.count("\nmrc_ev_profile_evs{") == 64
+    assert '\nmrc_ev_profile_denied_evs{device="mrc0",profile="99"} 1\n' in metrics
