@@ -13,7 +13,7 @@ constexpr uint64_t divide_up(uint64_t dividend, uint64_t divisor) {
 
 }  // namespace
 
-void Tally::add(Time now, uint32_t payload) {
+void Tally::add(Time now, uint64_t payload) {
     while (now >= interval * static_cast<Time>(samples.size())) {
         if (samples.size() == max_samples) {
             for (size_t i = 0; i < max_samples / 2; i++) {
@@ -104,15 +104,22 @@ void Qp::fail() {
 }
 
 // Whole packets are dealt evenly to the QPs. One that would get none is left out.
-Flow::Flow(const World& where, const FlowPlan& what, Stack& stack) : world(where), plan(what) {
-    const Transport& transport = world.scenario.transport;
-    uint64_t left = plan.bytes_per_step;
+std::vector<uint64_t> shares_of(const Transport& transport, uint64_t bytes) {
+    std::vector<uint64_t> shares;
+    uint64_t left = bytes;
     for (uint32_t qps = transport.qps; qps > 0 && left > 0; qps--) {
         uint64_t share = endless;
         if (left != endless) {
             share = std::min(left, divide_up(divide_up(left, transport.mtu), qps) * transport.mtu);
             left -= share;
         }
+        shares.push_back(share);
+    }
+    return shares;
+}
+
+Flow::Flow(const World& where, const FlowPlan& what, Stack& stack) : world(where), plan(what) {
+    for (const uint64_t share : shares_of(world.scenario.transport, plan.bytes_per_step)) {
         qps_.push_back(stack.connect(*this, share));
     }
     open_qps_ = qps_.size();

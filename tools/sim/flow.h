@@ -21,7 +21,7 @@ using Counters = std::map<std::string, uint64_t>;
 class Tally {
 public:
     explicit Tally(Time first_interval) : interval(first_interval) {}
-    void add(Time now, uint32_t payload);
+    void add(Time now, uint64_t payload);
 
     Time interval;  // doubles as needed to bound the samples
     std::vector<uint64_t> samples;
@@ -148,6 +148,8 @@ private:
     uint32_t steps_arrived_ = 0;
 };
 
+// The bytes of each of a flow's QPs.
+std::vector<uint64_t> shares_of(const Transport& transport, uint64_t bytes);
 // NSCC's settings for the scenario, with the specification's defaults for those that it omits.
 Nscc resolve_nscc(const World& world);
 // The CC profile that has every host run this controller, as far as the scenario lets it.

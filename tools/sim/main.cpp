@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "describe.h"
 #include "report.h"
 #include "scenario_file.h"
 
@@ -20,6 +21,7 @@ struct Options {
     std::optional<uint32_t> seed;
     uint32_t runs = 1;
     bool json = false;
+    bool describe = false;
     std::string table;
 };
 
@@ -75,6 +77,20 @@ std::vector<Run> run_all(const Options& options) {
     return runs;
 }
 
+std::string describe_all(const Options& options) {
+    std::string text;
+    for (const std::string& path : options.files) {
+        ScenarioFile file = read_scenario(path, options.overrides);
+        file.scenario.seed = options.seed.value_or(file.scenario.seed);
+        try {
+            text += describe(file);
+        } catch (const ScenarioError& error) {
+            throw std::runtime_error(file.explain(error));
+        }
+    }
+    return text;
+}
+
 int run_command(int argc, char** argv) {
     const std::map<std::string, Table> tables{{"runs", Table::runs},
                                               {"flows", Table::flows},
@@ -95,14 +111,16 @@ int run_command(int argc, char** argv) {
     app.add_option("--csv", options.table, "Print one table as CSV")
         ->check(CLI::IsMember(tables))
         ->excludes(json);
+    app.add_flag("--describe", options.describe, "Run nothing; print each fabric as JSON");
     try {
         app.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : exit_usage;
     }
 
-    const std::vector<Run> runs = run_all(options);
-    const std::string text = options.json            ? as_json(runs)
+    const std::vector<Run> runs = options.describe ? std::vector<Run>() : run_all(options);
+    const std::string text = options.describe        ? describe_all(options)
+                             : options.json          ? as_json(runs)
                              : options.table.empty() ? as_text(runs)
                                                      : as_csv(runs, tables.at(options.table));
     if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||

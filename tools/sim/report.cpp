@@ -24,6 +24,10 @@ std::string label_of(const Transport& transport) {
     return fmt::format("{}{} (model)", name_of(transport.protocol), qps);
 }
 
+std::string label_of(const Run& run) {
+    return label_of(run.scenario.transport) + (run.in_lab ? " (lab)" : "");
+}
+
 Json time_or_null(Time time) {
     return time == never ? Json() : Json(in_us(time));
 }
@@ -208,8 +212,8 @@ std::string in_full(const Run& run) {
     const LinkCounts& links = result.link_totals;
     std::string text =
         fmt::format("{}: {}, {} hosts, {} flows, seed {}, base RTT {}\n", show_name(run.scenario),
-                    label_of(run.scenario.transport), run.scenario.fabric.hosts(),
-                    result.flows.size(), run.scenario.seed, show_time(in_us(result.base_rtt)));
+                    label_of(run), run.scenario.fabric.hosts(), result.flows.size(),
+                    run.scenario.seed, show_time(in_us(result.base_rtt)));
     const auto line = [&](const char* label, const std::string& value) {
         text += fmt::format("  {:<13}{}\n", label, value);
     };
@@ -257,11 +261,13 @@ std::string in_brief(std::span<const Run> runs) {
         "{:<{}}  transport          seed  last finish  ceiling%  p1 line%   Jain  resent%  "
         "needless%  failed  recovery\n",
         "scenario", width);
-    for (const auto& [scenario, result] : runs) {
+    for (const Run& run : runs) {
+        const Scenario& scenario = run.scenario;
+        const Result& result = run.result;
         const FlowCounts& totals = result.totals;
         text += fmt::format(
             "{:<{}}  {:<18}{:>5}{:>13}{:>10.1f}{:>10.1f}{:>7.3f}{:>9.2f}{:>11.2f}{:>8}  {}\n",
-            show_name(scenario), width, label_of(scenario.transport), scenario.seed,
+            show_name(scenario), width, label_of(run), scenario.seed,
             result.last_finish == never ? "-" : show_time(in_us(result.last_finish)),
             percent(result.total_rate, result.ceiling), percent(result.rates.p1, result.line_rate),
             result.jain_index, percent(totals.resends, totals.packets),
@@ -282,11 +288,15 @@ std::string as_json(std::span<const Run> runs) {
     document["version"] = format_version;
     for (const Run& run : runs) {
         Json entry = identity_of(run.scenario);
-        entry["label"] = label_of(run.scenario.transport);
+        entry["label"] = label_of(run);
         entry["summary"] = summary_of(run);
         entry["counters"] = run.result.counters;
         entry["epochs"] = rows_of(run.result.epochs);
         entry["flows"] = table_of(run, Table::flows);
+        // The driver counts duplicates only by device.
+        for (size_t i = 0; run.in_lab && i < run.result.flows.size(); i++) {
+            entry["flows"][i]["needless_resends"] = nullptr;
+        }
         entry["paths"] = table_of(run, Table::paths);
         entry["sample_us"] = in_us(run.result.sample_interval);
         entry["rate"] = table_of(run, Table::rate);

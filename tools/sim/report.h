@@ -9,6 +9,7 @@ namespace mrc::sim {
 struct Run {
     Scenario scenario;
     Result result;
+    bool in_lab = false;  // measured on the real driver, by tools/fabric run
 };
 
 enum class Table { runs, flows, rate, paths };

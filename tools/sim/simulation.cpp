@@ -13,11 +13,8 @@ constexpr Time longest_run = 3600 * second;
 constexpr uint64_t events_per_report = 1 << 18;
 constexpr double recovered_share = 0.95;
 
-uint32_t frame_of(const Scenario& scenario) {
-    const Transport& transport = scenario.transport;
-    return scenario.fabric.framing + ip_header +
-           (transport.protocol == Protocol::mrc ? mrc_udp_length(scenario)
-                                                : rival_udp_length(transport));
+double payload_share(const Scenario& scenario) {
+    return double{1} * scenario.transport.mtu / frame_of(scenario);
 }
 
 double rate_of(uint64_t bytes, Time time) {
@@ -109,10 +106,7 @@ public:
     Result result() const;
 
 private:
-    double payload_share() const { return double{1} * scenario_.transport.mtu / network_.frame; }
-    void begin_epoch();
     double share_done() const;
-    FlowResult result_of(const Flow& flow) const;
     void collect_paths(Result& result) const;
 
     const Scenario& scenario_;
@@ -148,14 +142,6 @@ Simulation::Simulation(const Scenario& scenario)
     }
 }
 
-void Simulation::begin_epoch() {
-    const Time now = network_.events.now();
-    if (!epochs_.empty() && epochs_.back().start == now) {
-        epochs_.pop_back();
-    }
-    epochs_.push_back({now, network_.capacity(pairs_) * payload_share()});
-}
-
 double Simulation::share_done() const {
     return std::max(static_cast<double>(tally_.bytes) / planned_bytes_,
                     in_seconds(network_.events.now()) / in_seconds(scenario_.duration));
@@ -164,11 +150,11 @@ double Simulation::share_done() const {
 void Simulation::run(const std::function<void(double)>& progress) {
     const Time deadline = std::min(scenario_.duration, longest_run);
     uint64_t changes = 0;
-    begin_epoch();
+    begin_epoch(scenario_, network_, pairs_, epochs_);
     while (tally_.open_flows > 0 && network_.events.step(deadline)) {
         if (network_.changes() != changes) {
             changes = network_.changes();
-            begin_epoch();
+            begin_epoch(scenario_, network_, pairs_, epochs_);
         }
         if (network_.events.fired() % events_per_report == 0 && progress) {
             progress(share_done());
@@ -178,18 +164,6 @@ void Simulation::run(const std::function<void(double)>& progress) {
                                           [](const Flow& flow) { return flow.finished != never; });
     end_ = all_finished || scenario_.duration == never ? network_.events.now() : deadline;
     tally_.add(end_, 0);
-}
-
-FlowResult Simulation::result_of(const Flow& flow) const {
-    const bool is_endless = flow.plan.bytes_per_step == endless;
-    const Time from = is_endless ? std::max(flow.started, scenario_.warmup) : flow.started;
-    return {.hosts = flow.plan.hosts,
-            .counts = flow.counts,
-            .started = flow.started,
-            .finished = flow.finished,
-            .is_endless = is_endless,
-            .rate = rate_of(is_endless ? flow.counts.measured_bytes : flow.counts.bytes,
-                            std::min(flow.finished, end_) - from)};
 }
 
 void Simulation::collect_paths(Result& result) const {
@@ -215,27 +189,57 @@ void Simulation::collect_paths(Result& result) const {
 
 Result Simulation::result() const {
     Result result{.end = end_,
-                  .base_rtt = network_.base_rtt(),
-                  .line_rate = network_.line_rate() * payload_share(),
                   .events = network_.events.fired(),
                   .counters = stack_->counters(),
-                  .epochs = epochs_,
-                  .sample_interval = tally_.interval};
+                  .epochs = epochs_};
     for (const Flow& flow : flows_) {
-        result.flows.push_back(result_of(flow));
-    }
-    // The last sample is not whole.
-    for (size_t i = 0; i + 1 < tally_.samples.size(); i++) {
-        result.rate_samples.push_back(rate_of(tally_.samples[i], tally_.interval));
+        result.flows.push_back({.hosts = flow.plan.hosts,
+                                .counts = flow.counts,
+                                .started = flow.started,
+                                .finished = flow.finished,
+                                .is_endless = flow.plan.bytes_per_step == endless});
     }
     collect_paths(result);
-    summarize_flows(result);
-    summarize_epochs(result, scenario_.warmup);
-    result.total_rate = rate_of(result.totals.measured_bytes, end_ - scenario_.warmup);
+    summarize(scenario_, network_, tally_, result);
     return result;
 }
 
 }  // namespace
+
+uint32_t frame_of(const Scenario& scenario) {
+    const Transport& transport = scenario.transport;
+    return scenario.fabric.framing + ip_header +
+           (transport.protocol == Protocol::mrc ? mrc_udp_length(scenario)
+                                                : rival_udp_length(transport));
+}
+
+void begin_epoch(const Scenario& scenario, Network& network, std::span<const HostPair> pairs,
+                 std::vector<Epoch>& epochs) {
+    const Time now = network.events.now();
+    if (!epochs.empty() && epochs.back().start == now) {
+        epochs.pop_back();
+    }
+    epochs.push_back({now, network.capacity(pairs) * payload_share(scenario)});
+}
+
+void summarize(const Scenario& scenario, const Network& network, const Tally& tally,
+               Result& result) {
+    result.base_rtt = network.base_rtt();
+    result.line_rate = network.line_rate() * payload_share(scenario);
+    for (FlowResult& flow : result.flows) {
+        const Time from = flow.is_endless ? std::max(flow.started, scenario.warmup) : flow.started;
+        flow.rate = rate_of(flow.is_endless ? flow.counts.measured_bytes : flow.counts.bytes,
+                            std::min(flow.finished, result.end) - from);
+    }
+    result.sample_interval = tally.interval;
+    // The last sample is not whole.
+    for (size_t i = 0; i + 1 < tally.samples.size(); i++) {
+        result.rate_samples.push_back(rate_of(tally.samples[i], tally.interval));
+    }
+    summarize_flows(result);
+    summarize_epochs(result, scenario.warmup);
+    result.total_rate = rate_of(result.totals.measured_bytes, result.end - scenario.warmup);
+}
 
 Result simulate(const Scenario& scenario, const std::function<void(double)>& progress) {
     validate(scenario);

@@ -67,6 +67,15 @@ struct Result {
     std::vector<double> rate_samples;
 };
 
+// Of a full packet on the wire.
+uint32_t frame_of(const Scenario& scenario);
+// Adds the epoch that starts at the network's present time.
+void begin_epoch(const Scenario& scenario, Network& network, std::span<const HostPair> pairs,
+                 std::vector<Epoch>& epochs);
+// Given a result's end, epochs and flows, derives its rates, sums and distributions.
+void summarize(const Scenario& scenario, const Network& network, const Tally& tally,
+               Result& result);
+
 // progress is told now and then what share of the run is done. Throws ScenarioError.
 Result simulate(const Scenario& scenario, const std::function<void(double)>& progress = {});
 

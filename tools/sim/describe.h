@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: BSD-2-Clause
+
+#pragma once
+
+#include "scenario_file.h"
+
+namespace mrc::sim {
+
+// The scenario as JSON, with its layers merged and its defaults filled in, so that tools/fabric
+// need not read the format itself. Times are in seconds, and null stands for never. Throws
+// ScenarioError.
+std::string describe(const ScenarioFile& file);
+
+}  // namespace mrc::sim
