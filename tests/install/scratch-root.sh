@@ -6,7 +6,7 @@
 # Documentation/install.md says to install first, and what tools/fabric and the checks run.
 
 ROOT_PACKAGES="${PACKAGES[product]} ${PACKAGES[deb]} dkms kmod systemd udev rdma-core ibverbs-utils
-	perftest iproute2 ethtool procps jq"
+	perftest iproute2 ethtool procps python3"
 
 fill_scratch_root() { # KERNEL_RELEASE
 	local wanted

@@ -39,7 +39,7 @@ def test_the_readme_lists_every_page():
 
 def test_every_block_is_shell_with_a_known_place():
     for block in BLOCKS:
-        assert block.place in ("", "host", "guest", "device", "netdevs"), block
+        assert block.place in ("", "host", "guest", "device", "netdevs", "walk"), block
         assert subprocess.run(["bash", "-nc", block.script]).returncode == 0, block
 
 

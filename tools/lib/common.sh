@@ -53,27 +53,3 @@ report_ktap() { # FUNCTION NAME...
 	done
 	return "$status"
 }
-
-# Sets OPTIONS[name] for each long option ("yes" for a flag) and ARGUMENTS to the other words.
-# SPEC is getopt's; a leading + ends the options at the first other word.
-# shellcheck disable=SC2034 # The results are for the caller.
-parse_options() { # SPEC WORD...
-	local spec=${1#+} mode=${1%%[!+]*} parsed
-	shift
-	declare -gA OPTIONS=()
-	if [[ " $*" == *" -"* ]]; then
-		parsed=$(getopt -n "${0##*/}" -o "$mode" -l "$spec" -- "$@") || exit 2
-		eval "set -- $parsed"
-		while [[ $1 != -- ]]; do
-			if [[ ,$spec == *,${1#--}:* ]]; then
-				OPTIONS[${1#--}]=$2
-				shift
-			else
-				OPTIONS[${1#--}]=yes
-			fi
-			shift
-		done
-		shift
-	fi
-	ARGUMENTS=("$@")
-}

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <sstream>
+#include <utility>
 
 #include "support/process.h"
 #include "support/wait.h"
@@ -19,15 +20,18 @@ struct State {
 };
 State state;
 
+constexpr const char* kLoadModule = R"([ -d /sys/module/rdma_mrc ] || insmod "$MRC_MODULE")";
+
 }  // namespace
 
 void use(const std::string& arguments) {
     // Shaping the direct link turns its GSO off, and repairing it does not turn it back on.
     const bool repairable = !state.shaped || !arguments.starts_with("direct");
     if (state.arguments != arguments || state.altered || !repairable) {
-        remove();
-        state = {.arguments = arguments, .altered = true};
-        run("fabric up " + arguments + "; fabric attach mrc");
+        // One call, as starting the tool is much of its time in an emulated guest.
+        const std::string undo =
+            std::exchange(state, {.arguments = arguments, .altered = true}).undo;
+        run(undo + kLoadModule + "; fabric up --replace --attach mrc " + arguments);
         state.altered = false;
     } else if (state.shaped) {
         run("fabric repair all");
@@ -52,7 +56,7 @@ void extend(const std::string& commands, const std::string& undo) {
 
 void remove() {
     if (!state.arguments.empty()) {
-        run(state.undo + R"(fabric down; [ -d /sys/module/rdma_mrc ] || insmod "$MRC_MODULE")");
+        run(state.undo + "fabric down; " + kLoadModule);
         state = {};
     }
 }

@@ -26,7 +26,7 @@ _BUSYBOX_IN_GUEST = Path("/usr/local/bin/busybox")
 _UNPACKED = ("usr/lib/python3/dist-packages/pyverbs", "usr/share/doc/rdma-core/tests")
 
 _COMMON_PROGRAMS = (
-    *("bash", "cat", "env", "getopt", "grep", "mkdir", "rm", "sed", "setsid", "sleep"),
+    *("bash", "cat", "env", "grep", "mkdir", "rm", "sed", "setsid", "sleep"),
     *("timeout", "ip", "tc", "rdma", "sysctl", "jq", "ib_write_bw", "ib_write_lat"),
 )
 

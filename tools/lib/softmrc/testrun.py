@@ -21,7 +21,7 @@ _SELFTESTS = "tests/selftests/run"
 _REPORTS = BUILD / "reports"
 _BACKGROUND_STAGES = {"fuzz": CHECKOUT / "tests/fuzz/run", "lint": LIB / "lint"}
 # They would take continuous integration past its half hour.
-_ONLY_ON_REQUEST = ("pair", "commands", "programs", "programs-removal")
+_ONLY_ON_REQUEST = ("pair", "commands", "programs", "programs-removal", "lab-full")
 _PYTEST = (sys.executable, "-m", "pytest", "-q", "--capture=sys")
 # The guest is root, but cannot enter the directory that the host's root has left in /tmp.
 _GUEST_PYTEST = (*_PYTEST, "--basetemp=/run/pytest")
@@ -104,6 +104,15 @@ def _fabric() -> Tally:
     return run_junit(guest, _REPORTS / "fabric.xml")
 
 
+def _lab(name: str, *selection: str) -> Tally:
+    try:
+        build.ensure("alltoall-openmpi")
+    except ToolError as error:
+        return Tally(failures=[str(error)])
+    guest: Command = [_VM, "--timeout", str(_PROGRAMS_TIMEOUT), "--", *_GUEST_PYTEST]
+    return run_junit([*guest, *selection, "--junitxml"], _REPORTS / f"{name}.xml")
+
+
 def _libmrc() -> Tally:
     return run_junit([*_PYTEST, "tests/libmrc/host", "--junitxml"], _REPORTS / "libmrc.xml")
 
@@ -181,6 +190,8 @@ def main() -> None:
         "libmrc": _libmrc,
         "tools": _tools,
         "fabric": _fabric,
+        "lab": lambda: _lab("lab", "tests/tools/lab/test_quick.py"),
+        "lab-full": lambda: _lab("lab-full", "-rP", "tests/tools/lab", "-k", options.k),
         "wireshark": _wireshark,
         "mrcctl": _mrcctl,
         "selftests": lambda: _on_module([_SELFTESTS, "--behaviour"], options.kernel),
@@ -207,7 +218,7 @@ def main() -> None:
         )
     parser.set_defaults(kernel=[])
     parser.add_argument("stages", nargs="*", metavar="STAGE", help=f"of: {', '.join(names)}")
-    add = parser.add_argument_group("for the stages of programs").add_argument
+    add = parser.add_argument_group("for the stages of programs, and lab-full").add_argument
     add("-k", default="", metavar="WORDS", help="only the cases so named, as for pytest")
     add("--transport", choices=["mrc", "rxe"], default="mrc", help="default: mrc")
     options = parser.parse_intermixed_args()

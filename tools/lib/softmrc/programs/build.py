@@ -10,6 +10,7 @@ _ALLREDUCE = "tools/bench/mpi-allreduce.c"
 # The compiler, the source and the libraries.
 _RECIPES = {
     "allreduce-openmpi": ("mpicc.openmpi", _ALLREDUCE),
+    "alltoall-openmpi": ("mpicc.openmpi", "tools/bench/mpi-alltoall.c"),
     "allreduce-mpich": ("mpicc.mpich", _ALLREDUCE),
     "allreduce-gloo": ("c++", "tests/programs/gloo-allreduce.cc", "-pthread", "-lgloo"),
     "nccl-net": ("cc", "tests/programs/nccl-net.c"),

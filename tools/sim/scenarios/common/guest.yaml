@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # What the scenarios in guest/ share: unshaped links, the driver's defaults, and the load of
-# ib_write_bw -s 65536 -t 16. They mirror tools/fabric, but leave out the time that a CPU takes.
+# ib_write_bw -s 65536 -t 16. The named fabrics of tools/fabric come from them.
 duration: 12s
 warmup: 2s
 sample: 100ms

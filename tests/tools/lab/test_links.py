@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Copyright The Soft-MRC authors
+"""Fabrics from files: their hosts, their links, and finding the bad one. Run inside tools/vm."""
+
+import random
+import time
+
+import pytest
+from lab_tool import fabric, faults, links, refusal, scenario
+
+# Queues would only slow the larger shapes down.
+UNSHAPED = "fabric.link={rate: 100Gbps, delay: 1us}"
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        ["lab/four-hosts"],
+        ["lab/three-tiers", "fabric.routing=source", UNSHAPED],
+        ["lab/three-tiers", "fabric={pods: 3, leaves: 2, hosts_per_leaf: 1}", UNSHAPED],
+    ],
+    ids=["two-planes", "three-tiers", "hashed"],
+)
+def test_twenty_seeded_faults_are_named_and_no_healthy_fabric_is_blamed(shape):
+    fabric("up", *scenario(*shape), "--attach", "mrc")
+    names, missed = list(links()), []
+    for seed in range(20):
+        draw = random.Random(seed)
+        link, direction = draw.choice(names), draw.choice(["up", "down", "both"])
+        loss, state = ("10", "lossy") if seed % 2 else ("100", "dead")
+        fabric("impair", link, "--loss", loss, "--direction", direction)
+        found = faults()
+        if [(each["link"], each["state"], each["or"]) for each in found] != [(link, state, [])]:
+            missed.append((link, direction, state, found))
+        fabric("repair", link)
+        if seed % 4 == 0:
+            assert faults() == []
+    print(f"{20 - len(missed)} of 20 named; missed: {missed}")
+    assert len(missed) <= 1
+
+
+def test_a_lost_carrier_and_a_second_fault_are_both_named():
+    fabric("up", *scenario("lab/four-hosts"), "--attach", "mrc")
+    assert "needs a host's link" in refusal("cut", "plane0-leaf0-spine0", "--carrier", "host")
+    fabric("cut", "plane0-host1", "--carrier", "host")
+    fabric("impair", "plane1-leaf1-spine0", "--loss", "20")
+    assert [each["link"] for each in faults()] == ["plane0-host1", "plane1-leaf1-spine0"]
+    assert "every route from host0 to host2" in refusal("deny", "*-leaf0-spine*")
+    fabric("repair", "all")
+    deadline = time.monotonic() + 60
+    while faults():
+        assert time.monotonic() < deadline
+
+
+def test_exec_gives_a_program_its_host():
+    fabric("up", *scenario("guest/planes4"), "--attach", "mrc")
+    script = 'echo "$(hostname) $FABRIC_DEVICE $FABRIC_ADDRESS"; ls /sys/class/net'
+    assert fabric("exec", "--shell", "host1", script).split() == [
+        *("host1", "mrc_host1", "fd00:0:0:1::1"),
+        *("eth0", "eth1", "eth2", "eth3", "lo", "mgmt"),
+    ]
+    assert fabric("exec", "0", "printf", "%s", "$HOME; --json") == "$HOME; --json"
+    assert "bad host 'host2'" in refusal("exec", "host2", "true")
+
+    fabric("cut", "plane[0-2]-host1")
+    fabric("exec", "host0", "ping", "-c1", "-w20", "-I", "eth3", "fd00:0:0:1::1")
+    fabric("cut", "all")
+    fabric("exec", "host0", "ping", "-c1", "-w20", "host1")
+
+
+def test_sixteen_hosts_on_two_planes_come_up_and_reach_each_other():
+    start = time.monotonic()
+    fabric("up", *scenario("lab/sixteen-hosts"), "--attach", "mrc")
+    print(f"up and attached in {time.monotonic() - start:.0f} s")
+    assert len(links()) == 2 * (16 + 4 * 4)
+    assert faults() == []
+    assert min(row[way]["packets"] for row in links().values() for way in ("up", "down")) >= 250

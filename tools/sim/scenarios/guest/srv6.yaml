@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: BSD-2-Clause
+extends: spray4.yaml
+fabric: {routing: source}
