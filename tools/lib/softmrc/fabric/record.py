@@ -39,6 +39,8 @@ class Queue:
         self.trims = trims
         # Whether replies overtake data, as trimmed packets always do.
         self.priority = priority
+        # Whether a frame that finds it empty also takes its time on the wire, as in the simulator.
+        self.stores_frames = False
         # The number of its tc filter block.
         self.block = 0
 

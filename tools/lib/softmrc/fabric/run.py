@@ -3,6 +3,7 @@
 """run: a scenario on the real driver. mrc-lab-load has the QPs, and this has the network."""
 
 import json
+import os
 import select
 import signal
 import subprocess
@@ -14,11 +15,13 @@ from . import FabricError, devices, lifecycle, scenario, stats, wiring
 from .clos import Clos
 from .options import Options
 from .record import Fabric
-from .system import own_program
+from .system import own_program, read
 from .timeline import Timeline, refuse_what_the_kernel_cannot_follow
 
 # For the start to reach the other process.
 _LEAD = 0.05
+# The share of the CPUs' time from which packets begin to wait for them.
+_BUSY = 0.7
 _COUNTS = ("marks", "trims", "drops", "losses", "data_bytes")
 
 
@@ -72,6 +75,11 @@ def _link_counts(fabric: Fabric, timeline: Timeline, before: list[dict[str, int]
     return {"total": total, "paths": rows}
 
 
+def _idle_seconds() -> float:
+    """Of the average CPU."""
+    return float(read("/proc/uptime").split()[1]) / (os.cpu_count() or 1)
+
+
 def _measure(load: _Load, clos: Clos, fabric: Fabric) -> str:
     devices.attach(fabric, "mrc")
     load.tell(
@@ -89,14 +97,22 @@ def _measure(load: _Load, clos: Clos, fabric: Fabric) -> str:
         timeline.prepare()
         before = stats.count(fabric.lanes)
         start = time.monotonic() + _LEAD
+        idle = _idle_seconds()
         load.tell(round(start * 1e9))
         while (due := timeline.catch_up(time.monotonic() - start)) is not None:
             if select.select([load.output], [], [], max(start + due - time.monotonic(), 0))[0]:
                 break
         load.expect("done")
+        busy = 1 - (_idle_seconds() - idle) / (time.monotonic() - start + _LEAD)
         timeline.finish()
     if timeline.lateness > _LEAD:
         print(f"fabric: links changed up to {timeline.lateness:.2f} s late", file=sys.stderr)
+    if busy > _BUSY:
+        print(
+            f"fabric: the CPUs were {100 * busy:.0f} % busy, so they and not the links may have set"
+            " the rates",
+            file=sys.stderr,
+        )
     load.tell(_link_counts(fabric, timeline, before))
     return load.results()
 

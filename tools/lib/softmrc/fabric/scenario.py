@@ -85,8 +85,9 @@ class Scenario:
             trims if link["overflow"] == "trim" else "",
             link["priority"],
         )
+        queue.stores_frames = True
         if leaves_host(place):
-            queue.marks, queue.trims, queue.priority = None, "", False
+            queue.marks, queue.trims = None, ""
         elif queue.trims and shallowest < 2:
             raise FabricError("queue: the kernel cannot trim at a depth of 1; use 2 or more")
         # With a rate of its own, netem would keep packets in order in spite of jitter.

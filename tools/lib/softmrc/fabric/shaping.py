@@ -104,7 +104,11 @@ def plan_settings(batches: Batches, lane: Lane, settings: dict[str, str], mtu: i
     if lane.has_bursts:
         batches.add("ip", lane.namespace, f"link set dev {lane.netdev} gso_max_segs 1")
     if lane.queue:
-        limit, rate = "100000", "0bit"
+        # tbf lets a lone frame through at once. A controller that measures its base RTT would then
+        # take each frame's own time on the wire for queueing, so netem adds that. With a rate,
+        # though, netem keeps packets in order in spite of jitter.
+        has_jitter = settings["jitter"].strip("0.mus")
+        limit, rate = "100000", rate if lane.queue.stores_frames and not has_jitter else "0bit"
         if settings["rate"] != lane.settings["rate"]:
             batches.add("tc", lane.namespace, _rate(lane, settings, mtu))
         # Changing RED empties it, so that is done only for a new depth.

@@ -3,4 +3,4 @@ extends: four-hosts.yaml
 duration: 60s
 warmup: 0
 fabric: {routing: ecmp}
-workload: {pattern: ring-all-reduce, offset: 1, size: 8MB}
+workload: {pattern: ring-all-reduce, offset: 1, size: 4MB}

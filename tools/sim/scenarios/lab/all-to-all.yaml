@@ -2,4 +2,4 @@
 extends: four-hosts.yaml
 duration: 60s
 warmup: 0
-workload: {pattern: all-to-all, size: 4MB}
+workload: {pattern: all-to-all, size: 2MB}
