@@ -3,19 +3,20 @@
 """Fabrics from files: their hosts, their links, and finding the bad one. Run inside tools/vm."""
 
 import random
+import re
 import time
 
 import pytest
 from lab_tool import fabric, faults, links, refusal, scenario
 
-# Queues would only slow the larger shapes down.
+# Queues would only slow the probes down. The walk-through has them.
 UNSHAPED = "fabric.link={rate: 100Gbps, delay: 1us}"
 
 
 @pytest.mark.parametrize(
     "shape",
     [
-        ["lab/four-hosts"],
+        ["lab/four-hosts", UNSHAPED],
         ["lab/three-tiers", "fabric.routing=source", UNSHAPED],
         ["lab/three-tiers", "fabric={pods: 3, leaves: 2, hosts_per_leaf: 1}", UNSHAPED],
     ],
@@ -30,12 +31,13 @@ def test_twenty_seeded_faults_are_named_and_no_healthy_fabric_is_blamed(shape):
         loss, state = ("10", "lossy") if seed % 2 else ("100", "dead")
         fabric("impair", link, "--loss", loss, "--direction", direction)
         found = faults()
+        print(f"{link} {direction} {state}: {found}")
         if [(each["link"], each["state"], each["or"]) for each in found] != [(link, state, [])]:
-            missed.append((link, direction, state, found))
+            missed.append(seed)
         fabric("repair", link)
         if seed % 4 == 0:
             assert faults() == []
-    print(f"{20 - len(missed)} of 20 named; missed: {missed}")
+    print(f"{20 - len(missed)} of 20 named")
     assert len(missed) <= 1
 
 
@@ -50,6 +52,20 @@ def test_a_lost_carrier_and_a_second_fault_are_both_named():
     deadline = time.monotonic() + 60
     while faults():
         assert time.monotonic() < deadline
+
+
+def test_the_probes_that_a_configuration_names_find_the_link(tmp_path):
+    """As on real machines."""
+    (path,) = scenario("lab/four-hosts")
+    fabric("up", path, "--set", UNSHAPED, "--attach", "mrc")
+    fabric("cut", "plane1-leaf1-spine0", "--direction", "down")
+    fabric("config", path, tmp_path)
+    for host in range(4):
+        commands = re.findall(r"#   (mrcctl .*)", (tmp_path / f"host{host}.yaml").read_text())
+        probes = fabric("exec", "--shell", str(host), "; ".join([*commands, "true"]))
+        (tmp_path / f"host{host}.json").write_text(probes)
+    found = fabric("locate", path, *tmp_path.glob("*.json"))
+    assert re.fullmatch(r"plane1-leaf1-spine0 is dead downwards \((\d+) of \1 probes lost\)", found)
 
 
 def test_exec_gives_a_program_its_host():

@@ -2,6 +2,8 @@
 # Copyright The Soft-MRC authors
 """fabric run, beside the simulator. Its rates need a machine that has nothing else to do."""
 
+import subprocess
+
 import pytest
 from lab_tool import in_lab, refusal, scenario, simulated
 
@@ -47,6 +49,12 @@ def test_switches_route_around_withdrawn_links():
     late = "workload.flows=[{from: 0, to: 1, start: 2s}]"
     run = in_lab("guest/spray4", *SHORT, rules, late)
     assert [path["data_bytes"] > 20_000 for path in run["paths"]] == [False, False, True, True]
+
+
+def test_a_run_says_when_the_cpus_are_its_bottleneck():
+    unshaped = scenario("lab/four-hosts", "fabric.link.rate=100Gbps", "fabric.link.delay=1us")
+    command = ["fabric", "run", *unshaped, "--set=duration=3s"]
+    assert "% busy" in subprocess.run(command, capture_output=True, text=True, check=True).stderr
 
 
 def test_a_qp_that_fails_is_a_result():
