@@ -6,13 +6,13 @@ import dataclasses
 
 import pytest
 
-from softmrc import CHECKOUT, ToolError, accel, guest, kernel, output_of, vm
+from softmrc import BUSYBOX, CHECKOUT, ToolError, accel, guest, kernel, launch, output_of, overlay
 
 
 @pytest.fixture(scope="module")
 def machine():
     release = output_of("make", "-s", "-C", CHECKOUT, "guest-release")
-    return guest.Machine(kernel.find(release), "tcg", 2, "1G", None)
+    return guest.Machine(kernel.find(release), overlay.Additions(BUSYBOX, overlay.SYSTEM_PATH, {}))
 
 
 @pytest.fixture(autouse=True)
@@ -63,4 +63,4 @@ def test_time_scale_grows_with_emulation_and_with_a_sanitizer(machine, sanitizer
     native = dataclasses.replace(machine, accel="kvm")
     checked = dataclasses.replace(machine.kernel, **{sanitizer: True})
     slowest = dataclasses.replace(machine, kernel=checked)
-    assert 1 == vm.time_scale(native) < vm.time_scale(machine) < vm.time_scale(slowest)
+    assert 1 == launch.time_scale(native) < launch.time_scale(machine) < launch.time_scale(slowest)

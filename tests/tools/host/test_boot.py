@@ -3,13 +3,15 @@
 """tools/vm with real guests."""
 
 import subprocess
+import tempfile
+from pathlib import Path
 
 from softmrc import CHECKOUT
 
 
-def boot(script, *arguments, stdin=""):
-    command = [CHECKOUT / "tools/vm", "--no-module", "--no-build", "--timeout", "180", "--"]
-    command += ["bash", "-c", script, "bash", *arguments]
+def boot(script, *arguments, stdin="", options=()):
+    command = [CHECKOUT / "tools/vm", "--no-module", "--no-build", "--timeout", "180", *options]
+    command += ["--", "bash", "-c", script, "bash", *arguments]
     return subprocess.run(command, input=stdin, capture_output=True, text=True)
 
 
@@ -26,6 +28,28 @@ def test_a_command_runs_as_root_in_the_checkout_with_its_arguments_intact():
     assert done.stdout.split("|") == arguments + expected
     assert done.stderr.endswith("complaint\n")
     assert done.returncode == 42
+
+
+def test_a_command_gets_its_variables_and_directories_and_no_write_is_lost_unseen(monkeypatch):
+    monkeypatch.setenv("FROM_HOST", "it's $HOME")
+    with tempfile.TemporaryDirectory(dir="/tmp") as top:
+        here, shared, other = (Path(top, name) for name in ("a, b", "shared", "other"))
+        for directory in (here, shared, other):
+            directory.mkdir()
+        options = ["--cwd", here, "--share", shared, "--env", "A=b=c\nd", "--env", "FROM_HOST"]
+        script = """
+            printf %s "$A" >out
+            printf %s "$FROM_HOST" >../shared/out
+            echo lost >../other/out
+            echo scratch >/tmp/scratch
+            type -P fabric
+        """
+        done = boot(script, options=[*options, "--env", "PATH=/opt/mine"])
+        assert (here / "out").read_text() == "b=c\nd"
+        assert (shared / "out").read_text() == "it's $HOME"
+    assert done.stdout == f"{CHECKOUT}/tools/fabric\n"
+    assert done.returncode == 125
+    assert done.stderr.endswith(f":\n  '{other}/out'\n")
 
 
 def test_a_panic_fails_the_run():

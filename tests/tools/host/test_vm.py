@@ -4,6 +4,7 @@
 
 import re
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,39 @@ def test_a_guest_that_gives_no_result_fails(qemu):
     assert "cannot load the modules" in done.stderr
 
 
+@pytest.mark.parametrize(
+    "path",
+    [
+        "home/user/app/out.xml",
+        "usr/src/app/.coverage",
+        "root/out",
+        "results/a b\n",
+        "{project}/out",
+    ],
+)
+def test_a_lost_write_fails_a_command_that_succeeded(qemu, path):
+    with tempfile.TemporaryDirectory(dir="/tmp") as project:
+        path = path.format(project=project[1:])
+        qemu.plays(tcg={"result": f"0 0\n./{path}\0"})
+        done = vm()
+    assert done.returncode == 125
+    assert repr(f"/{path}") in done.stderr and "--share" in done.stderr
+
+
+def test_a_lost_write_leaves_a_failure_its_own_status(qemu):
+    qemu.plays(tcg={"result": "3 0\n./srv/out\0"})
+    done = vm()
+    assert done.returncode == 3
+    assert "/srv/out" in done.stderr
+
+
+def test_scratch_files_and_the_guests_settings_are_no_loss(qemu):
+    paths = ["tmp/log", "tmp/made-in-guest/log", "etc/hosts", "root/.cache/x", "usr/local/bin/x"]
+    paths += ["home/user/app/__pycache__/app.pyc", "var/log/x"]
+    qemu.plays(tcg={"result": "0 0\n" + "".join(f"./{path}\0" for path in paths)})
+    assert vm().returncode == 0
+
+
 def test_a_hung_guest_is_ended(qemu):
     qemu.plays(tcg={"console": "last words\n", "seconds": 100, "result": "0 0"})
     done = vm("--timeout", "3")
@@ -103,8 +137,12 @@ def test_instructions_are_counted_on_one_emulated_cpu(qemu):
 
 @pytest.mark.parametrize(
     "options",
-    [["--cpus", "0"], ["--memory", "lots"], ["--timeout", "-1"], ["--kernel", "0.0-absent"]],
-    ids=lambda options: options[0],
+    [
+        *(["--cpus", "0"], ["--memory", "lots"], ["--timeout", "-1"], ["--kernel", "0.0-absent"]),
+        *(["--env", "1A"], ["--env", "MRC_NOT_SET"], ["--cwd", "/absent"], ["--share", "/"]),
+        ["--share", "/etc/passwd"],
+    ],
+    ids=" ".join,
 )
 def test_bad_options_boot_nothing(qemu, options):
     done = vm(*options)

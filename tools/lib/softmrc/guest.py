@@ -9,14 +9,16 @@ import shlex
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 from pathlib import Path
 
-from . import BUSYBOX, CACHE, CHECKOUT, LIB, ToolError, console, overlay
+from . import CACHE, LIB, ToolError, console, lost_writes, overlay
 from .kernel import NINEP_CACHED, Kernel, write_initramfs
 
 _NEWER_QEMU = CACHE / "qemu/usr"
+_NINEP = "local,security_model=none,multidevs=remap"
 
 
 class GuestError(ToolError):
@@ -30,10 +32,11 @@ class GuestTimeoutError(GuestError):
 @dataclasses.dataclass(frozen=True)
 class Machine:
     kernel: Kernel
-    accel: str
-    cpus: int
-    memory: str
-    cpu_model: str | None
+    additions: overlay.Additions
+    accel: str = "tcg"
+    cpus: int = 2
+    memory: str = "2G"
+    cpu_model: str | None = None
     heap_checks: bool = False
     # Its clock then advances by a nanosecond for each instruction.
     counts_instructions: bool = False
@@ -49,6 +52,9 @@ class Job:
     stdin: int | None = None
     # A command that must succeed first.
     prepare: list[str] = dataclasses.field(default_factory=list)
+    directory: Path = Path("/")
+    # The host's directories that it can change.
+    shares: tuple[Path, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,19 +68,21 @@ class Devices:
 _NO_DEVICES = Devices()
 
 
-def _job_script(kernel: Kernel, job: Job) -> str:
+def _job_script(machine: Machine, job: Job) -> str:
     # Someone at a shell rebuilds on the host and expects the guest to see it.
     caching = NINEP_CACHED if job.command else "cache=mmap"
     words = {
-        "checkout": CHECKOUT,
-        "checkout_options": f"version=9p2000.L,trans=virtio,access=any,{caching}",
+        "PATH": machine.additions.search_path,
+        "directory": job.directory,
+        "share_options": f"version=9p2000.L,trans=virtio,access=any,{caching}",
         "module": job.module or "",
-        "module_tree": kernel.module_tree or "",
+        "module_tree": machine.kernel.module_tree or "",
         "terminal": "" if job.command else "yes",
     }
     lists = {
         "command": job.command,
         "prepare": job.prepare,
+        "shares": list(map(str, job.shares)),
         "environment": [f"{name}={value}" for name, value in job.environment.items()],
     }
     lines = [f"{name}={shlex.quote(str(word))}" for name, word in words.items()]
@@ -82,9 +90,9 @@ def _job_script(kernel: Kernel, job: Job) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _write_first_program(scratch: Path) -> None:
+def _write_first_program(machine: Machine, scratch: Path) -> None:
     """Its interpreter goes beside it, as the cache's path may be too odd for a #! line."""
-    busybox = shutil.copy(BUSYBOX, scratch)
+    busybox = shutil.copy(machine.additions.busybox, scratch)
     script = (LIB / "guest-boot").read_text().replace("#!/bin/busybox", f"#!{busybox}", 1)
     (scratch / "init").write_text(script)
     (scratch / "init").chmod(0o755)
@@ -108,7 +116,6 @@ def _machine_options(machine: Machine, scratch: Path, console_log: Path) -> list
     if machine.heap_checks:
         arguments += " slub_debug=FZP kfence.sample_interval=100"
     model = machine.cpu_model or ("host" if machine.accel == "kvm" else "qemu64")
-    share = "local,security_model=none,multidevs=remap"
     return [
         *("-nodefaults", "-no-reboot", "-display", "none", "-nic", "none"),
         *("-machine", "q35,sata=off,smbus=off", "-accel", machine.accel, "-cpu", model),
@@ -116,10 +123,20 @@ def _machine_options(machine: Machine, scratch: Path, console_log: Path) -> list
         *("-smp", str(machine.cpus), "-m", machine.memory),
         *("-kernel", str(machine.kernel.image), "-initrd", str(scratch / "initramfs")),
         *("-append", f"{arguments} init={scratch}/init"),
-        *("-virtfs", f"{share},id=root,mount_tag=/dev/root,path=/,readonly=on"),
-        *("-virtfs", f"{share},id=checkout,mount_tag=checkout,path={_option_value(CHECKOUT)}"),
+        *("-virtfs", f"{_NINEP},id=root,mount_tag=/dev/root,path=/,readonly=on"),
         *("-chardev", f"file,id=console,path={_option_value(console_log)}"),
         *("-serial", "chardev:console", "-device", "virtio-serial-pci,max_ports=8"),
+    ]
+
+
+def _share_options(job: Job) -> list[str]:
+    return [
+        word
+        for number, path in enumerate(job.shares)
+        for word in (
+            "-virtfs",
+            f"{_NINEP},id=share{number},mount_tag=share{number},path={_option_value(path)}",
+        )
     ]
 
 
@@ -159,7 +176,9 @@ def _qemu_command() -> list[str]:
     return ["qemu-system-x86_64"]
 
 
-def _run_qemu(options: list[str], job: Job, timeout: float | None, devices: Devices) -> bool:
+def _run_qemu(
+    machine: Machine, options: list[str], job: Job, timeout: float | None, devices: Devices
+) -> bool:
     """Returns whether QEMU ended in time."""
     ports = {name: socket.socketpair() for name in ("stdin", "stdout", "stderr")}
     for name, (_, theirs) in ports.items():
@@ -168,8 +187,9 @@ def _run_qemu(options: list[str], job: Job, timeout: float | None, devices: Devi
         options += ["-chardev", "stdio,id=tty,signal=off", "-device", "virtconsole,chardev=tty"]
 
     # The death signal leaves no guest behind, even when this process is killed outright.
+    mortal = [*machine.additions.setpriv, "--pdeathsig", "KILL"]
     qemu = subprocess.Popen(
-        ["setpriv", "--pdeathsig", "KILL", *_qemu_command(), *options, *devices.options],
+        [*mortal, *_qemu_command(), *options, *devices.options],
         stdin=subprocess.DEVNULL if job.command else None,
         pass_fds=[*devices.descriptors, *(theirs.fileno() for _, theirs in ports.values())],
     )
@@ -195,15 +215,21 @@ def _run_qemu(options: list[str], job: Job, timeout: float | None, devices: Devi
 
 
 def _judge(result: str, log: str, in_time: bool) -> int:
+    """The result is a line with the status and the taint, and then the files that have changed."""
     if splat := console.first_splat(log):
         raise GuestError(f"the kernel reported a fault:\n{splat}")
     if not in_time:
         raise GuestTimeoutError("the guest timed out")
     if not result:
         raise GuestError(f"the guest stopped without a result\n{console.tail(log)}".strip())
-    status, tainted = map(int, result.split())
+    numbers, _, changed = result.partition("\n")
+    status, tainted = map(int, numbers.split())
     if faults := console.fault_taints(tainted):
         raise GuestError(f"the kernel is tainted by {' and '.join(faults)}")
+    if lost := lost_writes.complaint(Path("/", name) for name in changed.split("\0") if name):
+        if not status:
+            raise GuestError(lost)
+        print(f"vm: {lost}", file=sys.stderr)
     return status
 
 
@@ -216,17 +242,19 @@ def run(
 ) -> int:
     """Returns the job's exit status, or raises GuestError."""
     if not shutil.which(qemu := _qemu_command()[0]):
-        raise ToolError(f"{qemu} is not installed; run tools/dev setup")
+        raise ToolError(f"{qemu} is not installed; install QEMU, or name it in MRC_QEMU")
     # Not TMPDIR: the path goes on the kernel's command line, and the guest hides /run and /dev.
     with tempfile.TemporaryDirectory(prefix="mrc-vm-", dir="/tmp") as directory:
         scratch = Path(directory)
         result = scratch / "result"
         result.touch()
         console_log.touch()
-        _write_first_program(scratch)
-        overlay.write(os.fsencode(_job_script(machine.kernel, job)), scratch / "overlay.tar")
+        _write_first_program(machine, scratch)
+        script = os.fsencode(_job_script(machine, job))
+        overlay.write(machine.additions, script, scratch / "overlay.tar")
         write_initramfs(machine.kernel, scratch / "initramfs")
-        options = _machine_options(machine, scratch, console_log)
+        options = _machine_options(machine, scratch, console_log) + _share_options(job)
         options += port_options("result", f"file,path={result}")
-        in_time = _run_qemu(options, job, timeout, devices)
-        return _judge(result.read_text(), console_log.read_text(errors="replace"), in_time)
+        in_time = _run_qemu(machine, options, job, timeout, devices)
+        log = console_log.read_text(errors="replace")
+        return _judge(os.fsdecode(result.read_bytes()), log, in_time)

@@ -35,6 +35,8 @@ class Kernel:
     boot_modules: list[Path]
     has_kasan: bool
     has_kcsan: bool
+    # One that is already packed, as a bundle's is.
+    initramfs: Path | None = None
 
 
 def _import_virtme() -> None:
@@ -91,6 +93,9 @@ def _unpacked(module: Path, directory: Path) -> Path:
 
 def write_initramfs(kernel: Kernel, path: Path) -> None:
     """The initramfs mounts the host's root and starts the program named by init=."""
+    if kernel.initramfs:
+        path.symlink_to(kernel.initramfs)
+        return
     _import_virtme()
     from virtme import mkinitramfs
 

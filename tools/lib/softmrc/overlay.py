@@ -6,6 +6,7 @@ Each file that a guest opens on 9p costs round trips to the host, cached or not:
 start `ip`. With common programs and their libraries in memory, scripts run far faster.
 """
 
+import dataclasses
 import io
 import re
 import shutil
@@ -14,7 +15,7 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import BUILD, BUSYBOX, GUEST_ONLY, LIB
+from . import LIB
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -22,13 +23,23 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 GUEST_DIR = Path("/usr/local/lib/soft-mrc")
 
 _BUSYBOX_IN_GUEST = Path("/usr/local/bin/busybox")
-# The guest has these directories of the cache's packages where dpkg would have put them.
-_UNPACKED = ("usr/lib/python3/dist-packages/pyverbs", "usr/share/doc/rdma-core/tests")
 
 _COMMON_PROGRAMS = (
     *("bash", "cat", "env", "grep", "mkdir", "rm", "sed", "setsid", "sleep"),
     *("timeout", "ip", "tc", "rdma", "sysctl", "jq", "ib_write_bw", "ib_write_lat"),
 )
+
+
+@dataclasses.dataclass(frozen=True)
+class Additions:
+    """What a guest needs besides the host's root, from the checkout or from a bundle."""
+
+    busybox: Path
+    search_path: str
+    # Links in the guest, and where they lead.
+    links: dict[Path, Path]
+    # The command that starts setpriv(1) on the host.
+    setpriv: tuple[str, ...] = ("setpriv",)
 
 
 def _common_files() -> list[Path]:
@@ -50,26 +61,19 @@ def _steps_to(path: Path) -> Iterator[Path]:
         reached = step.resolve()
 
 
-def write(job_script: bytes, path: Path) -> None:
+def write(additions: Additions, job_script: bytes, path: Path) -> None:
     wanted = (*_common_files(), GUEST_DIR.parent, _BUSYBOX_IN_GUEST.parent)
     steps = {step for file in wanted for step in _steps_to(file)}
-
-    def entry(name: str) -> tarfile.TarInfo:
-        return tarfile.TarInfo(str(GUEST_DIR.relative_to("/") / name))
 
     with tarfile.open(path, "w", format=tarfile.GNU_FORMAT) as archive:
         for step in sorted(steps):
             archive.add(step, recursive=False)
         archive.add(LIB / "guest-init", GUEST_DIR / "init")
-        archive.add(BUSYBOX, _BUSYBOX_IN_GUEST)
-        for name in _UNPACKED:
-            link = tarfile.TarInfo(name)
-            link.type, link.linkname = tarfile.SYMTYPE, str(GUEST_ONLY / name)
-            archive.addfile(link)
-        job = entry("job")
+        archive.add(additions.busybox, _BUSYBOX_IN_GUEST)
+        job = tarfile.TarInfo(str(GUEST_DIR.relative_to("/") / "job"))
         job.size = len(job_script)
         archive.addfile(job, io.BytesIO(job_script))
-        for library in (BUILD / "userspace/lib").glob("*.so*"):
-            link = entry(library.name)
-            link.type, link.linkname = tarfile.SYMTYPE, str(library)
+        for name, target in additions.links.items():
+            link = tarfile.TarInfo(str(name.relative_to("/")))
+            link.type, link.linkname = tarfile.SYMTYPE, str(target)
             archive.addfile(link)
