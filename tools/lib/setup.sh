@@ -2,11 +2,18 @@
 # Copyright The Soft-MRC authors
 # shellcheck shell=bash
 #
-# Installs what the tools need on Debian 12. What that release lacks is unpacked from a newer
+# Installs what the tools need on Debian 12 or 13. What a release lacks is unpacked from a newer
 # suite into the cache, which leaves the system's packages and apt's configuration alone.
 #
 # Setting up must not change how the machine boots or what runs on it. So what only a guest uses is
 # unpacked too if its package would, and no package gets to enable or start a service.
+
+DEBIAN_RELEASE=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+if [[ $DEBIAN_RELEASE == bookworm ]]; then
+	GUEST_HEADERS=linux-headers-6.12-amd64 LIBPYTHON=libpython3.11
+else
+	GUEST_HEADERS=linux-headers-amd64 LIBPYTHON=libpython3.13
+fi
 
 declare -A PACKAGES=(
 	[build]="make g++ cmake pkg-config libibverbs-dev librdmacm-dev
@@ -14,7 +21,7 @@ declare -A PACKAGES=(
 		libnl-route-3-dev libyaml-cpp-dev zlib1g-dev clang libbpf-dev libbenchmark-dev"
 	[guest]="kmod pahole xz-utils qemu-system-x86 file python3 procps jq iproute2
 		ethtool nftables iperf3 tcpdump iputils-ping ibverbs-providers ibverbs-utils
-		perftest rdmacm-utils libpython3.11 python3-scapy"
+		perftest rdmacm-utils $LIBPYTHON python3-scapy"
 	[mpi]="openmpi-bin libopenmpi-dev"
 	# The quick part of the stage "programs" needs no more than these and Open MPI.
 	[programs]="ucx-utils libfabric-bin e2fsprogs"
@@ -27,6 +34,7 @@ declare -A PACKAGES=(
 		groff-base libclang-rt-dev"
 	[product]="make g++ cmake pkg-config libibverbs-dev libnl-genl-3-dev libnl-route-3-dev
 		libcli11-dev libfmt-dev nlohmann-json3-dev libyaml-cpp-dev"
+	[bundle]="patchelf"
 	[deb]="git build-essential debhelper dh-dkms"
 	[install]="bubblewrap mmdebstrap lintian rsync"
 )
@@ -37,6 +45,8 @@ GUEST_ONLY=(busybox-static python3-pyverbs)
 
 # Maintainer scripts and triggers do all that to a system through these programs.
 DISARMED=(deb-systemd-helper deb-systemd-invoke invoke-rc.d update-rc.d update-initramfs)
+
+NOT_DEBIAN="only Debian 12 and 13 can be set up; elsewhere use a bundle (Documentation/your-ci.md)"
 
 as_root() {
 	if ((EUID == 0)); then
@@ -61,14 +71,30 @@ disarmed_apt() { # ARGUMENT...
 	return "$status"
 }
 
+# With MRC_NO_INSTALL, this has what would have been installed or unpacked.
+LACKING=()
+
+# set_up calls it with nothing, once all is known.
+refuse_to_install() { # WHAT...
+	LACKING+=("$@")
+	[[ ${#LACKING[@]} != 0 && -z ${gathering:-} ]] || return 0
+	printf '%s\n' "${LACKING[@]}"
+	die "this system lacks what is listed, and nothing is to be installed"
+}
+
 install_packages() { # PACKAGE...
 	local installed package missing=()
-	command -v dpkg-query >/dev/null || die "only Debian can be set up for you; it takes: $*"
+	command -v dpkg-query >/dev/null || die "$NOT_DEBIAN"
 	installed=$(dpkg-query -Wf '${db:Status-Status}:${Package} ')
 	for package; do
-		[[ " $installed" == *" installed:$package "* ]] || missing+=("$package")
+		[[ " $installed" == *" installed:$package "* || " ${missing[*]} " == *" $package "* ]] ||
+			missing+=("$package")
 	done
 	((${#missing[@]})) || return 0
+	if [[ ${MRC_NO_INSTALL:-} ]]; then
+		refuse_to_install "${missing[@]/#/package }"
+		return
+	fi
 
 	say "installing ${missing[*]}"
 	disarmed_apt update || say "some package lists are out of date; trying with them"
@@ -106,11 +132,15 @@ open_system_sources() {
 }
 
 unpack_downloads() {
-	local deb
+	local deb directory
 	for deb in *.deb; do
 		dpkg-deb -x "$deb" .
 	done
 	rm -rf apt ./*.deb
+	# From Debian 13 on, packages count on these links.
+	for directory in bin lib; do
+		[[ -e $directory ]] || ln -s "usr/$directory" "$directory"
+	done
 }
 
 fill_from_suite() { # SUITE PACKAGE...: unpacks them into the current directory
@@ -127,15 +157,15 @@ dependency_of() { # PACKAGE PREFIX: prints the package's dependency that starts 
 fill_guest_kernel() {
 	local headers release
 	open_system_sources
-	headers=$(dependency_of linux-headers-6.12-amd64 linux-headers-)
-	[[ $headers ]] || die "apt has no linux-headers-6.12-amd64; it needs Debian's security suite"
+	headers=$(dependency_of "$GUEST_HEADERS" linux-headers-)
+	[[ $headers ]] || die "apt has no $GUEST_HEADERS; it needs Debian's security suite"
 	release=${headers#linux-headers-}
 	"${APT[@]}" download "linux-image-$release" "$headers" \
 		"$(dependency_of "$headers" linux-headers-)" "$(dependency_of "$headers" linux-kbuild-)"
 	unpack_downloads
 	# The packages name their own files from the root.
 	sed -i "s|/usr/src/|$CACHE_DIR/guest-kernel&|" "usr/src/$headers/Makefile"
-	ln -sfnT "../../../usr/src/$headers" "lib/modules/$release/build"
+	ln -sfnrT "usr/src/$headers" "lib/modules/$release/build"
 	rm -f "lib/modules/$release/source"
 	PATH=$PATH:/usr/sbin:/sbin depmod -b . "$release"
 }
@@ -174,6 +204,10 @@ fill_nccl() {
 provide() { # NAME FILLER ARGUMENT...
 	local directory=$CACHE_DIR/$1
 	[[ ! -d $directory ]] || return 0
+	if [[ ${MRC_NO_INSTALL:-} ]]; then
+		refuse_to_install "cache $directory"
+		return
+	fi
 	mkdir -p "$CACHE_DIR"
 	(
 		flock 9
@@ -188,7 +222,8 @@ provide() { # NAME FILLER ARGUMENT...
 }
 
 set_up() { # GROUP...: keys of PACKAGES
-	local group packages=()
+	local group packages=() gathering=yes
+	[[ $DEBIAN_RELEASE == @(bookworm|trixie) ]] || die "$NOT_DEBIAN"
 	for group; do
 		# shellcheck disable=SC2206 # The lists are split on purpose.
 		packages+=(${PACKAGES[$group]})
@@ -202,7 +237,9 @@ set_up() { # GROUP...: keys of PACKAGES
 			provide virtme-ng fill_from_suite trixie virtme-ng
 			# QEMU 7.2 now and then runs a stale translation of code that another emulated CPU has
 			# patched, and the guest dies of an int3. Its package still supplies the libraries.
-			provide qemu fill_from_suite bookworm-backports qemu-system-{x86,data}
+			if [[ $DEBIAN_RELEASE == bookworm ]]; then
+				provide qemu fill_from_suite bookworm-backports qemu-system-{x86,data}
+			fi
 			;;
 		all-programs)
 			provide nccl fill_nccl
@@ -215,4 +252,5 @@ set_up() { # GROUP...: keys of PACKAGES
 			;;
 		esac
 	done
+	gathering='' refuse_to_install
 }

@@ -48,6 +48,17 @@ def test_no_package_group_brings_a_kernel_or_a_part_of_the_boot() -> None:
     assert list(filter(HARMFUL.fullmatch, brought)) == []
 
 
+def test_what_is_lacking_is_listed_and_not_installed(tmp_path: Path) -> None:
+    script = "as_root() { exit 9; }; PACKAGES[guest]='bash no-such-package'; set_up guest guest"
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "MRC_NO_INSTALL": "1"}
+    done = subprocess.run(in_setup(script), env=environment, capture_output=True, text=True)
+    assert done.returncode == 1
+    lacking = done.stdout.splitlines()
+    assert [line for line in lacking if line.startswith("package")] == ["package no-such-package"]
+    assert f"cache {tmp_path}/soft-mrc/guest-kernel" in lacking
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_packages_can_touch_no_service_or_initramfs_and_remove_nothing(tmp_path: Path) -> None:
     (tmp_path / "apt-get").write_text(FAKE_APT)
     (tmp_path / "apt-get").chmod(0o755)
