@@ -8,6 +8,12 @@
 ROOT_PACKAGES="${PACKAGES[product]} ${PACKAGES[deb]} dkms kmod systemd udev rdma-core ibverbs-utils
 	perftest iproute2 ethtool procps python3"
 
+fill_root() { # SUITE PACKAGE...
+	apt-config dump --no-empty Acquire | grep -v IndexTargets >apt.conf
+	mmdebstrap --quiet --variant=apt --aptopt=apt.conf --include="${*:2}" \
+		--dpkgopt='path-exclude=/usr/share/locale/*' "$1" root "deb $(debian_mirror) $1 main"
+}
+
 fill_scratch_root() { # KERNEL_RELEASE
 	local wanted
 	read -rd '' -a wanted <<<"$ROOT_PACKAGES linux-headers-$1 linux-image-$1" || true
