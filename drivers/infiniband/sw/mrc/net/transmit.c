@@ -5,9 +5,11 @@
  * ever, so it holds a copy of its payload and nothing of the driver's.
  */
 
+#include <linux/jhash.h>
 #include <net/ip.h>
 #include <net/ip6_route.h>
 #include <net/route.h>
+#include <net/sch_generic.h>
 
 #include "net/netif.h"
 
@@ -181,6 +183,23 @@ void *mrc_tx_begin(struct mrc_tx *tx)
 	return payload;
 }
 
+/*
+ * To a queueing discipline that shares by flow, as fq_codel does, each EV is a new flow, so one
+ * QP would crowd out all others. With a hash of their own, its requests are one flow there.
+ * Behind a veth or a tunnel, which have no queue, that hash would choose the path instead.
+ */
+static void mrc_tx_name_flow(const struct mrc_tx *tx)
+{
+	struct netdev_queue *queue = netdev_get_tx_queue(skb_dst(tx->skb)->dev, 0);
+	u32 hash;
+
+	guard(rcu)();
+	if (!rcu_dereference(queue->qdisc)->enqueue || tx->out->traffic == MRC_CLASS_CONTROL)
+		return;
+	hash = jhash_2words(tx->out->packet.dest_qpn, ipv6_addr_hash(&tx->flow->remote), 0);
+	__skb_set_sw_hash(tx->skb, hash ?: 1, false);
+}
+
 void mrc_tx_finish(struct mrc_tx *tx)
 {
 	u32 entropy = mrc_entropy(tx->frame.ip.flow_label, tx->frame.source_port);
@@ -196,10 +215,12 @@ void mrc_tx_finish(struct mrc_tx *tx)
 		mrc_device_count(dev, MRC_CNT_EXT_TX_PACKETS);
 
 	mrc_icrc_seal(&tx->frame, tx->skb->data);
-	if (tx->joins)
+	if (tx->joins) {
 		mrc_burst_append(&tx->burst, tx->skb, &tx->frame);
-	else
+	} else {
+		mrc_tx_name_flow(tx);
 		mrc_burst_begin(&tx->burst, tx->skb, &tx->frame);
+	}
 }
 
 bool mrc_tx_flush(struct mrc_tx *tx)
