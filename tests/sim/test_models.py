@@ -91,6 +91,16 @@ def test_plain_nscc_keeps_up_with_htsim(name):
     assert median_finish(simulate(f"reference/{name}", ["transport.cc=nscc"])) < 1.05 * HTSIM[name]
 
 
+def test_the_default_is_told_nothing_of_a_scenarios_profile(sim):
+    def finish(congestion, *settings):
+        told = f"transport.congestion={congestion}", "workload.size=1MB", *settings
+        return sim.lone(*told)["last_finish_us"]
+
+    narrow = "transport.nscc.max_window=10kB"
+    assert finish("default", narrow) == finish("default") == finish("measured")
+    assert finish("measured", narrow) > 2 * finish("default")
+
+
 def test_plain_nscc_starts_with_the_window_of_its_link_and_measured_starts_slowly(sim):
     def finish(*settings):
         untold = "transport.congestion=measured", "fabric.link.rate=800Gbps", "workload.size=1MB"

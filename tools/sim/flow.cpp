@@ -192,8 +192,12 @@ Nscc resolve_nscc(const World& world) {
 
 mrc_cc_config cc_profile(const World& world, Controller controller) {
     const Transport& transport = world.scenario.transport;
-    const Nscc given =
-        transport.congestion == Congestion::configured ? resolve_nscc(world) : transport.nscc;
+    Nscc given{};
+    if (transport.congestion == Congestion::configured) {
+        given = resolve_nscc(world);
+    } else if (transport.congestion != Congestion::driver_default) {
+        given = transport.nscc;
+    }
     mrc_cc_config profile = mrc_cc_defaults;
     profile.base_rtt = given.base_rtt / ns;
     profile.target_delay = given.target_delay / ns;

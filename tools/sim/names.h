@@ -53,7 +53,7 @@ constexpr auto names_of(Controller) {
 }
 
 constexpr auto names_of(Congestion) {
-    return words("measured", "configured", "off");
+    return words("measured", "configured", "off", "default");
 }
 
 template <typename Enum>

@@ -127,8 +127,9 @@ void validate_transport(const Scenario& scenario, uint64_t flows) {
     require(qps * scenario.workload.queue_depth <= max_message_slots, "workload.queue_depth",
             "{} QPs of this depth pass the limit of {} messages", qps, max_message_slots);
     if (transport.protocol != Protocol::mrc) {
-        require(transport.congestion != Congestion::measured, "transport.congestion",
-                "only MRC measures its fabric; use 'configured' or 'off'");
+        require(transport.congestion == Congestion::configured ||
+                    transport.congestion == Congestion::off,
+                "transport.congestion", "only MRC measures its fabric; use 'configured' or 'off'");
         require(scenario.workload.operation == Operation::write, "workload.operation",
                 "the model of {} has only writes; use 'write', or the protocol 'mrc'",
                 name_of(transport.protocol));

@@ -30,7 +30,7 @@ enum class Operation { write, send, read };
 enum class Protocol { mrc, roce, irn, uet_rod, uet_rud };
 enum class Policy { recycle, skip, oblivious, single };
 enum class Controller { measured, nscc };
-enum class Congestion { measured, configured, off };
+enum class Congestion { measured, configured, off, driver_default };
 
 // One direction of a link, and the queue before it. Depths are in full frames.
 struct LinkSettings {

@@ -7,4 +7,4 @@ sample: 100ms
 fabric:
   link: {rate: 10Gbps, delay: 10us, queue: 1000, overflow: drop, ecn: false, priority: false}
 workload: {size: endless, message: 64KiB, queue_depth: 16}
-transport: {congestion: measured, timer_floor: 500us, timeout: 16}
+transport: {congestion: default, timer_floor: 500us, timeout: 16}
