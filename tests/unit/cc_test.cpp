@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <set>
 
 #include "support/controller.h"
 
@@ -81,7 +82,7 @@ public:
         case 0:
             return mrc_cc_on_nack(&cc, env, &nack);
         case 1:
-            return mrc_cc_on_loss(&cc, bytes, up_to(bytes));
+            return mrc_cc_on_loss(&cc, env, bytes, up_to(bytes));
         case 2:
             return mrc_cc_undo_loss(&cc, bytes);
         case 3:
@@ -103,12 +104,19 @@ TEST(CcTable, every_window_stays_in_bounds_for_any_rate_rtt_and_profile) {
         Extremes draw(seed);
         Controller controller(algorithm);
         controller.profile = draw.profile(algorithm);
-        controller.setup = {1 + draw.up_to(u64{1} << 62), 300 + draw.up_to(4000U), draw.up_to(~0U),
-                            draw.up_to(~0U)};
+        mrc_cc_peer peer{};
+        controller.setup = {1 + draw.up_to(u64{1} << 62),
+                            300 + draw.up_to(4000U),
+                            draw.up_to(~0U),
+                            draw.up_to(~0U),
+                            seed,
+                            &peer};
         controller.start();
         for (int event = 1; event <= 300; event++) {
             ASSERT_GE(controller.window(), controller.setup.mtu) << "seed " << seed;
             ASSERT_LE(controller.window(), MRC_CC_MAX_WINDOW) << "seed " << seed;
+            ASSERT_LE(mrc_cc_send_ns(&controller.cc), controller.host.now + 3 * second)
+                << "seed " << seed;
             if (event % 100 == 0) {
                 controller.profile = draw.profile(algorithm);
             }
@@ -118,75 +126,217 @@ TEST(CcTable, every_window_stays_in_bounds_for_any_rate_rtt_and_profile) {
     }
 }
 
-class Measured : public testing::Test, protected Controller {
-protected:
+struct Sender : Controller {
     static constexpr u64 base_rtt = 100 * us;
 
-    Measured() : Controller(MRC_CC_MEASURED) {}
+    Sender() : Controller(MRC_CC_MEASURED) {}
 
-    // Each is a full window of packets that all have this RTT.
-    void run_rounds(int rounds, u64 rtt, const std::function<bool(u32)>& within_turn = {}) {
-        for (int round = 0; round < rounds; round++) {
-            const u32 packets = window() / mtu;
-            for (u32 i = 0; i < packets; i++) {
-                ack(rtt / packets + 1, {.rtt = rtt, .within_turn = within_turn && within_turn(i)});
-            }
+    // A full window of packets, each of which brings this SACK.
+    void run_round(const mrc_cc_ack& each) {
+        const u32 packets = window() / mtu;
+        for (u32 i = 0; i < packets; i++) {
+            ack(each.rtt / packets + 1, each);
         }
     }
 
-    // The largest window is fixed, so that only a decrease can take from it.
-    void start_at_64_packets() {
-        profile.max_window = 64 * mtu;
-        start();
-        run_rounds(4, base_rtt);
-        ASSERT_EQ(window(), 64 * mtu);
+    void run_rounds(int rounds, const mrc_cc_ack& each) {
+        for (int round = 0; round < rounds; round++) {
+            run_round(each);
+        }
     }
+
+    // The largest window is fixed, and a known base RTT needs no drains.
+    void start_at(u32 packets) {
+        profile.max_window = packets * mtu;
+        profile.base_rtt = base_rtt;
+        start();
+        run_rounds(4, {.rtt = base_rtt});
+        ASSERT_EQ(window(), packets * mtu);
+    }
+
+    void lose(u32 packets, u32 on_dead_paths = 0) {
+        mrc_cc_on_loss(&cc, host.env(), packets * mtu, on_dead_paths * mtu);
+    }
+
+    u64 wait() const { return std::max(mrc_cc_send_ns(&cc), host.now) - host.now; }
+    u64 drains() const { return host.counters[MRC_CNT_WINDOW_DRAINS]; }
 };
 
-TEST_F(Measured, takes_a_standing_queue_for_congestion_but_leaves_room_for_a_burst) {
-    start_at_64_packets();
-    run_rounds(10, 3 * base_rtt);
+class Measured : public testing::Test, protected Sender {};
+
+// With half of the RTT in a queue, that is a window of twice the allowance of about 17 packets.
+TEST_F(Measured, keeps_its_allowance_in_the_queue) {
+    start_at(128);
+    run_rounds(40, {.rtt = 2 * base_rtt});
     EXPECT_GT(decreases(), 0U);
-    EXPECT_LT(window(), 24 * mtu);
-    EXPECT_GE(window(), 16 * mtu);
+    EXPECT_NEAR(window() / mtu, 34, 2);
+    EXPECT_EQ(wait(), 0U);
+}
+
+TEST_F(Measured, covers_the_silence_of_a_host_that_answers_in_clumps) {
+    for (const bool clumped : {false, true}) {
+        setup.jitter = base_rtt / 4;
+        start_at(128);
+        constexpr u64 rtt = 5 * base_rtt;
+        for (int round = 0; round < 40; round++) {
+            const u32 packets = window() / mtu;
+            for (u32 i = 0; i < packets; i++) {
+                ack(!clumped ? rtt / packets + 1 : i == 0 ? rtt : 0, {.rtt = rtt});
+            }
+        }
+        EXPECT_EQ(window() > 120 * mtu, clumped) << window() / mtu;
+        EXPECT_EQ(window() < 32 * mtu, !clumped) << window() / mtu;
+    }
+}
+
+TEST_F(Measured, takes_no_delay_for_a_queue_while_some_packets_escape_it) {
+    start_at(128);
+    for (int i = 0; i < 40 * 128; i++) {
+        ack(3 * base_rtt / 128,
+            {.rtt = i % 64 == 0 ? base_rtt : 3 * base_rtt, .srtt = 3 * base_rtt});
+    }
+    EXPECT_EQ(window(), 128 * mtu);
+}
+
+TEST_F(Measured, tolerates_the_target_delay_of_a_profile) {
+    profile.target_delay = base_rtt;
+    start_at(128);
+    run_rounds(40, {.rtt = 2 * base_rtt});
+    EXPECT_EQ(window(), 128 * mtu);
 }
 
 TEST_F(Measured, delay_within_the_hosts_turn_does_not_shrink_the_window) {
-    start_at_64_packets();
-    run_rounds(10, 3 * base_rtt, [](u32) { return true; });
+    start_at(64);
+    run_rounds(10, {.rtt = 3 * base_rtt, .within_turn = true});
     EXPECT_EQ(decreases(), 0U);
     EXPECT_EQ(window(), 64 * mtu);
 }
 
 TEST_F(Measured, one_answer_within_a_turn_shows_that_no_queue_stood_in_its_round) {
-    start_at_64_packets();
-    run_rounds(10, 3 * base_rtt, [](u32 packet) { return packet % 32 == 0; });
+    start_at(64);
+    for (int i = 0; i < 640; i++) {
+        ack(3 * base_rtt / 64, {.rtt = 3 * base_rtt, .within_turn = i % 32 == 0});
+    }
     EXPECT_EQ(decreases(), 0U);
     EXPECT_EQ(window(), 64 * mtu);
 }
 
-TEST_F(Measured, an_answer_within_a_turn_ends_a_standing_queue_at_once) {
-    start_at_64_packets();
-    for (int i = 0; i < 200 && decreases() == 0; i++) {
-        ack(5 * us, {.rtt = 3 * base_rtt});
-    }
-    ASSERT_EQ(decreases(), 1U);
-    const u32 before = window();
-    ack(5 * us, {.rtt = 3 * base_rtt, .within_turn = true});
-    // This is over a base RTT, after which another decrease would be due, but under a round.
-    for (int i = 0; i < 40; i++) {
-        ack(5 * us, {.rtt = 3 * base_rtt});
-    }
-    EXPECT_EQ(decreases(), 1U);
-    EXPECT_GE(window(), before);
+TEST_F(Measured, a_round_of_marks_costs_about_a_quarter_even_within_a_turn) {
+    start_at(64);
+    run_round({.rtt = base_rtt, .marked = true, .within_turn = true});
+    EXPECT_NEAR(window() / mtu, 48, 1);
 }
 
-TEST_F(Measured, a_mark_counts_even_within_a_turn) {
-    start_at_64_packets();
-    for (int i = 0; i < 200; i++) {
-        ack(5 * us, {.rtt = 3 * base_rtt, .marked = true, .within_turn = true});
+TEST_F(Measured, where_the_fabric_marks_delay_does_not_count) {
+    start_at(128);
+    for (int round = 0; round < 40; round++) {
+        ack(us, {.rtt = 2 * base_rtt, .marked = true});
+        run_round({.rtt = 2 * base_rtt});
     }
-    EXPECT_LT(window(), 32 * mtu);
+    EXPECT_GT(window(), 120 * mtu);
+}
+
+TEST_F(Measured, light_loss_and_dead_paths_cost_next_to_nothing_but_heavy_loss_its_bytes) {
+    start_at(64);
+    lose(32, 32);
+    EXPECT_EQ(window(), 64 * mtu);
+    lose(1);
+    EXPECT_GT(window(), 64 * mtu - mtu / 16);
+    lose(16);
+    EXPECT_NEAR(window() / mtu, 48, 1);
+}
+
+TEST_F(Measured, a_timeout_before_the_first_answer_does_not_end_slow_start) {
+    start();
+    lose(1);
+    run_round({.rtt = 200 * ms});
+    EXPECT_EQ(window(), 32 * mtu);
+}
+
+TEST_F(Measured, trims_take_the_window_below_one_packet_which_is_a_wait) {
+    start_at(1);
+    for (int i = 0; i < 20; i++) {
+        trim(0);
+    }
+    EXPECT_EQ(window(), mtu);
+    std::set<u64> waits;
+    for (int i = 0; i < 5; i++) {
+        ack(wait() + base_rtt, {.rtt = base_rtt, .marked = true});
+        EXPECT_GT(wait(), 3 * base_rtt);
+        EXPECT_LT(wait(), 30 * base_rtt);
+        waits.insert(wait());
+    }
+    EXPECT_EQ(waits.size(), 5U);
+
+    for (int i = 0; i < 16; i++) {
+        ack(wait() + base_rtt, {.rtt = base_rtt});
+    }
+    EXPECT_EQ(wait(), 0U);
+}
+
+TEST_F(Measured, after_a_loss_only_a_sender_that_is_slow_enough_for_a_timer_waits) {
+    for (const u32 jitter : {100U, 100'000U}) {
+        setup.jitter = jitter;
+        start_at(16);
+        lose(4);
+        ack(base_rtt, {.rtt = base_rtt});
+        ack(base_rtt, {.rtt = base_rtt});
+        EXPECT_EQ(wait() > 0, jitter == 100) << jitter;
+        EXPECT_LT(wait(), base_rtt / 16);
+    }
+}
+
+TEST_F(Measured, never_drains_while_it_sees_no_queue) {
+    profile.max_window = 64 * mtu;
+    start();
+    run_rounds(200, {.rtt = base_rtt});
+    EXPECT_EQ(drains(), 0U);
+}
+
+TEST_F(Measured, joins_a_drain_when_the_rtt_falls_and_then_takes_its_window_back) {
+    profile.max_window = 64 * mtu;
+    start();
+    run_rounds(4, {.rtt = 2 * base_rtt});
+    for (int i = 0; i < 200 && drains() == 0; i++) {
+        ack(2 * us, {.rtt = base_rtt, .srtt = 2 * base_rtt});
+    }
+    EXPECT_EQ(drains(), 1U);
+    EXPECT_EQ(window(), 16 * mtu);
+    run_rounds(5, {.rtt = base_rtt});
+    EXPECT_EQ(window(), 64 * mtu);
+    EXPECT_EQ(info_of(cc).base_rtt_ns, base_rtt);
+}
+
+TEST_F(Measured, takes_a_delay_that_half_the_window_does_not_cure_for_a_longer_route) {
+    profile.max_window = 128 * mtu;
+    start();
+    run_rounds(4, {.rtt = base_rtt});
+    run_rounds(3, {.rtt = 10 * base_rtt});
+    EXPECT_EQ(info_of(cc).base_rtt_ns, base_rtt);
+    run_rounds(20, {.rtt = 10 * base_rtt});
+    EXPECT_EQ(info_of(cc).base_rtt_ns, 10 * base_rtt);
+    EXPECT_EQ(window(), 128 * mtu);
+}
+
+TEST(MeasuredPeer, busy_qps_share_one_allowance_and_one_that_rests_gives_its_part_back) {
+    mrc_cc_peer peer{};
+    std::array<Sender, 4> senders;
+    for (Sender& sender : senders) {
+        sender.setup.peer = &peer;
+        sender.start_at(128);
+    }
+    const auto run = [&](size_t busy) {
+        for (int round = 0; round < 60; round++) {
+            const u64 start = senders[0].host.now;
+            for (size_t i = 0; i < busy; i++) {
+                senders[i].host.now = start;
+                senders[i].run_round({.rtt = 2 * Sender::base_rtt});
+            }
+        }
+        return senders[0].window() / mtu;
+    };
+    EXPECT_NEAR(run(4), 9, 2);
+    EXPECT_NEAR(run(1), 34, 2);
 }
 
 TEST_F(Measured, a_penalty_of_64_halves_the_window_in_one_rtt) {

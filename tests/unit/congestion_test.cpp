@@ -81,8 +81,9 @@ TEST(Congestion, learns_a_data_centre_path) {
 
 TEST(Congestion, keeps_a_deep_queue_short_without_ecn) {
     Connection connection(paths_like({.bits_per_second = 100'000'000, .queue = 10'000}, 1));
-    EXPECT_GT(utilisation(connection, 2 * second), 0.98);
-    EXPECT_LT(connection.sender.stream.rtt.srtt, 8 * ms);
+    // Drains leave the link idle for moments. It takes 2.3 ms, and the allowance queues for 6.
+    EXPECT_GT(utilisation(connection, 2 * second), 0.96);
+    EXPECT_LT(connection.sender.stream.rtt.srtt, 9 * ms);
     EXPECT_GT(connection.requester.counters[MRC_CNT_WINDOW_DECREASES], 0U);
 }
 
@@ -97,8 +98,8 @@ TEST(Congestion, obeys_marks) {
     Connection connection(
         paths_like({.bits_per_second = 100'000'000, .queue = 10'000, .mark_above = 2}, 1));
     EXPECT_GT(utilisation(connection, 2 * second), 0.95);
-    const mrc_cc_steps steps = steps_of(connection.sender.stream.cc);
-    EXPECT_LT(steps.mean_delay, steps.gains.target_delay);
+    // The cables and the frame take 2.3 ms, and two frames wait before the path marks.
+    EXPECT_LT(connection.sender.stream.rtt.srtt, 4 * ms);
     EXPECT_GT(connection.responder.counters[MRC_CNT_RX_ECN_MARKED], 0U);
 }
 
@@ -109,8 +110,8 @@ TEST(Congestion, relearns_the_base_rtt_of_a_longer_route) {
     connection.keep_busy();
     connection.run_for(second);
     connection.scenario.paths[0].delay = 20 * ms;
-    connection.run_for(11 * second);
-    EXPECT_GT(utilisation(connection, 3 * second), 0.9);
+    EXPECT_GT(utilisation(connection, 1500 * ms), 0.9);
+    EXPECT_GT(info_of(connection.sender.stream.cc).base_rtt_ns, 40 * ms);
 }
 
 TEST(Congestion, window_does_not_grow_while_unused) {
@@ -136,7 +137,7 @@ TEST(Congestion, receiver_penalty_shrinks_the_window_and_restore_undoes_it) {
     EXPECT_LT(connection.window(), 2 * 4200U);
 
     connection.policy.window_penalty = 0;
-    while (steps_of(connection.sender.stream.cc).saved_window != 0) {
+    while (connection.window() < 2 * 4200U) {
         connection.run_for(100 * us);
     }
     EXPECT_GT(connection.window(), before * 3 / 4);
@@ -173,17 +174,16 @@ TEST(CcProfile, its_largest_window_is_also_the_first_and_can_change_under_traffi
     EXPECT_GT(utilisation(connection, second), 0.9);
 }
 
-TEST(CcProfile, given_the_base_rtt_measured_holds_the_delay_at_its_target) {
-    mrc_cc_config config = mrc_cc_defaults;
-    config.base_rtt = 2400 * us;
-    config.max_window = 100'000;
-    Scenario scenario =
-        paths_like({.bits_per_second = 100'000'000, .queue = 10'000, .mark_above = 2}, 1);
-    scenario.cc = &config;
-    Connection connection(scenario);
-    EXPECT_GT(utilisation(connection, 2 * second), 0.95);
-    const mrc_cc_steps steps = steps_of(connection.sender.stream.cc);
-    EXPECT_NEAR(static_cast<double>(steps.mean_delay) / steps.gains.target_delay, 1, 0.1);
+TEST(CcProfile, given_the_base_rtt_measured_never_drains) {
+    for (const u32 base_rtt : {0U, 2'400'000U}) {
+        mrc_cc_config config = mrc_cc_defaults;
+        config.base_rtt = base_rtt;
+        Scenario scenario = paths_like({.bits_per_second = 100'000'000}, 1);
+        scenario.cc = &config;
+        Connection connection(scenario);
+        EXPECT_GT(utilisation(connection, second), 0.97);
+        EXPECT_EQ(connection.requester.counters[MRC_CNT_WINDOW_DRAINS] == 0, base_rtt != 0);
+    }
 }
 
 // Its largest window, made for 100 Gb/s, would queue for five base RTTs here.
@@ -198,20 +198,18 @@ TEST(CcProfile, nscc_holds_the_delay_near_its_target_on_a_path_that_marks) {
     EXPECT_NEAR(static_cast<double>(steps.mean_delay) / steps.gains.target_delay, 1, 0.3);
 }
 
-TEST(CcProfile, every_parameter_reaches_the_algorithm) {
-    for (const mrc_cc_id algorithm : {MRC_CC_MEASURED, MRC_CC_NSCC}) {
-        const mrc_cc_config config{1, 2, 3, 4, 50'000, 6, 7, 8, 9, 10, 11, 12, true, algorithm};
-        Scenario scenario = paths_like({});
-        scenario.cc = &config;
-        Connection connection(scenario);
-        utilisation(connection, second);
-        const mrc_cc_gains got = steps_of(connection.sender.stream.cc).gains;
-        EXPECT_EQ((std::vector<u64>{got.base_rtt, got.target_delay, got.adjust_period,
-                                    got.quick_adapt_delay, got.max_window, got.adjust_bytes,
-                                    got.fair, got.eta, got.fast_scale, got.gamma, got.max_jump,
-                                    got.quick_adapt_gate, got.no_quick_adapt}),
-                  (std::vector<u64>{1, 2, 3, 4, 50'000, 6, 7, 8, 9, 10, 11, 12, 1}));
-    }
+TEST(CcProfile, every_parameter_reaches_nscc) {
+    const mrc_cc_config config{1, 2, 3, 4, 50'000, 6, 7, 8, 9, 10, 11, 12, true, MRC_CC_NSCC};
+    Scenario scenario = paths_like({});
+    scenario.cc = &config;
+    Connection connection(scenario);
+    utilisation(connection, second);
+    const mrc_cc_gains got = steps_of(connection.sender.stream.cc).gains;
+    EXPECT_EQ(
+        (std::vector<u64>{got.base_rtt, got.target_delay, got.adjust_period, got.quick_adapt_delay,
+                          got.max_window, got.adjust_bytes, got.fair, got.eta, got.fast_scale,
+                          got.gamma, got.max_jump, got.quick_adapt_gate, got.no_quick_adapt}),
+        (std::vector<u64>{1, 2, 3, 4, 50'000, 6, 7, 8, 9, 10, 11, 12, 1}));
 }
 
 TEST(CcProfile, with_none_neither_marks_nor_loss_shrink_the_window) {

@@ -222,7 +222,7 @@ private:
 
     void lose(u64 rtt) {
         if (one_in(3)) {
-            mrc_cc_on_loss(&cc, mtu, one_in(2) ? mtu : 0);
+            mrc_cc_on_loss(&cc, host.env(), mtu, one_in(2) ? mtu : 0);
             model.on_loss(mtu);
             return;
         }
@@ -254,7 +254,7 @@ protected:
         profile.base_rtt = base_rtt;
         profile.target_delay = target;
         start();
-        mrc_cc_on_loss(&cc, max_window - first_window, 0);
+        mrc_cc_on_loss(&cc, host.env(), max_window - first_window, 0);
     }
 
     void ack(u64 after, u64 delay, bool marked) {
@@ -364,7 +364,7 @@ TEST_F(Nscc, decreases_once_per_base_rtt_and_by_half_at_most) {
 TEST_F(Nscc, a_trim_or_a_loss_costs_its_own_size) {
     start_with(100'000);
     trim(50'000);
-    mrc_cc_on_loss(&cc, 1000, 0);
+    mrc_cc_on_loss(&cc, host.env(), 1000, 0);
     mrc_cc_undo_loss(&cc, 1000);
     EXPECT_EQ(window(), 100'000 - mtu - 1000);
 }
@@ -398,7 +398,7 @@ TEST_F(Nscc, an_increase_too_large_to_count_opens_the_window_fully) {
     profile.base_rtt = 4 * second;
     start();
     for (u32 bytes = 1 << 20; bytes < MRC_CC_MAX_WINDOW; bytes += bytes / 2) {
-        mrc_cc_on_loss(&cc, MRC_CC_MAX_WINDOW / 2, 0);
+        mrc_cc_on_loss(&cc, host.env(), MRC_CC_MAX_WINDOW / 2, 0);
         Controller::ack(us, {.rtt = 5 * second, .bytes = bytes});
         ASSERT_EQ(window(), MRC_CC_MAX_WINDOW) << bytes;
     }

@@ -392,8 +392,8 @@ TEST_F(Requester, resends_to_get_a_lost_transport_ack) {
 TEST_F(Requester, takes_no_rtt_from_the_resend_that_asks_for_a_lost_ack) {
     post(mtu);
     drain();
-    nack(0, MRC_NACK_TRIMMED);
     host.now += rtt;
+    nack(0, MRC_NACK_TRIMMED);
     sack({.cack = -1});
     ASSERT_EQ(drain(), Indices{0});
     host.now += rtt;
@@ -505,6 +505,21 @@ TEST_F(Requester, progress_clears_the_retries) {
         ack(index);
     }
     EXPECT_EQ(completions(), 3U);
+}
+
+TEST_F(Requester, outlasts_its_retries_while_the_peer_answers_but_not_for_ever) {
+    post(8);
+    drain();
+    const u64 start = host.now;
+    while (mrc_requester_failure(&requester) == MRC_REQUESTER_OK &&
+           host.now < start + 60 * second) {
+        if (!fire_timer().empty()) {
+            nack(0, MRC_NACK_TRIMMED, false);
+        }
+    }
+    EXPECT_EQ(mrc_requester_failure(&requester), MRC_REQUESTER_RETRY_EXCEEDED);
+    EXPECT_GT(host.now - start, 17 * second);
+    EXPECT_GT(host.counters[MRC_CNT_TIMEOUTS], 10U);
 }
 
 TEST_F(Requester, a_nack_spends_a_retry_unless_it_is_a_trim_or_stale) {

@@ -354,6 +354,7 @@ TEST(Pacing, holds_a_resend_back_for_longer_than_the_timeout_and_counts_it) {
     flow.step();
     mrc_packet nack{.opcode = MRC_OP_NACK};
     nack.nack = {.reason = MRC_NACK_TRIMMED};
+    host.now += 100 * us;
     mrc_stream_on_nack(&flow.owner, host.env(), &nack);
     run(host, {&flow});
 

@@ -121,6 +121,10 @@ private:
         return payload + stack_.model.data_headers + ip_header;
     }
     bool window_is_open() const { return mrc_cc_is_open(&cc_, inflight_); }
+    void tell_loss(uint32_t bytes) {
+        const mrc_env now = env();
+        mrc_cc_on_loss(&cc_, &now, bytes, 0);
+    }
     Record* find(uint64_t psn) {
         return psn - oldest_ < records_.size() ? &records_[psn - oldest_] : nullptr;
     }
@@ -334,7 +338,7 @@ void RivalQp::go_back(const Header& header) {
     stack_.go_backs++;
     write_off_sent_before(never);
     if (header.kind == Kind::out_of_sequence) {
-        mrc_cc_on_loss(&cc_, stack_.mtu, 0);
+        tell_loss(stack_.mtu);
     }
 }
 
@@ -363,7 +367,7 @@ void RivalQp::on_reply(const Packet& packet) {
     } else if (stack_.model.selective && header.kind == Kind::ack) {
         // UET waits until one and a half windows have overtaken a packet.
         const Time reordering = stack_.model.sprays ? srtt_ * 3 / 2 : 0;
-        mrc_cc_on_loss(&cc_, write_off_sent_before(header.sent - reordering), 0);
+        tell_loss(write_off_sent_before(header.sent - reordering));
     }
     watch();
     wake();
@@ -395,7 +399,7 @@ void RivalQp::on_timer() {
         const Time sent_before = stack_.model.sprays ? now() - stack_.min_timeout / 2 : never;
         const uint32_t lost = write_off_sent_before(sent_before);
         // On one path, silence is an outage rather than a queue, and DCQCN would not slow down.
-        mrc_cc_on_loss(&cc_, stack_.model.sprays ? lost : stack_.mtu, 0);
+        tell_loss(stack_.model.sprays ? lost : stack_.mtu);
         went_back_ = now();
         if (stack_.model.is_uet) {
             paths_.move();

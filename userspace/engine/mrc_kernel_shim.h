@@ -105,46 +105,15 @@ static inline u64 roundup_pow_of_two(u64 value) {
     return 1ULL << fls64(value - 1);
 }
 
-// The highest value of a sliding span of time, by Kathleen Nichols' method. It keeps the highest
-// sample, and two later ones to succeed it as it ages. The results are those of the kernel's.
-struct minmax_sample {
-    u32 time;
-    u32 value;
-};
-
-struct minmax {
-    struct minmax_sample kept[3];
-};
-
-static inline u32 minmax_get(const struct minmax* filter) {
-    return filter->kept[0].value;
-}
-
-static inline void minmax_fill_from(struct minmax* filter, u32 rank, struct minmax_sample sample) {
-    for (; rank < 3; rank++) {
-        filter->kept[rank] = sample;
-    }
-}
-
-static inline u32 minmax_running_max(struct minmax* filter, u32 span, u32 now, u32 value) {
-    const struct minmax_sample fresh = {now, value};
-    struct minmax_sample* kept = filter->kept;
-    u32 rank = 0;
-    while (rank < 3 && value < kept[rank].value && now - kept[2].time <= span) {
-        rank++;
-    }
-    minmax_fill_from(filter, rank, fresh);
-
-    // A successor that is as old as the sample before it would expire together with that.
-    const u32 age = now - kept[0].time;
-    for (rank = 1; rank < 3 && age <= span; rank++) {
-        if (kept[rank].time == kept[rank - 1].time && age > (rank == 1 ? span / 4 : span / 2)) {
-            minmax_fill_from(filter, rank, fresh);
+static inline unsigned long int_sqrt(unsigned long value) {
+    unsigned long root = 0;
+    for (unsigned long bit = 1UL << ((fls64(value | 1) - 1) & ~1U); bit != 0; bit >>= 2) {
+        const unsigned long trial = root + bit;
+        root >>= 1;
+        if (value >= trial) {
+            value -= trial;
+            root += bit;
         }
     }
-    while (now - kept[0].time > span) {
-        memmove(kept, kept + 1, 2 * sizeof(*kept));
-        kept[2] = fresh;
-    }
-    return minmax_get(filter);
+    return root;
 }

@@ -18,7 +18,7 @@ inline mrc_cc_config profile_of(mrc_cc_id algorithm) {
     return profile;
 }
 
-// The private state of both nscc and measured begins with this.
+// The private state of nscc begins with this.
 inline mrc_cc_steps steps_of(const mrc_cc& cc) {
     mrc_cc_steps steps;
     memcpy(&steps, cc.priv, sizeof(steps));

@@ -55,6 +55,12 @@ static inline void mrc_burst_on_sent(struct mrc_burst_gate *gate, u32 packets)
 		gate->on_trial -= min_t(u32, gate->on_trial, packets);
 }
 
+/* Whether a packet has been lost of late. */
+static inline bool mrc_burst_is_paused(const struct mrc_burst_gate *gate)
+{
+	return gate->paused;
+}
+
 /* The bytes that a burst may have just now, or 0. */
 static inline u32 mrc_burst_limit(const struct mrc_burst_gate *gate, u32 window, u64 srtt_ns)
 {

@@ -10,6 +10,7 @@
 #ifndef MRC_PROTO_CC_H
 #define MRC_PROTO_CC_H
 
+#include "proto/cc_peer.h"
 #include "proto/env.h"
 
 /* Keeps the product of two sizes, times 256, within 64 bits. */
@@ -55,6 +56,8 @@ struct mrc_cc_setup {
 	u32 mtu;
 	u32 jitter;		/* a delay below this is the host's own */
 	u32 link_mbps;		/* or 0 if that is unknown */
+	u32 seed;
+	struct mrc_cc_peer *peer;	/* or NULL; it must outlast the controller */
 };
 
 /* One SACK. */
@@ -109,7 +112,7 @@ struct mrc_cc_ops {
 	void (*on_ack)(struct mrc_cc *cc, const struct mrc_env *env, const struct mrc_cc_ack *ack);
 	void (*on_nack)(struct mrc_cc *cc, const struct mrc_env *env,
 			const struct mrc_cc_nack *nack);
-	void (*on_loss)(struct mrc_cc *cc, u32 bytes, u32 path_bytes);
+	void (*on_loss)(struct mrc_cc *cc, const struct mrc_env *env, u32 bytes, u32 path_bytes);
 	void (*undo_loss)(struct mrc_cc *cc, u32 bytes);
 };
 
@@ -171,10 +174,11 @@ static inline void mrc_cc_on_nack(struct mrc_cc *cc, const struct mrc_env *env,
 }
 
 /* Of bytes, path_bytes may well have met a dead path, and so say nothing of a queue. */
-static inline void mrc_cc_on_loss(struct mrc_cc *cc, u32 bytes, u32 path_bytes)
+static inline void mrc_cc_on_loss(struct mrc_cc *cc, const struct mrc_env *env, u32 bytes,
+				  u32 path_bytes)
 {
 	if (cc->ops->on_loss)
-		cc->ops->on_loss(cc, bytes, path_bytes);
+		cc->ops->on_loss(cc, env, bytes, path_bytes);
 }
 
 /* Bytes that were reported lost have arrived after all. */

@@ -2,37 +2,62 @@
 
 #include "proto/cc_estimator.h"
 
-#define LEAST_RTT_LIFETIME	(10ULL * NSEC_PER_SEC)
-#define BDP_ROUNDS		10
+/* Not every drain finds the others in step, so the base RTT is the least of so many. */
+#define DRAINS_PER_RENEWAL	4
+#define SPREAD_SAMPLES		16
 
-void mrc_estimator_on_rtt(struct mrc_estimator *est, u64 now, u32 rtt, bool is_long)
+static bool mrc_estimator_lower(u32 *least, u32 rtt)
 {
-	struct mrc_least_rtt *least = &est->least[is_long];
-
-	if (!least->rtt || rtt < least->rtt)
-		*least = (struct mrc_least_rtt){ .confirmed_ns = now, .rtt = rtt };
-}
-
-bool mrc_estimator_renew_rtt(struct mrc_estimator *est, u64 now, u32 rtt, bool is_long)
-{
-	struct mrc_least_rtt *least = &est->least[is_long];
-
-	if (rtt <= (u64)least->rtt + least->rtt / 8)
-		least->confirmed_ns = now;
-	if (now - least->confirmed_ns <= LEAST_RTT_LIFETIME)
+	if (*least && *least <= rtt)
 		return false;
-
-	*least = (struct mrc_least_rtt){ .confirmed_ns = now, .rtt = rtt };
+	*least = rtt;
 	return true;
 }
 
-void mrc_estimator_on_round(struct mrc_estimator *est, u32 bytes, u64 elapsed, bool saturated)
+void mrc_estimator_on_rtt(struct mrc_estimator *est, u64 now, u32 rtt, bool is_long, bool draining)
 {
-	u64 base_rtt = mrc_estimator_base_rtt(est);
-	u32 bdp = div64_u64(bytes * min_t(u64, base_rtt, NSEC_PER_SEC),
-			    max_t(u64, elapsed, base_rtt));
+	u32 step = max_t(u32, rtt, est->last_rtt) - min_t(u32, rtt, est->last_rtt);
 
-	/* Only a saturated round can show that the rate fell, so no other ages the highest. */
-	est->saturated_rounds += saturated;
-	minmax_running_max(&est->bdp, BDP_ROUNDS, est->saturated_rounds, bdp);
+	mrc_estimator_lower(&est->least[is_long], rtt);
+	mrc_estimator_lower(&est->successor[is_long], rtt);
+	if ((is_long || !est->least[true]) && mrc_estimator_lower(&est->shortest_rtt, rtt))
+		est->shortest_ns = now;
+
+	if (est->last_rtt && !draining)
+		est->spread = ((SPREAD_SAMPLES - 1ULL) * est->spread + step) / SPREAD_SAMPLES;
+	est->last_rtt = rtt;
+}
+
+void mrc_estimator_on_bound(struct mrc_estimator *est, u32 rtt, bool is_long)
+{
+	est->least[is_long] = min_t(u32, est->least[is_long], rtt);
+}
+
+/* Senders differ a little in their RTTs. A power of two gives them one period all the same. */
+bool mrc_estimator_wants_drain(const struct mrc_estimator *est, u64 now, u64 period)
+{
+	return now - est->shortest_ns > 1ULL << fls64(period);
+}
+
+void mrc_estimator_begin_drain(struct mrc_estimator *est, bool route_changed)
+{
+	est->shortest_rtt = 0;
+	if (route_changed) {
+		memset(est->successor, 0, sizeof(est->successor));
+		est->drains = DRAINS_PER_RENEWAL;
+	}
+}
+
+void mrc_estimator_end_drain(struct mrc_estimator *est)
+{
+	u32 i;
+
+	if (++est->drains < DRAINS_PER_RENEWAL)
+		return;
+
+	est->drains = 0;
+	for (i = 0; i < 2; i++) {
+		est->least[i] = est->successor[i] ?: est->least[i];
+		est->successor[i] = 0;
+	}
 }

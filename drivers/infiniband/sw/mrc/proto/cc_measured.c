@@ -1,462 +1,643 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The controller for a fabric that nobody has described. NSCC expects to be
- * told the base RTT and the link's rate, and expects ECN. A software device may
- * sit on loopback or a 50 ms path, behind a shaper or a busy CPU, and may never
- * see a mark. So this controller measures the fabric, one round trip ("round")
- * at a time, and reads congestion from delay and loss as well as from marks.
- * Within a round it moves its window by the same steps as NSCC.
+ * The controller for a fabric that nobody has described. A software device may
+ * sit on loopback or a 200 ms path, alone or among thousands, and may never see
+ * a mark. Documentation/congestion.md explains its rules:
+ *
+ * 1. Delay: a QP may keep a few packets, its allowance, in the fabric's queues.
+ * 2. Marks: where the fabric marks, they take the place of delay.
+ * 3. Overflow: a trimmed packet costs the window, and a lost one if many are.
+ * 4. Pacing: a window below one packet is a wait between packets.
+ * 5. Drains: now and then all let the queue empty, to measure the base RTT.
+ *
+ * Shares converge because, at any level of congestion, a smaller window gains
+ * more and loses less of itself than a larger one. Every rule must keep to that.
+ *
+ * A round is one smoothed RTT. Shares are in units of 1 / MRC_CC_ONE.
  */
 
+#include "proto/cc.h"
 #include "proto/cc_estimator.h"
-#include "proto/cc_steps.h"
+#include "proto/random.h"
 
+#define ONE			MRC_CC_ONE
+/* The rules count in packets of this size, so that the path MTU does not decide a share. */
+#define PACKET			4096U
 #define FIRST_WINDOW_PACKETS	16
-/*
- * A host handles packets in bursts, which is a delay that no smaller window
- * cures. So delay alone leaves room for one.
- */
-#define BURST_PACKETS		16
-/*
- * Random spraying keeps every path busy only if some packets queue on each,
- * however small the bandwidth-delay product is.
- */
-#define SPRAY_PACKETS		32
-/* The target delay is at least the time of this many packets. */
-/* Where the CPU is the bottleneck, a window of several bursts lets them share one reply. */
-#define HOST_BOUND_WINDOW	(4 * 65536)
-#define TARGET_PACKETS		4
-#define DRAIN_ROUNDS		3
-#define MAX_SKEW_RTTS		4
+/* Spraying keeps every path busy only if some packets queue on each. */
+#define ALLOWANCE		(16 * PACKET)
+#define LEAST_ALLOWANCE		(3 * PACKET)
+/* So much loss halves the allowance, as the queue may be too short for those of all senders. */
+#define ALLOWANCE_HALVING_LOSS	(ONE / 50)
+/* Paths may differ by this many base RTTs. */
+#define MAX_SKEW_RTTS		16
+/* A host's turn lasts so many times its jitter, and brings a clump of so many bytes, at most. */
+#define MAX_TURN_JITTERS	40
+#define MAX_CLUMP		(128 * PACKET)
+/* On any path, a SACK or two cover this much. */
+#define USUAL_CLUMP		(8 * PACKET)
+#define MAX_GROWTH		(ONE / 4)
+/* After so many rounds without a sign of congestion the growth doubles in each, up to a limit. */
+#define CALM_ROUNDS		2
+#define MAX_CALM_GROWTH		(ONE / 2)
+/* Marks are expected for so many rounds after the last. */
 #define ECN_ROUNDS		8
-/* Loss beyond this is a full buffer, not a bad link. It is a mean over so many packets. */
-#define HEAVY_LOSS		(MRC_CC_ONE / 10)
-#define LOSS_MEMORY_PACKETS	256
-/* After an overflow, the window follows loss alone for so many rounds. */
-#define OVERFLOW_ROUNDS		16
-#define OVERFLOW_COST		(MRC_CC_ONE * 3 / 10)
-/* With more of the traffic marked, changing path cannot be the cure. */
-#define HEAVY_MARKING		(MRC_CC_ONE * 3 / 4)
-#define MARK_MEMORY_PACKETS	16
+/* No rule takes this from a round. It is what brings the smallest windows level. */
+#define LEAST_STEP		(PACKET / 128)
+#define LEAST_WINDOW_DIVISOR	256
+/* The share of packets that are lost is a mean over so many bytes. */
+#define LOSS_MEMORY		(64ULL * PACKET)
+/* A bad link loses less. Under this, the cost of a loss falls with the square of the share. */
+#define HEAVY_LOSS		(ONE / 8)
+#define OVERWHELMING_LOSS	(ONE / 3)
+#define NOTABLE_LOSS		(ONE / 512)
+#define DRAIN_PERIOD_ROUNDS	8
+#define MAX_DRAIN_ROUNDS	8
+/* Of the allowance. */
+#define DRAIN_FLOOR_PERCENT	35
+#define PEER_PERIOD_ROUNDS	4
+/* A step can be under a byte, so the window is kept in 1/256 bytes. */
+#define FINE			256
 
 struct mrc_rtt_round {
-	u64 start_ns;
-	u32 low_delay;
-	u32 high_delay;
+	u64 start_ns;		/* 0 until a packet that counts is answered */
+	u64 delay_sum;
+	u32 samples;
+	u32 least_delay;
+	u32 silence;		/* the longest wait for a SACK */
 	u32 bytes;
-	u32 lost_bytes;
 	u32 marked_bytes;
+	bool overflowed;	/* a packet was trimmed or lost */
 	bool limited;		/* the window held something back */
 	bool within_turn;	/* a packet was answered while its host was still sending */
 };
 
 struct mrc_measured {
-	struct mrc_cc_steps steps;
 	struct mrc_estimator est;
 	struct mrc_rtt_round round;
-	u64 first_rtt_ns;	/* when the first was measured */
-	u32 skew;		/* the longest delay of the packets sent before that */
-	u32 spread;		/* mean range of the delays within a round */
+	struct mrc_cc_peer *peer;
+	u64 window;		/* fine */
+	u64 acked_ns;		/* the last SACK */
+	u64 counted_ns;		/* for the peer */
+	u64 drained_ns;		/* what was sent earlier tells of the window before that */
+	u64 lowered_ns;		/* when loss last took from a window below one packet */
+	s32 growth;		/* of the window in this round */
+	u32 allowance;
+	u32 loss;
+	u32 srtt;
+	u32 past_srtt[2];	/* at the ends of the last two rounds, the latest first */
+	u32 last_base_rtt;	/* at the end of the round before */
+	u32 settled_window;	/* when the queue was last within the allowance */
+	u32 drained_window;	/* to go back to after a drain, or 0 */
+	u32 saved_window;	/* from before the responder's penalty, or 0 */
+	u32 inflight;		/* after the last SACK */
+	u32 silence;		/* the mean of the rounds' */
 	u32 jitter;
-	/* Recent means, in units of 1 / MRC_CC_ONE. */
-	u32 loss_share;
-	u32 mark_share;
-	u32 drained_window;	/* to restore, while the base RTT is measured anew */
-	u8 drain_rounds;
-	u8 ecn_rounds;		/* for which marks are still expected */
-	u8 overflow_rounds;	/* for which a full queue is remembered */
+	u32 generator;
+	u8 drain_rounds;	/* so far; 0 between drains */
+	u8 calm_rounds;
+	u8 ecn_rounds;
 	bool was_limited;	/* in the round before */
-	bool host_bound;	/* the last round had an answer within a turn */
-	bool standing_queue;
+	bool has_lost;		/* since the last drain began */
+	bool rtt_jumped;	/* likewise */
 	bool slow_start;
 };
 
 MRC_CC_ASSERT_PRIV(struct mrc_measured);
 
-/* The first packets meet no queue of ours, so they show how much longer some paths are. */
-static u64 mrc_measured_skew(const struct mrc_measured *m)
+static u64 mrc_measured_scale(u64 value, u64 share)
 {
-	u64 limit = (u64)MAX_SKEW_RTTS * mrc_estimator_base_rtt(&m->est);
-
-	return min_t(u64, min_t(u64, m->skew, limit), NSEC_PER_SEC);
+	return value * share / ONE;
 }
 
-static u64 mrc_measured_max_window(const struct mrc_measured *m, u32 mtu)
+static u32 mrc_measured_share(u64 part, u64 whole)
 {
-	u64 bdp = mrc_estimator_bdp(&m->est);
-	/* To keep the longest path busy, the others must queue this much. */
-	u64 skew_bytes = div64_u64(bdp * mrc_measured_skew(m),
-				   mrc_estimator_base_rtt(&m->est) ?: 1);
-
-	return 2 * bdp + max_t(u64, skew_bytes,
-			       m->host_bound ? HOST_BOUND_WINDOW : SPRAY_PACKETS * mtu);
+	return part < whole ? div64_u64(part * ONE, whole) : ONE;
 }
 
-static u32 mrc_measured_target_delay(const struct mrc_measured *m, u32 mtu, u64 base_rtt)
+static u32 mrc_measured_bytes(const struct mrc_measured *m)
 {
-	u64 bdp = mrc_estimator_bdp(&m->est);
-	/* Delay that differs from packet to packet is not one queue's. */
-	u64 noise = max_t(u64, max_t(u32, m->jitter, m->spread), mrc_measured_skew(m));
-	u64 target = max_t(u64, base_rtt, noise);
-
-	/* The rate of a flow that sends little says nothing of the link. */
-	if (bdp && m->was_limited)
-		target = max_t(u64, target, div64_u64(base_rtt * TARGET_PACKETS * mtu, bdp));
-	return min_t(u64, target, NSEC_PER_SEC);
+	return m->window / FINE;
 }
 
-/* What the profile leaves at 0 follows from what has been measured so far. */
-static void mrc_measured_derive(struct mrc_measured *m, const struct mrc_cc_config *config, u32 mtu)
+/* The square root of a window in packets, times PACKET. */
+static u32 mrc_measured_root(u32 window)
 {
-	struct mrc_cc_gains *gains = &m->steps.gains;
-	u32 least = mrc_estimator_base_rtt(&m->est);
-	u32 base_rtt = min_t(u32, config->base_rtt ?: least, least ?: config->base_rtt);
-	u32 target = config->target_delay ?: mrc_measured_target_delay(m, mtu, base_rtt);
-	u64 max_window = config->max_window ?: mrc_measured_max_window(m, mtu);
-	u32 bdp;
-
-	gains->max_window = clamp_t(u64, max_window, mtu, MRC_CC_MAX_WINDOW);
-	/* The gains scale with a measured BDP, but no lower than for UET's own fabric. */
-	bdp = config->max_window ? gains->max_window / 3 * 2 :
-				   max_t(u32, mrc_estimator_bdp(&m->est), MRC_CC_REFERENCE_BDP);
-	mrc_cc_gains_set_times(gains, base_rtt, target);
-	/* Without these two caps, a target of 1 ms would add nine BDPs in one RTT. */
-	mrc_cc_gains_scale(gains, mtu, bdp, min_t(u32, target, MRC_CC_REFERENCE_RTT));
-	gains->fast_scale = min_t(u32, gains->fast_scale, MRC_CC_ONE);
-	mrc_cc_gains_override(gains, config);
+	return int_sqrt(window) * int_sqrt(PACKET);
 }
 
-static void mrc_measured_begin_round(struct mrc_measured *m, u64 now)
+static void mrc_measured_set_window(struct mrc_cc *cc, const struct mrc_env *env, u64 fine)
 {
-	m->was_limited = m->round.limited;
-	m->host_bound = m->round.within_turn;
-	m->round = (struct mrc_rtt_round){ .start_ns = now, .low_delay = MRC_CC_MAX_TIME };
+	u64 most = mrc_cc_config_of(env)->max_window ?: MRC_CC_MAX_WINDOW;
+	struct mrc_measured *m = mrc_cc_priv(cc);
+
+	most = clamp_t(u64, most, cc->mtu, MRC_CC_MAX_WINDOW);
+	m->window = clamp_t(u64, fine, (u64)cc->mtu * FINE / LEAST_WINDOW_DIVISOR, most * FINE);
+	cc->window = max_t(u32, mrc_measured_bytes(m), cc->mtu);
+}
+
+/* Takes a fine amount from the window, but does not take it below floor bytes. */
+static void mrc_measured_cut(struct mrc_cc *cc, const struct mrc_env *env, u64 amount, u64 floor)
+{
+	const struct mrc_measured *m = mrc_cc_priv(cc);
+	u64 spare = m->window - min_t(u64, m->window, floor * FINE);
+
+	mrc_measured_set_window(cc, env, m->window - min_t(u64, amount, spare));
+}
+
+/* Senders that all waited alike would keep meeting, so a wait is drawn from 0 up to this. */
+static u64 mrc_measured_draw(struct mrc_measured *m, u64 most)
+{
+	return mrc_measured_scale(most, mrc_random(&m->generator) % ONE);
+}
+
+/* A packet of this size has taken a round trip. Waits out the rest of the time that it is worth. */
+static void mrc_measured_pace(struct mrc_cc *cc, const struct mrc_env *env, u32 size)
+{
+	struct mrc_measured *m = mrc_cc_priv(cc);
+	u64 fine = (u64)min_t(u32, size, cc->mtu) * FINE;
+	u64 wait;
+
+	if (fine <= m->window)
+		return;
+	/* Longer waits would come near the time after which a stream counts as starved. */
+	wait = min_t(u64, div64_u64(m->srtt * (fine - m->window), m->window), NSEC_PER_SEC);
+	cc->send_ns = env->now + wait / 2 + mrc_measured_draw(m, wait);
+}
+
+/*
+ * A packet that is clocked by a reply finds the very place that its forerunner has
+ * left in a full queue. Those who are in would stay in, and all others would stay
+ * out. So while packets are lost, a sender that is slow enough for a timer waits a little.
+ */
+static void mrc_measured_dither(struct mrc_cc *cc, const struct mrc_env *env)
+{
+	struct mrc_measured *m = mrc_cc_priv(cc);
+	u64 half_gap = div64_u64((u64)m->srtt * cc->mtu, 2ULL * cc->window);
+
+	if (cc->send_ns <= env->now && half_gap > 2ULL * m->jitter)
+		cc->send_ns = env->now + mrc_measured_draw(m, half_gap);
 }
 
 /* A profile that gives the largest window knows the fabric, which then needs no probing. */
 static void mrc_measured_init(struct mrc_cc *cc, const struct mrc_env *env,
 			      const struct mrc_cc_setup *setup)
 {
-	const struct mrc_cc_config *config = mrc_cc_config_of(env);
+	u32 given = mrc_cc_config_of(env)->max_window;
+	u64 window = div64_u64(given ?: FIRST_WINDOW_PACKETS * cc->mtu, setup->sharers);
 	struct mrc_measured *m = mrc_cc_priv(cc);
-	u32 window;
 
-	m->jitter = max_t(u32, setup->jitter, 1);
-	m->slow_start = !config->max_window;
-	mrc_measured_begin_round(m, env->now);
-	mrc_measured_derive(m, config, cc->mtu);
-	window = m->slow_start ? FIRST_WINDOW_PACKETS * cc->mtu : m->steps.gains.max_window;
-	mrc_cc_steps_start(&m->steps, cc, env->now, window, setup->sharers);
+	m->peer = setup->peer;
+	m->jitter = setup->jitter;
+	m->generator = setup->seed;
+	m->allowance = ALLOWANCE;
+	m->slow_start = !given;
+	mrc_measured_set_window(cc, env, max_t(u64, window, cc->mtu) * FINE);
+}
+
+/*
+ * Hosts that run in turns, as virtual CPUs and their I/O threads do, answer in clumps.
+ * The link idles in the silence between two, unless the window covers that too.
+ */
+static u64 mrc_measured_silence(const struct mrc_measured *m)
+{
+	u32 window = mrc_measured_bytes(m);
+	u64 usual = mrc_measured_scale(m->srtt, mrc_measured_share(USUAL_CLUMP, window));
+	u64 most = mrc_measured_scale(m->srtt, mrc_measured_share(MAX_CLUMP, window));
+
+	return min_t(u64, m->silence - min_t(u64, m->silence, usual), most);
+}
+
+/* Delay that differs from one packet to the next is not one queue's, but the paths' own. */
+static u64 mrc_measured_noise(const struct mrc_measured *m)
+{
+	u64 skew = min_t(u64, mrc_estimator_spread(&m->est) * 9ULL / 8,
+			 (u64)MAX_SKEW_RTTS * mrc_estimator_base_rtt(&m->est));
+
+	return m->jitter + mrc_measured_silence(m) + skew;
+}
+
+/* The time for which the allowance queues, at the present rate. */
+static u64 mrc_measured_allowed_delay(const struct mrc_cc *cc)
+{
+	const struct mrc_measured *m = mrc_cc_priv(cc);
+
+	return mrc_measured_scale(m->srtt, mrc_measured_share(m->allowance, cc->window));
 }
 
 static void mrc_measured_query(const struct mrc_cc *cc, struct mrc_cc_info *info)
 {
 	const struct mrc_measured *m = mrc_cc_priv(cc);
-	u32 base_rtt = m->steps.gains.base_rtt;
 
-	/* The gains hear of a lower RTT only when the round ends. */
-	info->base_rtt_ns = min_t(u32, base_rtt, mrc_estimator_base_rtt(&m->est) ?: base_rtt);
-	info->target_delay_ns = m->steps.gains.target_delay;
+	info->base_rtt_ns = mrc_estimator_base_rtt(&m->est);
+	info->target_delay_ns = mrc_measured_noise(m) + mrc_measured_allowed_delay(cc);
 }
 
-/* A mean of part / whole in which a round weighs by its share of memory bytes. */
-static u32 mrc_measured_blend(u32 mean, u64 part, u64 whole, u64 memory)
+/* The QPs to one peer share one allowance. A large window needs a little more. */
+static u32 mrc_measured_allowance(struct mrc_measured *m, u64 now)
 {
-	return div64_u64(mean * memory + min_t(u64, part, whole) * MRC_CC_ONE, memory + whole);
+	u64 bytes = div64_u64((u64)ALLOWANCE * ALLOWANCE_HALVING_LOSS,
+			      ALLOWANCE_HALVING_LOSS + m->loss);
+
+	if (m->peer && m->round.limited)
+		bytes = div64_u64(bytes, mrc_cc_peer_count(m->peer, &m->counted_ns, now,
+							   (u64)PEER_PERIOD_ROUNDS * m->srtt));
+	return max_t(u32, bytes, LEAST_ALLOWANCE) + mrc_measured_root(mrc_measured_bytes(m)) / 4;
 }
 
-static void mrc_measured_average_round(struct mrc_measured *m, const struct mrc_rtt_round *round,
-				       u64 mtu)
+/* The share of the round's RTT, and so of the window, that was spent in a queue. */
+static u32 mrc_measured_queued(const struct mrc_measured *m, const struct mrc_cc_config *config)
 {
-	m->loss_share = mrc_measured_blend(m->loss_share, round->lost_bytes,
-					   (u64)round->bytes + round->lost_bytes,
-					   LOSS_MEMORY_PACKETS * mtu);
-	m->mark_share = mrc_measured_blend(m->mark_share, round->marked_bytes, round->bytes,
-					   MARK_MEMORY_PACKETS * mtu);
+	u64 delay = div64_u64(m->round.delay_sum, m->round.samples);
+	u64 harmless = mrc_measured_noise(m) + config->target_delay;
+	u64 queueing;
+
+	/* A packet that is answered within its turn has met no queue but the host's own. */
+	if (m->round.within_turn || delay <= harmless)
+		return 0;
+	queueing = delay - harmless;
+	/* If some packets were about as quick as ever, the others have taken longer paths. */
+	if (m->loss < NOTABLE_LOSS)
+		queueing = min_t(u64, queueing, 2ULL * m->round.least_delay);
+	return mrc_measured_share(queueing,
+				  max_t(u64, m->srtt, delay + mrc_estimator_base_rtt(&m->est)));
 }
 
-/* A bad link loses packets at any delay. A full queue delays all of a round, and all alike. */
-static bool mrc_measured_is_overflow(const struct mrc_measured *m,
-				     const struct mrc_rtt_round *round)
+/* Rules 1 and 2. Both arguments are shares of the window, and allowed can be above one. */
+static s32 mrc_measured_growth(const struct mrc_measured *m, u32 queued, u32 allowed)
 {
-	return round->lost_bytes && round->low_delay > m->steps.gains.target_delay / 8 &&
-	       round->low_delay > m->spread * 3ULL / 4;
+	u32 window = max_t(u32, mrc_measured_bytes(m), 1);
+	s32 growth;
+
+	if (m->ecn_rounds)
+		growth = mrc_measured_share(mrc_measured_root(window) / 2, window);
+	else
+		growth = ((s32)allowed - (s32)queued) / 2;
+	growth = min_t(s32, growth, MAX_GROWTH);
+
+	if (m->calm_rounds > CALM_ROUNDS)
+		growth = min_t(s64, (s64)growth << (m->calm_rounds - CALM_ROUNDS), MAX_CALM_GROWTH);
+	return growth;
+}
+
+static void mrc_measured_count_round(struct mrc_measured *m, u32 queued, u32 allowed)
+{
+	const struct mrc_rtt_round *round = &m->round;
+	bool marked = round->marked_bytes > round->bytes / 8;
+
+	m->silence = (3ULL * m->silence +
+		      min_t(u64, round->silence, (u64)MAX_TURN_JITTERS * m->jitter)) / 4;
+	if (round->marked_bytes)
+		m->ecn_rounds = ECN_ROUNDS;
+	else if (m->ecn_rounds)
+		m->ecn_rounds--;
+
+	if (marked || round->overflowed || m->loss > HEAVY_LOSS / 2 ||
+	    queued >= min_t(u32, allowed, ONE / 2) / 4)
+		m->calm_rounds = 0;
+	else if (m->calm_rounds < CALM_ROUNDS + 16)
+		m->calm_rounds++;
+
+	if (round->marked_bytes > round->bytes / 4 || queued > allowed)
+		m->slow_start = false;
+}
+
+/* The round before this one may have had packets from both sides of a jump. */
+static void mrc_measured_watch_rtt(struct mrc_measured *m)
+{
+	u64 least = (u64)mrc_estimator_base_rtt(&m->est) + m->round.least_delay;
+
+	/* A drain shortens the RTT for a moment, and the return from it is no jump. */
+	if (m->drained_window)
+		return;
+	if (m->slow_start || m->ecn_rounds)
+		m->rtt_jumped = false;
+	else if (m->past_srtt[1] && least > 3ULL * m->past_srtt[1] + m->jitter)
+		m->rtt_jumped = true;
+	m->past_srtt[1] = m->past_srtt[0];
+	m->past_srtt[0] = m->srtt;
+}
+
+/* Keeps this share of the window, but enough that a few lost replies do not stop the stream. */
+static void mrc_measured_drain_to(struct mrc_cc *cc, const struct mrc_env *env, u32 kept)
+{
+	struct mrc_measured *m = mrc_cc_priv(cc);
+
+	mrc_measured_cut(cc, env, mrc_measured_scale(m->window, ONE - kept),
+			 max_t(u32, m->allowance * DRAIN_FLOOR_PERCENT / 100, 2 * cc->mtu));
+	m->drain_rounds++;
+	m->drained_ns = env->now;
+	m->round.start_ns = 0;
+	m->growth = 0;
 }
 
 /*
- * One who joins a standing queue takes it for part of the base RTT, and would
- * crowd the others out. But all see its losses and marks alike. So those decide
- * when they are plain enough: this returns the share of the window that they cost.
- * A profile's base RTT is the truth, and delay then needs no such help.
+ * Rule 5. A drain gives up the bytes that seem to queue, and a sixth of the rest.
+ * If the base RTT then falls, there was more queue than we knew, so it goes on. A
+ * fall between drains shows that others are draining, and we join them.
+ *
+ * A queue shrinks with the windows that feed it. If half of the window has gone and
+ * the delay is still too long, the route may have grown, and that cannot wait. The
+ * same goes for a jump of the RTT, as a window near its allowance never halves.
  */
-static u32 mrc_measured_weigh_round(struct mrc_measured *m, const struct mrc_cc_config *config,
-				    const struct mrc_rtt_round *round)
+static void mrc_measured_drain(struct mrc_cc *cc, const struct mrc_env *env, u32 queued,
+			       bool settled)
 {
-	bool heavy_loss = round->lost_bytes > round->bytes / 8 && m->loss_share > HEAVY_LOSS;
-
-	if (m->overflow_rounds)
-		m->overflow_rounds--;
-
-	if (config->base_rtt)
-		return heavy_loss ? OVERFLOW_COST : 0;
-	if (heavy_loss || mrc_measured_is_overflow(m, round)) {
-		m->overflow_rounds = OVERFLOW_ROUNDS;
-		return OVERFLOW_COST;
-	}
-	if (round->marked_bytes > round->bytes / 2 && m->mark_share > HEAVY_MARKING)
-		return m->mark_share - HEAVY_MARKING;
-	return 0;
-}
-
-/* Brings the gains up to date, and sets the window for what the round as a whole has shown. */
-static void mrc_measured_act_on_round(struct mrc_cc *cc, const struct mrc_env *env,
-				      const struct mrc_rtt_round *round)
-{
-	const struct mrc_cc_config *config = mrc_cc_config_of(env);
 	struct mrc_measured *m = mrc_cc_priv(cc);
-	const struct mrc_cc_gains *gains = &m->steps.gains;
-	u64 window = m->drained_window ?: cc->window;
-	u32 cost;
+	u32 base_rtt = mrc_estimator_base_rtt(&m->est);
+	bool fell = base_rtt < m->last_base_rtt - m->last_base_rtt / 10;
+	u64 period = (u64)m->srtt * DRAIN_PERIOD_ROUNDS;
+	bool route_changed;
 
-	m->drained_window = 0;
-	mrc_measured_derive(m, config, cc->mtu);
-	/* A stall delays many packets, but not all of a round. */
-	m->standing_queue = round->low_delay > gains->target_delay / 2;
-	if (m->standing_queue)
-		m->slow_start = false;
+	if (settled || fell || cc->window > m->settled_window)
+		m->settled_window = cc->window;
+	route_changed = m->rtt_jumped || cc->window < m->settled_window / 2;
 
-	mrc_measured_average_round(m, round, cc->mtu);
-	cost = mrc_measured_weigh_round(m, config, round);
-	if (cost) {
-		window -= window * cost / MRC_CC_ONE;
-		mrc_count(env, MRC_CNT_WINDOW_DECREASES);
-	} else if (m->overflow_rounds && round->limited && !m->steps.saved_window) {
-		window += gains->fair / 4;
+	if (m->drain_rounds && fell && m->drain_rounds < MAX_DRAIN_ROUNDS) {
+		mrc_measured_drain_to(cc, env, ONE / 4);
+	} else if (m->drain_rounds) {
+		mrc_estimator_end_drain(&m->est);
+		m->drain_rounds = 0;
+		m->calm_rounds = 0;
+		m->settled_window = 0;
+		m->growth = 0;
+	} else if (m->was_limited && !m->ecn_rounds && !m->slow_start && !m->drained_window &&
+		   !m->saved_window &&
+		   (fell || route_changed ||
+		    mrc_estimator_wants_drain(&m->est, env->now, period))) {
+		mrc_estimator_begin_drain(&m->est, route_changed);
+		m->drained_window = mrc_measured_bytes(m);
+		m->has_lost = false;
+		m->rtt_jumped = false;
+		mrc_measured_drain_to(cc, env, fell ? ONE / 4 : (ONE - queued) * 5 / 6);
+		mrc_count(env, MRC_CNT_WINDOW_DRAINS);
 	}
-	if (window != cc->window || window > gains->max_window)
-		mrc_cc_steps_set_window(&m->steps, cc, window);
+	m->last_base_rtt = mrc_estimator_base_rtt(&m->est);
 }
 
 static void mrc_measured_end_round(struct mrc_cc *cc, const struct mrc_env *env)
 {
+	const struct mrc_cc_config *config = mrc_cc_config_of(env);
 	struct mrc_measured *m = mrc_cc_priv(cc);
-	const struct mrc_rtt_round round = m->round;
+	u32 queued = mrc_measured_queued(m, config);
+	bool overflowed = m->round.overflowed;
+	u32 allowed;
 
-	/* Until the queue has drained, the base RTT is too high to trust. */
-	if (m->drain_rounds)
-		m->drain_rounds--;
-	else
-		mrc_estimator_on_round(&m->est, round.bytes, env->now - round.start_ns,
-				       round.limited && !m->steps.saved_window);
-	m->spread = (7ULL * m->spread + round.high_delay - round.low_delay) / 8;
-	if (m->ecn_rounds)
-		m->ecn_rounds--;
-	mrc_measured_begin_round(m, env->now);
+	m->allowance = mrc_measured_allowance(m, env->now);
+	allowed = min_t(u64, div64_u64((u64)m->allowance * FINE * ONE, m->window), 2 * ONE);
+	mrc_measured_watch_rtt(m);
+	mrc_measured_count_round(m, queued, allowed);
+	m->growth = mrc_measured_growth(m, queued, allowed);
+	if (m->growth < 0 || m->round.marked_bytes || overflowed)
+		mrc_count(env, MRC_CNT_WINDOW_DECREASES);
 
-	if (!m->drain_rounds)
-		mrc_measured_act_on_round(cc, env, &round);
-}
-
-/* The base RTT is measured anew with half the window, in case the delay was our own. */
-static void mrc_measured_drain(struct mrc_cc *cc)
-{
-	struct mrc_measured *m = mrc_cc_priv(cc);
-
-	if (!m->drain_rounds)
-		m->drained_window = cc->window;
-	m->drain_rounds = DRAIN_ROUNDS;
-	mrc_cc_steps_set_window(&m->steps, cc, m->drained_window / 2);
-}
-
-static bool mrc_measured_is_long(const struct mrc_cc *cc, u16 size)
-{
-	return size > cc->mtu / 2;
+	m->was_limited = m->round.limited || m->drain_rounds;
+	m->round = (struct mrc_rtt_round){ .start_ns = env->now };
+	/* This also takes up a change of the profile. */
+	mrc_measured_set_window(cc, env, m->window);
+	if (!config->base_rtt || m->drain_rounds)
+		mrc_measured_drain(cc, env, queued, queued < allowed || overflowed);
 }
 
 /* Enters a SACK's RTT, and returns its delay. */
 static u32 mrc_measured_take_rtt(struct mrc_cc *cc, const struct mrc_env *env,
 				 const struct mrc_cc_ack *ack)
 {
-	bool is_long = mrc_measured_is_long(cc, ack->trigger_size);
-	u32 given = mrc_cc_config_of(env)->base_rtt;
+	u32 given = mrc_cc_config_of(env)->base_rtt ?: MRC_CC_MAX_TIME;
+	bool is_long = ack->trigger_size > cc->mtu / 2;
 	struct mrc_measured *m = mrc_cc_priv(cc);
 	u32 rtt = mrc_cc_time(ack->rtt);
+	bool may_be_full;
 	u32 delay;
 
-	mrc_estimator_on_rtt(&m->est, env->now, rtt, is_long);
-	if (given)
-		return rtt - min_t(u32, mrc_estimator_least_rtt(&m->est, is_long), given);
+	m->srtt = mrc_cc_time(ack->srtt);
+	mrc_estimator_on_rtt(&m->est, env->now, rtt, is_long, m->drain_rounds);
+	delay = rtt - min_t(u32, mrc_estimator_least_rtt(&m->est, is_long), given);
 
-	if (mrc_estimator_renew_rtt(&m->est, env->now, rtt, is_long))
-		mrc_measured_drain(cc);
-	delay = rtt - mrc_estimator_least_rtt(&m->est, is_long);
-	/* A known fabric gets its whole window at once, so only here do these meet no queue. */
-	if (env->now - ack->rtt < m->first_rtt_ns)
-		m->skew = max_t(u32, m->skew, delay);
+	/* A queue that is always full passes for part of the route, but it loses packets. */
+	may_be_full = m->has_lost && mrc_estimator_spread(&m->est) < m->srtt / 8;
+	if (!may_be_full &&
+	    (ack->within_turn || delay <= m->jitter + mrc_measured_allowed_delay(cc) / 8))
+		mrc_estimator_confirm(&m->est, env->now);
 	return delay;
 }
 
-/* Enters a SACK's delay in the round, ends the round if it is time, and returns the delay. */
-static u32 mrc_measured_time_round(struct mrc_cc *cc, const struct mrc_env *env,
-				   const struct mrc_cc_ack *ack)
+static void mrc_measured_enter_ack(struct mrc_cc *cc, const struct mrc_env *env,
+				   const struct mrc_cc_ack *ack, u32 marked_bytes)
 {
 	struct mrc_measured *m = mrc_cc_priv(cc);
-	bool first = !mrc_estimator_base_rtt(&m->est);
-	u32 delay;
+	struct mrc_rtt_round *round = &m->round;
+	u32 delay = ack->rtt ? mrc_measured_take_rtt(cc, env, ack) : 0;
+	u32 silence = mrc_cc_time(min_t(u64, env->now - m->acked_ns, m->srtt));
 
-	if (first)
-		m->first_rtt_ns = env->now;
-	delay = mrc_measured_take_rtt(cc, env, ack);
-	m->round.low_delay = min_t(u32, m->round.low_delay, delay);
-	m->round.high_delay = max_t(u32, m->round.high_delay, delay);
-	if (first || env->now - m->round.start_ns >= ack->srtt)
+	m->acked_ns = env->now;
+	round->silence = max_t(u32, round->silence, silence);
+	round->bytes = min_t(u32, round->bytes + ack->bytes, MRC_CC_MAX_WINDOW);
+	round->marked_bytes = min_t(u32, round->marked_bytes + marked_bytes, MRC_CC_MAX_WINDOW);
+	if (!ack->rtt || env->now - ack->rtt < m->drained_ns)
+		return;
+
+	round->start_ns = round->start_ns ?: env->now;
+	round->least_delay = round->samples ? min_t(u32, round->least_delay, delay) : delay;
+	round->delay_sum += delay;
+	round->samples++;
+	round->within_turn |= ack->within_turn;
+	/* A window of one packet has one answer to a round. */
+	if (env->now - round->start_ns >= (m->drain_rounds ? m->srtt / 2 : m->srtt) ||
+	    (!ack->inflight && cc->window < 2 * cc->mtu))
 		mrc_measured_end_round(cc, env);
-	return delay;
 }
 
-static void mrc_measured_count_ack(struct mrc_measured *m, const struct mrc_cc_ack *ack)
-{
-	m->round.bytes = min_t(u32, m->round.bytes + ack->bytes, MRC_CC_MAX_WINDOW);
-	mrc_cc_steps_count_received(&m->steps, ack->bytes);
-	if (ack->marked) {
-		m->ecn_rounds = ECN_ROUNDS;
-		/* Each marked packet brings a SACK of its own. */
-		m->round.marked_bytes += ack->trigger_size;
-	}
-	if (ack->marked || ack->penalty)
-		m->slow_start = false;
-	/* A packet that is answered within its turn has met no queue but the host's own. */
-	if (ack->within_turn) {
-		m->standing_queue = false;
-		m->round.low_delay = 0;
-		m->round.within_turn = true;
-	}
-}
-
-/* A fabric without ECN shows congestion only as a queue that stands for a whole round. */
-static bool mrc_measured_is_congested(const struct mrc_cc *cc, const struct mrc_cc_ack *ack,
-				      u32 delay)
+/* The share of a round's change of the window that these bytes are to bring. */
+static u32 mrc_measured_weight(const struct mrc_cc *cc, const struct mrc_cc_ack *ack, u32 bytes)
 {
 	const struct mrc_measured *m = mrc_cc_priv(cc);
 
-	return ack->marked ||
-	       (m->standing_queue && !m->ecn_rounds && !m->overflow_rounds &&
-		cc->window > BURST_PACKETS * cc->mtu && delay >= m->steps.gains.target_delay);
+	return mrc_measured_share(bytes, max_t(u32, mrc_measured_bytes(m),
+					       min_t(u32, ack->bytes, cc->mtu)));
+}
+
+/* Takes the window back after a drain as in slow start, since all at once would be a burst. */
+static void mrc_measured_refill(struct mrc_cc *cc, const struct mrc_env *env, u32 bytes)
+{
+	struct mrc_measured *m = mrc_cc_priv(cc);
+	u64 goal = (u64)m->drained_window * FINE;
+	u64 window = min_t(u64, m->window + (u64)bytes * FINE, goal);
+
+	mrc_measured_set_window(cc, env, max_t(u64, window, m->window));
+	/* The profile's largest window may have fallen meanwhile. */
+	if (window == goal || window > m->window)
+		m->drained_window = 0;
 }
 
 /* A window that does not limit sending is not put to the test, and so must not grow. */
-static bool mrc_measured_may_grow(const struct mrc_measured *m, const struct mrc_cc_ack *ack)
+static void mrc_measured_grow(struct mrc_cc *cc, const struct mrc_env *env,
+			      const struct mrc_cc_ack *ack, u32 clear_bytes)
 {
-	return (m->round.limited || m->was_limited) && !m->drain_rounds && !m->overflow_rounds &&
-	       !ack->penalty;
+	struct mrc_measured *m = mrc_cc_priv(cc);
+	u64 step;
+
+	if (m->drained_window && !m->drain_rounds) {
+		mrc_measured_refill(cc, env, clear_bytes);
+		return;
+	}
+	if (m->growth < 0 || m->drain_rounds || (!m->round.limited && !m->was_limited))
+		return;
+
+	if (m->slow_start)
+		step = (u64)clear_bytes * FINE;
+	else
+		step = mrc_measured_scale(mrc_measured_scale(m->window, m->growth),
+					  mrc_measured_weight(cc, ack, clear_bytes)) +
+		       mrc_measured_scale(LEAST_STEP * FINE,
+					  mrc_measured_weight(cc, ack, ack->bytes));
+	mrc_measured_set_window(cc, env, m->window + step);
 }
 
-/* What a SACK must leave of the window: a burst, if delay is the only sign of congestion. */
-static u32 mrc_measured_floor(const struct mrc_cc *cc, const struct mrc_cc_ack *ack)
+/* A round of marks costs a quarter of the window. That fades for a window of about a packet. */
+static void mrc_measured_shrink(struct mrc_cc *cc, const struct mrc_env *env,
+				const struct mrc_cc_ack *ack, u32 marked_bytes)
 {
 	const struct mrc_measured *m = mrc_cc_priv(cc);
+	u64 cost;
 
-	if (m->ecn_rounds || ack->penalty || m->steps.trimmed)
-		return 0;
-	return min_t(u32, cc->window, BURST_PACKETS * cc->mtu);
+	if (m->growth < 0) {
+		cost = mrc_measured_scale(m->window, -m->growth);
+		cost = mrc_measured_scale(cost, mrc_measured_weight(cc, ack, ack->bytes));
+		mrc_measured_cut(cc, env, cost, cc->mtu);
+	}
+	if (marked_bytes) {
+		cost = mrc_measured_scale(m->window / 4,
+					  mrc_measured_share(m->window, m->window + PACKET * FINE));
+		cost = mrc_measured_scale(cost, mrc_measured_weight(cc, ack, marked_bytes));
+		mrc_measured_cut(cc, env, cost, 0);
+	}
 }
 
+/* Spec 7.5.1. The bytes of this SACK were in flight too, and take their cut once. */
 static void mrc_measured_obey_responder(struct mrc_cc *cc, const struct mrc_env *env,
 					const struct mrc_cc_ack *ack)
 {
 	struct mrc_measured *m = mrc_cc_priv(cc);
-	struct mrc_cc_steps *steps = &m->steps;
+	u64 used = ((u64)ack->inflight + ack->bytes) * FINE;
 
 	if (ack->penalty) {
-		/* The bytes of this SACK were in flight too, and take their cut once. */
-		mrc_cc_steps_penalize(steps, cc, env, ack, ack->inflight + ack->bytes);
-	} else if (steps->saved_window) {
-		if (ack->restore)
-			mrc_cc_steps_set_window(steps, cc, steps->saved_window);
-		steps->saved_window = 0;
-	}
-}
-
-/*
- * A host that stalls must not collapse the window. So it takes the mean delay to
- * trigger quick adapt, not one sample, and a period that ran into idleness or a
- * stall has measured nothing.
- */
-static bool mrc_measured_quick_adapt(struct mrc_cc *cc, const struct mrc_env *env, bool congested,
-				     u32 inflight)
-{
-	struct mrc_measured *m = mrc_cc_priv(cc);
-	struct mrc_cc_steps *steps = &m->steps;
-	bool triggered = (steps->trimmed || steps->mean_delay > steps->gains.quick_adapt_delay) &&
-			 !steps->gains.no_quick_adapt &&
-			 env->now - steps->quick_adapt_ns < mrc_cc_steps_quick_adapt_period(steps);
-
-	return mrc_cc_steps_quick_adapt(steps, cc, env, congested, triggered, inflight);
-}
-
-static void mrc_measured_act_on_delay(struct mrc_cc *cc, const struct mrc_env *env,
-				      const struct mrc_cc_ack *ack, u32 delay, bool congested)
-{
-	struct mrc_measured *m = mrc_cc_priv(cc);
-	bool may_grow = mrc_measured_may_grow(m, ack);
-	struct mrc_cc_steps *steps = &m->steps;
-
-	mrc_cc_steps_average_delay(steps, cc, delay, ack->bytes);
-	if (mrc_measured_quick_adapt(cc, env, congested, ack->inflight))
+		m->saved_window = m->saved_window ?: m->drained_window ?: mrc_measured_bytes(m);
+		m->drained_window = 0;
+		m->slow_start = false;
+		mrc_measured_cut(cc, env, m->window - min_t(u64, m->window, used) +
+				 (u64)ack->penalty * ack->bytes * FINE / 128, cc->mtu);
+		mrc_count(env, MRC_CNT_WINDOW_PENALTIES);
 		return;
-
-	/* A mark at low delay is one path's trouble, for the path policy to cure. */
-	if (!congested && may_grow)
-		mrc_cc_steps_increase(steps, cc, delay, min_t(u32, ack->bytes, cc->window));
-	else if (congested && delay >= steps->gains.target_delay)
-		mrc_cc_steps_decrease(steps, cc, env);
-	mrc_cc_steps_fulfil(steps, cc, env->now, may_grow ? steps->gains.eta : 0);
+	}
+	if (ack->restore)
+		mrc_measured_set_window(cc, env, (u64)m->saved_window * FINE);
+	m->saved_window = 0;
 }
 
 static void mrc_measured_on_ack(struct mrc_cc *cc, const struct mrc_env *env,
 				const struct mrc_cc_ack *ack)
 {
+	/* Each marked packet brings a SACK of its own. */
+	u32 marked_bytes = ack->marked ? min_t(u32, ack->bytes, ack->trigger_size) : 0;
 	struct mrc_measured *m = mrc_cc_priv(cc);
-	bool congested = false;
-	u32 delay = 0;
-	u32 floor;
+	/* If each SACK could bring a new wait, a late timer might never find one over. */
+	bool has_sent = ack->inflight + ack->bytes > m->inflight + cc->mtu / 2;
 
-	mrc_measured_count_ack(m, ack);
-	if (ack->rtt) {
-		delay = mrc_measured_time_round(cc, env, ack);
-		congested = mrc_measured_is_congested(cc, ack, delay);
-	}
-	if (m->slow_start && mrc_measured_may_grow(m, ack))
-		mrc_cc_steps_set_window(&m->steps, cc, cc->window + ack->bytes);
+	if (m->loss)
+		m->loss = div64_u64(m->loss * LOSS_MEMORY, LOSS_MEMORY + ack->bytes);
+	if (ack->penalty || m->saved_window)
+		mrc_measured_obey_responder(cc, env, ack);
+	else
+		mrc_measured_grow(cc, env, ack, ack->bytes - marked_bytes);
+	mrc_measured_shrink(cc, env, ack, marked_bytes);
+	mrc_measured_enter_ack(cc, env, ack, marked_bytes);
 
-	floor = mrc_measured_floor(cc, ack);
-	mrc_measured_obey_responder(cc, env, ack);
-	if (ack->rtt)
-		mrc_measured_act_on_delay(cc, env, ack, delay, congested);
-	if (cc->window < floor)
-		mrc_cc_steps_set_window(&m->steps, cc, floor);
+	if (mrc_measured_bytes(m) < cc->mtu)
+		mrc_measured_pace(cc, env, ack->bytes);
+	else if (m->loss > NOTABLE_LOSS && m->was_limited && has_sent)
+		mrc_measured_dither(cc, env);
+	m->inflight = ack->inflight;
+}
+
+/*
+ * Rule 3. A packet costs its size, but no more than a quarter of the window. That fades
+ * for the smallest windows, or bad luck would leave some senders far behind.
+ */
+static void mrc_measured_on_overflow(struct mrc_cc *cc, const struct mrc_env *env, u32 bytes,
+				     u32 weight, u32 floor)
+{
+	struct mrc_measured *m = mrc_cc_priv(cc);
+	u64 fade = mrc_measured_share(m->window, m->window + PACKET * FINE / 8);
+	u64 each = mrc_measured_scale(min_t(u64, m->window / 4, PACKET * FINE), fade);
+	u64 cost = mrc_measured_scale(each, weight) * bytes / PACKET;
+
+	m->round.overflowed = true;
+	m->slow_start = false;
+	m->calm_rounds = 0;
+	m->drained_window = 0;
+	mrc_measured_cut(cc, env, cost, floor);
 }
 
 static void mrc_measured_on_nack(struct mrc_cc *cc, const struct mrc_env *env,
 				 const struct mrc_cc_nack *nack)
 {
-	bool is_long = !nack->trimmed && mrc_measured_is_long(cc, nack->size);
 	struct mrc_measured *m = mrc_cc_priv(cc);
-	struct mrc_cc_steps *steps = &m->steps;
 
-	/* The first RTT begins the rounds, so it has to be a SACK's. */
-	if (nack->rtt && mrc_estimator_least_rtt(&m->est, is_long))
-		mrc_estimator_on_rtt(&m->est, env->now, mrc_cc_time(nack->rtt), is_long);
+	if (nack->rtt)
+		mrc_estimator_on_bound(&m->est, mrc_cc_time(nack->rtt),
+				       !nack->trimmed && nack->size > cc->mtu / 2);
 	if (!nack->trimmed)
 		return;
 
-	m->slow_start = false;
-	/* A trimmed packet skips the queue that was full, which we take to hold one BDP. */
-	mrc_cc_steps_average_delay(steps, cc, steps->gains.base_rtt, nack->size);
-	mrc_cc_steps_count_lost(steps, nack->size);
-	steps->trimmed = true;
-	if (!mrc_measured_quick_adapt(cc, env, true, nack->inflight))
-		mrc_cc_steps_subtract(steps, cc, nack->size);
+	m->srtt = m->srtt ?: mrc_cc_time(nack->rtt);
+	mrc_measured_on_overflow(cc, env, nack->size, ONE, 0);
+	mrc_measured_pace(cc, env, nack->size);
+}
+
+/*
+ * To find a loss takes a few round trips, which already holds a sender to less than
+ * one packet in each. So only overwhelming loss takes the window below that. It does
+ * so once in a round, as losses are found in batches that a larger window has caused.
+ */
+static u32 mrc_measured_floor_of_loss(struct mrc_cc *cc, u64 now)
+{
+	struct mrc_measured *m = mrc_cc_priv(cc);
+	u32 floor = min_t(u32, mrc_measured_bytes(m) + 1, cc->mtu);
+
+	if (m->loss < OVERWHELMING_LOSS || now - m->lowered_ns < m->srtt / 2)
+		return floor;
+	m->lowered_ns = now;
+	return floor * 3 / 4;
+}
+
+static void mrc_measured_on_loss(struct mrc_cc *cc, const struct mrc_env *env, u32 bytes,
+				 u32 path_bytes)
+{
+	struct mrc_measured *m = mrc_cc_priv(cc);
+	u32 heaviness;
+
+	bytes -= path_bytes;
+	/* A timeout before the first answer may only be shorter than the route. */
+	if (!bytes || !m->srtt)
+		return;
+
+	m->has_lost = true;
+	m->loss = div64_u64(m->loss * LOSS_MEMORY + (u64)bytes * ONE, LOSS_MEMORY + bytes);
+	heaviness = mrc_measured_share(m->loss, HEAVY_LOSS);
+	mrc_measured_on_overflow(cc, env, bytes, mrc_measured_scale(heaviness, heaviness),
+				 mrc_measured_floor_of_loss(cc, env->now));
+	if (mrc_measured_bytes(m) < cc->mtu / 2)
+		mrc_measured_pace(cc, env, bytes);
+	else if (cc->window < 2 * cc->mtu)
+		mrc_measured_dither(cc, env);
+}
+
+static void mrc_measured_undo_loss(struct mrc_cc *cc, u32 bytes)
+{
+	struct mrc_measured *m = mrc_cc_priv(cc);
+
+	m->loss -= min_t(u32, m->loss, mrc_measured_share(bytes, LOSS_MEMORY + bytes));
 }
 
 static void mrc_measured_on_blocked(struct mrc_cc *cc)
@@ -464,34 +645,6 @@ static void mrc_measured_on_blocked(struct mrc_cc *cc)
 	struct mrc_measured *m = mrc_cc_priv(cc);
 
 	m->round.limited = true;
-}
-
-/* Overflow is charged by the round, and without a queue a loss may well be a bad link's. */
-static u32 mrc_measured_cost_of_loss(const struct mrc_measured *m, u32 bytes)
-{
-	if (m->overflow_rounds)
-		return 0;
-	return m->standing_queue ? bytes : bytes / 2;
-}
-
-static void mrc_measured_on_loss(struct mrc_cc *cc, u32 bytes, u32 path_bytes)
-{
-	struct mrc_measured *m = mrc_cc_priv(cc);
-	u32 cost = mrc_measured_cost_of_loss(m, bytes);
-
-	m->slow_start = false;
-	m->round.lost_bytes += bytes - path_bytes;
-	mrc_cc_steps_count_lost(&m->steps, cost);
-	mrc_cc_steps_subtract(&m->steps, cc, cost);
-}
-
-static void mrc_measured_undo_loss(struct mrc_cc *cc, u32 bytes)
-{
-	struct mrc_measured *m = mrc_cc_priv(cc);
-	u64 cost = mrc_measured_cost_of_loss(m, bytes);
-
-	m->round.lost_bytes -= min_t(u32, m->round.lost_bytes, bytes);
-	mrc_cc_steps_set_window(&m->steps, cc, cc->window + cost);
 }
 
 const struct mrc_cc_ops mrc_cc_measured = {

@@ -161,10 +161,12 @@ static void mrc_nscc_on_nack(struct mrc_cc *cc, const struct mrc_env *env,
 }
 
 /* NSCC charges every loss alike, and gives nothing back for one that was none. */
-static void mrc_nscc_on_loss(struct mrc_cc *cc, u32 bytes, u32 path_bytes)
+static void mrc_nscc_on_loss(struct mrc_cc *cc, const struct mrc_env *env, u32 bytes,
+			     u32 path_bytes)
 {
 	struct mrc_nscc *nscc = mrc_cc_priv(cc);
 
+	(void)env;
 	(void)path_bytes;
 	mrc_cc_steps_count_lost(&nscc->steps, bytes);
 	mrc_cc_steps_subtract(&nscc->steps, cc, bytes);

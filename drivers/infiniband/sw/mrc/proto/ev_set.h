@@ -11,7 +11,7 @@
 #ifndef MRC_PROTO_EV_SET_H
 #define MRC_PROTO_EV_SET_H
 
-#include "proto/types.h"
+#include "proto/cc_peer.h"
 
 #define MRC_NO_EV		(~0U)
 /* The dynamic port range, which RoCE also keeps to. */
@@ -79,6 +79,7 @@ struct mrc_ev_set {
 	u32 last_found;		/* by a search of all EVs */
 	u32 probe_cursor;
 	u64 probed_ns;
+	struct mrc_cc_peer cc;
 	u64 policy_priv[MRC_POLICY_PEER_WORDS];	/* the policy's state; see policy.h */
 };
 

@@ -107,7 +107,7 @@ static bool mrc_recycle_take(struct mrc_ev_cursor *cursor, bool prefers_copy,
 	u32 unspent = stored - READ_ONCE(peer->spent);
 
 	unspent = min_t(u32, unspent, MRC_RECYCLE_CACHE_SIZE);
-	if (unspent > MRC_RECYCLE_RESERVE) {
+	if (unspent > (prefers_copy ? 0 : MRC_RECYCLE_RESERVE)) {
 		*choice = mrc_recycle_load(peer, stored - unspent);
 		WRITE_ONCE(peer->spent, stored - unspent + 1);
 		return true;
@@ -115,7 +115,7 @@ static bool mrc_recycle_take(struct mrc_ev_cursor *cursor, bool prefers_copy,
 	if (!mrc_recycle_fills_vacancy(cursor) &&
 	    !(prefers_copy && mrc_recycle_count_down(&peer->copies)))
 		return false;
-	if (stored < MRC_RECYCLE_MIN_TO_COPY)
+	if (stored < (prefers_copy ? 2 : MRC_RECYCLE_MIN_TO_COPY))
 		return false;
 	stored = min_t(u32, stored, MRC_RECYCLE_CACHE_SIZE);
 	*choice = mrc_recycle_load(peer, mrc_random(&cursor->generator) % stored);
@@ -175,7 +175,7 @@ static void mrc_recycle_score(struct mrc_recycle_peer *peer, enum mrc_ev_fate fa
 static bool mrc_recycle_keeps(struct mrc_ev_cursor *cursor, enum mrc_ev_fate fate)
 {
 	return fate == MRC_FATE_DELIVERED || fate == MRC_FATE_MARKED_QUICK ||
-	       (fate == MRC_FATE_DELAYED && mrc_random(&cursor->generator) & 1);
+	       (fate == MRC_FATE_DELAYED && mrc_random(&cursor->generator) % 8);
 }
 
 static void mrc_recycle_learn(struct mrc_ev_cursor *cursor, struct mrc_ev_choice choice,

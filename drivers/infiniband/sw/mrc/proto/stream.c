@@ -3,9 +3,6 @@
 
 #include "proto/stream_internal.h"
 
-/* A host whose timers mean nothing below 500 us adds 100 us of delay by itself. */
-#define MRC_JITTERS_PER_TIMER_FLOOR 5
-
 void mrc_stream_init(struct mrc_stream *stream, const struct mrc_env *env,
 		     const struct mrc_stream_config *config, const struct mrc_stream_setup *setup)
 {
@@ -13,8 +10,10 @@ void mrc_stream_init(struct mrc_stream *stream, const struct mrc_env *env,
 	const struct mrc_cc_setup cc_setup = {
 		.sharers = (u64)max_t(u32, setup->qps_per_peer, 1) * max_t(u32, setup->peers, 1),
 		.mtu = mrc_stream_nominal_size(setup->max_length, config->timestamps),
-		.jitter = config->timer_floor_ns / MRC_JITTERS_PER_TIMER_FLOOR,
+		.jitter = mrc_stream_jitter(config),
 		.link_mbps = setup->link_mbps,
+		.seed = ~setup->seed,
+		.peer = &config->ev_set->cc,
 	};
 
 	*stream = (struct mrc_stream){

@@ -22,6 +22,12 @@ struct mrc_ev_choice mrc_stream_ev_for_probe(struct mrc_stream *stream, const st
 struct mrc_ev_choice mrc_stream_ev_for_resend(struct mrc_stream *stream, const struct mrc_env *env,
 					      const struct mrc_record *record);
 
+/* A host whose timers mean nothing below 500 us adds 100 us of delay by itself. */
+static inline u32 mrc_stream_jitter(const struct mrc_stream_config *config)
+{
+	return config->timer_floor_ns / 5;
+}
+
 /* Trouble moves a stream only down the list of states. */
 static inline void mrc_stream_escalate(struct mrc_stream *stream, enum mrc_stream_state state)
 {

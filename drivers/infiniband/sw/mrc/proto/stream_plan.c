@@ -3,6 +3,8 @@
 
 #include "proto/stream_internal.h"
 
+#define MRC_SMALL_WINDOW_PACKETS 12U
+
 /* What keeps the next new packet back. */
 enum mrc_hold {
 	MRC_HOLD_NONE,
@@ -81,9 +83,30 @@ static bool mrc_stream_window_needs_answer(const struct mrc_stream *stream)
 	       since_request * stream->config.path_mtu >= mrc_cc_window(&stream->cc) / 4;
 }
 
-/* The last packet before any pause asks for an answer (spec 7.5.2). */
+/* Whether a reply for every few packets would be too few. */
+static bool mrc_stream_wants_all_answers(const struct mrc_stream *stream)
+{
+	return mrc_burst_is_paused(&stream->bursts) ||
+	       mrc_cc_window(&stream->cc) < MRC_SMALL_WINDOW_PACKETS * stream->config.path_mtu;
+}
+
+/* Whether its packets are so far apart that a reply to each is no load for the hosts. */
+static bool mrc_stream_is_slow(const struct mrc_stream *stream)
+{
+	return stream->rtt.srtt * stream->config.path_mtu >
+	       (u64)mrc_cc_window(&stream->cc) * mrc_stream_jitter(&stream->config);
+}
+
+/*
+ * The last packet before any pause asks for an answer (spec 7.5.2). Where packets
+ * are lost, so are replies. And a small window that opens by several packets at once
+ * leaves in clumps, which are marked on an idle link. So every packet of a slow stream
+ * asks, for a while after a loss and whenever its window is small.
+ */
 static bool mrc_stream_needs_answer(const struct mrc_stream *stream, u64 now, enum mrc_hold hold)
 {
+	if (unlikely(mrc_stream_wants_all_answers(stream)) && mrc_stream_is_slow(stream))
+		return true;
 	if (hold != MRC_HOLD_WINDOW && hold != MRC_HOLD_PACING)
 		return hold != MRC_HOLD_NONE;
 	if (hold == MRC_HOLD_WINDOW && mrc_stream_window_needs_answer(stream))

@@ -23,6 +23,21 @@ static void mrc_stream_on_progress(struct mrc_stream *stream, u64 now)
 	mrc_stream_restart_timeout(stream, now);
 }
 
+/*
+ * Retries are for a peer that is silent. One that answers may be behind a queue that is too full
+ * for our data, which passes. A trim proves that. Any other answer may have come over a link
+ * that is too narrow for all but probes, and so counts only for a second.
+ */
+static void mrc_stream_on_answer(struct mrc_stream *stream, u64 now, bool is_trim)
+{
+	stream->timers.quiet_since_ns = now;
+	if (!mrc_stream_has_timed_out(stream))
+		return;
+	if (is_trim ? !mrc_stream_is_starved(stream, now) :
+		      now - stream->timers.progress_ns < NSEC_PER_SEC)
+		mrc_stream_renew_retries(stream);
+}
+
 /* The resend restarts the timeout (spec 7.4.4), which must not expire while it waits to go. */
 static void mrc_stream_on_loss_of_oldest(struct mrc_stream *stream, u64 now)
 {
@@ -248,7 +263,7 @@ static void mrc_stream_detect_loss(struct mrc_stream *stream, const struct mrc_e
 
 	mrc_loss_detect(&stream->loss, env, &stream->rtt, &scan);
 	if (losses.bytes)
-		mrc_cc_on_loss(&stream->cc, losses.bytes, losses.path_bytes);
+		mrc_cc_on_loss(&stream->cc, env, losses.bytes, losses.path_bytes);
 }
 
 void mrc_stream_on_sack(struct mrc_stream *stream, const struct mrc_env *env,
@@ -270,7 +285,7 @@ void mrc_stream_on_sack(struct mrc_stream *stream, const struct mrc_env *env,
 	}
 
 	mrc_count(env, MRC_CNT_RX_SACKS);
-	stream->timers.quiet_since_ns = env->now;
+	mrc_stream_on_answer(stream, env->now, false);
 	mrc_stream_adopt_mpr(stream, env, sack, cack);
 	sent_ns = sack->probe_reply ?
 			  mrc_stream_on_probe_reply(stream, env->now, sack) :
@@ -343,6 +358,9 @@ static void mrc_stream_on_nacked_loss(struct mrc_stream *stream, const struct mr
 
 	if (record->resends == packet->resent)
 		nack.rtt = mrc_stream_less_service_time(stream, packet, record->sent_ns, rtt);
+	/* A trimmed packet is quicker than data, but with no RTT the first probe would be late. */
+	if (nack.trimmed && nack.rtt && !stream->rtt.srtt)
+		mrc_stream_sample_rtt(stream, env->now, rtt);
 	/* A resend will take its place, whether or not we see the SACK of that. */
 	if (!packet->resent)
 		stream->history.repaired_ns = env->now;
@@ -378,7 +396,7 @@ void mrc_stream_on_nack(struct mrc_stream *stream, const struct mrc_env *env,
 	mrc_count(env, MRC_CNT_RX_NACKS);
 	if (mrc_nack_is_trim(reason))
 		mrc_count(env, MRC_CNT_RX_TRIM_NACKS);
-	stream->timers.quiet_since_ns = env->now;
+	mrc_stream_on_answer(stream, env->now, mrc_nack_is_trim(reason));
 
 	if (reason == MRC_NACK_UNEXP_EVENT)
 		mrc_stream_abort(stream, stream->acks.psn);

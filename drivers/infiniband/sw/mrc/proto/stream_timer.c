@@ -19,6 +19,8 @@
  */
 #define MRC_PROBES_PER_TIMEOUT		16
 #define MRC_PROBES_PER_LONG_TIMEOUT	256
+/* A host with fine timers is on a fast fabric, where a whole first window may be dropped. */
+#define MRC_FIRST_PROBE_FLOORS		1024
 /* A wait for memory, here or at the peer, doubles from 1 ms to 128 ms. */
 #define MRC_FIRST_BACKOFF_NS		NSEC_PER_MSEC
 #define MRC_MAX_BACKOFFS		7
@@ -120,13 +122,21 @@ static u64 mrc_stream_until_hole_is_decidable(const struct mrc_stream *stream)
 	return window - min_t(u64, window, stream->timers.quiet_since_ns - oldest->sent_ns);
 }
 
+static u64 mrc_stream_first_probe_timeout(const struct mrc_stream *stream)
+{
+	u64 most = (u64)stream->config.timer_floor_ns * MRC_FIRST_PROBE_FLOORS;
+	u64 wait = mrc_stream_timeout(stream, 0) / 4;
+
+	return most ? min_t(u64, wait, most) : wait;
+}
+
 /* The silence that brings the first probe. */
 static inline u64 mrc_stream_probe_timeout(const struct mrc_stream *stream)
 {
 	u64 wait = stream->loss.probe_timeout;
 
 	if (!stream->rtt.srtt)
-		wait = mrc_stream_timeout(stream, 0) / 4;
+		wait = mrc_stream_first_probe_timeout(stream);
 	else if (stream->flight.arrived || stream->flight.lost)
 		wait = mrc_stream_until_hole_is_decidable(stream) + stream->rtt.srtt / 2;
 	return max_t(u64, wait, stream->config.timer_floor_ns);
@@ -219,7 +229,7 @@ static void mrc_stream_on_probe_timeout(struct mrc_stream *stream, const struct 
 }
 
 /* A timeout resends the oldest packet and not the window. The probe asks after the rest. */
-static void mrc_stream_retry_oldest(struct mrc_stream *stream)
+static void mrc_stream_retry_oldest(struct mrc_stream *stream, const struct mrc_env *env)
 {
 	struct mrc_flight *flight = &stream->flight;
 	u32 oldest = flight->cack + 1;
@@ -234,7 +244,8 @@ static void mrc_stream_retry_oldest(struct mrc_stream *stream)
 		struct mrc_record *record = mrc_flight_record(flight, oldest);
 
 		mrc_stream_mark_lost(stream, oldest);
-		mrc_cc_on_loss(&stream->cc, record->size, mrc_stream_path_bytes(stream, record));
+		mrc_cc_on_loss(&stream->cc, env, record->size,
+			       mrc_stream_path_bytes(stream, record));
 		mrc_flight_report(flight, record, MRC_FATE_TIMED_OUT);
 	}
 	stream->pending |= MRC_ACTION_RETRY | MRC_ACTION_PROBE;
@@ -255,7 +266,7 @@ static void mrc_stream_on_timeout(struct mrc_stream *stream, const struct mrc_en
 	mrc_stream_escalate(stream, MRC_STREAM_LOSS);
 	timers->timeout_ns = env->now + mrc_stream_timeout(stream, timers->timeouts);
 	timers->quiet_since_ns = env->now;
-	mrc_stream_retry_oldest(stream);
+	mrc_stream_retry_oldest(stream, env);
 }
 
 bool mrc_stream_on_timer(struct mrc_stream *stream, const struct mrc_env *env)

@@ -15,6 +15,7 @@
 #include <linux/container_of.h>
 #include <linux/gcd.h>
 #include <linux/log2.h>
+#include <linux/math.h>
 #include <linux/math64.h>
 #include <linux/minmax.h>
 #include <linux/overflow.h>
@@ -23,7 +24,6 @@
 #include <linux/time64.h>
 #include <linux/types.h>
 #include <linux/unaligned.h>
-#include <linux/win_minmax.h>
 #else
 #include <mrc_kernel_shim.h>
 #endif
