@@ -8,6 +8,7 @@ import pytest
 
 from softmrc.sim import SCENARIOS, simulate
 from softmrc.sim.compare import PAGE
+from softmrc.sim.targets import TARGETS
 
 BAD = [
     ("seed: 1\nfabrik: {}", "2: unknown key 'fabrik'; the keys here are: version, extends"),
@@ -120,7 +121,10 @@ def test_later_layers_replace_values_and_add_or_edit_rules(sim):
 def test_every_shipped_scenario_runs():
     names = [str(path.relative_to(SCENARIOS).with_suffix("")) for path in SCENARIOS.rglob("*.yaml")]
     assert len(names) > 20
-    for name in names:
+    # These have flows that start late, and the targets run them whole.
+    staggered = {"hard/both-ways", "hard/late-joiners-100g"}
+    assert staggered <= set(TARGETS)
+    for name in sorted(set(names) - staggered):
         (run,) = simulate(name, ["duration=2us", "warmup=0", "workload.start_spread=0"])
         assert run["summary"]["packets"] > 0, name
 

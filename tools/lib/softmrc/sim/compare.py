@@ -14,7 +14,7 @@ from pathlib import Path
 
 from .. import CHECKOUT, ToolError, count
 from . import Run, median_finish, plot, simulate
-from .targets import HTSIM, SEEDS, TARGETS, Verdict, cost_of, scale
+from .targets import DEFAULT, GOALS, HTSIM, SEEDS, TARGETS, Verdict, cost_of, scale
 
 PAGE = CHECKOUT / "Documentation/simulator.md"
 
@@ -51,20 +51,21 @@ def _roce(qps: int, label: str = "", *settings: str) -> Transport:
     return Transport(name, all_settings, (_PAUSE, _DROP))
 
 
-_MRC = Transport("MRC")
-_NSCC = Transport("MRC, plain NSCC", ("transport.cc=nscc",))
-_OBLIVIOUS = Transport("MRC, oblivious", ("transport.policy=oblivious",))
+_MRC = Transport("MRC", (DEFAULT,))
+_NSCC = Transport("MRC, plain NSCC with a profile", ("transport.cc=nscc",))
+_OBLIVIOUS = Transport("MRC, oblivious", (DEFAULT, "transport.policy=oblivious"))
 _RUD = Transport("UET unordered (model)", ("transport.protocol=uet-rud",))
 _IRN = Transport("IRN (model)", ("transport.protocol=irn",), (_DROP,))
 
 _TRANSPORTS = [
     _MRC,
-    Transport("MRC, no trimming", (), (_DROP,)),
-    Transport("MRC, source routes", ("fabric.routing=source",)),
-    Transport("MRC, adaptive switches", ("fabric.routing=adaptive",)),
-    Transport("MRC, skip", ("transport.policy=skip",)),
+    _NSCC,
+    Transport("MRC, no trimming", (DEFAULT,), (_DROP,)),
+    Transport("MRC, source routes", (DEFAULT, "fabric.routing=source")),
+    Transport("MRC, adaptive switches", (DEFAULT, "fabric.routing=adaptive")),
+    Transport("MRC, skip", (DEFAULT, "transport.policy=skip")),
     _OBLIVIOUS,
-    Transport("MRC, single", ("transport.policy=single",)),
+    Transport("MRC, single", (DEFAULT, "transport.policy=single")),
     _RUD,
     Transport("UET ordered (model)", ("transport.protocol=uet-rod",), (_TRIM, _DROP)),
     _IRN,
@@ -114,7 +115,7 @@ def _comparison(pool: Executor) -> str:
 
 
 def _calibration(pool: Executor) -> str:
-    transports = _RUD, _NSCC
+    transports = _MRC, _NSCC, _RUD
 
     def row_of(name: str) -> list[str]:
         runs = (simulate(f"reference/{name}", each.settings, SEEDS) for each in transports)
@@ -136,10 +137,10 @@ def _growth() -> str:
 
 def _judge() -> dict[str, Verdict]:
     verdicts = {}
-    for name, judge in {**TARGETS, "scale-1024": scale}.items():
+    for name, judge in {**TARGETS, "scale-1024": scale, **GOALS}.items():
         verdict = verdicts[name] = judge()
         word = "met" if verdict.met else "MISSED"
-        print(f"{word:<8}{name:<28}{verdict.measured:<28}{verdict.target}", flush=True)
+        print(f"{word:<8}{name:<44}{verdict.measured:<34}{verdict.target}", flush=True)
     return verdicts
 
 
@@ -190,7 +191,7 @@ def main() -> int:
         sys.exit(f"{parser.prog}: {error}")
     finally:
         pool.shutdown(cancel_futures=True)
-    return 0 if all(verdict.met for verdict in verdicts.values()) else 1
+    return 0 if all(verdict.met or name in GOALS for name, verdict in verdicts.items()) else 1
 
 
 if __name__ == "__main__":

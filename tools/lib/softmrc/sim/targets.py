@@ -5,13 +5,16 @@
 import dataclasses
 import functools
 import json
+import statistics
 import tempfile
 from collections.abc import Callable
 
 from .. import output_of
-from . import Run, command_for, median_finish, simulate
+from . import Run, command_for, median_finish, simulate, sweep
 
 SEEDS = 3
+# What the driver does with no CC profile, whatever a scenario says of one.
+DEFAULT = "transport.congestion=default"
 
 # The last flow's finish in us, with the best policy and recovery of the Ultra Ethernet simulator:
 # github.com/ultraethernet/uet-htsim at 40ccb05, median of three seeds.
@@ -50,23 +53,73 @@ def cost_of(scenario: str, *settings: str) -> Cost:
     return Cost(json.loads(output)["runs"][0], user + system, kibibytes / 1024)
 
 
-def _reference(name: str) -> Verdict:
-    finish = median_finish(simulate(f"reference/{name}", seeds=SEEDS))
+def _reference(name: str, bound: float, *settings: str) -> Verdict:
+    finish = median_finish(simulate(f"reference/{name}", settings, SEEDS))
     ratio = finish / HTSIM[name]
-    target = f"1.05 times htsim's {HTSIM[name]:g} us"
-    return Verdict(target, f"{finish:.1f} us, {ratio:.3f} times", ratio <= 1.05)
+    target = f"{bound:.2f} times htsim's {HTSIM[name]:g} us"
+    return Verdict(target, f"{finish:.1f} us, {ratio:.3f} times", ratio <= bound)
 
 
-def _long_permutation() -> Verdict:
-    summary = simulate("long-permutation")[0]["summary"]
+def _finishes(scenario: str, us: float, *settings: str, seeds: int = 1) -> Verdict:
+    runs = simulate(scenario, settings, seeds)
+    finish = median_finish(runs)
+    failed = sum(run["summary"]["failed_qps"] for run in runs)
+    return Verdict(
+        f"{us:,.0f} us, no QP fails",
+        f"{finish:,.0f} us, {failed} failed",
+        finish <= us and not failed,
+    )
+
+
+def _survives(scenario: str, *settings: str) -> Verdict:
+    summary = simulate(scenario, settings)[0]["summary"]
+    failed = summary["failed_qps"]
+    return Verdict(
+        "no QP fails", f"{failed} failed", not failed and not summary["unfinished_flows"]
+    )
+
+
+def _fills(scenario: str, percent: float, jain: float = 0, seeds: int = 1) -> Verdict:
+    summaries = [run["summary"] for run in simulate(scenario, seeds=seeds)]
+    share = statistics.median(100 * s["total_rate_bps"] / s["ceiling_bps"] for s in summaries)
+    fairness = statistics.median(s["jain_index"] for s in summaries)
+    failed = sum(s["failed_qps"] for s in summaries)
+    return Verdict(
+        f"{percent:g} % of the ceiling, {f'Jain index {jain:g}, ' * bool(jain)}no QP fails",
+        f"{share:.1f} %, {f'{fairness:.3f}, ' * bool(jain)}{failed} failed",
+        share >= percent and fairness >= jain and not failed,
+    )
+
+
+def _both_ways(mbit: float) -> Verdict:
+    least = min(run["summary"]["rate_min_bps"] for run in simulate("hard/both-ways", seeds=10))
+    return Verdict(
+        f"{mbit:g} Mb/s each way, in ten seeds", f"{least / 1e6:.1f} Mb/s", least >= mbit * 1e6
+    )
+
+
+def _sweep() -> Verdict:
+    outcomes = [sweep.run(seed) for seed in range(1, 21)]
+    shares = [100 * each.share for each in outcomes]
+    jain = statistics.median(each.jain for each in outcomes)
+    failed = sum(each.failed_qps for each in outcomes)
+    return Verdict(
+        "95 % in the median and 80 % at worst, median Jain index 0.9, no QP fails",
+        f"{statistics.median(shares):.1f} %, {min(shares):.1f} %, {jain:.3f}, {failed} failed",
+        statistics.median(shares) >= 95 and min(shares) >= 80 and jain >= 0.9 and not failed,
+    )
+
+
+def _long_permutation(*settings: str) -> Verdict:
+    summary = simulate("long-permutation", settings)[0]["summary"]
     share = summary["rate_p1_bps"] / summary["line_rate_bps"]
     return Verdict(
         "1st-percentile flow at 95 % of line rate", f"{100 * share:.1f} %", share >= 0.95
     )
 
 
-def _long_incast(senders: int) -> Verdict:
-    summary = simulate(f"long-incast{senders}")[0]["summary"]
+def _long_incast(senders: int, *settings: str) -> Verdict:
+    summary = simulate(f"long-incast{senders}", settings)[0]["summary"]
     share = summary["total_rate_bps"] / summary["line_rate_bps"]
     jain, failed = summary["jain_index"], summary["failed_qps"]
     return Verdict(
@@ -98,11 +151,48 @@ def scale() -> Verdict:
     )
 
 
-# By scenario. These do not depend on the machine.
-TARGETS: dict[str, Callable[[], Verdict]] = {
-    **{f"reference/{name}": functools.partial(_reference, name) for name in HTSIM},
+_Targets = dict[str, Callable[[], Verdict]]
+_bind = functools.partial
+
+# With no CC profile.
+_BY_DEFAULT: _Targets = {
+    **{f"reference/{name}": _bind(_reference, name, 1.10, DEFAULT) for name in HTSIM},
+    "long-permutation": _bind(_long_permutation, DEFAULT),
+    "long-incast15": _bind(_long_incast, 15, DEFAULT),
+    "long-incast64": _bind(_long_incast, 64, DEFAULT),
+    "hard/incast-1023": _bind(_finishes, "hard/incast-1023", 10_556, seeds=SEEDS),
+    "hard/incast-511-long": _bind(_fills, "hard/incast-511-long", 95, 0.9),
+    "hard/incast-2048-qps": _bind(_fills, "hard/incast-2048-qps", 90, 0.9),
+    "hard/late-joiners-100g": _bind(_fills, "hard/late-joiners-100g", 95, 0.9, SEEDS),
+    "hard/longer-route": _bind(_fills, "hard/longer-route", 90, seeds=SEEDS),
+    "hard/both-ways": _bind(_both_ways, 80),
+    "hard/two-paths-one-dead": _bind(_fills, "hard/two-paths-one-dead", 95, seeds=SEEDS),
+    "hard/skew-shallow": _bind(_fills, "hard/skew-shallow", 85, seeds=SEEDS),
+    "20 random fabrics": _sweep,
+}
+
+# With a profile that describes the fabric.
+_CONFIGURED = "transport.congestion=configured"
+_BY_PROFILE: _Targets = {
+    **{f"reference/{name}": _bind(_reference, name, 1.05) for name in HTSIM},
     "long-permutation": _long_permutation,
-    "long-incast15": functools.partial(_long_incast, 15),
-    "long-incast64": functools.partial(_long_incast, 64),
+    "long-incast15": _bind(_long_incast, 15),
+    "long-incast64": _bind(_long_incast, 64),
     "plane-failure": _plane_failure,
+    "hard/incast-1023": _bind(_survives, "hard/incast-1023", _CONFIGURED, "transport.timeout=8"),
+}
+
+# By scenario. These do not depend on the machine.
+TARGETS: _Targets = {
+    **_BY_DEFAULT,
+    **{f"{name}, with a profile": judge for name, judge in _BY_PROFILE.items()},
+}
+
+# Their distance is reported, and missing one fails nothing.
+GOALS: _Targets = {
+    "hard/both-ways, a goal": _bind(_both_ways, 85),
+    "hard/slow16-loss5, a goal": _bind(_fills, "hard/slow16-loss5", 85, seeds=SEEDS),
+    "compare/all-to-all, a goal": _bind(
+        _finishes, "compare/all-to-all", 1450, DEFAULT, seeds=SEEDS
+    ),
 }
