@@ -7,6 +7,7 @@
 #include <iostream>
 #include <numeric>
 
+#include "support/change.h"
 #include "support/fixture.h"
 #include "support/trace.h"
 
@@ -25,12 +26,13 @@ constexpr const char* kSenders[] = {"mrc_a",  "mrc_a1", "mrc_a2", "mrc_a3",
 const PathOptions kBeyondStalls{.timeout = static_cast<uint8_t>(kCrawls ? 22 : 18)};
 
 // Packets that wait on a stalled virtual CPU are overtaken by the other's, even on a single path,
-// and are then resent without having been trimmed. The driver and the switches run where we do.
+// and are then resent without having been trimmed. The driver and the switches run where we do,
+// but for the driver's workers and for timers, which would move to the other CPU.
 class OnOneCpu {
 public:
     OnOneCpu() {
         cpu_set_t one{};
-        CPU_SET(sched_getcpu(), &one);
+        CPU_SET(0, &one);
         EXPECT_EQ(sched_getaffinity(0, sizeof(before_), &before_), 0);
         EXPECT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
     }
@@ -39,6 +41,12 @@ public:
     ~OnOneCpu() { sched_setaffinity(0, sizeof(before_), &before_); }
 
 private:
+    static Change set(const std::string& file, const std::string& value) {
+        return {"echo " + value + " >" + file, "echo >" + file + " " + run("cat " + file)};
+    }
+
+    const Change workers_ = set("/sys/devices/virtual/workqueue/cpumask", "1");
+    const Change timers_ = set("/proc/sys/kernel/timer_migration", "0");
     cpu_set_t before_{};
 };
 
