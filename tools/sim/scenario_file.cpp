@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -17,6 +16,8 @@
 #include <system_error>
 
 #include "names.h"
+#include "quantity.h"
+#include "quoting.h"
 #include "yaml/text.h"
 
 namespace mrc::sim {
@@ -29,76 +30,6 @@ constexpr size_t max_values = 1 << 19;
 constexpr size_t max_layers = 8;
 constexpr size_t max_rules = 1024;
 constexpr size_t max_indices = 1024;
-
-struct Unit {
-    std::string_view name;
-    double factor;
-};
-
-struct Quantity {
-    std::span<const Unit> units;
-    const char* example;
-    bool whole;
-};
-
-constexpr Unit time_units[] = {{"ps", 1}, {"ns", ns}, {"us", us}, {"ms", ms}, {"s", second}};
-constexpr Unit rate_units[] = {{"kbps", 1e3}, {"Mbps", 1e6}, {"Gbps", 1e9}, {"Tbps", 1e12}};
-constexpr Unit size_units[] = {{"", 1},     {"B", 1},         {"kB", 1e3},      {"MB", 1e6},
-                               {"GB", 1e9}, {"KiB", 1 << 10}, {"MiB", 1 << 20}, {"GiB", 1 << 30}};
-constexpr Unit share_units[] = {{"%", 0.01}};
-constexpr Unit no_units[] = {{"", 1}};
-
-constexpr Quantity a_time{time_units, "a time in ps, ns, us, ms or s", false};
-constexpr Quantity a_rate{rate_units, "a rate in kbps, Mbps, Gbps or Tbps", false};
-constexpr Quantity a_size{size_units, "a whole size in B, kB, MB, GB, KiB, MiB or GiB", true};
-constexpr Quantity a_share{share_units, "a percentage, such as 0.1%", false};
-constexpr Quantity a_count{no_units, "a whole number", true};
-constexpr Quantity a_depth{no_units, "a number of frames", false};
-
-std::optional<double> parse_quantity(std::string_view text, const Quantity& quantity) {
-    double number = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-    if (error != std::errc() || !std::isfinite(number)) {
-        return {};
-    }
-    std::string_view suffix(end, text.end());
-    suffix.remove_prefix(suffix.starts_with(' '));
-    for (const Unit& unit : quantity.units) {
-        const double value = number * unit.factor;
-        // Zero needs no unit.
-        if (suffix == unit.name || (suffix.empty() && number == 0)) {
-            const bool is_whole = std::abs(value - std::round(value)) < 1e-3 * (unit.factor > 1) ||
-                                  value == std::round(value);
-            return !quantity.whole || is_whole ? std::optional(value) : std::nullopt;
-        }
-    }
-    return {};
-}
-
-// Shows what is invisible, such as a tab, and keeps control characters off the terminal.
-std::string in_quotes(std::string_view text) {
-    constexpr size_t longest = 60;
-    std::string shown = "'";
-    for (const unsigned char byte : text.substr(0, longest)) {
-        shown += byte < ' ' || byte > '~' ? fmt::format("\\x{:02x}", byte) : std::string(1, byte);
-    }
-    return shown + (text.size() > longest ? "...'" : "'");
-}
-
-// For the parts of a message that may be in any script, such as a file's name.
-std::string without_controls(std::string_view text) {
-    std::string shown;
-    for (const unsigned char byte : text) {
-        shown += std::iscntrl(byte) ? fmt::format("\\x{:02x}", byte) : std::string(1, byte);
-    }
-    return shown;
-}
-
-bool is_word(std::string_view text, std::string_view word) {
-    return std::equal(
-        text.begin(), text.end(), word.begin(), word.end(),
-        [](unsigned char written, char wanted) { return std::tolower(written) == wanted; });
-}
 
 std::optional<size_t> find_word(std::string_view text, std::span<const std::string_view> all) {
     for (size_t i = 0; i < all.size(); i++) {
@@ -167,7 +98,7 @@ public:
         const std::string given = text(quantity.example);
         const std::optional<double> value = parse_quantity(given, quantity);
         if (!value) {
-            refuse(fmt::format("{} is not {}", in_quotes(given), quantity.example));
+            refuse(explain_quantity(given, quantity));
         }
         if (value < parse_quantity(low, quantity) || value > parse_quantity(high, quantity)) {
             refuse(fmt::format("{} is not between {} and {}", in_quotes(given), low, high));
