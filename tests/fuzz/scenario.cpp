@@ -69,7 +69,7 @@ void check_link(const LinkSettings& link) {
 void check_scenario(const Scenario& scenario) {
     const Workload& workload = scenario.workload;
     const uint32_t hosts = scenario.fabric.hosts();
-    require(hosts >= 2 && hosts <= 65536 && scenario.fabric.routes(0, hosts - 1) > 0,
+    require(hosts >= 2 && hosts <= max_hosts && scenario.fabric.routes(0, hosts - 1) > 0,
             "hosts are within the limit, and joined");
     require(scenario.transport.mtu >= 256 && scenario.transport.qps > 0 && workload.message > 0,
             "data can be cut into packets");

@@ -29,8 +29,8 @@ BAD = [
     ("fabric: {link: {loss: 0.1}}", "'0.1' is ambiguous; write 0.1% or 10%"),
     ("fabric: {link: {ecn: maybe}}", "'maybe' is not true or false"),
     ("fabric:\n  link:\n    ecn_min: 30", "3: fabric.link.ecn_min: 30 is above ecn_max, 24"),
-    ("\nfabric: {leaves: 4096, hosts_per_leaf: 17}", "2: fabric: has 69632 hosts; 2 to 65536"),
-    ("fabric: {leaves: 4096, spines: 1024}", "links; the limit is 2097152"),
+    ("\nfabric: {leaves: 4096, hosts_per_leaf: 257}", "2: fabric: has 1052672 hosts; 2 to 1048576"),
+    ("fabric: {leaves: 4096, spines: 1024, planes: 4}", "links; the limit is 16777216"),
     ("links:\n- {spine: 1}\n- {spine: [2, 16]}", "3: links.1.spine: there is no number 16"),
     ("links:\n- {core: 0}", "2: links.0.core: this fabric has none"),
     ("links:\n- {spine: 1}\n- {host: 1, spine: 1}", "3: links.1: matches no link"),
@@ -42,7 +42,7 @@ BAD = [
     ("workload:\n  pattern: incast\n  senders: 128", "3: workload.senders: 128 senders"),
     ("workload:\n  pattern: listed\n  flows:\n  - {from: 1, to: 1}", "4: workload.flows.0.to"),
     ("workload:\n  pattern: listed\n  flows:\n  - {to: 1}", "4: workload.flows.0: needs 'from'"),
-    ("workload: {pattern: all-to-all}\ntransport: {qps: 128}", "2: transport.qps: 16256 flows"),
+    ("fabric: {leaves: 1024}\nworkload: {pattern: all-to-all}", "2: workload: 268419072 flows"),
     ("transport: {mtu: 1500}", "1: transport.mtu: must be 256, 512"),
     ("transport: {protocol: irn, congestion: measured}", "only MRC measures"),
     ("version: 2", "1: version: '2' is not between 1 and 1"),
@@ -119,7 +119,8 @@ def test_later_layers_replace_values_and_add_or_edit_rules(sim):
 
 
 def test_every_shipped_scenario_runs():
-    names = [str(path.relative_to(SCENARIOS).with_suffix("")) for path in SCENARIOS.rglob("*.yaml")]
+    paths = set(SCENARIOS.rglob("*.yaml")) - set(SCENARIOS.glob("large/*"))
+    names = [str(path.relative_to(SCENARIOS).with_suffix("")) for path in paths]
     assert len(names) > 20
     # These have flows that start late, and the targets run them whole.
     staggered = {"hard/both-ways", "hard/late-joiners-100g"}

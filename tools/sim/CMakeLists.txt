@@ -15,7 +15,8 @@ target_compile_options(mrc_sim PRIVATE -O2 -g1 -ffp-contract=off -fno-semantic-i
 # One unit compiles sooner, and lets the event loop be inlined.
 set_target_properties(mrc_sim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-add_library(mrc_sim_files STATIC describe.cpp quantity.cpp report.cpp scenario_file.cpp)
+add_library(mrc_sim_files STATIC
+    describe.cpp footprint.cpp quantity.cpp report.cpp scenario_file.cpp)
 target_link_libraries(mrc_sim_files PUBLIC mrc_sim mrc_yaml nlohmann_json::nlohmann_json)
 target_compile_options(mrc_sim_files PRIVATE -O0 -g0)
 

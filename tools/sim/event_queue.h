@@ -60,6 +60,8 @@ private:
     static constexpr unsigned digit_bits = 6;
     static constexpr unsigned digits = 1 << digit_bits;
     static constexpr unsigned levels = 11;
+    // Each bucket of a high level in turn holds nearly all events, so it must give its room back.
+    static constexpr size_t kept_events = 1 << 15;
 
     // A large fabric's packets and links do not fit the cache. Events of this level are due in 4
     // ns.
@@ -113,6 +115,9 @@ private:
             }
         }
         bucket.clear();
+        if (bucket.capacity() > kept_events) {
+            bucket.shrink_to_fit();
+        }
         return true;
     }
 

@@ -48,10 +48,12 @@ void Qp::arm_timer(Time time) {
     if (time < timer_) {
         timer_ = std::max(time, now());
         network_.events.schedule(timer_, *this);
+        pins++;
     }
 }
 
 void Qp::fire(Packet*) {
+    pins--;
     if (timer_ == now() && !failed_) {
         timer_ = never;
         on_timer();
@@ -118,18 +120,36 @@ std::vector<uint64_t> shares_of(const Transport& transport, uint64_t bytes) {
     return shares;
 }
 
-Flow::Flow(const World& where, const FlowPlan& what, Stack& stack) : world(where), plan(what) {
-    for (const uint64_t share : shares_of(world.scenario.transport, plan.bytes_per_step)) {
-        qps_.push_back(stack.connect(*this, share));
-    }
-    open_qps_ = qps_.size();
+Flow::Flow(const World& where, const FlowPlan& what, Stack& stack)
+    : world(where), plan(what), stack_(stack) {
     world.tally.open_flows++;
     if (plan.start != never) {
         world.network.events.schedule(plan.start, *this);
     }
 }
 
+void Flow::connect() {
+    for (const uint64_t share : shares_of(world.scenario.transport, plan.bytes_per_step)) {
+        qps_.push_back(stack_.connect(*this, share));
+    }
+    open_qps_ = qps_.size();
+}
+
+bool Flow::disconnect(std::span<const Qp* const> with_packets) {
+    for (const auto& qp : qps_) {
+        if (qp->pins > 0 || qp->is_ready ||
+            std::binary_search(with_packets.begin(), with_packets.end(), qp.get(), std::less())) {
+            return false;
+        }
+    }
+    qps_.clear();
+    return true;
+}
+
 void Flow::fire(Packet*) {
+    if (qps_.empty()) {
+        connect();
+    }
     started = world.network.events.now();
     release_steps();
 }
@@ -167,6 +187,7 @@ void Flow::qp_ended(bool failed) {
     const Time now = world.network.events.now();
     finished = counts.failed_qps == 0 ? now : never;
     world.tally.open_flows--;
+    world.tally.ended_flows.push_back(this);
     if (precedes != nullptr) {
         world.network.events.schedule(now, *precedes);
     }

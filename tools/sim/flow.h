@@ -27,6 +27,7 @@ public:
     std::vector<uint64_t> samples;
     uint64_t bytes = 0;
     uint64_t open_flows = 0;
+    std::vector<Flow*> ended_flows;  // that still have their QPs
 };
 
 struct World {
@@ -52,6 +53,8 @@ public:
     // The NIC's.
     Qp* next_ready = nullptr;
     bool is_ready = false;
+    // Counts the events, and all else but packets and the NIC, that still refer to it.
+    uint32_t pins = 0;
 
 protected:
     virtual void on_timer() = 0;
@@ -124,6 +127,11 @@ class Flow final : public Actor {
 public:
     Flow(const World& where, const FlowPlan& what, Stack& stack);
 
+    // Makes the QPs, which the start does at the latest.
+    void connect();
+    // Frees those of a flow that has ended, unless one is still in use. The list is sorted.
+    bool disconnect(std::span<const Qp* const> with_packets);
+
     void placed(uint32_t payload);
     void step_arrived();
     void qp_ended(bool failed);
@@ -141,6 +149,7 @@ private:
     void fire(Packet*) override;
     void release_steps();
 
+    Stack& stack_;
     std::vector<std::unique_ptr<Qp>> qps_;
     size_t open_qps_ = 0;
     uint32_t steps_allowed_ = 1;

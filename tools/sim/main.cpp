@@ -4,8 +4,11 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <iostream>
 
 #include "describe.h"
+#include "footprint.h"
+#include "quantity.h"
 #include "report.h"
 #include "scenario_file.h"
 
@@ -23,6 +26,7 @@ struct Options {
     bool json = false;
     bool describe = false;
     std::string table;
+    double memory = available_memory();
 };
 
 // Shown only on a terminal.
@@ -49,13 +53,39 @@ private:
     int shown_ = -1;
 };
 
-std::vector<Run> run_all(const Options& options) {
-    // All are read first, so that a mistake in the last does not cost the runs before it.
+// All are read first, so that a mistake in the last does not cost the runs before it.
+std::vector<ScenarioFile> read_all(const Options& options) {
     std::vector<ScenarioFile> files;
     for (const std::string& path : options.files) {
-        files.push_back(read_scenario(path, options.overrides));
+        ScenarioFile& file = files.emplace_back(read_scenario(path, options.overrides));
+        file.scenario.seed = options.seed.value_or(file.scenario.seed);
+        try {
+            require_memory(file.scenario, options.memory);
+        } catch (const ScenarioError& error) {
+            throw std::runtime_error(file.explain(error));
+        }
     }
+    return files;
+}
 
+// No estimate foresees how far flows or queues pile up. This stops them before the kernel does.
+Result simulate_within(double memory, const Scenario& scenario,
+                       const std::function<void(double)>& progress) try {
+    return simulate(scenario, [&](double share) {
+        if (peak_memory() > memory) {
+            throw std::bad_alloc();
+        }
+        progress(share);
+    });
+} catch (const std::bad_alloc&) {
+    throw ScenarioError("workload",
+                        fmt::format("the run has outgrown the limit of {} of memory, as flows or "
+                                    "queues piled up; lower the load or the duration",
+                                    show_memory(memory)));
+}
+
+std::vector<Run> run_all(const Options& options) {
+    const std::vector<ScenarioFile> files = read_all(options);
     std::vector<Run> runs;
     ProgressBar bar;
     const auto total = static_cast<double>(files.size() * options.runs);
@@ -64,11 +94,10 @@ std::vector<Run> run_all(const Options& options) {
     };
     for (const ScenarioFile& file : files) {
         Scenario scenario = file.scenario;
-        scenario.seed = options.seed.value_or(scenario.seed);
         for (uint32_t i = 0; i < options.runs; i++, scenario.seed++) {
             progress(0);
             try {
-                runs.push_back({scenario, simulate(scenario, progress)});
+                runs.push_back({scenario, simulate_within(options.memory, scenario, progress)});
             } catch (const ScenarioError& error) {
                 throw std::runtime_error(file.explain(error));
             }
@@ -79,9 +108,7 @@ std::vector<Run> run_all(const Options& options) {
 
 std::string describe_all(const Options& options) {
     std::string text;
-    for (const std::string& path : options.files) {
-        ScenarioFile file = read_scenario(path, options.overrides);
-        file.scenario.seed = options.seed.value_or(file.scenario.seed);
+    for (const ScenarioFile& file : read_all(options)) {
         try {
             text += describe(file);
         } catch (const ScenarioError& error) {
@@ -91,11 +118,15 @@ std::string describe_all(const Options& options) {
     return text;
 }
 
+double memory_from(const std::string& text) {
+    const std::optional<double> size = parse_quantity(text, a_size);
+    if (!size || *size <= 0) {
+        throw CLI::ValidationError("--memory", explain_quantity(text, a_size));
+    }
+    return *size;
+}
+
 int run_command(int argc, char** argv) {
-    const std::map<std::string, Table> tables{{"runs", Table::runs},
-                                              {"flows", Table::flows},
-                                              {"rate", Table::rate},
-                                              {"paths", Table::paths}};
     Options options;
     CLI::App app("Simulates MRC, on the driver's own engine, and models of other transports.",
                  "mrc-sim");
@@ -112,19 +143,26 @@ int run_command(int argc, char** argv) {
         ->check(CLI::IsMember(tables))
         ->excludes(json);
     app.add_flag("--describe", options.describe, "Run nothing; print each fabric as JSON");
+    app.add_option_function<std::string>(
+           "--memory", [&](const std::string& text) { options.memory = memory_from(text); },
+           "Refuse a run that needs more, such as 12GiB; by default, all that there is")
+        ->type_name("SIZE");
     try {
         app.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : exit_usage;
     }
 
-    const std::vector<Run> runs = options.describe ? std::vector<Run>() : run_all(options);
-    const std::string text = options.describe        ? describe_all(options)
-                             : options.json          ? as_json(runs)
-                             : options.table.empty() ? as_text(runs)
-                                                     : as_csv(runs, tables.at(options.table));
-    if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
-        std::fflush(stdout) != 0) {
+    if (options.describe) {
+        std::cout << describe_all(options);
+    } else if (options.json) {
+        write_json(run_all(options), std::cout);
+    } else if (!options.table.empty()) {
+        write_csv(run_all(options), tables.at(options.table), std::cout);
+    } else {
+        std::cout << as_text(run_all(options));
+    }
+    if (!std::cout.flush()) {
         throw std::system_error(errno, std::generic_category(), "cannot write the results");
     }
     return 0;

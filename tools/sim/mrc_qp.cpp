@@ -77,6 +77,16 @@ private:
 
 // What the QPs of one host share.
 struct Device {
+    // Few hosts need all of their pool, so its memory grows with its use. No call of the engine
+    // takes this many blocks, and none keeps a pointer to one.
+    void keep_spare_blocks() {
+        constexpr size_t spare = 32;
+        if (block_memory.size() < std::min<size_t>(blocks.peak + spare, blocks.size)) {
+            block_memory.resize(std::min<size_t>(2 * (blocks.peak + spare), blocks.size));
+            blocks.blocks = block_memory.data();
+        }
+    }
+
     mrc_pool pool{.take = [](mrc_pool*, size_t size) { return std::malloc(size); },
                   .give = [](mrc_pool*, void* memory, size_t) { std::free(memory); }};
     mrc_responder_policy policy{};
@@ -103,6 +113,7 @@ public:
     }
 
     mrc_env env(Device& device, u32 withdrawn_planes) {
+        device.keep_spare_blocks();
         return {.now = to_engine_time(world_.network.events.now()),
                 .counters = counters_.data(),
                 .pool = &device.pool,
@@ -273,8 +284,7 @@ MrcStack::MrcStack(const World& world, std::span<const HostPair> flows)
     for (Device& device : devices_) {
         device.policy.sack_threshold = transport.sack_threshold;
         device.policy.trim_nacks = true;
-        device.block_memory.resize(transport.reorder_blocks);
-        mrc_block_pool_init(&device.blocks, device.block_memory.data(), transport.reorder_blocks);
+        mrc_block_pool_init(&device.blocks, nullptr, transport.reorder_blocks);
     }
     for (const auto& [source, destination] : flows) {
         devices_[source].flows_out++;

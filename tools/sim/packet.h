@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <vector>
 
 namespace mrc::sim {
 
@@ -51,6 +52,22 @@ public:
     void give(Packet* packet) {
         packet->next = free_;
         free_ = packet;
+    }
+
+    size_t size() const { return all_.size(); }
+
+    // Of all packets that are on their way, with repeats.
+    std::vector<const Qp*> owners() {
+        for (Packet* packet = free_; packet != nullptr; packet = packet->next) {
+            packet->qp = nullptr;
+        }
+        std::vector<const Qp*> qps;
+        for (const Packet& packet : all_) {
+            if (packet.qp != nullptr) {
+                qps.push_back(packet.qp);
+            }
+        }
+        return qps;
     }
 
 private:

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
+#include <ostream>
 
 #include "names.h"
 
@@ -123,15 +124,6 @@ Json row_of(const Epoch& epoch) {
     return row;
 }
 
-template <typename Item>
-Json rows_of(const std::vector<Item>& items) {
-    Json rows = Json::array();
-    for (const Item& item : items) {
-        rows.push_back(row_of(item));
-    }
-    return rows;
-}
-
 Json sample_row(Time start, double rate) {
     Json row;
     row["start_us"] = in_us(start);
@@ -139,25 +131,46 @@ Json sample_row(Time start, double rate) {
     return row;
 }
 
-Json table_of(const Run& run, Table table) {
+using TakeRow = std::function<void(const Json&)>;
+
+template <typename Item>
+void each_row(const std::vector<Item>& items, const TakeRow& take) {
+    for (const Item& item : items) {
+        take(row_of(item));
+    }
+}
+
+// One at a time, as a tree of a million flows would be larger than their simulation.
+void each_row(const Run& run, Table table, const TakeRow& take) {
     const Result& result = run.result;
-    Json rows = Json::array();
     switch (table) {
-    case Table::flows:
-        return rows_of(result.flows);
-    case Table::paths:
-        return rows_of(result.paths);
     case Table::runs:
-        rows.push_back(summary_of(run));
+        take(summary_of(run));
+        break;
+    case Table::flows:
+        for (const FlowResult& flow : result.flows) {
+            Json row = row_of(flow);
+            // The driver counts duplicates only by device.
+            if (run.in_lab) {
+                row["needless_resends"] = nullptr;
+            }
+            take(row);
+        }
+        break;
+    case Table::paths:
+        each_row(result.paths, take);
         break;
     case Table::rate:
-        for (const double rate : result.rate_samples) {
-            rows.push_back(
-                sample_row(static_cast<Time>(rows.size()) * result.sample_interval, rate));
+        for (size_t i = 0; i < result.rate_samples.size(); i++) {
+            take(sample_row(static_cast<Time>(i) * result.sample_interval, result.rate_samples[i]));
         }
         break;
     }
-    return rows;
+}
+
+// For the heading of a table that has no rows, such as the rate of a run within one sample.
+Json blank_row(Table /*table*/) {
+    return sample_row(0, 0);
 }
 
 std::string dump(const Json& value) {
@@ -283,50 +296,59 @@ std::string as_text(std::span<const Run> runs) {
     return runs.size() == 1 ? in_full(runs[0]) : in_brief(runs);
 }
 
-std::string as_json(std::span<const Run> runs) {
-    Json document;
-    document["version"] = format_version;
+void write_json(std::span<const Run> runs, std::ostream& out) {
+    out << R"({"version":)" << format_version << R"(,"runs":[)";
     for (const Run& run : runs) {
         Json entry = identity_of(run.scenario);
         entry["label"] = label_of(run);
         entry["summary"] = summary_of(run);
         entry["counters"] = run.result.counters;
-        entry["epochs"] = rows_of(run.result.epochs);
-        entry["flows"] = table_of(run, Table::flows);
-        // The driver counts duplicates only by device.
-        for (size_t i = 0; run.in_lab && i < run.result.flows.size(); i++) {
-            entry["flows"][i]["needless_resends"] = nullptr;
-        }
-        entry["paths"] = table_of(run, Table::paths);
+        each_row(run.result.epochs, [&](const Json& row) { entry["epochs"].push_back(row); });
         entry["sample_us"] = in_us(run.result.sample_interval);
-        entry["rate"] = table_of(run, Table::rate);
-        document["runs"].push_back(std::move(entry));
+        // The tables go before its closing brace.
+        std::string opening = dump(entry);
+        opening.pop_back();
+        out << (&run == runs.data() ? "" : ",") << opening;
+        for (const auto& [name, table] : tables) {
+            if (table == Table::runs) {
+                continue;
+            }
+            out << ",\"" << name << "\":[";
+            const char* comma = "";
+            each_row(run, table,
+                     [&](const Json& row) { out << std::exchange(comma, ",") << dump(row); });
+            out << "]";
+        }
+        out << "}";
     }
-    return dump(document) + "\n";
+    out << "]}\n";
 }
 
-std::string as_csv(std::span<const Run> runs, Table table) {
-    std::string text;
-    const auto add_line = [&](const Json& identity, const Json& row, bool heading) {
-        for (const Json* part : {&identity, &row}) {
-            for (auto cell = part->begin(); cell != part->end(); ++cell) {
-                text += (heading ? cell.key() : csv_cell(*cell)) + ",";
-            }
+void write_csv(std::span<const Run> runs, Table table, std::ostream& out) {
+    const auto cells_of = [](const Json& row, bool heading) {
+        std::string text;
+        const char* comma = "";
+        for (auto cell = row.begin(); cell != row.end(); ++cell) {
+            text += std::exchange(comma, ",");
+            text += heading ? cell.key() : csv_cell(*cell);
         }
-        text.back() = '\n';
+        return text;
+    };
+    bool has_heading = false;
+    const auto need_heading = [&](const Json& row) {
+        if (!std::exchange(has_heading, true)) {
+            out << cells_of(identity_of(runs[0].scenario), true) << "," << cells_of(row, true)
+                << "\n";
+        }
     };
     for (const Run& run : runs) {
-        const Json identity = identity_of(run.scenario);
-        const Json rows = table_of(run, table);
-        if (text.empty()) {
-            // A run that is shorter than one sample has none.
-            add_line(identity, rows.empty() ? sample_row(0, 0) : rows.front(), true);
-        }
-        for (const Json& row : rows) {
-            add_line(identity, row, false);
-        }
+        const std::string identity = cells_of(identity_of(run.scenario), false);
+        each_row(run, table, [&](const Json& row) {
+            need_heading(row);
+            out << identity << "," << cells_of(row, false) << "\n";
+        });
     }
-    return text;
+    need_heading(blank_row(table));
 }
 
 }  // namespace mrc::sim

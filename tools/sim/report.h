@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <iosfwd>
+
 #include "simulation.h"
 
 namespace mrc::sim {
@@ -14,9 +16,14 @@ struct Run {
 
 enum class Table { runs, flows, rate, paths };
 
+inline const std::map<std::string, Table> tables{{"runs", Table::runs},
+                                                 {"flows", Table::flows},
+                                                 {"rate", Table::rate},
+                                                 {"paths", Table::paths}};
+
 // One run in full, or several at a line each.
 std::string as_text(std::span<const Run> runs);
-std::string as_json(std::span<const Run> runs);
-std::string as_csv(std::span<const Run> runs, Table table);
+void write_json(std::span<const Run> runs, std::ostream& out);
+void write_csv(std::span<const Run> runs, Table table, std::ostream& out);
 
 }  // namespace mrc::sim

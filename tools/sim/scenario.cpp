@@ -9,12 +9,9 @@
 namespace mrc::sim {
 namespace {
 
-constexpr uint64_t max_hosts = 65536;
-constexpr uint64_t max_links = 1 << 21;
-constexpr uint64_t max_qps = 1 << 18;
-constexpr uint64_t max_message_slots = 1 << 24;
+constexpr uint64_t max_links = 1 << 24;
+constexpr uint64_t max_qps = 1 << 24;
 constexpr uint64_t max_evs_per_peer = 65536;
-constexpr uint64_t max_evs = 1 << 23;
 constexpr uint64_t max_flaps = 100'000;
 
 template <typename... Args>
@@ -35,8 +32,7 @@ void validate_fabric(const Fabric& fabric) {
     const uint64_t hosts = leaves * fabric.hosts_per_leaf;
     require(hosts >= 2 && hosts <= max_hosts, "fabric", "has {} hosts; 2 to {} are possible", hosts,
             max_hosts);
-    const uint64_t cores = fabric.pods > 1 ? uint64_t{fabric.pods} * fabric.cores : 0;
-    const uint64_t links = fabric.planes * (hosts + (leaves + cores) * fabric.spines);
+    const uint64_t links = fabric.links();
     require(links <= max_links, "fabric", "has {} links; the limit is {}", links, max_links);
     require(fabric.link.ecn_min <= fabric.link.ecn_max, "fabric.link.ecn_min",
             "{} is above ecn_max, {}", fabric.link.ecn_min, fabric.link.ecn_max);
@@ -124,8 +120,6 @@ void validate_transport(const Scenario& scenario, uint64_t flows) {
             "must be 256, 512, 1024, 2048 or 4096");
     require(qps <= max_qps, transport.qps > 1 ? "transport.qps" : "workload",
             "{} flows need {} QPs; the limit is {}", flows, qps, max_qps);
-    require(qps * scenario.workload.queue_depth <= max_message_slots, "workload.queue_depth",
-            "{} QPs of this depth pass the limit of {} messages", qps, max_message_slots);
     if (transport.protocol != Protocol::mrc) {
         require(transport.congestion == Congestion::configured ||
                     transport.congestion == Congestion::off,
@@ -144,8 +138,6 @@ void validate_transport(const Scenario& scenario, uint64_t flows) {
         uint64_t{fabric.planes} * (routed ? fabric.routes(0, fabric.hosts() - 1) : transport.evs);
     require(evs <= max_evs_per_peer, key, "gives {} EVs for a peer; the limit is {}", evs,
             max_evs_per_peer);
-    require(evs * flows <= max_evs, key, "gives {} EVs over all flows; the limit is {}",
-            evs * flows, max_evs);
 }
 
 }  // namespace
@@ -163,6 +155,11 @@ void LinkChange::apply_to(LinkSettings& settings) const {
     settings.priority = priority.value_or(settings.priority);
     settings.dead = dead.value_or(settings.dead);
     settings.withdrawn = withdrawn.value_or(settings.withdrawn);
+}
+
+uint64_t Fabric::links() const {
+    const uint64_t below_and_above_spines = uint64_t{pods} * (leaves + (pods > 1 ? cores : 0));
+    return planes * (hosts() + below_and_above_spines * spines);
 }
 
 uint32_t Fabric::routes(uint32_t source, uint32_t destination) const {

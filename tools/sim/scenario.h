@@ -20,6 +20,8 @@ class Flow;
 class Qp;
 class Tap;
 
+constexpr uint32_t max_hosts = 1 << 20;
+
 enum class Routing { ecmp, source, adaptive, flowlet };
 enum class Overflow { trim, drop, pause };
 // Named for a link's upper end, except that host links join hosts to leaves.
@@ -95,6 +97,8 @@ struct Fabric {
     LinkSettings link;
 
     uint32_t hosts() const { return pods * leaves * hosts_per_leaf; }
+    // In all planes. The two directions count as one.
+    uint64_t links() const;
     // In one plane.
     uint32_t routes(uint32_t source, uint32_t destination) const;
 };

@@ -30,6 +30,7 @@ constexpr size_t max_values = 1 << 19;
 constexpr size_t max_layers = 8;
 constexpr size_t max_rules = 1024;
 constexpr size_t max_indices = 1024;
+constexpr const char* last_host = "1048575";
 
 std::optional<size_t> find_word(std::string_view text, std::span<const std::string_view> all) {
     for (size_t i = 0; i < all.size(); i++) {
@@ -146,7 +147,7 @@ public:
     void read(std::vector<uint32_t>& out) const {
         out.clear();
         if (!is(Node::Type::list)) {
-            read(out.emplace_back(), a_count, "0", "65535");
+            read(out.emplace_back(), a_count, "0", last_host);
             return;
         }
         const size_t count = node_.items.size();
@@ -154,7 +155,7 @@ public:
             refuse(fmt::format("lists {} numbers; 1 to {} are possible", count, max_indices));
         }
         for (const Node& item : node_.items) {
-            Value(layer_, item, key_, item.line).read(out.emplace_back(), a_count, "0", "65535");
+            Value(layer_, item, key_, item.line).read(out.emplace_back(), a_count, "0", last_host);
         }
     }
 
@@ -306,8 +307,8 @@ void read_size(Mapping& keys, Size& size) {
 }
 
 void read_flow(Mapping& keys, ListedFlow& flow) {
-    keys.read("from", flow.from, a_count, "0", "65535");
-    keys.read("to", flow.to, a_count, "0", "65535");
+    keys.read("from", flow.from, a_count, "0", last_host);
+    keys.read("to", flow.to, a_count, "0", last_host);
     read_size(keys, flow.size);
     keys.read("start", flow.start, a_time, "0", "3600s");
 }
@@ -329,11 +330,11 @@ void read_flows(const Value& value, std::vector<ListedFlow>& flows) {
 void read_workload(Mapping& keys, Workload& workload) {
     keys.read("pattern", workload.pattern);
     read_size(keys, workload.size);
-    keys.read("offset", workload.offset, a_count, "0", "65535");
-    keys.read("senders", workload.senders, a_count, "1", "65535");
-    keys.read("first_sender", workload.first_sender, a_count, "0", "65535");
-    keys.read("receiver", workload.receiver, a_count, "0", "65535");
-    keys.read("parallel", workload.parallel, a_count, "1", "65535");
+    keys.read("offset", workload.offset, a_count, "0", last_host);
+    keys.read("senders", workload.senders, a_count, "1", last_host);
+    keys.read("first_sender", workload.first_sender, a_count, "0", last_host);
+    keys.read("receiver", workload.receiver, a_count, "0", last_host);
+    keys.read("parallel", workload.parallel, a_count, "1", last_host);
     keys.read("channels", workload.channels, a_count, "1", "64");
     keys.read("start_spread", workload.start_spread, a_time, "0", "3600s");
     keys.read("operation", workload.operation);

@@ -11,6 +11,10 @@ namespace {
 
 constexpr Time longest_run = 3600 * second;
 constexpr uint64_t events_per_report = 1 << 18;
+// A run with no more QPs than this makes them all before it starts, so that each draws the same
+// random numbers whatever the order in which flows come to start.
+constexpr size_t qps_made_ahead = 1 << 14;
+constexpr size_t least_flows_freed = 1024;
 constexpr double recovered_share = 0.95;
 
 double payload_share(const Scenario& scenario) {
@@ -107,6 +111,7 @@ public:
 
 private:
     double share_done() const;
+    void free_ended_flows();
     void collect_paths(Result& result) const;
 
     const Scenario& scenario_;
@@ -117,6 +122,7 @@ private:
     std::deque<Flow> flows_;
     std::vector<Epoch> epochs_;
     double planned_bytes_ = 0;
+    size_t next_freeing_ = least_flows_freed;
     Time end_ = 0;
 };
 
@@ -139,12 +145,23 @@ Simulation::Simulation(const Scenario& scenario)
         const auto at = [&](size_t i) { return i == FlowPlan::none ? nullptr : &flows_[i]; };
         flow.feeds = at(flow.plan.feeds);
         flow.precedes = at(flow.plan.precedes);
+        if (plans.size() * scenario.transport.qps <= qps_made_ahead) {
+            flow.connect();
+        }
     }
 }
 
 double Simulation::share_done() const {
     return std::max(static_cast<double>(tally_.bytes) / planned_bytes_,
                     in_seconds(network_.events.now()) / in_seconds(scenario_.duration));
+}
+
+// It looks at every packet, so it waits until there are enough flows to pay for that.
+void Simulation::free_ended_flows() {
+    std::vector<const Qp*> with_packets = network_.packets.owners();
+    std::sort(with_packets.begin(), with_packets.end(), std::less());
+    std::erase_if(tally_.ended_flows, [&](Flow* flow) { return flow->disconnect(with_packets); });
+    next_freeing_ = 2 * tally_.ended_flows.size() + least_flows_freed + network_.packets.size() / 8;
 }
 
 void Simulation::run(const std::function<void(double)>& progress) {
@@ -155,6 +172,9 @@ void Simulation::run(const std::function<void(double)>& progress) {
         if (network_.changes() != changes) {
             changes = network_.changes();
             begin_epoch(scenario_, network_, pairs_, epochs_);
+        }
+        if (tally_.ended_flows.size() >= next_freeing_) {
+            free_ended_flows();
         }
         if (network_.events.fired() % events_per_report == 0 && progress) {
             progress(share_done());
@@ -192,6 +212,7 @@ Result Simulation::result() const {
                   .events = network_.events.fired(),
                   .counters = stack_->counters(),
                   .epochs = epochs_};
+    result.flows.reserve(flows_.size());
     for (const Flow& flow : flows_) {
         result.flows.push_back({.hosts = flow.plan.hosts,
                                 .counts = flow.counts,

@@ -102,6 +102,30 @@ Plans lay_out(const Scenario& scenario, Random& random) {
 
 }  // namespace
 
+Census census_of(const Scenario& scenario) {
+    const Workload& workload = scenario.workload;
+    const double hosts = scenario.fabric.hosts();
+    const auto size = static_cast<double>(workload.size);
+    const auto all_at_once = [&](double flows, double receivers, double mean_size) {
+        return Census{flows, flows, std::min(flows, hosts), std::min(flows, receivers), mean_size};
+    };
+    switch (workload.pattern) {
+    case Pattern::permutation:
+        return all_at_once(hosts, hosts, size);
+    case Pattern::incast:
+        return all_at_once(workload.senders, 1, size);
+    case Pattern::all_to_all: {
+        const double each = workload.size == endless ? hosts : workload.parallel;
+        return {hosts * (hosts - 1), hosts * std::min(each, hosts - 1), hosts, hosts, size};
+    }
+    case Pattern::ring_all_reduce:
+        return all_at_once(hosts * workload.channels, hosts, size / hosts / workload.channels);
+    case Pattern::listed:
+        break;
+    }
+    return all_at_once(static_cast<double>(workload.flows.size()), hosts, size);
+}
+
 std::vector<FlowPlan> plan_flows(const Scenario& scenario) {
     Random random(~scenario.seed);
     Plans plans = lay_out(scenario, random);

@@ -69,6 +69,10 @@ void Load::validate(const ScenarioFile& file) {
     refuse_unless(scenario.duration >= shortest_duration, "duration",
                   "the kernel cannot follow a run of less than 100ms");
 
+    const double flows = census_of(scenario).flows;
+    refuse_unless(flows <= max_streams, "workload",
+                  fmt::format("has {:.0f} flows; the lab's limit is {} QPs", flows, max_streams));
+
     size_t streams = 0;
     double bytes = static_cast<double>(scenario.workload.message) * scenario.fabric.hosts();
     for (const FlowPlan& plan : plan_flows(scenario)) {

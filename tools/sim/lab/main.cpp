@@ -80,7 +80,11 @@ int parse_and_run(int argc, char** argv) {
     const ScenarioFile file = read_scenario(path, overrides);
     try {
         const Run runs[] = {{file.scenario, measure(file), true}};
-        std::cout << (wants_json ? as_json(runs) : as_text(runs));
+        if (wants_json) {
+            write_json(runs, std::cout);
+        } else {
+            std::cout << as_text(runs);
+        }
     } catch (const ScenarioError& error) {
         throw std::runtime_error(file.explain(error));
     }
