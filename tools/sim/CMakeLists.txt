@@ -7,6 +7,7 @@ find_package(nlohmann_json REQUIRED)
 
 add_library(mrc_sim STATIC
     flow.cpp link.cpp mrc_qp.cpp network.cpp rival_qp.cpp scenario.cpp simulation.cpp workload.cpp)
+target_sources(mrc_sim PRIVATE routing.cpp)
 # Public for clang-tidy, which borrows the flags of a file outside the unity build.
 target_include_directories(mrc_sim PUBLIC .)
 target_link_libraries(mrc_sim PUBLIC mrc_engine fmt::fmt)

@@ -10,8 +10,6 @@ namespace mrc::sim {
 namespace {
 
 constexpr uint32_t reply_length = 72;
-constexpr size_t flowlets_per_host = 1024;
-constexpr size_t max_flowlets = 1 << 23;
 
 bool is_among(const std::vector<uint32_t>& wanted, uint32_t index) {
     return wanted.empty() || std::find(wanted.begin(), wanted.end(), index) != wanted.end();
@@ -32,7 +30,7 @@ double live_rate(const Link& link) {
 }  // namespace
 
 Network::Network(const Scenario& scenario, uint32_t full_frame)
-    : fabric(scenario.fabric), frame(full_frame), random(scenario.seed), salt_(random.bits()) {
+    : fabric(scenario.fabric), frame(full_frame), random(scenario.seed) {
     for (uint32_t plane = 0; plane < fabric.planes; plane++) {
         build_plane(plane);
     }
@@ -47,9 +45,6 @@ Network::Network(const Scenario& scenario, uint32_t full_frame)
             port->nic = &nics_.back();
         }
     }
-    if (fabric.routing == Routing::flowlet) {
-        flowlets_.resize(std::min(flowlets_per_host * fabric.hosts(), max_flowlets));
-    }
 
     for (const LinkRule& rule : scenario.links) {
         add_rule(rule);
@@ -58,6 +53,7 @@ Network::Network(const Scenario& scenario, uint32_t full_frame)
         configure(index);
     }
     measure_unloaded();
+    router_ = make_router(*this);
 }
 
 void Network::build_plane(uint32_t plane) {
@@ -150,7 +146,6 @@ std::span<Link> Network::row(uint32_t plane, Tier tier, Direction direction, uin
     return {&links_[plane * links_per_plane_ + start + first], count};
 }
 
-// Empty if the link ends at a host.
 std::span<Link> Network::exits(const Link& from, uint32_t destination) {
     const Place& at = from.place;
     const bool up = at.direction == Direction::up;
@@ -177,75 +172,10 @@ std::span<Link> Network::exits(const Link& from, uint32_t destination) {
                fabric.cores);
 }
 
-bool Network::reaches(const Link& link, uint32_t destination) {
-    const std::span<Link> next = exits(link, destination);
-    return !link.settings().withdrawn &&
-           (next.empty() || std::any_of(next.begin(), next.end(), [&](const Link& exit) {
-                return reaches(exit, destination);
-            }));
-}
-
-bool Network::is_usable(const Link& link, uint32_t destination) {
-    return withdrawn_links_ == 0 || reaches(link, destination);
-}
-
-// A switch sees only its own queues. Ties fall at random.
-uint32_t Network::least_loaded(std::span<Link> exits, uint32_t destination) {
-    uint32_t best = 0;
-    uint32_t ties = 0;
-    Time least = never;
-    for (uint32_t exit = 0; exit < exits.size(); exit++) {
-        const Time backlog = exits[exit].backlog();
-        if (backlog > least || !is_usable(exits[exit], destination)) {
-            continue;
-        }
-        ties = backlog < least ? 1 : ties + 1;
-        least = backlog;
-        if (ties == 1 || random.below(ties) == 0) {
-            best = exit;
-        }
-    }
-    return best;
-}
-
-uint32_t Network::choose(std::span<Link> exits, const Packet& packet) {
-    const uint32_t count = exits.size();
-    if (fabric.routing == Routing::source) {
-        const bool at_spine = exits[0].place.tier == Tier::core;
-        return (at_spine ? packet.entropy / fabric.spines : packet.entropy) % count;
-    }
-    if (fabric.routing == Routing::adaptive) {
-        return least_loaded(exits, packet.destination);
-    }
-
-    // Each switch hashes differently, or the tiers would all make the same choice.
-    const uint64_t tuple =
-        uint64_t{packet.entropy} << 32 | packet.source << 16 | packet.destination;
-    uint64_t hash = mix(tuple ^ mix(salt_ + (exits.data() - links_.data())));
-    if (fabric.routing == Routing::flowlet) {
-        Flowlet& flowlet = flowlets_[reduce(hash, flowlets_.size())];
-        if (events.now() - flowlet.last_seen >= fabric.flowlet_gap || flowlet.exit >= count ||
-            !is_usable(exits[flowlet.exit], packet.destination)) {
-            flowlet.exit = least_loaded(exits, packet.destination);
-        }
-        flowlet.last_seen = events.now();
-        return flowlet.exit;
-    }
-
-    uint32_t exit = reduce(hash, count);
-    // Hashing again spreads a withdrawn link's flows. Stepping then finds the last one left.
-    for (uint32_t tries = 0; tries < 2 * count && !is_usable(exits[exit], packet.destination);
-         tries++) {
-        hash = mix(hash);
-        exit = tries < count ? reduce(hash, count) : (exit + 1) % count;
-    }
-    return exit;
-}
-
 void Network::forward(const Link& from, Packet* packet) {
     const std::span<Link> next = exits(from, packet->destination);
     if (!next.empty()) {
-        next[next.size() > 1 ? choose(next, *packet) : 0].send(packet);
+        router_->forward(from, next, packet);
         return;
     }
     if (packet->reply) {

@@ -9,6 +9,7 @@
 
 #include "link.h"
 #include "random.h"
+#include "routing.h"
 
 namespace mrc::sim {
 
@@ -26,6 +27,10 @@ public:
 
     Nic& nic(uint32_t host) { return nics_[host]; }
     std::span<const Link> links() const { return links_; }
+    size_t index_of(const Link& link) const { return &link - links_.data(); }
+    // The links by which a packet may go on. Empty if this one ends at a host.
+    std::span<Link> exits(const Link& from, uint32_t destination);
+    bool has_withdrawn_links() const { return withdrawn_links_ > 0; }
     void forward(const Link& from, Packet* packet);
 
     // Of a full frame and its reply, on the quickest route between the first host and the last.
@@ -54,10 +59,6 @@ private:
         std::vector<bool> matches;  // for each link
         bool active = false;
     };
-    struct Flowlet {
-        Time last_seen = -second;
-        uint32_t exit = 0;
-    };
 
     void build_plane(uint32_t plane);
     void add_rule(const LinkRule& rule);
@@ -66,20 +67,14 @@ private:
 
     std::span<Link> row(uint32_t plane, Tier tier, Direction direction, uint32_t first,
                         uint32_t count = 1);
-    std::span<Link> exits(const Link& from, uint32_t destination);
-    bool reaches(const Link& link, uint32_t destination);
-    bool is_usable(const Link& link, uint32_t destination);
     Time quickest(const Link& link, uint32_t destination, uint32_t bytes);
-    uint32_t choose(std::span<Link> exits, const Packet& packet);
-    uint32_t least_loaded(std::span<Link> exits, uint32_t destination);
 
-    const uint64_t salt_;
     std::vector<Link> links_;
     std::array<std::array<size_t, 2>, 3> row_start_{};  // by tier and direction, in plane 0
     size_t links_per_plane_ = 0;
     std::vector<Nic> nics_;
     std::deque<Rule> rules_;
-    std::vector<Flowlet> flowlets_;
+    std::unique_ptr<Router> router_;
     uint32_t withdrawn_links_ = 0;
     uint64_t changes_ = 0;
     Time base_rtt_ = 0;
