@@ -123,6 +123,9 @@ Json nscc_of(const Nscc& nscc) {
 
 std::string describe(const ScenarioFile& file) {
     const Scenario& scenario = file.scenario;
+    if (scenario.fabric.rails > 1) {
+        throw ScenarioError("fabric.rails", "only the simulator has rails");
+    }
     Network network(scenario, frame_of(scenario));
     Tally tally(second);
     const bool configured = file.origins.contains("transport.congestion") &&

@@ -75,7 +75,7 @@ void Network::build_plane(uint32_t plane) {
 
     add_rows(Tier::host, fabric.hosts(), [&](Place& place, uint32_t i) {
         place.host = i;
-        place.leaf = i / fabric.hosts_per_leaf;
+        place.leaf = fabric.leaf_of(i);
         place.pod = place.leaf / fabric.leaves;
     });
     add_rows(Tier::spine, leaves > 1 ? leaves * spines : 0, [&](Place& place, uint32_t i) {
@@ -154,7 +154,7 @@ std::span<Link> Network::exits(const Link& from, uint32_t destination) {
     }
 
     const uint32_t spines = fabric.spines;
-    const uint32_t leaf = destination / fabric.hosts_per_leaf;
+    const uint32_t leaf = fabric.leaf_of(destination);
     if (at.tier == (up ? Tier::host : Tier::spine)) {
         return at.leaf == leaf
                    ? row(at.plane, Tier::host, Direction::down, destination)
@@ -217,8 +217,8 @@ double Network::capacity(std::span<const HostPair> pairs) {
     leaves.fill(std::vector<bool>(fabric.hosts() / fabric.hosts_per_leaf));
     bool all_cross_spines = true;
     for (const auto& [source, destination] : pairs) {
-        const uint32_t from = source / fabric.hosts_per_leaf;
-        const uint32_t to = destination / fabric.hosts_per_leaf;
+        const uint32_t from = fabric.leaf_of(source);
+        const uint32_t to = fabric.leaf_of(destination);
         hosts[0][source] = hosts[1][destination] = leaves[0][from] = leaves[1][to] = true;
         all_cross_spines &= from != to;
     }

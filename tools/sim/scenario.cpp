@@ -32,6 +32,8 @@ void validate_fabric(const Fabric& fabric) {
     const uint64_t hosts = leaves * fabric.hosts_per_leaf;
     require(hosts >= 2 && hosts <= max_hosts, "fabric", "has {} hosts; 2 to {} are possible", hosts,
             max_hosts);
+    require(fabric.leaves % fabric.rails == 0, "fabric.rails",
+            "{} rails do not divide a pod's {} leaves", fabric.rails, fabric.leaves);
     const uint64_t links = fabric.links();
     require(links <= max_links, "fabric", "has {} links; the limit is {}", links, max_links);
     require(fabric.link.ecn_min <= fabric.link.ecn_max, "fabric.link.ecn_min",
@@ -163,8 +165,8 @@ uint64_t Fabric::links() const {
 }
 
 uint32_t Fabric::routes(uint32_t source, uint32_t destination) const {
-    const uint32_t from = source / hosts_per_leaf;
-    const uint32_t to = destination / hosts_per_leaf;
+    const uint32_t from = leaf_of(source);
+    const uint32_t to = leaf_of(destination);
     if (from == to) {
         return 1;
     }

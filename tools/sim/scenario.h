@@ -90,6 +90,7 @@ struct Fabric {
     uint32_t hosts_per_leaf = 16;
     uint32_t spines = 16;  // in a pod
     uint32_t cores = 1;    // above each spine; unused with one pod
+    uint32_t rails = 1;    // hosts in a server, each on a leaf of its own
     Routing routing = Routing::ecmp;
     Time flowlet_gap = 5 * us;
     uint32_t framing = 14;   // bytes around an IP packet
@@ -97,6 +98,10 @@ struct Fabric {
     LinkSettings link;
 
     uint32_t hosts() const { return pods * leaves * hosts_per_leaf; }
+    uint32_t leaf_of(uint32_t host) const {
+        return rails == 1 ? host / hosts_per_leaf
+                          : host / (rails * hosts_per_leaf) * rails + host % rails;
+    }
     // In all planes. The two directions count as one.
     uint64_t links() const;
     // In one plane.

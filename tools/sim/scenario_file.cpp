@@ -288,6 +288,7 @@ void read_fabric(Mapping& keys, Fabric& fabric) {
     keys.read("hosts_per_leaf", fabric.hosts_per_leaf, a_count, "1", "4096");
     keys.read("spines", fabric.spines, a_count, "1", "1024");
     keys.read("cores", fabric.cores, a_count, "1", "1024");
+    keys.read("rails", fabric.rails, a_count, "1", "128");
     keys.read("routing", fabric.routing);
     keys.read("flowlet_gap", fabric.flowlet_gap, a_time, "1ns", "1s");
     keys.read("framing", fabric.framing, a_size, "0", "256");
