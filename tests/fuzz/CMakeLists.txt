@@ -29,7 +29,8 @@ add_executable(mrc-fuzz-config EXCLUDE_FROM_ALL
 target_link_libraries(mrc-fuzz-config fuzzed_yaml)
 
 add_executable(mrc-fuzz-scenario EXCLUDE_FROM_ALL
-    scenario.cpp ${sim}/quantity.cpp ${sim}/scenario.cpp ${sim}/scenario_file.cpp)
+    scenario.cpp ${sim}/scenario.cpp ${sim}/scenario_file.cpp
+    ${sim}/cdf_file.cpp ${sim}/goal_file.cpp ${sim}/matrix_file.cpp ${sim}/quantity.cpp ${sim}/scanner.cpp)
 target_include_directories(mrc-fuzz-scenario PRIVATE ${sim})
 target_compile_definitions(mrc-fuzz-scenario PRIVATE SCENARIOS="${sim}/scenarios")
 target_link_libraries(mrc-fuzz-scenario fuzzed_yaml)

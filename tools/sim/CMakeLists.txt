@@ -5,19 +5,26 @@ find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+# What turns users' text into numbers. A trace may have millions of lines.
+add_library(mrc_sim_text STATIC cdf_file.cpp goal_file.cpp matrix_file.cpp quantity.cpp scanner.cpp)
+target_link_libraries(mrc_sim_text PUBLIC fmt::fmt)
+target_compile_options(mrc_sim_text PRIVATE -O1 -g0 -ffp-contract=off)
+set_target_properties(mrc_sim_text PROPERTIES UNITY_BUILD ON)
+
 add_library(mrc_sim STATIC
     flow.cpp link.cpp mrc_qp.cpp network.cpp rival_qp.cpp scenario.cpp simulation.cpp workload.cpp)
 target_sources(mrc_sim PRIVATE routing.cpp)
+target_sources(mrc_sim PRIVATE replay.cpp)
 # Public for clang-tidy, which borrows the flags of a file outside the unity build.
 target_include_directories(mrc_sim PUBLIC .)
-target_link_libraries(mrc_sim PUBLIC mrc_engine fmt::fmt)
+target_link_libraries(mrc_sim PUBLIC mrc_engine mrc_sim_text)
 # A fused multiply-add would round differently on some machines.
 target_compile_options(mrc_sim PRIVATE -O2 -g1 -ffp-contract=off -fno-semantic-interposition)
 # One unit compiles sooner, and lets the event loop be inlined.
 set_target_properties(mrc_sim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_library(mrc_sim_files STATIC
-    describe.cpp footprint.cpp quantity.cpp report.cpp scenario_file.cpp)
+    describe.cpp footprint.cpp report.cpp scenario_file.cpp)
 target_link_libraries(mrc_sim_files PUBLIC mrc_sim mrc_yaml nlohmann_json::nlohmann_json)
 target_compile_options(mrc_sim_files PRIVATE -O0 -g0)
 

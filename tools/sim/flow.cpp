@@ -151,6 +151,9 @@ void Flow::fire(Packet*) {
         connect();
     }
     started = world.network.events.now();
+    if (observer != nullptr) {
+        observer->on_start(*this);
+    }
     release_steps();
 }
 
@@ -172,10 +175,14 @@ void Flow::placed(uint32_t payload) {
 
 void Flow::step_arrived() {
     const auto has_next = [&](const auto& qp) { return qp->steps_arrived() > steps_arrived_; };
-    while (feeds != nullptr && std::all_of(qps_.begin(), qps_.end(), has_next)) {
-        steps_arrived_++;
-        feeds->steps_allowed_++;
-        feeds->release_steps();
+    while (std::all_of(qps_.begin(), qps_.end(), has_next)) {
+        if (++steps_arrived_ == plan.steps && observer != nullptr) {
+            observer->on_arrival(*this);
+        }
+        if (feeds != nullptr) {
+            feeds->steps_allowed_++;
+            feeds->release_steps();
+        }
     }
 }
 
@@ -188,6 +195,9 @@ void Flow::qp_ended(bool failed) {
     finished = counts.failed_qps == 0 ? now : never;
     world.tally.open_flows--;
     world.tally.ended_flows.push_back(this);
+    if (observer != nullptr && finished != never) {
+        observer->on_end(*this);
+    }
     if (precedes != nullptr) {
         world.network.events.schedule(now, *precedes);
     }

@@ -27,6 +27,7 @@ public:
     std::vector<uint64_t> samples;
     uint64_t bytes = 0;
     uint64_t open_flows = 0;
+    uint64_t open_tasks = 0;         // of traces, besides their flows
     std::vector<Flow*> ended_flows;  // that still have their QPs
 };
 
@@ -112,6 +113,20 @@ struct FlowPlan {
     // the second starts when this flow ends.
     size_t feeds = none;
     size_t precedes = none;
+    uint32_t task = 0;  // in the workload's trace, if it has one
+};
+
+// It is told from within a QP, so it may schedule events but not call a flow.
+class FlowObserver {
+public:
+    virtual void on_start(const Flow& flow) = 0;
+    // The receiver has all of it.
+    virtual void on_arrival(const Flow& flow) = 0;
+    // Only if no QP has failed.
+    virtual void on_end(const Flow& flow) = 0;
+
+protected:
+    ~FlowObserver() = default;
 };
 
 struct FlowCounts {
@@ -140,6 +155,7 @@ public:
     const FlowPlan plan;
     Flow* feeds = nullptr;
     Flow* precedes = nullptr;
+    FlowObserver* observer = nullptr;
     FlowCounts counts;
     Time started = never;
     Time finished = never;  // stays so if a QP fails

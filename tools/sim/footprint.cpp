@@ -10,6 +10,7 @@
 #include <fstream>
 
 #include "simulation.h"
+#include "trace.h"
 #include "workload.h"
 
 namespace mrc::sim {
@@ -55,6 +56,10 @@ void add_workload(const Scenario& scenario, Need& need) {
     const double ring = std::bit_ceil(scenario.workload.queue_depth) * sizeof(mrc_message);
     const bool is_mrc = transport.protocol == Protocol::mrc;
     need.flows += census.flows * flow_bytes;
+    if (const auto& trace = scenario.workload.trace) {
+        need.flows += static_cast<double>(trace->tasks.size() * (sizeof(Task) + 24) +
+                                          trace->edges.size() * 2 * sizeof(Edge));
+    }
     need.qps += census.at_once * qps * (qp_bytes + (is_mrc ? ring : 0));
     need.packets += packets_on_their_way(scenario, census) * packet_bytes;
     if (is_mrc) {

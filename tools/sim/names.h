@@ -33,7 +33,8 @@ constexpr auto names_of(Direction) {
 }
 
 constexpr auto names_of(Pattern) {
-    return words("permutation", "incast", "all-to-all", "ring-all-reduce", "listed");
+    return words("permutation", "incast", "all-to-all", "ring-all-reduce", "listed", "poisson",
+                 "matrix", "goal");
 }
 
 constexpr auto names_of(Operation) {

@@ -105,6 +105,7 @@ const Quantity a_size{size_units, "a whole size in B, kB, MB, GB, KiB, MiB or Gi
 const Quantity a_share{share_units, "a percentage, such as 0.1%", false, share_choice};
 const Quantity a_count{no_units, "a whole number", true};
 const Quantity a_depth{no_units, "a number of frames", false};
+const Quantity a_number{no_units, "a number", false};
 
 std::optional<double> parse_quantity(std::string_view text, const Quantity& quantity) {
     const std::optional<Written> written = split_unit(text);

@@ -30,6 +30,7 @@ extern const Quantity a_size;
 extern const Quantity a_share;  // of 1
 extern const Quantity a_count;
 extern const Quantity a_depth;
+extern const Quantity a_number;
 
 std::optional<double> parse_quantity(std::string_view text, const Quantity& quantity);
 // For a text that parse_quantity() has refused.

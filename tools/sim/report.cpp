@@ -91,6 +91,7 @@ Json summary_of(const Run& run) {
     add_counts(row, result.totals);
     add_counts(row, result.link_totals);
     row["events"] = result.events;
+    row["unfinished_tasks"] = result.unfinished_tasks;
     return row;
 }
 
@@ -250,6 +251,10 @@ std::string in_full(const Run& run) {
                                 percent(totals.needless_resends, totals.packets)));
     line("failures", fmt::format("{} QPs failed, {} flows unfinished", totals.failed_qps,
                                  result.unfinished_flows));
+    if (result.unfinished_tasks > 0) {
+        line("trace", fmt::format("{} receives and computations unfinished",
+                                  result.unfinished_tasks));
+    }
     line("fabric", fmt::format("{} marked, {} trimmed, {} dropped, {} lost, {} pauses", links.marks,
                                links.trims, links.drops, links.losses, links.pauses));
     for (size_t i = 1; i < result.epochs.size() && i <= epochs_shown; i++) {

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "names.h"
+#include "trace.h"
 
 namespace mrc::sim {
 namespace {
@@ -73,10 +74,39 @@ void validate_size(const Scenario& scenario, uint64_t size, const std::string& k
             "an endless flow needs the scenario's 'duration'");
 }
 
-// Returns the number of flows.
+// Returns the number of ranks.
+uint32_t validate_placement(const Workload& workload, const Fabric& fabric) {
+    require_index(workload.first_host, fabric.hosts(), "workload.first_host");
+    const uint32_t ranks = workload.ranks(fabric);
+    const uint64_t last = workload.first_host + uint64_t{ranks - 1} * workload.host_stride;
+    require(last < fabric.hosts(), "workload.hosts", "the last would be host {}; the fabric has {}",
+            last, fabric.hosts());
+    require(ranks >= 2, "workload", "'first_host' and 'host_stride' leave it only one host");
+    return ranks;
+}
+
+// Both return the number of flows.
+uint64_t validate_trace(const Scenario& scenario, uint32_t ranks) {
+    const Trace* trace = scenario.workload.trace.get();
+    require(trace != nullptr, "workload.pattern", "'{}' needs 'file'",
+            name_of(scenario.workload.pattern));
+    require(trace->ranks <= ranks, "workload.file", "needs {} hosts, and has {}", trace->ranks,
+            ranks);
+    uint64_t flows = 0;
+    bool is_endless = false;
+    for (const Task& task : trace->tasks) {
+        flows += task.is_flow();
+        is_endless |= task.size == endless;
+    }
+    require(flows > 0, "workload.file", "sends nothing from one host to another");
+    require(!is_endless || scenario.duration != never, "workload.file",
+            "a connection without a size is endless, and needs the scenario's 'duration'");
+    return flows;
+}
+
 uint64_t validate_workload(const Scenario& scenario) {
     const Workload& workload = scenario.workload;
-    const uint32_t hosts = scenario.fabric.hosts();
+    const uint32_t hosts = validate_placement(workload, scenario.fabric);
     validate_size(scenario, workload.size, "workload.size");
     require(workload.flows.empty() || workload.pattern == Pattern::listed, "workload.flows",
             "needs 'pattern: listed'");
@@ -97,6 +127,12 @@ uint64_t validate_workload(const Scenario& scenario) {
         return workload.senders;
     case Pattern::all_to_all:
         return uint64_t{hosts} * (hosts - 1);
+    case Pattern::poisson:
+        require(workload.size != endless, "workload.size", "flows that arrive cannot be endless");
+        return workload.arrivals;
+    case Pattern::matrix:
+    case Pattern::goal:
+        return validate_trace(scenario, hosts);
     case Pattern::listed:
         break;
     }

@@ -19,15 +19,18 @@ namespace mrc::sim {
 class Flow;
 class Qp;
 class Tap;
+struct SizeCdf;
+struct Trace;
 
 constexpr uint32_t max_hosts = 1 << 20;
+constexpr Time longest_run = 3600 * second;
 
 enum class Routing { ecmp, source, adaptive, flowlet };
 enum class Overflow { trim, drop, pause };
 // Named for a link's upper end, except that host links join hosts to leaves.
 enum class Tier { host, spine, core };
 enum class Direction { up, down };
-enum class Pattern { permutation, incast, all_to_all, ring_all_reduce, listed };
+enum class Pattern { permutation, incast, all_to_all, ring_all_reduce, listed, poisson, matrix, goal };
 enum class Operation { write, send, read };
 enum class Protocol { mrc, roce, irn, uet_rod, uet_rud };
 enum class Policy { recycle, skip, oblivious, single };
@@ -131,6 +134,23 @@ struct Workload {
     uint64_t message = 1 << 20;
     uint32_t queue_depth = 16;
     std::vector<ListedFlow> flows;
+    double load = 0.5;
+    uint32_t arrivals = 10'000;
+    std::string file;
+    std::optional<Time> time_unit;
+    // A pattern's numbers are ranks, which these three place on hosts.
+    uint32_t first_host = 0;
+    uint32_t host_stride = 1;
+    uint32_t hosts = 0;  // 0 is as many as fit
+
+    // What the file holds.
+    std::shared_ptr<const SizeCdf> sizes;
+    std::shared_ptr<const Trace> trace;
+
+    uint32_t ranks(const Fabric& fabric) const {
+        return hosts > 0 ? hosts : (fabric.hosts() - first_host - 1) / host_stride + 1;
+    }
+    uint32_t host_of(uint32_t rank) const { return first_host + rank * host_stride; }
 };
 
 // What is 0 is derived from the fabric.

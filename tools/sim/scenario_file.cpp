@@ -18,6 +18,7 @@
 #include "names.h"
 #include "quantity.h"
 #include "quoting.h"
+#include "trace.h"
 #include "yaml/text.h"
 
 namespace mrc::sim {
@@ -26,6 +27,7 @@ namespace {
 using Node = yaml::Value;
 
 constexpr size_t max_file_size = 1 << 20;
+constexpr size_t max_workload_size = 1 << 30;
 constexpr size_t max_values = 1 << 19;
 constexpr size_t max_layers = 8;
 constexpr size_t max_rules = 1024;
@@ -92,6 +94,12 @@ public:
             refuse((is(Node::Type::null) ? "has no value; expected " : "expected ") + expected);
         }
         return node_.text;
+    }
+
+    // A file's name, which counts from the file that gives it.
+    std::string path() const {
+        const std::filesystem::path giver = layer_.has_lines ? layer_.source : "";
+        return giver.parent_path() / text("a file's name");
     }
 
     // The bounds are written as a user would.
@@ -344,6 +352,15 @@ void read_workload(Mapping& keys, Workload& workload) {
     if (const auto flows = keys.find("flows")) {
         read_flows(*flows, workload.flows);
     }
+    keys.read("load", workload.load, a_share, "0.001%", "1000%");
+    keys.read("arrivals", workload.arrivals, a_count, "1", "16777216");
+    if (const auto file = keys.find("file")) {
+        workload.file = file->path();
+    }
+    keys.read("time_unit", workload.time_unit, a_time, "1ps", "1s");
+    keys.read("first_host", workload.first_host, a_count, "0", last_host);
+    keys.read("host_stride", workload.host_stride, a_count, "1", last_host);
+    keys.read("hosts", workload.hosts, a_count, "2", "1048576");
 }
 
 void read_nscc(Mapping& keys, Nscc& nscc) {
@@ -398,9 +415,10 @@ Node parse_yaml(const std::string& text, const Layer& layer) try {
 }
 
 // Returns the cause if it cannot.
-std::string slurp(const FileReader& read_file, const std::string& path, std::string& text) try {
-    text = read_file(path, max_file_size + 1);
-    return text.size() > max_file_size ? "it is larger than 1 MiB" : "";
+std::string slurp(const FileReader& read_file, const std::string& path, std::string& text,
+                  size_t most = max_file_size) try {
+    text = read_file(path, most + 1);
+    return text.size() > most ? fmt::format("it is larger than {} MiB", most >> 20) : "";
 } catch (const std::system_error& error) {
     return error.code().message();
 }
@@ -425,13 +443,39 @@ void read_layer(const FileReader& read_file, const std::filesystem::path& path,
         if (depth == max_layers) {
             base->refuse(fmt::format("more than {} files extend each other", max_layers));
         }
-        read_layer(read_file, path.parent_path() / base->text("a file's name"), &*base, depth + 1,
-                   file);
+        read_layer(read_file, base->path(), &*base, depth + 1, file);
     }
     file.scenario.name = path.stem().string();
     file.origins[""] = path.string();
     read_top(keys, file.scenario);
     keys.finish();
+}
+
+// After all layers, as the last word on the pattern says what the file is.
+void read_workload_file(const FileReader& read_file, Workload& workload, const std::string& key) {
+    const Pattern pattern = workload.pattern;
+    if (workload.file.empty()) {
+        return;
+    }
+    if (pattern != Pattern::poisson && pattern != Pattern::matrix && pattern != Pattern::goal) {
+        throw ScenarioError(key, "needs 'pattern: poisson', 'matrix' or 'goal'");
+    }
+    std::string text;
+    const std::string cause = slurp(read_file, workload.file, text, max_workload_size);
+    if (!cause.empty()) {
+        throw ScenarioError(key, fmt::format("cannot read {}: {}", workload.file, cause));
+    }
+    try {
+        if (pattern == Pattern::poisson) {
+            workload.sizes = std::make_shared<SizeCdf>(parse_cdf(text));
+        } else {
+            workload.trace = std::make_shared<Trace>(
+                pattern == Pattern::goal ? parse_goal(text, workload.time_unit.value_or(ns))
+                                         : parse_matrix(text, workload.time_unit.value_or(1)));
+        }
+    } catch (const BadLine& error) {
+        throw ScenarioError(key, fmt::format("{}:{}: {}", workload.file, error.line, error.what()));
+    }
 }
 
 Node nest(std::string_view path, Node value) {
@@ -467,12 +511,16 @@ std::string ScenarioFile::explain(const ScenarioError& error) const {
 
 std::string read_from_disk(const std::string& path, size_t most) {
     std::ifstream stream(path, std::ios::binary);
-    std::string text(most, '\0');
-    stream.read(text.data(), static_cast<std::streamsize>(most));
+    std::string text;
+    while (stream.good() && text.size() < most) {
+        const size_t had = text.size();
+        text.resize(std::min(2 * had + 4096, most));
+        stream.read(&text[had], static_cast<std::streamsize>(text.size() - had));
+        text.resize(had + stream.gcount());
+    }
     if (!stream.is_open() || stream.bad()) {
         throw std::system_error(errno, std::generic_category());
     }
-    text.resize(stream.gcount());
     return text;
 }
 
@@ -484,6 +532,7 @@ ScenarioFile read_scenario(const std::string& path, const std::vector<std::strin
         read_override(text, file);
     }
     try {
+        read_workload_file(read_file, file.scenario.workload, "workload.file");
         validate(file.scenario);
     } catch (const ScenarioError& error) {
         throw std::runtime_error(file.explain(error));

@@ -3,13 +3,13 @@
 #include "simulation.h"
 
 #include "mrc_qp.h"
+#include "replay.h"
 #include "rival_qp.h"
 #include "workload.h"
 
 namespace mrc::sim {
 namespace {
 
-constexpr Time longest_run = 3600 * second;
 constexpr uint64_t events_per_report = 1 << 18;
 // A run with no more QPs than this makes them all before it starts, so that each draws the same
 // random numbers whatever the order in which flows come to start.
@@ -54,7 +54,7 @@ double jain_index_of(const std::vector<double>& rates) {
 void summarize_flows(Result& result) {
     std::vector<double> times;
     std::vector<double> rates;
-    Time last_finish = 0;
+    Time last_finish = result.unfinished_tasks > 0 ? never : result.last_task_end;
     for (const FlowResult& flow : result.flows) {
         rates.push_back(flow.rate);
         if (flow.finished != never) {
@@ -120,6 +120,7 @@ private:
     std::vector<HostPair> pairs_;
     std::unique_ptr<Stack> stack_;
     std::deque<Flow> flows_;
+    std::optional<Replay> replay_;
     std::vector<Epoch> epochs_;
     double planned_bytes_ = 0;
     size_t next_freeing_ = least_flows_freed;
@@ -149,6 +150,13 @@ Simulation::Simulation(const Scenario& scenario)
             flow.connect();
         }
     }
+    if (scenario.workload.trace) {
+        std::vector<Flow*> flows;
+        for (Flow& flow : flows_) {
+            flows.push_back(&flow);
+        }
+        replay_.emplace(world, *scenario.workload.trace, flows);
+    }
 }
 
 double Simulation::share_done() const {
@@ -168,7 +176,7 @@ void Simulation::run(const std::function<void(double)>& progress) {
     const Time deadline = std::min(scenario_.duration, longest_run);
     uint64_t changes = 0;
     begin_epoch(scenario_, network_, pairs_, epochs_);
-    while (tally_.open_flows > 0 && network_.events.step(deadline)) {
+    while (tally_.open_flows + tally_.open_tasks > 0 && network_.events.step(deadline)) {
         if (network_.changes() != changes) {
             changes = network_.changes();
             begin_epoch(scenario_, network_, pairs_, epochs_);
@@ -180,7 +188,7 @@ void Simulation::run(const std::function<void(double)>& progress) {
             progress(share_done());
         }
     }
-    const bool all_finished = std::all_of(flows_.begin(), flows_.end(),
+    const bool all_finished = tally_.open_tasks == 0 && std::all_of(flows_.begin(), flows_.end(),
                                           [](const Flow& flow) { return flow.finished != never; });
     end_ = all_finished || scenario_.duration == never ? network_.events.now() : deadline;
     tally_.add(end_, 0);
@@ -210,6 +218,8 @@ void Simulation::collect_paths(Result& result) const {
 Result Simulation::result() const {
     Result result{.end = end_,
                   .events = network_.events.fired(),
+                  .unfinished_tasks = tally_.open_tasks,
+                  .last_task_end = replay_ ? replay_->last_end() : 0,
                   .counters = stack_->counters(),
                   .epochs = epochs_};
     result.flows.reserve(flows_.size());

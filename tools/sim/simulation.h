@@ -54,6 +54,8 @@ struct Result {
     double jain_index;
     uint64_t events;
     uint64_t unfinished_flows;
+    uint64_t unfinished_tasks;
+    Time last_task_end;
     Time last_finish;  // never unless there are finite flows, and all have finished
     FlowCounts totals;
     LinkCounts link_totals;

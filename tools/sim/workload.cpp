@@ -2,7 +2,10 @@
 
 #include "workload.h"
 
+#include <cmath>
 #include <numeric>
+
+#include "trace.h"
 
 namespace mrc::sim {
 namespace {
@@ -32,11 +35,12 @@ Plans permutation(const Workload& workload, uint32_t hosts, Random& random) {
 
 Plans incast(const Workload& workload, const Fabric& fabric) {
     Plans plans;
+    const uint32_t hosts = workload.ranks(fabric);
     const uint32_t next_leaf = workload.receiver / fabric.hosts_per_leaf + 1;
     uint32_t host = workload.first_sender.value_or(next_leaf * fabric.hosts_per_leaf);
     for (; plans.size() < workload.senders; host++) {
-        if (host % fabric.hosts() != workload.receiver) {
-            plans.push_back({{host % fabric.hosts(), workload.receiver}, workload.size});
+        if (host % hosts != workload.receiver) {
+            plans.push_back({{host % hosts, workload.receiver}, workload.size});
         }
     }
     return plans;
@@ -76,9 +80,75 @@ Plans ring_all_reduce(const Workload& workload, uint32_t hosts, Random& random) 
     return plans;
 }
 
+double mean_size_of(const Workload& workload) {
+    return workload.sizes ? workload.sizes->mean() : static_cast<double>(workload.size);
+}
+
+// Before any rule that singles some hosts out, or a time.
+double host_rate(const Scenario& scenario) {
+    LinkSettings link = scenario.fabric.link;
+    for (const LinkRule& rule : scenario.links) {
+        if (rule.tier.value_or(Tier::host) == Tier::host && rule.direction != Direction::down &&
+            rule.at == 0 && rule.lasts == never && rule.plane.empty() && rule.pod.empty() &&
+            rule.host.empty() && rule.leaf.empty() && rule.spine.empty() && rule.core.empty()) {
+            rule.change.apply_to(link);
+        }
+    }
+    return link.rate * scenario.fabric.planes;
+}
+
+// One process for all hosts, with senders drawn evenly, is the same as one for each.
+Plans poisson(const Scenario& scenario, uint32_t hosts, Random& random) {
+    const Workload& workload = scenario.workload;
+    const double mean_gap =
+        8 * mean_size_of(workload) * second / (workload.load * host_rate(scenario) * hosts);
+    const auto end = static_cast<double>(std::min(scenario.duration, longest_run));
+    Plans plans;
+    for (double time = 0; plans.size() < workload.arrivals && time < end;
+         time -= mean_gap * std::log(1 - random.fraction())) {
+        const uint32_t source = random.below(hosts);
+        const uint32_t destination = (source + 1 + random.below(hosts - 1)) % hosts;
+        const uint64_t size = workload.sizes
+                                  ? std::llround(workload.sizes->size_at(random.fraction()))
+                                  : workload.size;
+        plans.push_back({.hosts = {source, destination},
+                         .bytes_per_step = std::max<uint64_t>(size, 1),
+                         .start = static_cast<Time>(time)});
+    }
+    return plans;
+}
+
+Plans transfers(const Trace& trace) {
+    Plans plans;
+    for (uint32_t number = 0; number < trace.tasks.size(); number++) {
+        if (const Task& task = trace.tasks[number]; task.is_flow()) {
+            plans.push_back({.hosts = {task.rank, task.peer},
+                             .bytes_per_step = task.size,
+                             .start = task.needs == 0 ? task.time : never,
+                             .task = number});
+        }
+    }
+    return plans;
+}
+
+Census census_of(const Trace& trace) {
+    Census census{};
+    for (const Task& task : trace.tasks) {
+        if (task.is_flow()) {
+            census.flows++;
+            census.at_once += task.needs == 0 && task.time == 0;
+            census.mean_size += (static_cast<double>(task.size) - census.mean_size) / census.flows;
+        }
+    }
+    census.senders = census.receivers = std::min<double>(census.flows, trace.ranks);
+    census.at_once = std::max(census.at_once, census.senders);
+    return census;
+}
+
+// Between ranks.
 Plans lay_out(const Scenario& scenario, Random& random) {
     const Workload& workload = scenario.workload;
-    const uint32_t hosts = scenario.fabric.hosts();
+    const uint32_t hosts = workload.ranks(scenario.fabric);
     switch (workload.pattern) {
     case Pattern::permutation:
         return permutation(workload, hosts, random);
@@ -88,6 +158,11 @@ Plans lay_out(const Scenario& scenario, Random& random) {
         return all_to_all(workload, hosts);
     case Pattern::ring_all_reduce:
         return ring_all_reduce(workload, hosts, random);
+    case Pattern::poisson:
+        return poisson(scenario, hosts, random);
+    case Pattern::matrix:
+    case Pattern::goal:
+        return transfers(*workload.trace);
     case Pattern::listed:
         break;
     }
@@ -104,7 +179,7 @@ Plans lay_out(const Scenario& scenario, Random& random) {
 
 Census census_of(const Scenario& scenario) {
     const Workload& workload = scenario.workload;
-    const double hosts = scenario.fabric.hosts();
+    const double hosts = workload.ranks(scenario.fabric);
     const auto size = static_cast<double>(workload.size);
     const auto all_at_once = [&](double flows, double receivers, double mean_size) {
         return Census{flows, flows, std::min(flows, hosts), std::min(flows, receivers), mean_size};
@@ -120,6 +195,14 @@ Census census_of(const Scenario& scenario) {
     }
     case Pattern::ring_all_reduce:
         return all_at_once(hosts * workload.channels, hosts, size / hosts / workload.channels);
+    case Pattern::poisson: {
+        // Those that have ended wait a while to be freed.
+        const double flows = workload.arrivals;
+        return {flows, std::min(flows, 16 * hosts), hosts, hosts, mean_size_of(workload)};
+    }
+    case Pattern::matrix:
+    case Pattern::goal:
+        return census_of(*workload.trace);
     case Pattern::listed:
         break;
     }
@@ -130,6 +213,8 @@ std::vector<FlowPlan> plan_flows(const Scenario& scenario) {
     Random random(~scenario.seed);
     Plans plans = lay_out(scenario, random);
     for (FlowPlan& plan : plans) {
+        plan.hosts = {scenario.workload.host_of(plan.hosts.source),
+                      scenario.workload.host_of(plan.hosts.destination)};
         if (plan.start != never && scenario.workload.start_spread > 0) {
             plan.start += static_cast<Time>(random.bits() % scenario.workload.start_spread);
         }

@@ -69,6 +69,8 @@ void Load::validate(const ScenarioFile& file) {
     refuse_unless(scenario.duration >= shortest_duration, "duration",
                   "the kernel cannot follow a run of less than 100ms");
 
+    refuse_unless(!scenario.workload.trace, "workload.pattern",
+                  fmt::format("only the simulator runs '{}'", name_of(scenario.workload.pattern)));
     const double flows = census_of(scenario).flows;
     refuse_unless(flows <= max_streams, "workload",
                   fmt::format("has {:.0f} flows; the lab's limit is {} QPs", flows, max_streams));

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: BSD-2-Clause
+workload: {pattern: matrix, file: relay.cm}
