@@ -25,8 +25,9 @@ void skip_headings(Scanner& words) {
 }
 
 SizeCdf::Point read_point(Scanner& words) {
-    constexpr const char* form = "a line must hold two numbers: a size in bytes, and a cumulative "
-                                 "share, with a point for decimals";
+    constexpr const char* form =
+        "a line must hold two numbers: a size in bytes, and a cumulative "
+        "share, with a point for decimals";
     const double size = words.number(a_size, 0x1p40);
     if (!words.line_has_more()) {
         words.refuse(form);

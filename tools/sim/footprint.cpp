@@ -76,7 +76,9 @@ Need need_of(const Scenario& scenario) {
     // Each has two directions, and a bit in each rule.
     need.links = 2 * static_cast<double>(scenario.fabric.links()) *
                  (sizeof(Link) + static_cast<double>(scenario.links.size()) / 8);
-    add_workload(scenario, need);
+    for (const Scenario& job : split_jobs(scenario)) {
+        add_workload(job, need);
+    }
     return need;
 }
 
@@ -127,13 +129,13 @@ void require_memory(const Scenario& scenario, double limit) {
     if (need.total() <= limit) {
         return;
     }
-    const Part largest = std::max<Part>(
-        {{need.links, "fabric", "links"},
-         {need.flows, "workload", "flows"},
-         {need.qps, "workload", "QPs and their posted messages"},
-         {need.paths, "transport", "each host's EVs to each of its peers"},
-         {need.packets, "fabric", "the packets on their way"}},
-        [](const Part& one, const Part& other) { return one.bytes < other.bytes; });
+    const Part largest =
+        std::max<Part>({{need.links, "fabric", "links"},
+                        {need.flows, "workload", "flows"},
+                        {need.qps, "workload", "QPs and their posted messages"},
+                        {need.paths, "transport", "each host's EVs to each of its peers"},
+                        {need.packets, "fabric", "the packets on their way"}},
+                       [](const Part& one, const Part& other) { return one.bytes < other.bytes; });
     throw ScenarioError(
         largest.key,
         fmt::format("the run needs about {} of memory, {} of it for {}, and the limit is {}",

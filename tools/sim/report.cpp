@@ -26,7 +26,11 @@ std::string label_of(const Transport& transport) {
 }
 
 std::string label_of(const Run& run) {
-    return label_of(run.scenario.transport) + (run.in_lab ? " (lab)" : "");
+    std::string label = label_of(run.scenario.transport);
+    for (size_t i = 1; i < run.scenario.jobs.size(); i++) {
+        label += " + " + label_of(run.scenario.jobs[i].transport);
+    }
+    return label + (run.in_lab ? " (lab)" : "");
 }
 
 Json time_or_null(Time time) {
@@ -70,6 +74,37 @@ Json identity_of(const Scenario& scenario) {
     row["model"] = is_model;
     row["policy"] = is_model ? Json() : Json(name_of(transport.policy));
     row["qps"] = transport.qps;
+    for (const Job& job : scenario.jobs) {
+        if (job.transport.protocol != transport.protocol) {
+            row["protocol"] = "mixed";
+            row["model"] = true;
+        }
+        if (job.transport.protocol != Protocol::mrc || job.transport.policy != transport.policy) {
+            row["policy"] = nullptr;
+        }
+        if (job.transport.qps != transport.qps) {
+            row["qps"] = nullptr;
+        }
+    }
+    return row;
+}
+
+Json job_row(const Run& run, size_t number) {
+    const std::vector<Job>& jobs = run.scenario.jobs;
+    const FlowSummary& summary = run.result.jobs[number];
+    Json row;
+    row["job"] = number;
+    row["name"] = jobs.empty() ? run.scenario.name : jobs[number].name;
+    row["transport"] = label_of(jobs.empty() ? run.scenario.transport : jobs[number].transport);
+    row["flows"] = summary.flow_count;
+    row["unfinished_flows"] = summary.unfinished_flows;
+    row["unfinished_tasks"] = summary.unfinished_tasks;
+    row["last_finish_us"] = time_or_null(summary.last_finish);
+    row["total_rate_bps"] = summary.total_rate;
+    row["jain_index"] = summary.jain_index;
+    add_distribution(row, "completion", "us", summary.completion_us);
+    add_distribution(row, "rate", "bps", summary.rates);
+    add_counts(row, summary.totals);
     return row;
 }
 
@@ -104,6 +139,7 @@ Json row_of(const FlowResult& flow) {
         time_or_null(flow.finished == never ? never : flow.finished - flow.started);
     row["rate_bps"] = flow.rate;
     add_counts(row, flow.counts);
+    row["job"] = flow.job;
     return row;
 }
 
@@ -161,6 +197,11 @@ void each_row(const Run& run, Table table, const TakeRow& take) {
     case Table::paths:
         each_row(result.paths, take);
         break;
+    case Table::jobs:
+        for (size_t job = 0; job < result.jobs.size(); job++) {
+            take(job_row(run, job));
+        }
+        break;
     case Table::rate:
         for (size_t i = 0; i < result.rate_samples.size(); i++) {
             take(sample_row(static_cast<Time>(i) * result.sample_interval, result.rate_samples[i]));
@@ -191,8 +232,8 @@ std::string csv_cell(const Json& value) {
     return cell + '"';
 }
 
-std::string show_name(const Scenario& scenario) {
-    const std::string escaped = dump(scenario.name);
+std::string show_name(const auto& scenario_or_job) {
+    const std::string escaped = dump(scenario_or_job.name);
     return escaped.substr(1, escaped.size() - 2);
 }
 
@@ -252,8 +293,8 @@ std::string in_full(const Run& run) {
     line("failures", fmt::format("{} QPs failed, {} flows unfinished", totals.failed_qps,
                                  result.unfinished_flows));
     if (result.unfinished_tasks > 0) {
-        line("trace", fmt::format("{} receives and computations unfinished",
-                                  result.unfinished_tasks));
+        line("trace",
+             fmt::format("{} receives and computations unfinished", result.unfinished_tasks));
     }
     line("fabric", fmt::format("{} marked, {} trimmed, {} dropped, {} lost, {} pauses", links.marks,
                                links.trims, links.drops, links.losses, links.pauses));
@@ -262,6 +303,15 @@ std::string in_full(const Run& run) {
         line("link change",
              fmt::format("at {}; stays at 95 % of {} after: {}", show_time(in_us(epoch.start)),
                          show_rate(epoch.ceiling), show_recovery(result, epoch)));
+    }
+    for (size_t i = 0; i < run.scenario.jobs.size(); i++) {
+        const Job& job = run.scenario.jobs[i];
+        const FlowSummary& summary = result.jobs[i];
+        line("job",
+             fmt::format("{}: {}, {} flows, {}, last finish {}, {} resends", show_name(job),
+                         label_of(job.transport), summary.flow_count, show_rate(summary.total_rate),
+                         summary.last_finish == never ? "-" : show_time(in_us(summary.last_finish)),
+                         summary.totals.resends));
     }
     text += "counters\n";
     for (const auto& [name, value] : result.counters) {

@@ -84,7 +84,7 @@ bool Router::is_usable(const Link& link, uint32_t destination) {
 // Each switch hashes differently, or the tiers would all make the same choice.
 uint64_t Router::hash_of(std::span<Link> exits, const Packet& packet) const {
     const uint64_t tuple =
-        uint64_t{packet.entropy} << 32 ^ uint64_t{packet.source} << 16 ^ packet.destination;
+        uint64_t{packet.entropy} << 32 ^ uint64_t { packet.source } << 16 ^ packet.destination;
     return mix(tuple ^ mix(salt_ + network_.index_of(exits[0])));
 }
 

@@ -108,6 +108,8 @@ uint64_t validate_workload(const Scenario& scenario) {
     const Workload& workload = scenario.workload;
     const uint32_t hosts = validate_placement(workload, scenario.fabric);
     validate_size(scenario, workload.size, "workload.size");
+    require(workload.start_spread < scenario.duration, "workload.start_spread",
+            "is not within 'duration'");
     require(workload.flows.empty() || workload.pattern == Pattern::listed, "workload.flows",
             "needs 'pattern: listed'");
 
@@ -209,15 +211,36 @@ uint32_t Fabric::routes(uint32_t source, uint32_t destination) const {
     return from / leaves == to / leaves ? spines : spines * cores;
 }
 
+std::vector<Scenario> split_jobs(const Scenario& scenario) {
+    Scenario shared = scenario;
+    shared.jobs.clear();
+    std::vector<Scenario> each(std::max<size_t>(scenario.jobs.size(), 1), shared);
+    for (size_t i = 0; i < scenario.jobs.size(); i++) {
+        each[i].name = scenario.jobs[i].name;
+        // Jobs of one pattern must not draw the same flows.
+        each[i].seed += i << 32;
+        each[i].workload = scenario.jobs[i].workload;
+        each[i].transport = scenario.jobs[i].transport;
+    }
+    return each;
+}
+
 void validate(const Scenario& scenario) {
     validate_fabric(scenario.fabric);
     require(scenario.warmup < scenario.duration, "warmup", "is not before 'duration'");
-    require(scenario.workload.start_spread < scenario.duration, "workload.start_spread",
-            "is not within 'duration'");
     for (size_t i = 0; i < scenario.links.size(); i++) {
         validate_rule(scenario, scenario.links[i], fmt::format("links.{}", i));
     }
-    validate_transport(scenario, validate_workload(scenario));
+    const std::vector<Scenario> jobs = split_jobs(scenario);
+    for (size_t i = 0; i < jobs.size(); i++) {
+        try {
+            validate_transport(jobs[i], validate_workload(jobs[i]));
+        } catch (const ScenarioError& error) {
+            const bool is_shared = scenario.jobs.empty() || error.key.starts_with("fabric");
+            throw ScenarioError(is_shared ? error.key : fmt::format("jobs.{}.{}", i, error.key),
+                                error.what());
+        }
+    }
 }
 
 }  // namespace mrc::sim

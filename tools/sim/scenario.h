@@ -30,7 +30,16 @@ enum class Overflow { trim, drop, pause };
 // Named for a link's upper end, except that host links join hosts to leaves.
 enum class Tier { host, spine, core };
 enum class Direction { up, down };
-enum class Pattern { permutation, incast, all_to_all, ring_all_reduce, listed, poisson, matrix, goal };
+enum class Pattern {
+    permutation,
+    incast,
+    all_to_all,
+    ring_all_reduce,
+    listed,
+    poisson,
+    matrix,
+    goal
+};
 enum class Operation { write, send, read };
 enum class Protocol { mrc, roce, irn, uet_rod, uet_rud };
 enum class Policy { recycle, skip, oblivious, single };
@@ -189,6 +198,13 @@ struct Transport {
     Time min_timeout = 0;
 };
 
+// One of several workloads that share the fabric.
+struct Job {
+    std::string name;
+    Workload workload;
+    Transport transport;
+};
+
 struct Scenario {
     std::string name;
     uint64_t seed = 1;
@@ -197,9 +213,14 @@ struct Scenario {
     Time sample = 0;  // 0 is one base RTT
     Fabric fabric;
     std::vector<LinkRule> links;
+    // With jobs, these two are the first one's.
     Workload workload;
     Transport transport;
+    std::vector<Job> jobs;
 };
+
+// For each job a scenario that has it alone, under its name. Without jobs, the scenario itself.
+std::vector<Scenario> split_jobs(const Scenario& scenario);
 
 class ScenarioError : public std::runtime_error {
 public:

@@ -31,6 +31,7 @@ constexpr size_t max_workload_size = 1 << 30;
 constexpr size_t max_values = 1 << 19;
 constexpr size_t max_layers = 8;
 constexpr size_t max_rules = 1024;
+constexpr size_t max_jobs = 64;
 constexpr size_t max_indices = 1024;
 constexpr const char* last_host = "1048575";
 
@@ -406,7 +407,51 @@ void read_top(Mapping& keys, Scenario& scenario) {
     }
     keys.section("workload", scenario.workload, read_workload);
     keys.section("transport", scenario.transport, read_transport);
+    keys.find("jobs");
 }
+
+void read_job(Mapping& keys, Job& job) {
+    if (const auto name = keys.find("name")) {
+        job.name = name->text();
+    }
+    keys.section("workload", job.workload, read_workload);
+    keys.section("transport", job.transport, read_transport);
+}
+
+// A list adds jobs. Keys are the numbers of earlier jobs, and change them.
+void read_jobs(const Value& value, Scenario& scenario) {
+    std::vector<Job>& jobs = scenario.jobs;
+    if (value.is(Node::Type::map) && !jobs.empty()) {
+        Mapping numbered(value);
+        for (size_t i = 0; i < jobs.size(); i++) {
+            numbered.section(std::to_string(i), jobs[i], read_job);
+        }
+        numbered.finish();
+        return;
+    }
+    if (!value.is(Node::Type::list)) {
+        value.refuse("expected a list of jobs");
+    }
+    if (jobs.size() + value.node().items.size() > max_jobs) {
+        value.refuse(fmt::format("more than {} jobs", max_jobs));
+    }
+    for (const Node& item : value.node().items) {
+        const std::string number = std::to_string(jobs.size());
+        jobs.push_back({"job" + number, scenario.workload, scenario.transport});
+        Mapping::read_all(value.child(item, number, item.line), jobs.back(), read_job);
+    }
+}
+
+// A job starts from the scenario's final workload and transport, so jobs are read last.
+struct JobLayers {
+    void note(const Layer& layer, const Node& top) {
+        if (const Node* jobs = top.find("jobs")) {
+            all.emplace_back(layer, *jobs);
+        }
+    }
+
+    std::vector<std::pair<Layer, Node>> all;
+};
 
 Node parse_yaml(const std::string& text, const Layer& layer) try {
     return yaml::parse(text, max_values);
@@ -424,7 +469,7 @@ std::string slurp(const FileReader& read_file, const std::string& path, std::str
 }
 
 void read_layer(const FileReader& read_file, const std::filesystem::path& path,
-                const Value* extender, size_t depth, ScenarioFile& file) {
+                const Value* extender, size_t depth, ScenarioFile& file, JobLayers& jobs) {
     std::string text;
     if (const std::string cause = slurp(read_file, path, text); !cause.empty()) {
         const std::string message = fmt::format("cannot read {}: {}", path.string(), cause);
@@ -443,11 +488,12 @@ void read_layer(const FileReader& read_file, const std::filesystem::path& path,
         if (depth == max_layers) {
             base->refuse(fmt::format("more than {} files extend each other", max_layers));
         }
-        read_layer(read_file, base->path(), &*base, depth + 1, file);
+        read_layer(read_file, base->path(), &*base, depth + 1, file, jobs);
     }
     file.scenario.name = path.stem().string();
     file.origins[""] = path.string();
     read_top(keys, file.scenario);
+    jobs.note(layer, document);
     keys.finish();
 }
 
@@ -478,6 +524,19 @@ void read_workload_file(const FileReader& read_file, Workload& workload, const s
     }
 }
 
+void read_workload_files(const FileReader& read_file, Scenario& scenario) {
+    if (scenario.jobs.empty()) {
+        read_workload_file(read_file, scenario.workload, "workload.file");
+        return;
+    }
+    for (size_t i = 0; i < scenario.jobs.size(); i++) {
+        read_workload_file(read_file, scenario.jobs[i].workload,
+                           fmt::format("jobs.{}.workload.file", i));
+    }
+    scenario.workload = scenario.jobs[0].workload;
+    scenario.transport = scenario.jobs[0].transport;
+}
+
 Node nest(std::string_view path, Node value) {
     const size_t dot = path.find('.');
     Node mapping = Node::map({});
@@ -486,7 +545,7 @@ Node nest(std::string_view path, Node value) {
     return mapping;
 }
 
-void read_override(const std::string& text, ScenarioFile& file) {
+void read_override(const std::string& text, ScenarioFile& file, JobLayers& jobs) {
     constexpr size_t longest_key = 256;
     const Layer layer{"--set " + in_quotes(text), false, file};
     const size_t equals = text.find('=');
@@ -495,6 +554,7 @@ void read_override(const std::string& text, ScenarioFile& file) {
     }
     const Node tree = nest(text.substr(0, equals), parse_yaml(text.substr(equals + 1), layer));
     Mapping::read_all(Value(layer, tree, "", 0), file.scenario, read_top);
+    jobs.note(layer, tree);
 }
 
 }  // namespace
@@ -527,12 +587,16 @@ std::string read_from_disk(const std::string& path, size_t most) {
 ScenarioFile read_scenario(const std::string& path, const std::vector<std::string>& overrides,
                            const FileReader& read_file) {
     ScenarioFile file;
-    read_layer(read_file, path, nullptr, 1, file);
+    JobLayers jobs;
+    read_layer(read_file, path, nullptr, 1, file, jobs);
     for (const std::string& text : overrides) {
-        read_override(text, file);
+        read_override(text, file, jobs);
+    }
+    for (const auto& [layer, node] : jobs.all) {
+        read_jobs(Value(layer, node, "jobs", node.line), file.scenario);
     }
     try {
-        read_workload_file(read_file, file.scenario.workload, "workload.file");
+        read_workload_files(read_file, file.scenario);
         validate(file.scenario);
     } catch (const ScenarioError& error) {
         throw std::runtime_error(file.explain(error));

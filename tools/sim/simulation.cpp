@@ -51,11 +51,11 @@ double jain_index_of(const std::vector<double>& rates) {
     return squares > 0 ? sum * sum / squares / static_cast<double>(rates.size()) : 0;
 }
 
-void summarize_flows(Result& result) {
+void summarize_flows(std::span<const FlowResult> flows, Time measured, FlowSummary& result) {
     std::vector<double> times;
     std::vector<double> rates;
     Time last_finish = result.unfinished_tasks > 0 ? never : result.last_task_end;
-    for (const FlowResult& flow : result.flows) {
+    for (const FlowResult& flow : flows) {
         rates.push_back(flow.rate);
         if (flow.finished != never) {
             times.push_back(in_us(flow.finished - flow.started));
@@ -75,6 +75,8 @@ void summarize_flows(Result& result) {
     if (!times.empty()) {
         result.completion_us = distribution_of(times);
     }
+    result.flow_count = flows.size();
+    result.total_rate = rate_of(result.totals.measured_bytes, measured);
     result.rates = distribution_of(rates);
     result.jain_index = jain_index_of(rates);
 }
@@ -103,6 +105,15 @@ void summarize_epochs(Result& result, Time warmup) {
     }
 }
 
+// Queues are measured in the longest frame of any job.
+uint32_t longest_frame(const std::vector<Scenario>& jobs) {
+    uint32_t frame = 0;
+    for (const Scenario& job : jobs) {
+        frame = std::max(frame, frame_of(job));
+    }
+    return frame;
+}
+
 class Simulation {
 public:
     explicit Simulation(const Scenario& scenario);
@@ -110,17 +121,25 @@ public:
     Result result() const;
 
 private:
+    // Each has its own protocol's state on every host.
+    struct RunningJob {
+        std::unique_ptr<Stack> stack;
+        std::vector<Flow*> flows;
+        std::optional<Replay> replay;
+    };
+
+    void add_job(const Scenario& scenario);
     double share_done() const;
     void free_ended_flows();
     void collect_paths(Result& result) const;
 
     const Scenario& scenario_;
+    const std::vector<Scenario> job_scenarios_;
     Network network_;
     Tally tally_;
     std::vector<HostPair> pairs_;
-    std::unique_ptr<Stack> stack_;
+    std::deque<RunningJob> jobs_;
     std::deque<Flow> flows_;
-    std::optional<Replay> replay_;
     std::vector<Epoch> epochs_;
     double planned_bytes_ = 0;
     size_t next_freeing_ = least_flows_freed;
@@ -129,33 +148,38 @@ private:
 
 Simulation::Simulation(const Scenario& scenario)
     : scenario_(scenario),
-      network_(scenario, frame_of(scenario)),
+      job_scenarios_(split_jobs(scenario)),
+      network_(scenario, longest_frame(job_scenarios_)),
       tally_(scenario.sample > 0 ? scenario.sample : network_.base_rtt()) {
+    for (const Scenario& job : job_scenarios_) {
+        add_job(job);
+    }
+}
+
+void Simulation::add_job(const Scenario& scenario) {
     const World world{scenario, network_, tally_};
     const std::vector<FlowPlan> plans = plan_flows(scenario);
     for (const FlowPlan& plan : plans) {
         pairs_.push_back(plan.hosts);
         planned_bytes_ += static_cast<double>(plan.bytes_per_step) * plan.steps;
     }
-    stack_ = scenario.transport.protocol == Protocol::mrc ? make_mrc_stack(world, pairs_)
-                                                          : make_rival_stack(world);
+    RunningJob& job = jobs_.emplace_back();
+    job.stack = scenario.transport.protocol == Protocol::mrc
+                    ? make_mrc_stack(world, std::span(pairs_).last(plans.size()))
+                    : make_rival_stack(world);
     for (const FlowPlan& plan : plans) {
-        flows_.emplace_back(world, plan, *stack_);
+        job.flows.push_back(&flows_.emplace_back(world, plan, *job.stack));
     }
-    for (Flow& flow : flows_) {
-        const auto at = [&](size_t i) { return i == FlowPlan::none ? nullptr : &flows_[i]; };
-        flow.feeds = at(flow.plan.feeds);
-        flow.precedes = at(flow.plan.precedes);
+    for (Flow* flow : job.flows) {
+        const auto at = [&](size_t i) { return i == FlowPlan::none ? nullptr : job.flows[i]; };
+        flow->feeds = at(flow->plan.feeds);
+        flow->precedes = at(flow->plan.precedes);
         if (plans.size() * scenario.transport.qps <= qps_made_ahead) {
-            flow.connect();
+            flow->connect();
         }
     }
     if (scenario.workload.trace) {
-        std::vector<Flow*> flows;
-        for (Flow& flow : flows_) {
-            flows.push_back(&flow);
-        }
-        replay_.emplace(world, *scenario.workload.trace, flows);
+        job.replay.emplace(world, *scenario.workload.trace, job.flows);
     }
 }
 
@@ -188,7 +212,8 @@ void Simulation::run(const std::function<void(double)>& progress) {
             progress(share_done());
         }
     }
-    const bool all_finished = tally_.open_tasks == 0 && std::all_of(flows_.begin(), flows_.end(),
+    const bool all_finished = tally_.open_tasks == 0 &&
+                              std::all_of(flows_.begin(), flows_.end(),
                                           [](const Flow& flow) { return flow.finished != never; });
     end_ = all_finished || scenario_.duration == never ? network_.events.now() : deadline;
     tally_.add(end_, 0);
@@ -216,19 +241,31 @@ void Simulation::collect_paths(Result& result) const {
 }
 
 Result Simulation::result() const {
-    Result result{.end = end_,
-                  .events = network_.events.fired(),
-                  .unfinished_tasks = tally_.open_tasks,
-                  .last_task_end = replay_ ? replay_->last_end() : 0,
-                  .counters = stack_->counters(),
-                  .epochs = epochs_};
+    Result result{};
+    result.end = end_;
+    result.events = network_.events.fired();
+    result.epochs = epochs_;
     result.flows.reserve(flows_.size());
-    for (const Flow& flow : flows_) {
-        result.flows.push_back({.hosts = flow.plan.hosts,
-                                .counts = flow.counts,
-                                .started = flow.started,
-                                .finished = flow.finished,
-                                .is_endless = flow.plan.bytes_per_step == endless});
+    for (const RunningJob& job : jobs_) {
+        for (const Flow* flow : job.flows) {
+            result.flows.push_back({.hosts = flow->plan.hosts,
+                                    .counts = flow->counts,
+                                    .started = flow->started,
+                                    .finished = flow->finished,
+                                    .is_endless = flow->plan.bytes_per_step == endless,
+                                    .job = static_cast<uint32_t>(result.jobs.size())});
+        }
+        FlowSummary& summary = result.jobs.emplace_back();
+        summary.counters = job.stack->counters();
+        for (const auto& [name, value] : summary.counters) {
+            result.counters[name] += value;
+        }
+        if (job.replay) {
+            summary.unfinished_tasks = job.replay->unfinished_tasks();
+            summary.last_task_end = job.replay->last_end();
+            result.unfinished_tasks += summary.unfinished_tasks;
+            result.last_task_end = std::max(result.last_task_end, summary.last_task_end);
+        }
     }
     collect_paths(result);
     summarize(scenario_, network_, tally_, result);
@@ -267,9 +304,17 @@ void summarize(const Scenario& scenario, const Network& network, const Tally& ta
     for (size_t i = 0; i + 1 < tally.samples.size(); i++) {
         result.rate_samples.push_back(rate_of(tally.samples[i], tally.interval));
     }
-    summarize_flows(result);
+    const Time measured = result.end - scenario.warmup;
+    summarize_flows(result.flows, measured, result);
+    result.jobs.resize(result.flows.back().job + 1);
+    std::span<const FlowResult> rest = result.flows;
+    for (uint32_t job = 0; job < result.jobs.size(); job++) {
+        const auto is_ours = [&](const FlowResult& flow) { return flow.job == job; };
+        const size_t count = std::partition_point(rest.begin(), rest.end(), is_ours) - rest.begin();
+        summarize_flows(rest.first(count), measured, result.jobs[job]);
+        rest = rest.subspan(count);
+    }
     summarize_epochs(result, scenario.warmup);
-    result.total_rate = rate_of(result.totals.measured_bytes, result.end - scenario.warmup);
 }
 
 Result simulate(const Scenario& scenario, const std::function<void(double)>& progress) {

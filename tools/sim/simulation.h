@@ -16,6 +16,7 @@ struct FlowResult {
     Time started;
     Time finished;
     bool is_endless;
+    uint32_t job;
     double rate;  // from its start to its end; if endless, from the warm-up on
 };
 
@@ -45,23 +46,29 @@ struct Distribution {
     double max;
 };
 
-struct Result {
-    Time end;
-    Time base_rtt;
-    double line_rate;
-    double total_rate;  // from the warm-up on
-    double ceiling;     // its mean over that time
-    double jain_index;
-    uint64_t events;
+// Of a job's flows, or of all.
+struct FlowSummary {
+    uint64_t flow_count;
     uint64_t unfinished_flows;
     uint64_t unfinished_tasks;
     Time last_task_end;
-    Time last_finish;  // never unless there are finite flows, and all have finished
+    Time last_finish;   // never unless there are finite flows, and all have finished
+    double total_rate;  // from the warm-up on
+    double jain_index;
     FlowCounts totals;
-    LinkCounts link_totals;
     std::optional<Distribution> completion_us;
     Distribution rates;
     Counters counters;
+};
+
+struct Result : FlowSummary {
+    Time end;
+    Time base_rtt;
+    double line_rate;
+    double ceiling;  // its mean from the warm-up on
+    uint64_t events;
+    LinkCounts link_totals;
+    std::vector<FlowSummary> jobs;  // one, if the scenario names none
     std::vector<FlowResult> flows;
     std::vector<PathResult> paths;
     std::vector<Epoch> epochs;
@@ -74,7 +81,7 @@ uint32_t frame_of(const Scenario& scenario);
 // Adds the epoch that starts at the network's present time.
 void begin_epoch(const Scenario& scenario, Network& network, std::span<const HostPair> pairs,
                  std::vector<Epoch>& epochs);
-// Given a result's end, epochs and flows, derives its rates, sums and distributions.
+// Given a result's end, epochs, and flows by job, derives its rates, sums and distributions.
 void summarize(const Scenario& scenario, const Network& network, const Tally& tally,
                Result& result);
 

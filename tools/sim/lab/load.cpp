@@ -53,6 +53,7 @@ void Load::validate(const ScenarioFile& file) {
     const Scenario& scenario = file.scenario;
     const Transport& transport = scenario.transport;
     const Transport usual;
+    refuse_unless(scenario.jobs.empty(), "jobs", "only the simulator runs several jobs");
     refuse_unless(
         transport.protocol == Protocol::mrc, "transport.protocol",
         fmt::format("'{}' is a model, which only the simulator has", name_of(transport.protocol)));
@@ -242,7 +243,9 @@ Result Load::result() {
         }
     }
 
-    Result result{.end = end_, .counters = counters()};
+    Result result{};
+    result.end = end_;
+    result.counters = counters();
     std::vector<HostPair> pairs;
     for (const RealFlow& flow : flows_) {
         FlowResult& row = result.flows.emplace_back(flow.result);
