@@ -14,7 +14,7 @@ set_target_properties(mrc_sim_text PROPERTIES UNITY_BUILD ON)
 add_library(mrc_sim STATIC
     flow.cpp link.cpp mrc_qp.cpp network.cpp rival_qp.cpp scenario.cpp simulation.cpp workload.cpp)
 target_sources(mrc_sim PRIVATE routing.cpp)
-target_sources(mrc_sim PRIVATE replay.cpp)
+target_sources(mrc_sim PRIVATE replay.cpp slowdown.cpp)
 # Public for clang-tidy, which borrows the flags of a file outside the unity build.
 target_include_directories(mrc_sim PUBLIC .)
 target_link_libraries(mrc_sim PUBLIC mrc_engine mrc_sim_text)

@@ -64,6 +64,27 @@ void add_distribution(Json& row, const char* name, const char* unit,
     }
 }
 
+void add_slowdown(Json& row, const std::optional<Distribution>& values) {
+    using Of = Distribution;
+    for (const auto& [key, member] :
+         {std::pair{"slowdown_mean", &Of::mean}, std::pair{"slowdown_median", &Of::median},
+          std::pair{"slowdown_p95", &Of::p95}, std::pair{"slowdown_p99", &Of::p99},
+          std::pair{"slowdown_max", &Of::max}}) {
+        row[key] = values ? Json(*values.*member) : Json();
+    }
+}
+
+Json bin_row(size_t job, const SizeBin& bin) {
+    Json row;
+    row["job"] = job;
+    row["size_above"] = bin.size / 2;
+    row["size_up_to"] = bin.size;
+    row["flows"] = bin.flows;
+    row["unfinished_flows"] = bin.unfinished_flows;
+    add_slowdown(row, bin.slowdown);
+    return row;
+}
+
 Json identity_of(const Scenario& scenario) {
     const Transport& transport = scenario.transport;
     const bool is_model = transport.protocol != Protocol::mrc;
@@ -105,6 +126,7 @@ Json job_row(const Run& run, size_t number) {
     add_distribution(row, "completion", "us", summary.completion_us);
     add_distribution(row, "rate", "bps", summary.rates);
     add_counts(row, summary.totals);
+    add_slowdown(row, summary.slowdown);
     return row;
 }
 
@@ -127,6 +149,7 @@ Json summary_of(const Run& run) {
     add_counts(row, result.link_totals);
     row["events"] = result.events;
     row["unfinished_tasks"] = result.unfinished_tasks;
+    add_slowdown(row, result.slowdown);
     return row;
 }
 
@@ -140,6 +163,9 @@ Json row_of(const FlowResult& flow) {
     row["rate_bps"] = flow.rate;
     add_counts(row, flow.counts);
     row["job"] = flow.job;
+    row["size"] = flow.is_endless ? Json() : Json(flow.size);
+    const std::optional<double> slowdown = flow.slowdown();
+    row["slowdown"] = slowdown ? Json(*slowdown) : Json();
     return row;
 }
 
@@ -202,6 +228,13 @@ void each_row(const Run& run, Table table, const TakeRow& take) {
             take(job_row(run, job));
         }
         break;
+    case Table::slowdown:
+        for (size_t job = 0; job < result.jobs.size(); job++) {
+            for (const SizeBin& bin : result.jobs[job].by_size) {
+                take(bin_row(job, bin));
+            }
+        }
+        break;
     case Table::rate:
         for (size_t i = 0; i < result.rate_samples.size(); i++) {
             take(sample_row(static_cast<Time>(i) * result.sample_interval, result.rate_samples[i]));
@@ -211,8 +244,8 @@ void each_row(const Run& run, Table table, const TakeRow& take) {
 }
 
 // For the heading of a table that has no rows, such as the rate of a run within one sample.
-Json blank_row(Table /*table*/) {
-    return sample_row(0, 0);
+Json blank_row(Table table) {
+    return table == Table::slowdown ? bin_row(0, {}) : sample_row(0, 0);
 }
 
 std::string dump(const Json& value) {
@@ -280,6 +313,10 @@ std::string in_full(const Run& run) {
         line("completion", fmt::format("fastest {}, median {}, 99th percentile {}, slowest {}",
                                        show_time(times->min), show_time(times->median),
                                        show_time(times->p99), show_time(times->max)));
+    }
+    if (const auto& slowdown = result.slowdown) {
+        line("slowdown", fmt::format("mean {:.2f}, median {:.2f}, 99th percentile {:.2f}",
+                                     slowdown->mean, slowdown->median, slowdown->p99));
     }
     line("flow rate",
          fmt::format("1st percentile {} ({:.1f} % of line rate), median {}, Jain {:.3f}",

@@ -37,6 +37,7 @@ Distribution distribution_of(std::vector<double> values) {
             .p1 = percentile(1),
             .median = percentile(50),
             .mean = sum / static_cast<double>(values.size()),
+            .p95 = percentile(95),
             .p99 = percentile(99),
             .max = values.back()};
 }
@@ -79,6 +80,34 @@ void summarize_flows(std::span<const FlowResult> flows, Time measured, FlowSumma
     result.total_rate = rate_of(result.totals.measured_bytes, measured);
     result.rates = distribution_of(rates);
     result.jain_index = jain_index_of(rates);
+}
+
+void summarize_slowdown(std::span<const FlowResult> flows, Time warmup, FlowSummary& result) {
+    struct Bin {
+        std::vector<double> slowdowns;
+        uint64_t flows = 0;
+    };
+    std::map<uint64_t, Bin> bins;
+    std::vector<double> all;
+    for (const FlowResult& flow : flows) {
+        if (flow.ideal == 0 || flow.started < warmup) {
+            continue;
+        }
+        Bin& bin = bins[std::bit_ceil(flow.size)];
+        bin.flows++;
+        if (const auto slowdown = flow.slowdown()) {
+            bin.slowdowns.push_back(*slowdown);
+            all.push_back(*slowdown);
+        }
+    }
+    const auto distribution_if_any = [](const std::vector<double>& values) {
+        return values.empty() ? std::nullopt : std::optional(distribution_of(values));
+    };
+    result.slowdown = distribution_if_any(all);
+    for (const auto& [size, bin] : bins) {
+        result.by_size.push_back({size, bin.flows, bin.flows - bin.slowdowns.size(),
+                                  distribution_if_any(bin.slowdowns)});
+    }
 }
 
 // Only samples that lie wholly within the epoch count.
@@ -136,6 +165,7 @@ private:
     const Scenario& scenario_;
     const std::vector<Scenario> job_scenarios_;
     Network network_;
+    const IdealFabric ideal_;
     Tally tally_;
     std::vector<HostPair> pairs_;
     std::deque<RunningJob> jobs_;
@@ -150,6 +180,7 @@ Simulation::Simulation(const Scenario& scenario)
     : scenario_(scenario),
       job_scenarios_(split_jobs(scenario)),
       network_(scenario, longest_frame(job_scenarios_)),
+      ideal_(network_),
       tally_(scenario.sample > 0 ? scenario.sample : network_.base_rtt()) {
     for (const Scenario& job : job_scenarios_) {
         add_job(job);
@@ -248,12 +279,12 @@ Result Simulation::result() const {
     result.flows.reserve(flows_.size());
     for (const RunningJob& job : jobs_) {
         for (const Flow* flow : job.flows) {
-            result.flows.push_back({.hosts = flow->plan.hosts,
-                                    .counts = flow->counts,
-                                    .started = flow->started,
-                                    .finished = flow->finished,
-                                    .is_endless = flow->plan.bytes_per_step == endless,
-                                    .job = static_cast<uint32_t>(result.jobs.size())});
+            FlowResult& row = result.flows.emplace_back(
+                blank_result(flow->plan, ideal_, flow->world.scenario.transport.mtu));
+            row.counts = flow->counts;
+            row.started = flow->started;
+            row.finished = flow->finished;
+            row.job = result.jobs.size();
         }
         FlowSummary& summary = result.jobs.emplace_back();
         summary.counters = job.stack->counters();
@@ -281,6 +312,24 @@ uint32_t frame_of(const Scenario& scenario) {
                                                 : rival_udp_length(transport));
 }
 
+std::optional<double> FlowResult::slowdown() const {
+    if (ideal == 0 || finished == never) {
+        return {};
+    }
+    return static_cast<double>(finished - started) / static_cast<double>(ideal);
+}
+
+FlowResult blank_result(const FlowPlan& plan, const IdealFabric& fabric, uint32_t mtu) {
+    const bool is_endless = plan.bytes_per_step == endless;
+    const uint64_t size = plan.bytes_per_step * plan.steps;
+    return {.hosts = plan.hosts,
+            .started = never,
+            .finished = never,
+            .is_endless = is_endless,
+            .size = size,
+            .ideal = is_endless || plan.steps > 1 ? 0 : fabric.completion(plan.hosts, size, mtu)};
+}
+
 void begin_epoch(const Scenario& scenario, Network& network, std::span<const HostPair> pairs,
                  std::vector<Epoch>& epochs) {
     const Time now = network.events.now();
@@ -306,12 +355,14 @@ void summarize(const Scenario& scenario, const Network& network, const Tally& ta
     }
     const Time measured = result.end - scenario.warmup;
     summarize_flows(result.flows, measured, result);
+    summarize_slowdown(result.flows, scenario.warmup, result);
     result.jobs.resize(result.flows.back().job + 1);
     std::span<const FlowResult> rest = result.flows;
     for (uint32_t job = 0; job < result.jobs.size(); job++) {
         const auto is_ours = [&](const FlowResult& flow) { return flow.job == job; };
         const size_t count = std::partition_point(rest.begin(), rest.end(), is_ours) - rest.begin();
         summarize_flows(rest.first(count), measured, result.jobs[job]);
+        summarize_slowdown(rest.first(count), scenario.warmup, result.jobs[job]);
         rest = rest.subspan(count);
     }
     summarize_epochs(result, scenario.warmup);

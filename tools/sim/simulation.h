@@ -7,17 +7,22 @@
 #include <functional>
 
 #include "flow.h"
+#include "slowdown.h"
 
 namespace mrc::sim {
 
 struct FlowResult {
+    std::optional<double> slowdown() const;
+
     HostPair hosts;
     FlowCounts counts;
     Time started;
     Time finished;
     bool is_endless;
     uint32_t job;
-    double rate;  // from its start to its end; if endless, from the warm-up on
+    uint64_t size;  // unless it is endless
+    Time ideal;     // its least completion time, or 0 if it is endless or waits between steps
+    double rate;    // from its start to its end; if endless, from the warm-up on
 };
 
 // What a spine's links have carried, or without spines a plane's.
@@ -42,8 +47,17 @@ struct Distribution {
     double p1;
     double median;
     double mean;
+    double p95;
     double p99;
     double max;
+};
+
+// The flows above half of a size and up to it, which is a power of two.
+struct SizeBin {
+    uint64_t size;
+    uint64_t flows;
+    uint64_t unfinished_flows;
+    std::optional<Distribution> slowdown;
 };
 
 // Of a job's flows, or of all.
@@ -58,6 +72,9 @@ struct FlowSummary {
     FlowCounts totals;
     std::optional<Distribution> completion_us;
     Distribution rates;
+    // Both leave out the flows that start in the warm-up.
+    std::optional<Distribution> slowdown;
+    std::vector<SizeBin> by_size;
     Counters counters;
 };
 
@@ -78,6 +95,8 @@ struct Result : FlowSummary {
 
 // Of a full packet on the wire.
 uint32_t frame_of(const Scenario& scenario);
+// The result of a flow that has not started.
+FlowResult blank_result(const FlowPlan& plan, const IdealFabric& fabric, uint32_t mtu);
 // Adds the epoch that starts at the network's present time.
 void begin_epoch(const Scenario& scenario, Network& network, std::span<const HostPair> pairs,
                  std::vector<Epoch>& epochs);

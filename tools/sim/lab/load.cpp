@@ -103,13 +103,11 @@ Load::Load(const ScenarioFile& file, const std::vector<Site>& sites)
         clients_.emplace_back();
         hosts_.emplace_back(site.device, site.address, scenario_.workload.message, hosts_.size());
     }
+    const IdealFabric ideal(network_);
     for (const FlowPlan& plan : plan_flows(scenario_)) {
         RealFlow& flow = flows_.emplace_back();
         flow.plan = plan;
-        flow.result = {.hosts = plan.hosts,
-                       .started = never,
-                       .finished = never,
-                       .is_endless = plan.bytes_per_step == endless};
+        flow.result = blank_result(plan, ideal, scenario_.transport.mtu);
         for (const uint64_t share : shares_of(scenario_.transport, plan.bytes_per_step)) {
             flow.streams.emplace_back(scenario_.workload, hosts_.at(plan.hosts.source),
                                       hosts_.at(plan.hosts.destination),

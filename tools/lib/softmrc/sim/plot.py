@@ -70,10 +70,27 @@ def _load(axes: Any, series: Series) -> None:
     axes.xaxis.grid(False)
 
 
+def _slowdown(axes: Any, series: Series) -> None:
+    for label, run in series:
+        bins = [each for each in run.get("slowdown", []) if each["slowdown_median"]]
+        if not bins:
+            raise ToolError(f"{label}: no flow has a slowdown")
+        for job in run["jobs"]:
+            own = [each for each in bins if each["job"] == job["job"]]
+            sizes = [each["size_up_to"] for each in own]
+            name = f"{label}: {job['name']}" if len(run["jobs"]) > 1 else label
+            (line,) = axes.plot(sizes, [each["slowdown_p99"] for each in own], ".-", label=name)
+            axes.plot(sizes, [each["slowdown_median"] for each in own], ".:", c=line.get_color())
+    axes.set(xlabel="flow size, bytes", ylabel="slowdown: 99th percentile, and median (dotted)")
+    axes.set(xscale="log", yscale="log")
+    axes.yaxis.set_major_formatter("{x:g}")
+
+
 KINDS: dict[str, Callable[[Any, Series], None]] = {
     "completion": _completion,
     "rate": _rate,
     "load": _load,
+    "slowdown": _slowdown,
 }
 
 
