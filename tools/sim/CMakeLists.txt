@@ -2,6 +2,7 @@
 
 find_package(CLI11 REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
@@ -14,10 +15,10 @@ set_target_properties(mrc_sim_text PROPERTIES UNITY_BUILD ON)
 add_library(mrc_sim STATIC
     flow.cpp link.cpp mrc_qp.cpp network.cpp rival_qp.cpp scenario.cpp simulation.cpp workload.cpp)
 target_sources(mrc_sim PRIVATE routing.cpp)
-target_sources(mrc_sim PRIVATE replay.cpp slowdown.cpp)
+target_sources(mrc_sim PRIVATE capture.cpp replay.cpp slowdown.cpp watcher.cpp)
 # Public for clang-tidy, which borrows the flags of a file outside the unity build.
 target_include_directories(mrc_sim PUBLIC .)
-target_link_libraries(mrc_sim PUBLIC mrc_engine mrc_sim_text)
+target_link_libraries(mrc_sim PUBLIC mrc_engine mrc_sim_text PRIVATE ZLIB::ZLIB)
 # A fused multiply-add would round differently on some machines.
 target_compile_options(mrc_sim PRIVATE -O2 -g1 -ffp-contract=off -fno-semantic-interposition)
 # One unit compiles sooner, and lets the event loop be inlined.

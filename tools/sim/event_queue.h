@@ -30,6 +30,8 @@ public:
     Time now() const { return now_; }
     uint64_t fired() const { return fired_; }
 
+    bool empty() const { return next_due_ == due_.size() && used_levels_ == 0; }
+
     void schedule(Time time, Actor& actor, Packet* packet = nullptr) {
         bucket_for(std::max(time, now_)).emplace_back(time, &actor, packet);
     }

@@ -166,6 +166,19 @@ void Flow::release_steps() {
     }
 }
 
+std::optional<uint64_t> Flow::window() const {
+    std::optional<uint64_t> sum;
+    if (started == never || open_qps_ == 0) {
+        return sum;
+    }
+    for (const auto& qp : qps_) {
+        if (const auto window = qp->window()) {
+            sum = sum.value_or(0) + *window;
+        }
+    }
+    return sum;
+}
+
 void Flow::placed(uint32_t payload) {
     const Time now = world.network.events.now();
     counts.bytes += payload;

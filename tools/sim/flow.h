@@ -48,6 +48,11 @@ public:
     virtual void on_request(const Packet& packet) = 0;
     virtual void on_reply(const Packet& packet) = 0;
 
+    // The congestion window, in bytes, if it has one.
+    virtual std::optional<uint64_t> window() const { return {}; }
+    // Whether its packets' headers are MRC's, byte for byte.
+    virtual bool has_wire_format() const { return false; }
+
     void release_step();
     uint64_t steps_arrived() const { return arrived_ / messages_per_step_; }
 
@@ -146,6 +151,9 @@ public:
     void connect();
     // Frees those of a flow that has ended, unless one is still in use. The list is sorted.
     bool disconnect(std::span<const Qp* const> with_packets);
+
+    // Of all its QPs, while it runs.
+    std::optional<uint64_t> window() const;
 
     void placed(uint32_t payload);
     void step_arrived();

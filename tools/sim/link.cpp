@@ -2,6 +2,7 @@
 
 #include "link.h"
 
+#include "capture.h"
 #include "flow.h"
 #include "network.h"
 
@@ -125,6 +126,9 @@ void Link::transmit(Packet* packet) {
         }
     }
 
+    if (capture != nullptr) {
+        capture->record(*packet, network_.events.now());
+    }
     if (settings_.dead || (settings_.loss > 0 && network_.random.fraction() < settings_.loss)) {
         counts.losses++;
         network_.packets.give(packet);

@@ -8,6 +8,7 @@
 
 namespace mrc::sim {
 
+class Capture;
 class Network;
 class Nic;
 
@@ -55,6 +56,7 @@ public:
     const Place place;
     LinkCounts counts;
     Nic* nic = nullptr;  // if it leaves a host
+    Capture* capture = nullptr;
 
 private:
     // PFC. Pause and resume take turns, and reach the sending end after the link's delay.

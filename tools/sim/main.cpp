@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <fstream>
 #include <iostream>
 
+#include "capture.h"
 #include "describe.h"
 #include "footprint.h"
 #include "quantity.h"
@@ -26,6 +28,7 @@ struct Options {
     bool json = false;
     bool describe = false;
     std::string table;
+    std::string pcap;
     double memory = available_memory();
 };
 
@@ -53,6 +56,15 @@ private:
     int shown_ = -1;
 };
 
+void require_watching(const Options& options, const Watch& watch) {
+    if ((options.table == "queues" || !options.pcap.empty()) && watch.links.empty()) {
+        throw ScenarioError("watch.links", "must name links, as in [{host: 0}]");
+    }
+    if (options.table == "windows" && watch.flows.empty()) {
+        throw ScenarioError("watch.flows", "must name flows, as in [0, 1]");
+    }
+}
+
 // All are read first, so that a mistake in the last does not cost the runs before it.
 std::vector<ScenarioFile> read_all(const Options& options) {
     std::vector<ScenarioFile> files;
@@ -60,6 +72,7 @@ std::vector<ScenarioFile> read_all(const Options& options) {
         ScenarioFile& file = files.emplace_back(read_scenario(path, options.overrides));
         file.scenario.seed = options.seed.value_or(file.scenario.seed);
         try {
+            require_watching(options, file.scenario.watch);
             require_memory(file.scenario, options.memory);
         } catch (const ScenarioError& error) {
             throw std::runtime_error(file.explain(error));
@@ -70,13 +83,16 @@ std::vector<ScenarioFile> read_all(const Options& options) {
 
 // No estimate foresees how far flows or queues pile up. This stops them before the kernel does.
 Result simulate_within(double memory, const Scenario& scenario,
-                       const std::function<void(double)>& progress) try {
-    return simulate(scenario, [&](double share) {
-        if (peak_memory() > memory) {
-            throw std::bad_alloc();
-        }
-        progress(share);
-    });
+                       const std::function<void(double)>& progress, Capture* capture) try {
+    return simulate(
+        scenario,
+        [&](double share) {
+            if (peak_memory() > memory) {
+                throw std::bad_alloc();
+            }
+            progress(share);
+        },
+        capture);
 } catch (const std::bad_alloc&) {
     throw ScenarioError("workload",
                         fmt::format("the run has outgrown the limit of {} of memory, as flows or "
@@ -86,6 +102,19 @@ Result simulate_within(double memory, const Scenario& scenario,
 
 std::vector<Run> run_all(const Options& options) {
     const std::vector<ScenarioFile> files = read_all(options);
+    std::ofstream pcap;
+    std::optional<Capture> capture;
+    const auto check_pcap = [&] {
+        if (!options.pcap.empty() && !pcap.flush()) {
+            throw std::system_error(errno, std::generic_category(), "cannot write " + options.pcap);
+        }
+    };
+    if (!options.pcap.empty()) {
+        pcap.open(options.pcap, std::ios::binary);
+        check_pcap();
+        capture.emplace(pcap, files[0].scenario.fabric.framing);
+    }
+
     std::vector<Run> runs;
     ProgressBar bar;
     const auto total = static_cast<double>(files.size() * options.runs);
@@ -97,12 +126,14 @@ std::vector<Run> run_all(const Options& options) {
         for (uint32_t i = 0; i < options.runs; i++, scenario.seed++) {
             progress(0);
             try {
-                runs.push_back({scenario, simulate_within(options.memory, scenario, progress)});
+                runs.push_back({scenario, simulate_within(options.memory, scenario, progress,
+                                                          capture ? &*capture : nullptr)});
             } catch (const ScenarioError& error) {
                 throw std::runtime_error(file.explain(error));
             }
         }
     }
+    check_pcap();
     return runs;
 }
 
@@ -143,12 +174,17 @@ int run_command(int argc, char** argv) {
         ->check(CLI::IsMember(tables))
         ->excludes(json);
     app.add_flag("--describe", options.describe, "Run nothing; print each fabric as JSON");
+    app.add_option("--pcap", options.pcap, "Write the packets of the links under watch.links")
+        ->type_name("FILE");
     app.add_option_function<std::string>(
            "--memory", [&](const std::string& text) { options.memory = memory_from(text); },
            "Refuse a run that needs more, such as 12GiB; by default, all that there is")
         ->type_name("SIZE");
     try {
         app.parse(argc, argv);
+        if (!options.pcap.empty() && options.files.size() * options.runs > 1) {
+            throw CLI::ValidationError("--pcap", "takes one run");
+        }
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : exit_usage;
     }

@@ -105,6 +105,8 @@ public:
     Counters counters() const override;
 
     Device& device(u32 host) { return devices_[host]; }
+    // Only a capture shows it. The lowest numbers are special.
+    u32 next_qpn() { return 0x100 + connections_++ % 0xff0000; }
 
     Peer& peer(u32 host, u32 other) {
         auto& peers = devices_[host].peers;
@@ -127,6 +129,7 @@ private:
     std::vector<Device> devices_;
     std::array<u64, MRC_COUNTERS> counters_{};
     const mrc_cc_config profile_;
+    u32 connections_ = 0;
 };
 
 // One end of a flow: a host, and its paths to the other end.
@@ -138,6 +141,9 @@ struct End {
 
 // What the QPs of all operations do as hosts of the engine.
 class MrcQp : public Qp {
+public:
+    bool has_wire_format() const override { return true; }
+
 protected:
     MrcQp(MrcStack& stack, Flow& flow, uint64_t bytes_per_step);
 
@@ -160,6 +166,7 @@ protected:
     const End source_;
     const End destination_;
     const u32 first_psn_;
+    const u32 qpn_;  // at both ends
 
 private:
     Operation operation() const { return flow_.world.scenario.workload.operation; }
@@ -168,12 +175,20 @@ private:
     std::vector<mrc_message> ring_;
 };
 
+std::optional<uint64_t> window_of(const mrc_requester& requester) {
+    if (!mrc_requester_is_started(&requester)) {
+        return {};
+    }
+    return mrc_cc_window(&requester.stream.cc);
+}
+
 // Writes or Sends, which the flow's source posts.
 class PushQp final : public MrcQp {
 public:
     PushQp(MrcStack& stack, Flow& flow, uint64_t bytes_per_step);
     ~PushQp() override;
 
+    std::optional<uint64_t> window() const override { return window_of(sender_); }
     Packet* pull() override;
     void on_request(const Packet& packet) override;
     void on_reply(const Packet& packet) override;
@@ -193,6 +208,7 @@ public:
     ReadQp(MrcStack& stack, Flow& flow, uint64_t bytes_per_step);
     ~ReadQp() override;
 
+    std::optional<uint64_t> window() const override { return window_of(responses_); }
     Packet* pull() override;
     void on_request(const Packet& packet) override;
     void on_reply(const Packet& packet) override;
@@ -316,12 +332,15 @@ MrcQp::MrcQp(MrcStack& stack, Flow& flow, uint64_t bytes_per_step)
               stack.peer(flow.plan.hosts.source, flow.plan.hosts.destination), false},
       destination_{stack.device(flow.plan.hosts.destination),
                    stack.peer(flow.plan.hosts.destination, flow.plan.hosts.source), true},
-      first_psn_(network_.random.word() & MRC_PSN_MASK) {}
+      first_psn_(network_.random.word() & MRC_PSN_MASK),
+      qpn_(stack.next_qpn()) {}
 
 mrc_responder_config MrcQp::responder_config(const End& end) {
     const Transport& transport = flow_.world.scenario.transport;
     return {
         .ev_set = &end.peer,
+        .qpn = qpn_,
+        .peer_qpn = qpn_,
         .first_psn = first_psn_,
         .seed = network_.random.word(),
         .path_mtu = static_cast<u16>(transport.mtu),
@@ -341,6 +360,8 @@ mrc_requester_config MrcQp::requester_config(const End& end, std::vector<mrc_mes
         .ev_set = &end.peer,
         .qps_per_peer = transport.hints ? transport.qps : 0,
         .peers = transport.hints ? peers : 0,
+        .qpn = qpn_,
+        .peer_qpn = qpn_,
         .first_psn = first_psn_,
         .seed = network_.random.word(),
         .link_mbps = link_mbps(network_),

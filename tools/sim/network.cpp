@@ -15,6 +15,12 @@ bool is_among(const std::vector<uint32_t>& wanted, uint32_t index) {
     return wanted.empty() || std::find(wanted.begin(), wanted.end(), index) != wanted.end();
 }
 
+double live_rate(const Link& link) {
+    return link.settings().dead ? 0 : link.settings().rate;
+}
+
+}  // namespace
+
 bool selects(const LinkRule& rule, const Place& place) {
     return rule.tier.value_or(place.tier) == place.tier &&
            rule.direction.value_or(place.direction) == place.direction &&
@@ -22,12 +28,6 @@ bool selects(const LinkRule& rule, const Place& place) {
            is_among(rule.host, place.host) && is_among(rule.leaf, place.leaf) &&
            is_among(rule.spine, place.spine) && is_among(rule.core, place.core);
 }
-
-double live_rate(const Link& link) {
-    return link.settings().dead ? 0 : link.settings().rate;
-}
-
-}  // namespace
 
 Network::Network(const Scenario& scenario, uint32_t full_frame)
     : fabric(scenario.fabric), frame(full_frame), random(scenario.seed) {

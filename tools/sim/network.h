@@ -18,6 +18,8 @@ struct HostPair {
     uint32_t destination;
 };
 
+bool selects(const LinkRule& rule, const Place& place);
+
 class Network {
 public:
     // frame is the size of a full packet on the wire.
@@ -27,6 +29,7 @@ public:
 
     Nic& nic(uint32_t host) { return nics_[host]; }
     std::span<const Link> links() const { return links_; }
+    Link& link(size_t index) { return links_[index]; }
     size_t index_of(const Link& link) const { return &link - links_.data(); }
     // The links by which a packet may go on. Empty if this one ends at a host.
     std::span<Link> exits(const Link& from, uint32_t destination);

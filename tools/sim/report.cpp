@@ -194,12 +194,60 @@ Json sample_row(Time start, double rate) {
     return row;
 }
 
+// As the lab names it.
+std::string link_name(const Place& at) {
+    switch (at.tier) {
+    case Tier::host:
+        return fmt::format("plane{}-host{}", at.plane, at.host);
+    case Tier::spine:
+        return fmt::format("plane{}-leaf{}-spine{}", at.plane, at.leaf, at.spine);
+    case Tier::core:
+        break;
+    }
+    return fmt::format("plane{}-pod{}-spine{}-core{}", at.plane, at.pod, at.spine, at.core);
+}
+
+Json queue_row(const Place& place, Time time, int64_t bytes) {
+    Json row;
+    row["link"] = link_name(place);
+    row["direction"] = name_of(place.direction);
+    row["time_us"] = in_us(time);
+    row["queue_bytes"] = bytes;
+    return row;
+}
+
+Json window_row(uint32_t flow, Time time, uint64_t bytes) {
+    Json row;
+    row["flow"] = flow;
+    row["time_us"] = in_us(time);
+    row["window_bytes"] = bytes;
+    return row;
+}
+
 using TakeRow = std::function<void(const Json&)>;
 
 template <typename Item>
 void each_row(const std::vector<Item>& items, const TakeRow& take) {
     for (const Item& item : items) {
         take(row_of(item));
+    }
+}
+
+void each_queue_row(const TimeSeries& series, const TakeRow& take) {
+    for (const auto& [place, bytes] : series.queues) {
+        for (size_t i = 0; i < bytes.size(); i++) {
+            take(queue_row(place, static_cast<Time>(i) * series.interval, bytes[i]));
+        }
+    }
+}
+
+void each_window_row(const TimeSeries& series, const TakeRow& take) {
+    for (const auto& [flow, bytes] : series.windows) {
+        for (size_t i = 0; i < bytes.size(); i++) {
+            if (bytes[i]) {
+                take(window_row(flow, static_cast<Time>(i) * series.interval, *bytes[i]));
+            }
+        }
     }
 }
 
@@ -235,6 +283,12 @@ void each_row(const Run& run, Table table, const TakeRow& take) {
             }
         }
         break;
+    case Table::queues:
+        each_queue_row(result.watched, take);
+        break;
+    case Table::windows:
+        each_window_row(result.watched, take);
+        break;
     case Table::rate:
         for (size_t i = 0; i < result.rate_samples.size(); i++) {
             take(sample_row(static_cast<Time>(i) * result.sample_interval, result.rate_samples[i]));
@@ -245,7 +299,16 @@ void each_row(const Run& run, Table table, const TakeRow& take) {
 
 // For the heading of a table that has no rows, such as the rate of a run within one sample.
 Json blank_row(Table table) {
-    return table == Table::slowdown ? bin_row(0, {}) : sample_row(0, 0);
+    switch (table) {
+    case Table::slowdown:
+        return bin_row(0, {});
+    case Table::queues:
+        return queue_row({}, 0, 0);
+    case Table::windows:
+        return window_row(0, 0, 0);
+    default:
+        return sample_row(0, 0);
+    }
 }
 
 std::string dump(const Json& value) {

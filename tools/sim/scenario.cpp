@@ -231,6 +231,9 @@ void validate(const Scenario& scenario) {
     for (size_t i = 0; i < scenario.links.size(); i++) {
         validate_rule(scenario, scenario.links[i], fmt::format("links.{}", i));
     }
+    for (size_t i = 0; i < scenario.watch.links.size(); i++) {
+        validate_rule(scenario, scenario.watch.links[i], fmt::format("watch.links.{}", i));
+    }
     const std::vector<Scenario> jobs = split_jobs(scenario);
     for (size_t i = 0; i < jobs.size(); i++) {
         try {

@@ -198,6 +198,12 @@ struct Transport {
     Time min_timeout = 0;
 };
 
+// What is followed over time.
+struct Watch {
+    std::vector<LinkRule> links;  // only their selectors
+    std::vector<uint32_t> flows;
+};
+
 // One of several workloads that share the fabric.
 struct Job {
     std::string name;
@@ -217,6 +223,7 @@ struct Scenario {
     Workload workload;
     Transport transport;
     std::vector<Job> jobs;
+    Watch watch;
 };
 
 // For each job a scenario that has it alone, under its name. Without jobs, the scenario itself.

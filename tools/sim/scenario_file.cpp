@@ -253,7 +253,7 @@ void read_link(Mapping& keys, Settings& link) {
     keys.read("withdrawn", link.withdrawn);
 }
 
-void read_rule(Mapping& keys, LinkRule& rule) {
+void read_selectors(Mapping& keys, LinkRule& rule) {
     keys.read("tier", rule.tier);
     keys.read("direction", rule.direction);
     keys.read("plane", rule.plane);
@@ -262,6 +262,10 @@ void read_rule(Mapping& keys, LinkRule& rule) {
     keys.read("leaf", rule.leaf);
     keys.read("spine", rule.spine);
     keys.read("core", rule.core);
+}
+
+void read_rule(Mapping& keys, LinkRule& rule) {
+    read_selectors(keys, rule);
     keys.read("at", rule.at, a_time, "0", "3600s");
     keys.read("for", rule.lasts, a_time, "1ns", "3600s");
     keys.read("every", rule.every, a_time, "1ns", "3600s");
@@ -393,6 +397,20 @@ void read_transport(Mapping& keys, Transport& transport) {
     keys.read("min_timeout", transport.min_timeout, a_time, "1ns", "10s");
 }
 
+void read_watch(Mapping& keys, Watch& watch) {
+    keys.read("flows", watch.flows);
+    if (const auto links = keys.find("links")) {
+        if (!links->is(Node::Type::list) || links->node().items.size() > max_rules) {
+            links->refuse(fmt::format("expected a list of up to {} selectors", max_rules));
+        }
+        watch.links.clear();
+        for (const Node& item : links->node().items) {
+            const Value each = links->child(item, std::to_string(watch.links.size()), item.line);
+            Mapping::read_all(each, watch.links.emplace_back(), read_selectors);
+        }
+    }
+}
+
 void read_top(Mapping& keys, Scenario& scenario) {
     if (const auto name = keys.find("name")) {
         scenario.name = name->text();
@@ -408,6 +426,7 @@ void read_top(Mapping& keys, Scenario& scenario) {
     keys.section("workload", scenario.workload, read_workload);
     keys.section("transport", scenario.transport, read_transport);
     keys.find("jobs");
+    keys.section("watch", scenario.watch, read_watch);
 }
 
 void read_job(Mapping& keys, Job& job) {

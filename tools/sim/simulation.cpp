@@ -145,7 +145,7 @@ uint32_t longest_frame(const std::vector<Scenario>& jobs) {
 
 class Simulation {
 public:
-    explicit Simulation(const Scenario& scenario);
+    Simulation(const Scenario& scenario, Capture* capture);
     void run(const std::function<void(double)>& progress);
     Result result() const;
 
@@ -160,6 +160,7 @@ private:
     void add_job(const Scenario& scenario);
     double share_done() const;
     void free_ended_flows();
+    bool step(Time deadline);
     void collect_paths(Result& result) const;
 
     const Scenario& scenario_;
@@ -170,13 +171,14 @@ private:
     std::vector<HostPair> pairs_;
     std::deque<RunningJob> jobs_;
     std::deque<Flow> flows_;
+    std::optional<Watcher> watcher_;
     std::vector<Epoch> epochs_;
     double planned_bytes_ = 0;
     size_t next_freeing_ = least_flows_freed;
     Time end_ = 0;
 };
 
-Simulation::Simulation(const Scenario& scenario)
+Simulation::Simulation(const Scenario& scenario, Capture* capture)
     : scenario_(scenario),
       job_scenarios_(split_jobs(scenario)),
       network_(scenario, longest_frame(job_scenarios_)),
@@ -185,6 +187,7 @@ Simulation::Simulation(const Scenario& scenario)
     for (const Scenario& job : job_scenarios_) {
         add_job(job);
     }
+    watcher_.emplace(World{scenario, network_, tally_}, flows_, capture);
 }
 
 void Simulation::add_job(const Scenario& scenario) {
@@ -227,11 +230,21 @@ void Simulation::free_ended_flows() {
     next_freeing_ = 2 * tally_.ended_flows.size() + least_flows_freed + network_.packets.size() / 8;
 }
 
+bool Simulation::step(Time deadline) {
+    while (!network_.events.step(std::min(deadline, watcher_->due()))) {
+        if (watcher_->due() > deadline || network_.events.empty()) {
+            return false;
+        }
+        watcher_->sample();
+    }
+    return true;
+}
+
 void Simulation::run(const std::function<void(double)>& progress) {
     const Time deadline = std::min(scenario_.duration, longest_run);
     uint64_t changes = 0;
     begin_epoch(scenario_, network_, pairs_, epochs_);
-    while (tally_.open_flows + tally_.open_tasks > 0 && network_.events.step(deadline)) {
+    while (tally_.open_flows + tally_.open_tasks > 0 && step(deadline)) {
         if (network_.changes() != changes) {
             changes = network_.changes();
             begin_epoch(scenario_, network_, pairs_, epochs_);
@@ -276,6 +289,7 @@ Result Simulation::result() const {
     result.end = end_;
     result.events = network_.events.fired();
     result.epochs = epochs_;
+    result.watched = watcher_->series();
     result.flows.reserve(flows_.size());
     for (const RunningJob& job : jobs_) {
         for (const Flow* flow : job.flows) {
@@ -368,9 +382,10 @@ void summarize(const Scenario& scenario, const Network& network, const Tally& ta
     summarize_epochs(result, scenario.warmup);
 }
 
-Result simulate(const Scenario& scenario, const std::function<void(double)>& progress) {
+Result simulate(const Scenario& scenario, const std::function<void(double)>& progress,
+                Capture* capture) {
     validate(scenario);
-    Simulation simulation(scenario);
+    Simulation simulation(scenario, capture);
     simulation.run(progress);
     return simulation.result();
 }

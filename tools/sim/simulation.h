@@ -8,6 +8,7 @@
 
 #include "flow.h"
 #include "slowdown.h"
+#include "watcher.h"
 
 namespace mrc::sim {
 
@@ -91,6 +92,7 @@ struct Result : FlowSummary {
     std::vector<Epoch> epochs;
     Time sample_interval;
     std::vector<double> rate_samples;
+    TimeSeries watched;
 };
 
 // Of a full packet on the wire.
@@ -104,7 +106,9 @@ void begin_epoch(const Scenario& scenario, Network& network, std::span<const Hos
 void summarize(const Scenario& scenario, const Network& network, const Tally& tally,
                Result& result);
 
-// progress is told now and then what share of the run is done. Throws ScenarioError.
-Result simulate(const Scenario& scenario, const std::function<void(double)>& progress = {});
+// progress is told now and then what share of the run is done. The watched links write to the
+// capture. Throws ScenarioError.
+Result simulate(const Scenario& scenario, const std::function<void(double)>& progress = {},
+                Capture* capture = nullptr);
 
 }  // namespace mrc::sim

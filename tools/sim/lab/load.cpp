@@ -53,6 +53,8 @@ void Load::validate(const ScenarioFile& file) {
     const Scenario& scenario = file.scenario;
     const Transport& transport = scenario.transport;
     const Transport usual;
+    refuse_unless(scenario.watch.links.empty() && scenario.watch.flows.empty(), "watch",
+                  "only the simulator follows queues and windows");
     refuse_unless(scenario.jobs.empty(), "jobs", "only the simulator runs several jobs");
     refuse_unless(
         transport.protocol == Protocol::mrc, "transport.protocol",

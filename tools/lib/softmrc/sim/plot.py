@@ -4,6 +4,7 @@
 
 import argparse
 import contextlib
+import itertools
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -86,11 +87,31 @@ def _slowdown(axes: Any, series: Series) -> None:
     axes.yaxis.set_major_formatter("{x:g}")
 
 
+def _watched(axes: Any, series: Series, table: str, column: str, naming: str) -> None:
+    for label, run in series:
+        if not run.get(table):
+            raise ToolError(f"{label}: has no {table}; the scenario's 'watch' asks for them")
+        for name, group in itertools.groupby(run[table], naming.format_map):
+            times, sizes = zip(*((row["time_us"], row[column] / 1e3) for row in group), strict=True)
+            axes.plot(times, sizes, label=f"{label}: {name}" if len(series) > 1 else name)
+    axes.set(xlabel="time, us", ylabel=f"{table[:-1]}, kB", ylim=(0, None))
+
+
+def _queue(axes: Any, series: Series) -> None:
+    _watched(axes, series, "queues", "queue_bytes", "{link} {direction}")
+
+
+def _window(axes: Any, series: Series) -> None:
+    _watched(axes, series, "windows", "window_bytes", "flow {flow}")
+
+
 KINDS: dict[str, Callable[[Any, Series], None]] = {
     "completion": _completion,
     "rate": _rate,
     "load": _load,
     "slowdown": _slowdown,
+    "queue": _queue,
+    "window": _window,
 }
 
 
