@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # Copyright The Soft-MRC authors
-"""Units as people type them."""
+"""Units as people type them, in the simulator and in the lab."""
 
 import json
 
 import pytest
+
+from softmrc.fabric import FabricError, units
 
 RATES = {
     200e9: ["200gbps", "200 Gb/s", "200Gbit/s", "200GBit", "200G", "0.2 Tbps", "2e11bps"],
@@ -36,11 +38,13 @@ def link_with(sim, key, text):
 @pytest.mark.parametrize("text, rate", spellings(RATES))
 def test_a_rate_is_read(sim, text, rate):
     assert link_with(sim, "rate", text) == pytest.approx(rate)
+    assert units.bits_per_second("--rate", text) == pytest.approx(rate)
 
 
 @pytest.mark.parametrize("text, time", spellings(TIMES))
 def test_a_time_is_read(sim, text, time):
     assert link_with(sim, "delay", text) == pytest.approx(time)
+    assert units.seconds("--delay", text) == pytest.approx(time)
 
 
 @pytest.mark.parametrize("text, size", [("1mib", 2**20), ("64 KIB", 2**16), ("2kb", 2000)])
@@ -51,6 +55,8 @@ def test_a_size_is_read(sim, text, size):
 @pytest.mark.parametrize("text, cause", BAD_RATES.items())
 def test_a_doubtful_rate_is_refused(sim, text, cause):
     assert cause in sim.refusal(f"--set=fabric.link.rate={text}")
+    with pytest.raises(FabricError, match=cause):
+        units.bits_per_second("--rate", text)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 # Copyright The Soft-MRC authors
 """impair, cut and repair."""
 
-from . import FabricError, record, shaping
+from . import FabricError, record, shaping, units
 from .options import Options, bad, in_range, one_of, quantity
 from .record import Fabric, Lane
 from .system import Batches
@@ -12,17 +12,17 @@ _TIME_UNITS = {"us": 1e-6, "ms": 1e-3, "s": 1.0}
 _SHARE_UNITS = {"": 1.0, "%": 1.0}
 
 
-def _check_setting(name: str, value: str) -> None:
+def _for_tc(name: str, value: str) -> str:
+    """Rates and times are written anew, as tc has fewer units and takes mbps for bytes."""
     if name == "queue":
         in_range("--queue", value, 1, 1_000_000)
     elif name == "rate":
-        if quantity(value, shaping.RATE_UNITS) is None:
-            raise bad("--rate", value, "a rate such as 25mbit")
+        return f"{round(units.bits_per_second('--rate', value))}bit"
     elif name in ("delay", "jitter"):
-        if value != "0" and quantity(value, _TIME_UNITS) is None:
-            raise bad(f"--{name}", value, "a time such as 5ms")
-    elif (share := quantity(value, _SHARE_UNITS)) is None or share > 100:
+        return f"{units.seconds(f'--{name}', value) * 1e6:.3f}us"
+    elif (share := quantity(value.replace(" %", "%"), _SHARE_UNITS)) is None or share > 100:
         raise bad(f"--{name}", value, "a percentage, 0 to 100")
+    return value.replace(" %", "%")
 
 
 def _select(options: Options, command: str) -> tuple[Fabric, list[Lane]]:
@@ -55,9 +55,7 @@ def _change(fabric: Fabric, lanes: list[Lane], changes: dict[str, str]) -> None:
 
 def command_impair(words: list[str]) -> None:
     options = Options(words, " ".join(f"{name}=" for name in (*_SETTINGS, "direction")))
-    changes = {name: options.get(name) for name in _SETTINGS if name in options}
-    for name, value in changes.items():
-        _check_setting(name, value)
+    changes = {name: _for_tc(name, options.get(name)) for name in _SETTINGS if name in options}
     if not changes:
         raise FabricError(f"impair needs at least one of: --{' --'.join(_SETTINGS)}")
     _change(*_select(options, "impair"), changes)
