@@ -47,6 +47,18 @@ double packets_on_their_way(const Scenario& scenario, const Census& census) {
                     (census.senders + census.receivers) / 2 * fabric.planes * in_round_trip);
 }
 
+// A flow that has ended keeps its QPs until their last timeout would have fired.
+double flows_with_qps(const Scenario& scenario, const Census& census) {
+    const Fabric& fabric = scenario.fabric;
+    const Workload& workload = scenario.workload;
+    const double load = workload.pattern == Pattern::poisson ? workload.load : 1;
+    const double per_second =
+        load * census.senders * fabric.planes * fabric.link.rate / 8 / census.mean_size;
+    const double timeout = std::ldexp(1.024e-6, static_cast<int>(scenario.transport.timeout));
+    const bool is_mrc = scenario.transport.protocol == Protocol::mrc;
+    return std::min(census.flows, census.at_once + (is_mrc ? 2 * per_second * timeout : 0));
+}
+
 void add_workload(const Scenario& scenario, Need& need) {
     const Fabric& fabric = scenario.fabric;
     const Transport& transport = scenario.transport;
@@ -60,7 +72,7 @@ void add_workload(const Scenario& scenario, Need& need) {
         need.flows += static_cast<double>(trace->tasks.size() * (sizeof(Task) + 24) +
                                           trace->edges.size() * 2 * sizeof(Edge));
     }
-    need.qps += census.at_once * qps * (qp_bytes + (is_mrc ? ring : 0));
+    need.qps += flows_with_qps(scenario, census) * qps * (qp_bytes + (is_mrc ? ring : 0));
     need.packets += packets_on_their_way(scenario, census) * packet_bytes;
     if (is_mrc) {
         const uint32_t evs = fabric.routing == Routing::source
