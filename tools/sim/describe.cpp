@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "footprint.h"
 #include "names.h"
 #include "simulation.h"
 
@@ -143,6 +144,15 @@ std::string describe(const ScenarioFile& file) {
     keys["transport"] = transport_of(file);
     keys["nscc"] =
         nscc_of(configured ? resolve_nscc({scenario, network, tally}) : scenario.transport.nscc);
+    return keys.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::string describe_needs(const ScenarioFile& file) {
+    Json keys;
+    keys["seed"] = file.scenario.seed;
+    keys["memory_bytes"] = static_cast<uint64_t>(estimate_memory(file.scenario));
+    keys["memory_limit_bytes"] = static_cast<uint64_t>(available_memory());
+    keys["files"] = file.paths;
     return keys.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

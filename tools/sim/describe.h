@@ -11,4 +11,7 @@ namespace mrc::sim {
 // ScenarioError.
 std::string describe(const ScenarioFile& file);
 
+// What a run needs, as a line of JSON: its memory, and the files that it reads.
+std::string describe_needs(const ScenarioFile& file);
+
 }  // namespace mrc::sim

@@ -27,6 +27,7 @@ struct Options {
     uint32_t runs = 1;
     bool json = false;
     bool describe = false;
+    bool check = false;
     std::string table;
     std::string pcap;
     double memory = available_memory();
@@ -87,7 +88,7 @@ Result simulate_within(double memory, const Scenario& scenario,
     return simulate(
         scenario,
         [&](double share) {
-            if (peak_memory() > memory) {
+            if (peak_memory() > 0.95 * memory) {
                 throw std::bad_alloc();
             }
             progress(share);
@@ -141,7 +142,7 @@ std::string describe_all(const Options& options) {
     std::string text;
     for (const ScenarioFile& file : read_all(options)) {
         try {
-            text += describe(file);
+            text += options.check ? describe_needs(file) : describe(file);
         } catch (const ScenarioError& error) {
             throw std::runtime_error(file.explain(error));
         }
@@ -174,6 +175,7 @@ int run_command(int argc, char** argv) {
         ->check(CLI::IsMember(tables))
         ->excludes(json);
     app.add_flag("--describe", options.describe, "Run nothing; print each fabric as JSON");
+    app.add_flag("--check", options.check, "Run nothing; print what each run needs as JSON");
     app.add_option("--pcap", options.pcap, "Write the packets of the links under watch.links")
         ->type_name("FILE");
     app.add_option_function<std::string>(
@@ -189,7 +191,7 @@ int run_command(int argc, char** argv) {
         return app.exit(error) == 0 ? 0 : exit_usage;
     }
 
-    if (options.describe) {
+    if (options.describe || options.check) {
         std::cout << describe_all(options);
     } else if (options.json) {
         write_json(run_all(options), std::cout);

@@ -604,8 +604,12 @@ std::string read_from_disk(const std::string& path, size_t most) {
 }
 
 ScenarioFile read_scenario(const std::string& path, const std::vector<std::string>& overrides,
-                           const FileReader& read_file) {
+                           const FileReader& reader) {
     ScenarioFile file;
+    const FileReader read_file = [&](const std::string& name, size_t most) {
+        file.paths.push_back(name);
+        return reader(name, most);
+    };
     JobLayers jobs;
     read_layer(read_file, path, nullptr, 1, file, jobs);
     for (const std::string& text : overrides) {

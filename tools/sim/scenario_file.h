@@ -14,6 +14,7 @@ struct ScenarioFile {
 
     Scenario scenario;
     std::map<std::string, std::string> origins;  // of each key; "" is the file itself
+    std::vector<std::string> paths;              // of all the files that were read
 };
 
 // Gives the start of a file, up to that many bytes. Throws std::system_error.
@@ -22,6 +23,6 @@ std::string read_from_disk(const std::string& path, size_t most);
 
 // Each override is KEY.PATH=VALUE. Throws std::runtime_error, which names the line and the cause.
 ScenarioFile read_scenario(const std::string& path, const std::vector<std::string>& overrides,
-                           const FileReader& read_file = read_from_disk);
+                           const FileReader& reader = read_from_disk);
 
 }  // namespace mrc::sim
