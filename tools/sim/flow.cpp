@@ -89,9 +89,14 @@ uint32_t Qp::length_of(uint64_t message) const {
 }
 
 void Qp::message_completed() {
-    if (++completed_ == messages_per_step_ * flow_.plan.steps) {
+    completed_++;
+    if (has_completed()) {
         flow_.qp_ended(false);
     }
+}
+
+bool Qp::has_completed() const {
+    return completed_ == messages_per_step_ * flow_.plan.steps;
 }
 
 void Qp::message_arrived() {

@@ -79,6 +79,7 @@ protected:
     bool may_post(uint64_t message) const;
     uint32_t length_of(uint64_t message) const;
     void message_completed();
+    bool has_completed() const;
     void message_arrived();
     uint64_t messages_arrived() const { return arrived_; }
     void fail();

@@ -154,6 +154,7 @@ protected:
     void post_released(mrc_requester& requester);
     // Returns false if the QP has failed.
     bool complete(mrc_requester& requester);
+    void watch(const mrc_requester& requester);
     void count_sent(const mrc_packet& packet);
     void count_arrived(const mrc_responder& receiver);
     Packet* wrap(const mrc_output& output, const End& from);
@@ -404,6 +405,13 @@ bool MrcQp::complete(mrc_requester& requester) {
     return !has_failed();
 }
 
+// An idle requester asks to be woken after 10 ms, which would keep its QP from being freed.
+void MrcQp::watch(const mrc_requester& requester) {
+    if (!has_completed()) {
+        arm_timer(from_engine_time(mrc_requester_wake_ns(&requester)));
+    }
+}
+
 void MrcQp::count_sent(const mrc_packet& packet) {
     if (mrc_opcode_kind(packet.opcode) == MRC_PACKET_DATA) {
         (packet.resent ? flow_.counts.resends : flow_.counts.packets)++;
@@ -473,14 +481,14 @@ Packet* PushQp::pull() {
         mrc_requester_unpin(&sender_);
         count_sent(output.packet);
     }
-    arm_timer(from_engine_time(mrc_requester_wake_ns(&sender_)));
+    watch(sender_);
     return packet;
 }
 
 void PushQp::settle() {
     if (complete(sender_)) {
         wake();
-        arm_timer(from_engine_time(mrc_requester_wake_ns(&sender_)));
+        watch(sender_);
     }
 }
 
@@ -560,7 +568,7 @@ void ReadQp::settle_initiator() {
         mrc_requester_unpin(&initiator_);
         send(output, destination_);
     }
-    arm_timer(from_engine_time(mrc_requester_wake_ns(&initiator_)));
+    watch(initiator_);
 }
 
 // A target that gives up falls silent. It is the initiator's deadline that fails the flow.
@@ -572,7 +580,7 @@ bool ReadQp::answers() const {
 void ReadQp::settle_target() {
     if (answers()) {
         wake();
-        arm_timer(from_engine_time(mrc_requester_wake_ns(&responses_)));
+        watch(responses_);
     }
 }
 
@@ -587,7 +595,7 @@ Packet* ReadQp::pull() {
         packet = wrap(output, source_);
         count_sent(output.packet);
     }
-    arm_timer(from_engine_time(mrc_requester_wake_ns(&responses_)));
+    watch(responses_);
     return packet;
 }
 
