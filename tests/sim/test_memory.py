@@ -45,5 +45,5 @@ def test_a_run_that_cannot_fit_is_refused_with_its_need(sim, setting, part):
 
 
 def test_a_run_whose_flows_pile_up_is_stopped(sim):
-    message = sim.refusal(MANY_FLOWS, "--set=workload.load=1000%", "--memory=48MiB")
+    message = sim.refusal(MANY_FLOWS, "--set=links=[{tier: spine, rate: 1Mbps}]", "--memory=48MiB")
     assert "has outgrown the limit of 48 MiB" in message

@@ -91,7 +91,8 @@ def test_the_dissector_reads_a_capture(sim):
     def having(word):
         return [packet for packet in packets if word in packet["_ws.col.Info"].split()]
 
-    assert not [packet for packet in packets if packet["_ws.expert"]]
+    # UDP's dissector objects to the length of any trimmed packet.
+    assert not [packet for packet in packets if packet["_ws.expert"] and not packet["mrc.trimmed"]]
     assert len(having("Len=4096")) == 4 * (300_000 // 4096) + len(having("[trimmed]"))
     assert 0 < sum(packet["mrc.trimmed"] != "" for packet in packets) == run["trims"]
     assert any(packet["ipv6.tclass.ecn"] == "3" for packet in packets)
