@@ -2,9 +2,12 @@
 # Copyright The Soft-MRC authors
 """Runs that are large, and runs that are too large."""
 
+import json
 import resource
 
 import pytest
+
+from softmrc.sim import SCENARIOS
 
 MANY_FLOWS = "--set=workload={pattern: poisson, size: 1000, arrivals: 40000, load: 1%}"
 
@@ -47,3 +50,9 @@ def test_a_run_that_cannot_fit_is_refused_with_its_need(sim, setting, part):
 def test_a_run_whose_flows_pile_up_is_stopped(sim):
     message = sim.refusal(MANY_FLOWS, "--set=links=[{tier: spine, rate: 1Mbps}]", "--memory=48MiB")
     assert "has outgrown the limit of 48 MiB" in message
+
+
+@pytest.mark.parametrize("name", ["131072-hosts", "all-to-all-1024", "million-flows"])
+def test_a_machine_of_12_gib_takes_the_large_scenarios(sim, name):
+    sim.file.write_text(f"extends: {SCENARIOS}/large/{name}.yaml")
+    assert 2**28 < json.loads(sim.output("--check", "--memory=12GiB"))["memory_bytes"] < 12 * 2**30
