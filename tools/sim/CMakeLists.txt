@@ -13,8 +13,11 @@ target_compile_options(mrc_sim_text PRIVATE -O1 -g0 -ffp-contract=off)
 set_target_properties(mrc_sim_text PROPERTIES UNITY_BUILD ON)
 
 add_library(mrc_sim STATIC
-    flow.cpp link.cpp mrc_qp.cpp network.cpp rival_qp.cpp scenario.cpp simulation.cpp workload.cpp)
-target_sources(mrc_sim PRIVATE routing.cpp)
+    flow.cpp link.cpp mrc_qp.cpp network.cpp scenario.cpp simulation.cpp workload.cpp)
+target_sources(mrc_sim PRIVATE routing.cpp routing_conga.cpp routing_conweave.cpp)
+foreach(name controllers csig dcqcn mp_rdma qp reps srd stack strack swift uud)
+    target_sources(mrc_sim PRIVATE rivals/${name}.cpp)
+endforeach()
 target_sources(mrc_sim PRIVATE capture.cpp replay.cpp slowdown.cpp watcher.cpp)
 # Public for clang-tidy, which borrows the flags of a file outside the unity build.
 target_include_directories(mrc_sim PUBLIC .)

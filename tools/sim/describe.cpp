@@ -51,6 +51,13 @@ Json settings_of(const Settings& link) {
     put(keys, "loss", link.loss);
     put(keys, "dead", link.dead);
     put(keys, "withdrawn", link.withdrawn);
+    // Only the simulator has these, so they appear only if they are used.
+    if (std::optional(link.ecn_pmax).value_or(1) != 1) {
+        put(keys, "ecn_pmax", link.ecn_pmax);
+    }
+    if (link.retry == true) {
+        put(keys, "retry", link.retry);
+    }
     return keys;
 }
 

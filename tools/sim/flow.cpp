@@ -252,7 +252,7 @@ mrc_cc_config cc_profile(const World& world, Controller controller) {
     profile.target_delay = given.target_delay / ns;
     profile.quick_adapt_delay = given.quick_adapt_delay / ns;
     profile.max_window = given.max_window;
-    if (transport.congestion == Congestion::off) {
+    if (transport.congestion == Congestion::off || !is_in_engine(controller)) {
         profile.algorithm = MRC_CC_NONE;
     } else {
         profile.algorithm = controller == Controller::nscc ? MRC_CC_NSCC : MRC_CC_MEASURED;

@@ -7,6 +7,12 @@
 #include "network.h"
 
 namespace mrc::sim {
+namespace {
+
+// Link-level retry gives a frame up after this many, and leaves it to the transport.
+constexpr uint32_t max_replays = 8;
+
+}  // namespace
 
 LinkCounts& LinkCounts::operator+=(const LinkCounts& other) {
     data_bytes += other.data_bytes;
@@ -40,7 +46,7 @@ bool Link::is_idle() const {
 PacketQueue* Link::admit(Packet& packet) {
     if (!packet.is_control() || !settings_.priority) {
         if (nic != nullptr || data_.bytes() + packet.size <= limit_ ||
-            settings_.overflow == Overflow::pause) {
+            is_lossless(settings_.overflow)) {
             return &data_;
         }
         if (settings_.overflow == Overflow::drop || !packet.trimmable) {
@@ -62,17 +68,27 @@ void Link::send(Packet* packet) {
         return;
     }
 
-    if (queue != &data_ || settings_.overflow != Overflow::pause) {
+    if (packet->csig != 0 && nic == nullptr) {
+        const Time units = std::min<Time>(1 + backlog() / network_.csig_unit(), UINT8_MAX);
+        packet->csig = std::max<uint8_t>(packet->csig, units);
+    }
+    if (settings_.overflow == Overflow::credit) {
+        packet->ingress = packet->is_control() ? nullptr : packet->ingress;
+    } else if (queue != &data_ || settings_.overflow != Overflow::pause) {
         packet->ingress = nullptr;
     } else if (packet->ingress != nullptr) {
         packet->ingress->hold(packet->size, limit_);
     }
     queue->push(packet);
     serve();
+    network_.note_queue(nic == nullptr ? data_.bytes() : 0);
 }
 
 void Link::hold(int64_t bytes, int64_t limit) {
     gate_.held_bytes += bytes;
+    if (network_.buffers) {
+        limit = network_.buffers->hold(place, bytes);
+    }
     const int64_t resume_at = std::max<int64_t>(limit - 2 * int64_t{network_.frame}, 0);
     if (gate_.closing ? gate_.held_bytes <= resume_at : gate_.held_bytes > limit) {
         gate_.closing = !gate_.closing;
@@ -81,8 +97,30 @@ void Link::hold(int64_t bytes, int64_t limit) {
     }
 }
 
-void Link::Gate::fire(Packet*) {
-    closed = !closed;
+// A host takes whatever comes, so the link to it needs none.
+bool Link::needs_credit(const Packet& packet) const {
+    return settings_.overflow == Overflow::credit && !packet.is_control() &&
+           (place.tier != Tier::host || place.direction == Direction::up);
+}
+
+void Link::count_credit(int64_t bytes) {
+    gate_.held_bytes += bytes;
+    gate_.closed = gate_.held_bytes + network_.frame > limit_;
+}
+
+void Link::return_credit(uint16_t bytes, Time when) {
+    Packet* credit = network_.packets.take();
+    *credit = {.size = bytes};
+    network_.events.schedule(when + settings_.delay, gate_, credit);
+}
+
+void Link::Gate::fire(Packet* credit) {
+    if (credit != nullptr) {
+        link->count_credit(-credit->size);
+        link->network_.packets.give(credit);
+    } else {
+        closed = !closed;
+    }
     link->serve();
     if (link->nic != nullptr) {
         link->nic->fill();
@@ -110,13 +148,35 @@ bool Link::should_mark() {
     }
     return depth >= mark_all_from_ ||
            network_.random.fraction() * static_cast<double>(mark_all_from_ - mark_from_) <
-               static_cast<double>(depth - mark_from_);
+               static_cast<double>(depth - mark_from_) * settings_.ecn_pmax;
+}
+
+// Link-level retry is go-back-N. The next frame shows the gap, a NACK comes back, and all since the
+// bad frame is sent again. So each replay costs the link a round trip, and keeps frames in order.
+bool Link::gets_through(const Packet& packet) {
+    if (settings_.dead) {
+        return false;
+    }
+    for (uint32_t replays = 0; settings_.loss > 0 && network_.random.fraction() < settings_.loss;
+         replays++) {
+        if (!settings_.retry || replays == max_replays) {
+            return false;
+        }
+        busy_until_ += 2 * (settings_.delay + time_of(packet.size));
+        network_.counters["link_replays"]++;
+    }
+    return true;
 }
 
 void Link::transmit(Packet* packet) {
     busy_until_ = network_.events.now() + time_of(packet->size);
-    if (packet->ingress != nullptr) {
+    if (packet->ingress != nullptr && settings_.overflow == Overflow::credit) {
+        packet->ingress->return_credit(packet->size, network_.events.now());
+    } else if (packet->ingress != nullptr) {
         packet->ingress->hold(-packet->size, limit_);
+    }
+    if (needs_credit(*packet)) {
+        count_credit(packet->size);
     }
     if (!packet->is_control()) {
         counts.data_bytes += packet->size;
@@ -129,8 +189,12 @@ void Link::transmit(Packet* packet) {
     if (capture != nullptr) {
         capture->record(*packet, network_.events.now());
     }
-    if (settings_.dead || (settings_.loss > 0 && network_.random.fraction() < settings_.loss)) {
+    if (!gets_through(*packet)) {
         counts.losses++;
+        // The two ends compare their counts, so a lost frame's credit comes back.
+        if (needs_credit(*packet)) {
+            return_credit(packet->size, busy_until_ + settings_.delay);
+        }
         network_.packets.give(packet);
         return;
     }

@@ -59,12 +59,13 @@ public:
     Capture* capture = nullptr;
 
 private:
-    // PFC. Pause and resume take turns, and reach the sending end after the link's delay.
+    // Flow control. PFC's pause and resume take turns; a credit comes as a packet of its size.
+    // Each reaches the sending end after the link's delay.
     struct Gate final : Actor {
-        void fire(Packet*) override;
+        void fire(Packet* credit) override;
 
         Link* link = nullptr;
-        int64_t held_bytes = 0;  // that came by this link and wait in the next switch
+        int64_t held_bytes = 0;  // that wait in the next switch, or whose credit is not back
         bool closing = false;
         bool closed = false;
     };
@@ -72,6 +73,10 @@ private:
     void fire(Packet* packet) override;
     PacketQueue* admit(Packet& packet);
     void hold(int64_t bytes, int64_t limit);
+    bool needs_credit(const Packet& packet) const;
+    void count_credit(int64_t bytes);
+    void return_credit(uint16_t bytes, Time when);
+    bool gets_through(const Packet& packet);
     void serve();
     void transmit(Packet* packet);
     bool should_mark();

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "rivals/controllers.h"
 #include "tap.h"
 
 namespace mrc::sim {
@@ -107,6 +108,7 @@ public:
     Device& device(u32 host) { return devices_[host]; }
     // Only a capture shows it. The lowest numbers are special.
     u32 next_qpn() { return 0x100 + connections_++ % 0xff0000; }
+    rival::Controllers& controllers() { return controllers_; }
 
     Peer& peer(u32 host, u32 other) {
         auto& peers = devices_[host].peers;
@@ -119,7 +121,7 @@ public:
         return {.now = to_engine_time(world_.network.events.now()),
                 .counters = counters_.data(),
                 .pool = &device.pool,
-                .cc = &profile_,
+                .cc = &controllers_.profile,
                 .avoided_ports = withdrawn_planes << Peer::port_of(0),
                 .blocks = &device.blocks};
     }
@@ -128,8 +130,8 @@ private:
     const World world_;
     std::vector<Device> devices_;
     std::array<u64, MRC_COUNTERS> counters_{};
-    const mrc_cc_config profile_;
     u32 connections_ = 0;
+    rival::Controllers controllers_;
 };
 
 // One end of a flow: a host, and its paths to the other end.
@@ -168,6 +170,7 @@ protected:
     const End destination_;
     const u32 first_psn_;
     const u32 qpn_;  // at both ends
+    std::unique_ptr<rival::Control> control_;  // of the flow's bytes, unless it is the engine's
 
 private:
     Operation operation() const { return flow_.world.scenario.workload.operation; }
@@ -296,7 +299,8 @@ void release(mrc_responder& responder, const mrc_env& env) {
 MrcStack::MrcStack(const World& world, std::span<const HostPair> flows)
     : world_(world),
       devices_(world.scenario.fabric.hosts()),
-      profile_(cc_profile(world, world.scenario.transport.cc)) {
+      controllers_(world, mrc_udp_length(world.scenario) + ip_header,
+                   world.scenario.fabric.planes) {
     const Transport& transport = world.scenario.transport;
     for (Device& device : devices_) {
         device.policy.sack_threshold = transport.sack_threshold;
@@ -468,6 +472,7 @@ Packet* PushQp::pull() {
     const mrc_env env = env_at(source_);
     if (!mrc_requester_is_started(&sender_)) {
         start_requester(sender_, source_);
+        control_ = stack_.controllers().graft(sender_.stream.cc, flow_.plan.hosts);
     }
     post_released(sender_);
 
@@ -638,6 +643,7 @@ mrc_fault ReadQp::answer(const mrc_env& env, const mrc_data& read) {
         response_ring_.resize(MRC_MAX_RD_ATOMIC);
         const mrc_requester_config config = requester_config(source_, response_ring_);
         mrc_responses_init(&responses_, &env, &config, read.response_psn);
+        control_ = stack_.controllers().graft(responses_.stream.cc, flow_.plan.hosts);
     }
     const mrc_fault fault = mrc_responses_admit(&responses_, &env, read.response_psn);
     if (fault == MRC_FAULT_NONE) {

@@ -17,11 +17,11 @@ constexpr auto words(Words... each) {
 }
 
 constexpr auto names_of(Routing) {
-    return words("ecmp", "source", "adaptive", "flowlet");
+    return words("ecmp", "source", "adaptive", "flowlet", "conga", "drill", "conweave");
 }
 
 constexpr auto names_of(Overflow) {
-    return words("trim", "drop", "pause");
+    return words("trim", "drop", "pause", "credit");
 }
 
 constexpr auto names_of(Tier) {
@@ -42,7 +42,8 @@ constexpr auto names_of(Operation) {
 }
 
 constexpr auto names_of(Protocol) {
-    return words("mrc", "roce", "irn", "uet-rod", "uet-rud");
+    return words("mrc", "roce", "irn", "uet-rod", "uet-rud", "uet-rudi", "uet-uud", "srd", "strack",
+                 "mp-rdma");
 }
 
 constexpr auto names_of(Policy) {
@@ -50,7 +51,8 @@ constexpr auto names_of(Policy) {
 }
 
 constexpr auto names_of(Controller) {
-    return words("measured", "nscc");
+    return words("measured", "nscc", "rccc", "nscc+rccc", "dcqcn", "swift", "csig", "srd",
+                 "mp-rdma");
 }
 
 constexpr auto names_of(Congestion) {

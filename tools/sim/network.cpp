@@ -30,7 +30,7 @@ bool selects(const LinkRule& rule, const Place& place) {
 }
 
 Network::Network(const Scenario& scenario, uint32_t full_frame)
-    : fabric(scenario.fabric), frame(full_frame), random(scenario.seed) {
+    : fabric(scenario.fabric), frame(full_frame), random(scenario.seed), warmup_(scenario.warmup) {
     for (uint32_t plane = 0; plane < fabric.planes; plane++) {
         build_plane(plane);
     }
@@ -54,6 +54,9 @@ Network::Network(const Scenario& scenario, uint32_t full_frame)
     }
     measure_unloaded();
     router_ = make_router(*this);
+    if (fabric.shared_buffer > 0) {
+        buffers.emplace(fabric, counters["peak_buffer_bytes"]);
+    }
 }
 
 void Network::build_plane(uint32_t plane) {

@@ -5,11 +5,13 @@
 
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "link.h"
 #include "random.h"
 #include "routing.h"
+#include "shared_buffer.h"
 
 namespace mrc::sim {
 
@@ -35,9 +37,16 @@ public:
     std::span<Link> exits(const Link& from, uint32_t destination);
     bool has_withdrawn_links() const { return withdrawn_links_ > 0; }
     void forward(const Link& from, Packet* packet);
+    void note_queue(uint64_t bytes) {
+        if (bytes > peak_queue_ && events.now() >= warmup_) {
+            peak_queue_ = bytes;
+        }
+    }
 
     // Of a full frame and its reply, on the quickest route between the first host and the last.
     Time base_rtt() const { return base_rtt_; }
+    // What one step of a CSIG tag stands for.
+    Time csig_unit() const { return std::max<Time>(base_rtt_ / 32, 1); }
     // Of the slower of those two hosts, in bits per second.
     double line_rate() const { return line_rate_; }
     // An upper bound, from the cuts at the hosts and at the spines, on the bits per second that
@@ -51,6 +60,8 @@ public:
     EventQueue events;
     PacketPool packets;
     Random random;
+    std::map<std::string, uint64_t> counters;  // of what only some switches do
+    std::optional<SharedBuffers> buffers;
 
 private:
     struct Rule final : Actor {
@@ -72,6 +83,8 @@ private:
                         uint32_t count = 1);
     Time quickest(const Link& link, uint32_t destination, uint32_t bytes);
 
+    const Time warmup_;
+    uint64_t& peak_queue_ = counters["peak_queue_bytes"];
     std::vector<Link> links_;
     std::array<std::array<size_t, 2>, 3> row_start_{};  // by tier and direction, in plane 0
     size_t links_per_plane_ = 0;

@@ -21,13 +21,15 @@ enum class Trim : uint8_t { whole, on_the_way, on_last_hop };
 // Only headers exist. The payload is a number of bytes.
 struct Packet {
     Packet* next;
-    Qp* qp;
-    Link* ingress;  // what is paused if too much of its traffic waits
+    Qp* qp;         // null if a switch made it
+    Link* ingress;  // the link that is paused, or lacks credit, while the packet waits
     uint32_t source;
     uint32_t destination;
     uint32_t entropy;  // under source routing, the number of the route
     uint16_t size;     // on the wire
     uint16_t udp_length;
+    uint16_t overlay;  // what a router has one leaf tell another
+    uint8_t csig;      // 0 without a tag; else 1 + the longest wait at a switch, in its units
     uint8_t plane;
     Trim trim;
     bool reply;
@@ -37,6 +39,8 @@ struct Packet {
 
     bool is_control() const { return reply || trim != Trim::whole; }
 };
+
+static_assert(sizeof(Packet) <= 104, "a large fabric has tens of millions of them");
 
 class PacketPool {
 public:

@@ -28,34 +28,29 @@ private:
     }
 };
 
-class FlowletRouter final : public Router {
+// DRILL(2, 1): the shortest queue among two drawn at random and the best of last time.
+class DrillRouter final : public Router {
 public:
-    explicit FlowletRouter(Network& network)
-        : Router(network),
-          flowlets_(std::min(flowlets_per_host * network.fabric.hosts(), max_flowlets)) {}
+    explicit DrillRouter(Network& network) : Router(network), best_(network.links().size()) {}
 
 private:
-    static constexpr size_t flowlets_per_host = 1024;
-    static constexpr size_t max_flowlets = 1 << 23;
-
-    struct Flowlet {
-        Time last_seen = -second;
-        uint32_t exit = 0;
-    };
-
     uint32_t choose(std::span<Link> exits, const Packet& packet) override {
-        const Time now = network_.events.now();
-        Flowlet& flowlet = flowlets_[reduce(hash_of(exits, packet), flowlets_.size())];
-        if (now - flowlet.last_seen >= network_.fabric.flowlet_gap ||
-            flowlet.exit >= exits.size() || !is_usable(exits[flowlet.exit], packet.destination)) {
-            flowlet.exit = least_loaded(exits, packet.destination);
+        uint16_t& best = best_[network_.index_of(exits[0])];
+        for (int draws = 0; draws < 2; draws++) {
+            const uint32_t exit = usable_exit(exits, packet.destination, network_.random.bits());
+            if (exits[exit].backlog() <= exits[best].backlog() ||
+                !is_usable(exits[best], packet.destination)) {
+                best = exit;
+            }
         }
-        flowlet.last_seen = now;
-        return flowlet.exit;
+        return best;
     }
 
-    std::vector<Flowlet> flowlets_;
+    std::vector<uint16_t> best_;  // at the index of each switch's first exit
 };
+
+constexpr size_t flowlets_per_host = 1024;
+constexpr size_t max_flowlets = 1 << 23;
 
 }  // namespace
 
@@ -118,6 +113,25 @@ uint32_t Router::least_loaded(std::span<Link> exits, uint32_t destination) {
     return best;
 }
 
+FlowletRouter::FlowletRouter(Network& network)
+    : Router(network),
+      flowlets_(std::min(flowlets_per_host * network.fabric.hosts(), max_flowlets)) {}
+
+uint32_t FlowletRouter::choose(std::span<Link> exits, const Packet& packet) {
+    const Time now = network_.events.now();
+    Flowlet& flowlet = flowlets_[reduce(hash_of(exits, packet), flowlets_.size())];
+    if (now - flowlet.last_seen >= network_.fabric.flowlet_gap || flowlet.exit >= exits.size() ||
+        !is_usable(exits[flowlet.exit], packet.destination)) {
+        flowlet.exit = place(exits, packet);
+    }
+    flowlet.last_seen = now;
+    return flowlet.exit;
+}
+
+uint32_t FlowletRouter::place(std::span<Link> exits, const Packet& packet) {
+    return least_loaded(exits, packet.destination);
+}
+
 std::unique_ptr<Router> make_router(Network& network) {
     switch (network.fabric.routing) {
     case Routing::source:
@@ -126,6 +140,12 @@ std::unique_ptr<Router> make_router(Network& network) {
         return std::make_unique<AdaptiveRouter>(network);
     case Routing::flowlet:
         return std::make_unique<FlowletRouter>(network);
+    case Routing::conga:
+        return make_conga_router(network);
+    case Routing::drill:
+        return std::make_unique<DrillRouter>(network);
+    case Routing::conweave:
+        return make_conweave_router(network);
     case Routing::ecmp:
         break;
     }

@@ -38,6 +38,35 @@ private:
     const uint64_t salt_;
 };
 
+// Moves a flow only after a gap in its packets, so that they stay in order.
+class FlowletRouter : public Router {
+public:
+    explicit FlowletRouter(Network& network);
+
+protected:
+    uint32_t choose(std::span<Link> exits, const Packet& packet) final;
+    // The exit for a new flowlet.
+    virtual uint32_t place(std::span<Link> exits, const Packet& packet);
+
+private:
+    struct Flowlet {
+        Time last_seen = -second;
+        uint32_t exit = 0;
+    };
+
+    std::vector<Flowlet> flowlets_;
+};
+
+inline bool leaves_a_leaf(const Link& link) {
+    return link.place.tier == Tier::spine && link.place.direction == Direction::up;
+}
+
+inline bool enters_a_leaf(const Link& link) {
+    return link.place.tier == Tier::spine && link.place.direction == Direction::down;
+}
+
 std::unique_ptr<Router> make_router(Network& network);
+std::unique_ptr<Router> make_conga_router(Network& network);
+std::unique_ptr<Router> make_conweave_router(Network& network);
 
 }  // namespace mrc::sim

@@ -39,6 +39,8 @@ void validate_fabric(const Fabric& fabric) {
     require(links <= max_links, "fabric", "has {} links; the limit is {}", links, max_links);
     require(fabric.link.ecn_min <= fabric.link.ecn_max, "fabric.link.ecn_min",
             "{} is above ecn_max, {}", fabric.link.ecn_min, fabric.link.ecn_max);
+    require(fabric.shared_buffer == 0 || fabric.link.overflow == Overflow::pause,
+            "fabric.shared_buffer", "sets PFC's thresholds, so it needs 'overflow: pause'");
 }
 
 void validate_rule(const Scenario& scenario, const LinkRule& rule, const std::string& key) {
@@ -60,6 +62,8 @@ void validate_rule(const Scenario& scenario, const LinkRule& rule, const std::st
     rule.change.apply_to(link);
     require(link.ecn_min <= link.ecn_max, key, "its ecn_min, {}, is above its ecn_max, {}",
             link.ecn_min, link.ecn_max);
+    require((link.overflow == Overflow::credit) == (fabric.link.overflow == Overflow::credit),
+            key + ".overflow", "either all links have credits or none; set it in fabric.link");
 
     if (rule.every != never) {
         require(rule.lasts < rule.every, key + ".every", "needs 'for', with a shorter time");
@@ -152,6 +156,22 @@ uint64_t validate_workload(const Scenario& scenario) {
     return workload.flows.size();
 }
 
+// Those that need no more than MRC's replies carry can also run on the engine.
+void validate_controller(const Transport& transport) {
+    const Controller cc = controller_of(transport);
+    require(transport.protocol != Protocol::uet_uud || !transport.cc, "transport.cc",
+            "nothing answers a datagram of uet-uud, so it has no congestion control");
+    if (transport.protocol != Protocol::mrc || is_in_engine(cc)) {
+        return;
+    }
+    require(cc != Controller::rccc && cc != Controller::nscc_rccc && cc != Controller::csig,
+            "transport.cc", "MRC's packets have no field for what '{}' needs; use 'uet-rud'",
+            name_of(cc));
+    require(
+        transport.congestion == Congestion::configured || transport.congestion == Congestion::off,
+        "transport.congestion", "'{}' must be told its fabric; use 'configured'", name_of(cc));
+}
+
 void validate_transport(const Scenario& scenario, uint64_t flows) {
     const Transport& transport = scenario.transport;
     const Fabric& fabric = scenario.fabric;
@@ -160,6 +180,7 @@ void validate_transport(const Scenario& scenario, uint64_t flows) {
             "must be 256, 512, 1024, 2048 or 4096");
     require(qps <= max_qps, transport.qps > 1 ? "transport.qps" : "workload",
             "{} flows need {} QPs; the limit is {}", flows, qps, max_qps);
+    validate_controller(transport);
     if (transport.protocol != Protocol::mrc) {
         require(transport.congestion == Congestion::configured ||
                     transport.congestion == Congestion::off,
@@ -195,6 +216,24 @@ void LinkChange::apply_to(LinkSettings& settings) const {
     settings.priority = priority.value_or(settings.priority);
     settings.dead = dead.value_or(settings.dead);
     settings.withdrawn = withdrawn.value_or(settings.withdrawn);
+    settings.ecn_pmax = ecn_pmax.value_or(settings.ecn_pmax);
+    settings.retry = retry.value_or(settings.retry);
+}
+
+Controller controller_of(const Transport& transport) {
+    switch (transport.protocol) {
+    case Protocol::mrc:
+        return transport.cc.value_or(Controller::measured);
+    case Protocol::roce:
+    case Protocol::irn:
+        return transport.cc.value_or(Controller::dcqcn);
+    case Protocol::srd:
+        return transport.cc.value_or(Controller::srd);
+    case Protocol::mp_rdma:
+        return transport.cc.value_or(Controller::mp_rdma);
+    default:
+        return transport.cc.value_or(Controller::nscc);
+    }
 }
 
 uint64_t Fabric::links() const {

@@ -25,8 +25,8 @@ struct Trace;
 constexpr uint32_t max_hosts = 1 << 20;
 constexpr Time longest_run = 3600 * second;
 
-enum class Routing { ecmp, source, adaptive, flowlet };
-enum class Overflow { trim, drop, pause };
+enum class Routing { ecmp, source, adaptive, flowlet, conga, drill, conweave };
+enum class Overflow { trim, drop, pause, credit };
 // Named for a link's upper end, except that host links join hosts to leaves.
 enum class Tier { host, spine, core };
 enum class Direction { up, down };
@@ -41,10 +41,14 @@ enum class Pattern {
     goal
 };
 enum class Operation { write, send, read };
-enum class Protocol { mrc, roce, irn, uet_rod, uet_rud };
+enum class Protocol { mrc, roce, irn, uet_rod, uet_rud, uet_rudi, uet_uud, srd, strack, mp_rdma };
 enum class Policy { recycle, skip, oblivious, single };
-enum class Controller { measured, nscc };
+enum class Controller { measured, nscc, rccc, nscc_rccc, dcqcn, swift, csig, srd, mp_rdma };
 enum class Congestion { measured, configured, off, driver_default };
+
+constexpr bool is_lossless(Overflow overflow) {
+    return overflow == Overflow::pause || overflow == Overflow::credit;
+}
 
 // One direction of a link, and the queue before it. Depths are in full frames.
 struct LinkSettings {
@@ -55,11 +59,13 @@ struct LinkSettings {
     double ecn_min = 6;
     double ecn_max = 24;
     double loss = 0;
+    float ecn_pmax = 1;
     Overflow overflow = Overflow::trim;
     bool ecn = true;
     bool priority = true;
     bool dead = false;
     bool withdrawn = false;
+    bool retry = false;
 };
 
 struct LinkChange {
@@ -70,11 +76,13 @@ struct LinkChange {
     std::optional<double> ecn_min;
     std::optional<double> ecn_max;
     std::optional<double> loss;
+    std::optional<float> ecn_pmax;
     std::optional<Overflow> overflow;
     std::optional<bool> ecn;
     std::optional<bool> priority;
     std::optional<bool> dead;
     std::optional<bool> withdrawn;
+    std::optional<bool> retry;
 
     void apply_to(LinkSettings& settings) const;
 };
@@ -108,6 +116,8 @@ struct Fabric {
     uint32_t framing = 14;   // bytes around an IP packet
     uint32_t nic_queue = 8;  // frames for each port, shared among them
     LinkSettings link;
+    uint64_t shared_buffer = 0;  // of each switch; 0 gives PFC fixed thresholds
+    double pause_alpha = 0.125;
 
     uint32_t hosts() const { return pods * leaves * hosts_per_leaf; }
     uint32_t leaf_of(uint32_t host) const {
@@ -170,15 +180,26 @@ struct Nscc {
     uint64_t max_window = 0;
 };
 
+// The paper's values. Its rates are for 40 Gb/s, so an increase of 0 scales them to the link.
+struct Dcqcn {
+    Time cnp_interval = 50 * us;
+    Time timer = 55 * us;
+    uint64_t byte_counter = 10'000'000;
+    double increase = 0;
+    double gain = 1.0 / 256;
+    bool clamp_target = true;
+};
+
 struct Transport {
     Protocol protocol = Protocol::mrc;
     uint32_t qps = 1;
     uint32_t mtu = 4096;
     Congestion congestion = Congestion::configured;
+    std::optional<Controller> cc;  // see controller_of()
     Nscc nscc;
+    Dcqcn dcqcn;
 
-    // MRC alone.
-    Controller cc = Controller::measured;
+    // MRC alone, except that the models have the same timers and retries.
     Policy policy = Policy::recycle;
     uint32_t evs = 0;  // listed for each plane, under hashing
     uint32_t mpr = 32;
@@ -197,6 +218,14 @@ struct Transport {
     // The models alone; 0 derives it.
     Time min_timeout = 0;
 };
+
+// The one that the scenario names, or else the protocol's own.
+Controller controller_of(const Transport& transport);
+
+// The driver has these, and only the simulator has the others.
+constexpr bool is_in_engine(Controller controller) {
+    return controller == Controller::measured || controller == Controller::nscc;
+}
 
 // What is followed over time.
 struct Watch {

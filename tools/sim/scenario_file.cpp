@@ -247,10 +247,12 @@ void read_link(Mapping& keys, Settings& link) {
     keys.read("ecn", link.ecn);
     keys.read("ecn_min", link.ecn_min, a_depth, "0", "100000");
     keys.read("ecn_max", link.ecn_max, a_depth, "0", "100000");
+    keys.read("ecn_pmax", link.ecn_pmax, a_share, "0%", "100%");
     keys.read("priority", link.priority);
     keys.read("loss", link.loss, a_share, "0%", "100%");
     keys.read("dead", link.dead);
     keys.read("withdrawn", link.withdrawn);
+    keys.read("retry", link.retry);
 }
 
 void read_selectors(Mapping& keys, LinkRule& rule) {
@@ -306,6 +308,8 @@ void read_fabric(Mapping& keys, Fabric& fabric) {
     keys.read("flowlet_gap", fabric.flowlet_gap, a_time, "1ns", "1s");
     keys.read("framing", fabric.framing, a_size, "0", "256");
     keys.read("nic_queue", fabric.nic_queue, a_count, "1", "100000");
+    keys.read("shared_buffer", fabric.shared_buffer, a_size, "0", "64GiB");
+    keys.read("pause_alpha", fabric.pause_alpha, a_share, "0.01%", "6400%");
     keys.section("link", fabric.link, read_link<LinkSettings>);
 }
 
@@ -375,12 +379,22 @@ void read_nscc(Mapping& keys, Nscc& nscc) {
     keys.read("max_window", nscc.max_window, a_size, "256", "127MiB");
 }
 
+void read_dcqcn(Mapping& keys, Dcqcn& dcqcn) {
+    keys.read("cnp_interval", dcqcn.cnp_interval, a_time, "0", "1s");
+    keys.read("timer", dcqcn.timer, a_time, "1us", "1s");
+    keys.read("byte_counter", dcqcn.byte_counter, a_size, "4KiB", "1024GiB");
+    keys.read("increase", dcqcn.increase, a_rate, "1kbps", "10Tbps");
+    keys.read("gain", dcqcn.gain, a_share, "0.01%", "100%");
+    keys.read("clamp_target", dcqcn.clamp_target);
+}
+
 void read_transport(Mapping& keys, Transport& transport) {
     keys.read("protocol", transport.protocol);
     keys.read("qps", transport.qps, a_count, "1", "1024");
     keys.read("mtu", transport.mtu, a_size, "256", "4096");
     keys.read("congestion", transport.congestion);
     keys.section("nscc", transport.nscc, read_nscc);
+    keys.section("dcqcn", transport.dcqcn, read_dcqcn);
     keys.read("cc", transport.cc);
     keys.read("policy", transport.policy);
     keys.read("evs", transport.evs, a_count, "0", "65536");

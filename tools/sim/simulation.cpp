@@ -4,7 +4,7 @@
 
 #include "mrc_qp.h"
 #include "replay.h"
-#include "rival_qp.h"
+#include "rivals/stack.h"
 #include "workload.h"
 
 namespace mrc::sim {
@@ -312,6 +312,7 @@ Result Simulation::result() const {
             result.last_task_end = std::max(result.last_task_end, summary.last_task_end);
         }
     }
+    result.counters.insert(network_.counters.begin(), network_.counters.end());
     collect_paths(result);
     summarize(scenario_, network_, tally_, result);
     return result;

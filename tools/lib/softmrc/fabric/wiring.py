@@ -24,11 +24,18 @@ _MANAGEMENT = "management"
 # Links have no addresses. Each end knows the other by a permanent neighbour entry.
 _NEXT_HOP = "fe80::1"
 _MAC = "02:00:00:00:00:01"
+_LOSSLESS = {"pause": "PFC to pause", "credit": "credit-based flow control"}
+_SIMULATED = {
+    "retry": "a veth has no link-level retry",
+    "ecn_pmax": "the lab's queues always reach 100 % at ecn_max",
+}
 
 
 def _refuse_what_the_kernel_lacks(clos: Clos) -> None:
     scenario = clos.scenario
     fabric = scenario.description["fabric"]
+    if (cc := scenario.description["transport"].get("cc", "nscc")) not in ("measured", "nscc"):
+        raise FabricError(f"transport.cc: only the simulator has {cc}; use measured or nscc")
     if scenario.routing not in ("ecmp", "source"):
         raise FabricError(
             f"fabric.routing: Linux has no {scenario.routing} routing; use ecmp or source"
@@ -46,8 +53,11 @@ def _refuse_what_the_kernel_lacks(clos: Clos) -> None:
     layers = {"fabric.link": fabric["link"]}
     layers |= {f"links.{n}": rule["settings"] for n, rule in enumerate(scenario.rules)}
     for key, settings in layers.items():
-        if settings.get("overflow") == "pause":
-            raise FabricError(f"{key}.overflow: a veth has no PFC to pause; use trim or drop")
+        if lacking := _LOSSLESS.get(settings.get("overflow")):
+            raise FabricError(f"{key}.overflow: a veth has no {lacking}; use trim or drop")
+        for name, cause in _SIMULATED.items():
+            if name in settings:
+                raise FabricError(f"{key}.{name}: {cause}; leave it out")
         if settings.get("withdrawn"):
             for plane, lower, upper in clos.links():
                 places = clos.place(plane, lower, upper), clos.place(plane, upper, lower)

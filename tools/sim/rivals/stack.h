@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
-// Models of the transports that MRC is compared with. They share one congestion control, NSCC, so
-// that they differ only in how they choose paths and recover from loss.
+// Models of the transports that MRC is compared with. Documentation/models.md describes them.
 
 #pragma once
 
