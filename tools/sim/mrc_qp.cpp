@@ -169,7 +169,7 @@ protected:
     const End source_;
     const End destination_;
     const u32 first_psn_;
-    const u32 qpn_;  // at both ends
+    const u32 qpn_;                            // at both ends
     std::unique_ptr<rival::Control> control_;  // of the flow's bytes, unless it is the engine's
 
 private:

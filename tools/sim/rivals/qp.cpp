@@ -22,6 +22,10 @@ public:
     Packet* pull() override;
     void on_request(const Packet& packet) override;
     void on_reply(const Packet& packet) override;
+    std::optional<uint64_t> window() const override {
+        return control_->window == Control::no_window ? std::optional<uint64_t>{}
+                                                      : control_->window;
+    }
 
 private:
     enum class State : uint8_t { in_air, lost, acknowledged };

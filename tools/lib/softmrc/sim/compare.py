@@ -1,101 +1,40 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # Copyright The Soft-MRC authors
-"""Checks the simulator's targets, and rewrites the manual's comparison of transports."""
+"""Checks the simulator's targets, and rewrites the manual's comparison of designs."""
 
 import argparse
-import dataclasses
 import math
 import os
 import re
+import statistics
 import sys
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
 from .. import CHECKOUT, ToolError, count
-from . import Run, median_finish, plot, simulate
+from . import designs, median_finish, paper, plot, published, simulate, state
+from .designs import DESIGNS, MRC, Design
 from .targets import DEFAULT, GOALS, HTSIM, SEEDS, TARGETS, Verdict, cost_of, scale
 
 PAGE = CHECKOUT / "Documentation/simulator.md"
+_COMPARISON = PAGE.with_name("comparison.md")
+_MODELS = PAGE.with_name("models.md")
+_PICTURES = PAGE.with_suffix("")
 
-Settings = tuple[str, ...]
+_PARTS = "benchmark", "paper", "models"
+# A lead within this may be the seeds'.
+_MARGIN = 1.02
 
-# Switches that do not trim get five times the buffer, as Ultra Ethernet advises.
-_TRIM: Settings = ()
-_DROP = ("fabric.link.overflow=drop", "fabric.link.queue=145")
-_PAUSE = ("fabric.link.overflow=pause", "fabric.link.queue=145")
-
-
-@dataclasses.dataclass(frozen=True)
-class Transport:
-    label: str
-    settings: Settings = ()
-    switches: tuple[Settings, ...] = (_TRIM,)  # it gets whichever suits it best
-
-    def runs(self, scenario: str, seeds: int) -> list[Run]:
-        choices = [
-            simulate(_on(scenario, switches), (*switches, *self.settings), seeds)
-            for switches in self.switches
-        ]
-        return min(choices, key=median_finish)
-
-
-def _on(scenario: str, switches: Settings) -> str:
-    """The reference scenarios have a file of their own for switches that do not trim."""
-    return scenario if switches == _TRIM else scenario.replace("-trim", "-drop")
-
-
-def _roce(qps: int, label: str = "", *settings: str) -> Transport:
-    name = f"RoCE, {qps} QP{'s' * (qps > 1)}{label} (model)"
-    all_settings = ("transport.protocol=roce", f"transport.qps={qps}", *settings)
-    return Transport(name, all_settings, (_PAUSE, _DROP))
-
-
-_MRC = Transport("MRC", (DEFAULT,))
-_NSCC = Transport("MRC, plain NSCC with a profile", ("transport.cc=nscc",))
-_OBLIVIOUS = Transport("MRC, oblivious", (DEFAULT, "transport.policy=oblivious"))
-_RUD = Transport("UET unordered (model)", ("transport.protocol=uet-rud",))
-_IRN = Transport("IRN (model)", ("transport.protocol=irn",), (_DROP,))
-
-_TRANSPORTS = [
-    _MRC,
-    _NSCC,
-    Transport("MRC, no trimming", (DEFAULT,), (_DROP,)),
-    Transport("MRC, source routes", (DEFAULT, "fabric.routing=source")),
-    Transport("MRC, adaptive switches", (DEFAULT, "fabric.routing=adaptive")),
-    Transport("MRC, skip", (DEFAULT, "transport.policy=skip")),
-    _OBLIVIOUS,
-    Transport("MRC, single", (DEFAULT, "transport.policy=single")),
-    _RUD,
-    Transport("UET ordered (model)", ("transport.protocol=uet-rod",), (_TRIM, _DROP)),
-    _IRN,
-    _roce(1),
-    _roce(1, ", flowlet switches", "fabric.routing=flowlet"),
-    _roce(4),
-    _roce(16),
-    _roce(128),
-]
-
-_COLUMNS = {
-    "Permutation": "reference/permutation-trim",
-    "Three tiers": "compare/three-tier",
-    "Slow spines": "reference/degraded-trim",
-    "Lossy spine": "compare/lossy",
-    "Dead spine": "compare/dead-spine",
-    "Flapping": "compare/flapping",
-    "Incast": "reference/incast15-trim",
-    "All-to-all": "compare/all-to-all",
-    "All-reduce": "compare/all-reduce",
-}
-
+_SHOWN = [MRC, designs.OBLIVIOUS, designs.UET, designs.SRD, designs.ROCE_16, designs.CONWEAVE]
 _PLOTS = {
-    "completion": (
-        "reference/degraded-trim",
-        [_MRC, _OBLIVIOUS, _RUD, _IRN, _roce(16), _roce(128)],
-    ),
-    "rate": ("plane-failure", [_MRC, _RUD, _roce(16)]),
-    "load": ("reference/degraded-trim", [_MRC, _OBLIVIOUS, _RUD, _roce(16)]),
+    "completion": ("compare/slow-spines", _SHOWN),
+    "load": ("compare/slow-spines", _SHOWN[:5]),
+    "rate": ("plane-failure", [MRC, designs.UET, designs.SRD, designs.ROCE_16]),
 }
+
+# In us, in the order of the scenarios.
+Finishes = dict[Design, list[float]]
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -103,26 +42,113 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return lines[0] + "|---" * len(heading) + "|\n" + "".join(lines[1:])
 
 
-def _comparison(pool: Executor) -> str:
-    def row_of(transport: Transport) -> list[float]:
-        return [median_finish(transport.runs(scenario, SEEDS)) for scenario in _COLUMNS.values()]
+def _us(time: float) -> str:
+    return "fails" if math.isinf(time) else f"{time:,.0f}"
 
+
+def _finishes(pool: Executor, seeds: int) -> Finishes:
+    def row_of(design: Design) -> list[float]:
+        row = [design.finish(scenario, seeds) for scenario in designs.SCENARIOS.values()]
+        print(f"compared {design.label}", file=sys.stderr)
+        return row
+
+    return dict(zip(DESIGNS, pool.map(row_of, DESIGNS), strict=True))
+
+
+def _slowdowns(finishes: Finishes) -> Finishes:
+    best = [min(column) for column in zip(*finishes.values(), strict=True)]
+    return {
+        design: [time / least for time, least in zip(row, best, strict=True)]
+        for design, row in finishes.items()
+    }
+
+
+def losses_of(finishes: Finishes) -> str:
+    """For each scenario, the other designs that end sooner than MRC."""
     rows = []
-    for transport, row in zip(_TRANSPORTS, pool.map(row_of, _TRANSPORTS), strict=True):
-        print(f"compared {transport.label}", file=sys.stderr)
-        rows.append([transport.label, *("fails" if math.isinf(us) else f"{us:,.0f}" for us in row)])
-    return table(["Last finish, us", *_COLUMNS], rows)
+    for column, name in enumerate(designs.SCENARIOS):
+        ours = finishes[MRC][column]
+        others = sorted((row[column], d.label) for d, row in finishes.items() if not d.is_mrc)
+        ahead = [
+            f"{label} ({100 * (1 - time / ours):.0f} %)"
+            for time, label in others
+            if time * _MARGIN < ours
+        ]
+        more = [f"and {len(ahead) - 4} more"] * (len(ahead) > 4)
+        rows.append([name, _us(ours), "; ".join(ahead[:4] + more) or "none"])
+    return table(["Scenario", "MRC, us", "Designs that end sooner, and by how much"], rows)
+
+
+def _trade(slowdowns: Finishes) -> str:
+    rows = []
+    for design, row in slowdowns.items():
+        finite = [each for each in row if not math.isinf(each)]
+        mean = f"{statistics.geometric_mean(finite):.2f}" if finite else ""
+        sizes = design.nic_bytes(), design.nic_bytes(8 * state.WINDOW), design.switch_bytes()
+        rows.append([design.label, mean, str(len(row) - len(finite)), *(f"{n:,}" for n in sizes)])
+    sizes_are = "NIC, B at 100 Gb/s", "NIC, B at 800 Gb/s", "Switch port, B"
+    return table(["Design", "Time over the best", "Scenarios failed", *sizes_are], rows)
+
+
+def _benchmark(pool: Executor, seeds: int) -> None:
+    finishes = _finishes(pool, seeds)
+    slowdowns = _slowdowns(finishes)
+    rows = [[design.label, *map(_us, row)] for design, row in finishes.items()]
+    sample = f"median of {seeds} seeds" if seeds > 1 else "one seed"
+    _rewrite(
+        _COMPARISON,
+        comparison=table([f"Last finish, us ({sample})", *designs.SCENARIOS], rows),
+        losses=losses_of(finishes),
+        trade=_trade(slowdowns),
+    )
+    labelled = {design.label: row for design, row in slowdowns.items()}
+    plot.draw_grid(labelled, list(designs.SCENARIOS), _PICTURES / "designs.svg")
+    for kind, (scenario, shown) in _PLOTS.items():
+        series = [(each.label, each.runs(scenario, 1, designs.SPREAD)[0]) for each in shown]
+        plot.draw(kind, series, _PICTURES / f"{kind}.svg")
+
+
+def _checked(heading: str, checks: dict[str, published.Check], pool: Executor) -> str:
+    running = [pool.submit(check) for check in checks.values()]
+    verdicts = [each.result() for each in running]
+    rows = [
+        [name, verdict.target, verdict.measured, "yes" if verdict.met else "**no**"]
+        for name, verdict in zip(checks, verdicts, strict=True)
+    ]
+    return table([heading, "Published", "Simulated here", "Agrees"], rows)
+
+
+def _paper(pool: Executor) -> None:
+    _rewrite(_COMPARISON, paper=_checked("Experiment", paper.EXPERIMENTS, pool))
 
 
 def _calibration(pool: Executor) -> str:
-    transports = _MRC, _NSCC, _RUD
+    transports = {
+        "UET RUD": "transport.protocol=uet-rud",
+        "MRC, plain NSCC": "transport.cc=nscc",
+        "MRC, told nothing": DEFAULT,
+    }
 
     def row_of(name: str) -> list[str]:
-        runs = (simulate(f"reference/{name}", each.settings, SEEDS) for each in transports)
-        return [f"`{name}`", *(f"{us:,.0f}" for us in (HTSIM[name], *map(median_finish, runs)))]
+        runs = (simulate(f"reference/{name}", [each], SEEDS) for each in transports.values())
+        return [f"`{name}`", *map(_us, (HTSIM[name], *map(median_finish, runs)))]
 
-    heading = ["Scenario", "htsim at its best, us", *(each.label for each in transports)]
-    return table(heading, pool.map(row_of, HTSIM))
+    return table(["Scenario", "htsim at its best, us", *transports], pool.map(row_of, HTSIM))
+
+
+def _parts(parts: dict[str, state.Part]) -> str:
+    rows = [[name, part.fields, f"{part.size():,}"] for name, part in parts.items()]
+    return table(["Part", "Fields", "Bytes"], rows)
+
+
+def _models(pool: Executor) -> None:
+    _rewrite(
+        _MODELS,
+        checks=_checked("Check", published.CHECKS, pool),
+        calibration=_calibration(pool),
+        nic=_parts(state.IN_NIC),
+        switch=_parts(state.IN_SWITCH),
+    )
 
 
 def _growth() -> str:
@@ -153,40 +179,49 @@ def with_table(page: str, name: str, rows: str) -> str:
     return text
 
 
-def _rewrite(page: Path, verdicts: dict[str, Verdict], pool: Executor) -> None:
+def _rewrite(page: Path, **tables: str) -> None:
+    text = page.read_text()
+    for name, rendered in tables.items():
+        text = with_table(text, name, rendered)
+    page.write_text(text)
+    print(f"rewrote {page}")
+
+
+def _publish_targets(verdicts: dict[str, Verdict]) -> None:
     rows = [
         [f"`{name}`", verdict.target, verdict.measured, "met" if verdict.met else "**missed**"]
         for name, verdict in verdicts.items()
     ]
-    tables = {
-        "targets": table(["Scenario", "Target", "Measured", "Verdict"], rows),
-        "growth": _growth(),
-        "calibration": _calibration(pool),
-        "comparison": _comparison(pool),
-    }
-    text = page.read_text()
-    for name, rendered in tables.items():
-        text = with_table(text, name, rendered)
+    targets = table(["Scenario", "Target", "Measured", "Verdict"], rows)
+    _rewrite(PAGE, targets=targets, growth=_growth())
 
-    pictures = page.with_suffix("")
-    pictures.mkdir(exist_ok=True)
-    for kind, (scenario, transports) in _PLOTS.items():
-        series = [(transport.label, transport.runs(scenario, 1)[0]) for transport in transports]
-        plot.draw(kind, series, pictures / f"{kind}.svg")
-    page.write_text(text)
-    print(f"rewrote {page} and the plots in {pictures}")
+
+def _publish(parts: Sequence[str], pool: Executor, seeds: int) -> None:
+    if "benchmark" in parts:
+        _benchmark(pool, seeds)
+    if "paper" in parts:
+        _paper(pool)
+    if "models" in parts:
+        _models(pool)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/dev compare", description=__doc__)
-    parser.add_argument("--targets", action="store_true", help="only check the targets")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--targets", action="store_true", help="only check the targets")
+    only.add_argument("--only", choices=_PARTS, help="only rewrite this part of the manual")
+    parser.add_argument("--seeds", type=count, default=SEEDS, help="of the benchmark; %(default)s")
     parser.add_argument("--jobs", type=count, default=os.cpu_count(), help="default %(default)s")
     options = parser.parse_args()
     pool = ThreadPoolExecutor(options.jobs)
     try:
+        if options.only:
+            _publish([options.only], pool, options.seeds)
+            return 0
         verdicts = _judge()
         if not options.targets:
-            _rewrite(PAGE, verdicts, pool)
+            _publish_targets(verdicts)
+            _publish(_PARTS, pool, options.seeds)
     except (ToolError, OSError) as error:
         sys.exit(f"{parser.prog}: {error}")
     finally:

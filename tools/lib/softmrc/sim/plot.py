@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import itertools
 import json
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -130,6 +131,26 @@ def draw(kind: str, series: Series, output: Path) -> None:
         axes = figure.subplots()
         KINDS[kind](axes, series)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def draw_grid(rows: dict[str, list[float]], columns: list[str], output: Path) -> None:
+    """Each cell is a multiple of the best time, or infinite."""
+    darkest = 3
+    shades = [[min(math.log2(cell), darkest) for cell in row] for row in rows.values()]
+    with drawing(output) as figure:
+        figure.set_size_inches(9, 1 + 0.24 * len(rows))
+        axes = figure.subplots()
+        axes.grid(False)
+        axes.pcolormesh(shades, cmap="Oranges", vmin=0, vmax=darkest + 1)
+        for y, row in enumerate(rows.values()):
+            for x, cell in enumerate(row):
+                text = "fails" if math.isinf(cell) else f"{cell:.{2 if cell < 10 else 0}f}"
+                axes.text(x + 0.5, y + 0.5, text, ha="center", va="center", size=8)
+        axes.set_xticks([x + 0.5 for x in range(len(columns))], columns, rotation=30, ha="left")
+        axes.set_yticks([y + 0.5 for y in range(len(rows))], rows)
+        axes.set(xlabel="simulated time to the last finish, over the best design's")
+        axes.xaxis.tick_top()
+        axes.invert_yaxis()
 
 
 def _read(path: Path) -> list[Run]:

@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: BSD-2-Clause
+extends: permutation.yaml
+workload: {pattern: incast, senders: 48, size: 500kB}
