@@ -123,7 +123,7 @@ public:
           messages_(variant.queue_depth),
           forward_evs_(variant.listed_evs),
           reverse_evs_(variant.listed_evs),
-          forward_(std::min(variant.mpr * u32{MRC_MPR_UNIT}, 4 * variant.rtt_packets + 128) + 64),
+          forward_(variant.mpr * u32{MRC_MPR_UNIT} + 64),
           reverse_(2 * variant.rtt_packets + 64) {
         const mrc_requester_config sending{
             .messages = messages_.data(),
@@ -309,14 +309,14 @@ void packet(benchmark::State& state, const Variant& variant) {
             "the window was not full");
 }
 
-BENCHMARK_CAPTURE(packet, small_window, Variant{});
+BENCHMARK_CAPTURE(packet, small_window, Variant{.mpr = 1});
 BENCHMARK_CAPTURE(packet, largest_window_256_evs,
                   Variant{.queue_depth = 4096,
                           .mpr = 255,
                           .rtt_packets = 31000,
                           .listed_evs = 256,
                           .fills_range = true});
-BENCHMARK_CAPTURE(packet, reordered, Variant{.rtt_packets = 128, .reordered = true});
+BENCHMARK_CAPTURE(packet, reordered, Variant{.mpr = 3, .rtt_packets = 128, .reordered = true});
 BENCHMARK_CAPTURE(packet, small_messages, Variant{.message_bytes = 64});
 
 }  // namespace
