@@ -169,7 +169,7 @@ TEST_F(Measured, keeps_its_allowance_in_the_queue) {
     start_at(128);
     run_rounds(40, {.rtt = 2 * base_rtt});
     EXPECT_GT(decreases(), 0U);
-    EXPECT_NEAR(window() / mtu, 34, 2);
+    EXPECT_NEAR(window(), 34.5 * mtu, 2.5 * mtu);
     EXPECT_EQ(wait(), 0U);
 }
 
@@ -224,7 +224,7 @@ TEST_F(Measured, one_answer_within_a_turn_shows_that_no_queue_stood_in_its_round
 TEST_F(Measured, a_round_of_marks_costs_about_a_quarter_even_within_a_turn) {
     start_at(64);
     run_round({.rtt = base_rtt, .marked = true, .within_turn = true});
-    EXPECT_NEAR(window() / mtu, 48, 1);
+    EXPECT_NEAR(window(), 48.5 * mtu, 1.5 * mtu);
 }
 
 TEST_F(Measured, where_the_fabric_marks_delay_does_not_count) {
@@ -243,7 +243,7 @@ TEST_F(Measured, light_loss_and_dead_paths_cost_next_to_nothing_but_heavy_loss_i
     lose(1);
     EXPECT_GT(window(), 64 * mtu - mtu / 16);
     lose(16);
-    EXPECT_NEAR(window() / mtu, 48, 1);
+    EXPECT_NEAR(window(), 48.5 * mtu, 1.5 * mtu);
 }
 
 TEST_F(Measured, a_timeout_before_the_first_answer_does_not_end_slow_start) {
