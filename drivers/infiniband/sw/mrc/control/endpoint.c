@@ -175,6 +175,7 @@ static void mrc_request_follow_profile(struct mrc_endpoint_request *request)
 							ipv6_addr_v4mapped(&request->flow.remote));
 }
 
+/* The device's own namespace sees the bad paths of all, and outlives them. */
 static void mrc_exchange_clear_paths(const struct mrc_exchange *exchange)
 {
 	const struct mrc_endpoint_batch *batch = exchange->batch;
@@ -182,10 +183,12 @@ static void mrc_exchange_clear_paths(const struct mrc_exchange *exchange)
 
 	for (i = 0; i < batch->count; i++) {
 		const struct mrc_endpoint_request *request = &batch->requests[i];
+		const struct net *net = request->flow.net;
+		u64 cookie = mrc_device_is_in(exchange->dev, net) ? 0 : net->net_cookie;
 
 		if (READ_ONCE(request->arrived))
-			mrc_bad_paths_disprove(exchange->dev, request->flow.net->net_cookie,
-					       &request->flow.remote, &request->encap);
+			mrc_bad_paths_disprove(exchange->dev, cookie, &request->flow.remote,
+					       &request->encap);
 		cond_resched();
 	}
 }

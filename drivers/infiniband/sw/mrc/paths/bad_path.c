@@ -36,7 +36,8 @@ static bool mrc_bad_path_has_way(const struct mrc_bad_path *path, const struct m
 static bool mrc_bad_path_leads_to(const struct mrc_bad_path *path, u64 netns_cookie,
 				  const struct in6_addr *address)
 {
-	return path->netns_cookie == netns_cookie && ipv6_addr_equal(&path->address, address);
+	return (!netns_cookie || path->netns_cookie == netns_cookie) &&
+	       ipv6_addr_equal(&path->address, address);
 }
 
 static bool mrc_bad_path_is_of(const struct mrc_bad_path *path, const struct mrc_peer *peer)

@@ -369,7 +369,7 @@ void mrc_peer_compare_ports(const struct mrc_peer *peer, u32 down_before);
  */
 const struct mrc_ev_profile *mrc_bad_path_next(struct mrc_device *dev, u64 after,
 					       struct mrc_bad_path *copy);
-/* A probe has reached that address in this way. */
+/* A probe has reached that address in this way. A cookie of 0 stands for every namespace. */
 void mrc_bad_paths_disprove(struct mrc_device *dev, u64 netns_cookie,
 			    const struct in6_addr *address, const struct mrc_ev_encap *encap);
 
