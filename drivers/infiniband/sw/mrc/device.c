@@ -57,6 +57,8 @@ static void mrc_device_release(struct ib_device *ibdev)
 {
 	struct mrc_device *dev = to_mrc_device(ibdev);
 
+	/* The last reference may be dropped after the module has gone. */
+	ibdev->dev.type = NULL;
 	mrc_notify_removal(dev, NULL);
 	mrc_datapath_stop(dev);
 	/* A packet may have found the device just before its address went. */
