@@ -222,10 +222,13 @@ private:
         for (const PeerHealth& peer : std::span(peers).first(std::min(peers.size(), kMostPeers))) {
             const std::vector<std::string> troubles = troubles_of(device, peer);
             const size_t more = troubles.size() - 1;
+            const std::string profile =
+                peer.bad_paths.empty() ? ""
+                                       : fmt::format(" --profile {}", peer.bad_paths[0].profile);
             note(Verdict::warning, "path",
                  troubles[0] + (more ? fmt::format(", and {} more", more) : ""),
-                 fmt::format("mrcctl probe {} --device {} tests it anew",
-                             format_address(peer.remote), device.name));
+                 fmt::format("mrcctl probe {} --device {}{} tests it anew",
+                             format_address(peer.remote), device.name, profile));
         }
         if (peers.size() > kMostPeers) {
             note(Verdict::warning, "path",

@@ -180,9 +180,18 @@ int probe(const Invocation& invocation) {
         invocation.number("--reports", 1, UINT32_MAX).value_or(continuous ? UINT64_MAX : 1);
 
     control::Client client;
-    for (;;) {
+    for (bool first = true;; first = false) {
         const auto start = std::chrono::steady_clock::now();
-        const bool failed = report_survey(invocation, survey(client, options));
+        bool failed = true;
+        try {
+            failed = report_survey(invocation, survey(client, options));
+        } catch (const std::exception& error) {
+            // A watch must outlast the loss of an address or a route.
+            if (first) {
+                throw;
+            }
+            fmt::print(stderr, "mrcctl: {}\n", error.what());
+        }
         if (--left == 0) {
             return failed ? kFailure : kSuccess;
         }
