@@ -17,6 +17,19 @@ def using(cc):
 
 
 @pytest.mark.parametrize(
+    ("protocol", "cc"), [("mrc", "swift"), ("mrc", "mp-rdma"), ("mrc", "srd"), ("uet-rud", "srd")]
+)
+def test_a_wide_incast_with_trimming_ends(sim, protocol, cc):
+    run = sim.run(
+        "workload={pattern: incast, senders: 48, size: 200kB}",
+        f"transport={{protocol: {protocol}, cc: {cc}}}",
+        "fabric={leaves: 8, hosts_per_leaf: 8, link: {overflow: trim, queue: 8}}",
+        "duration=50ms",
+    )
+    assert {flow["bytes"] for flow in run["flows"]} == {200_000}
+
+
+@pytest.mark.parametrize(
     "cc", ["measured", "nscc", "rccc", "nscc+rccc", "dcqcn", "swift", "csig", "srd", "mp-rdma"]
 )
 @pytest.mark.parametrize("protocol", ["uet-rud", "roce"])

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <span>
 
 #include "link.h"
@@ -14,6 +15,10 @@
 #include "shared_buffer.h"
 
 namespace mrc::sim {
+
+namespace rival {
+struct CreditPacers;
+}
 
 struct HostPair {
     uint32_t source;
@@ -62,6 +67,8 @@ public:
     Random random;
     std::map<std::string, uint64_t> counters;  // of what only some switches do
     std::optional<SharedBuffers> buffers;
+    // A host has one for all jobs, as it grants one link.
+    std::shared_ptr<rival::CreditPacers> credit_pacers;
 
 private:
     struct Rule final : Actor {

@@ -328,7 +328,7 @@ uint32_t frame_of(const Scenario& scenario) {
 }
 
 std::optional<double> FlowResult::slowdown() const {
-    if (ideal == 0 || finished == never) {
+    if (ideal == 0 || finished == never || counts.bytes < size) {
         return {};
     }
     return static_cast<double>(finished - started) / static_cast<double>(ideal);

@@ -74,7 +74,8 @@ template <typename Call>
 void pass_on(mrc_cc* cc, Call call) {
     const Graft& graft = *static_cast<Graft*>(mrc_cc_priv(cc));
     call(*graft.control, graft.events->now());
-    cc->window = graft.control->window;
+    // The engine's largest packet has an immediate, which a model's has not.
+    cc->window = std::max<u32>(graft.control->window, cc->mtu);
     cc->send_ns = to_engine_time(graft.control->send_at);
 }
 
@@ -185,7 +186,7 @@ std::unique_ptr<Control> Controllers::graft(mrc_cc& cc, HostPair hosts) {
         return nullptr;
     }
     std::unique_ptr<Control> control = make(hosts);
-    cc = {.ops = &graft_ops, .window = control->window, .mtu = cc.mtu};
+    cc = {.ops = &graft_ops, .window = std::max<u32>(control->window, cc.mtu), .mtu = cc.mtu};
     new (mrc_cc_priv(&cc)) Graft{control.get(), &network_.events};
     return control;
 }

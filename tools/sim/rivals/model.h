@@ -69,6 +69,10 @@ inline Packet* with_header(Packet* packet, const Header& header) {
     return packet;
 }
 
+struct CreditPacers {
+    std::unordered_map<uint32_t, CreditPacer> by_host;
+};
+
 class ModelStack final : public Stack {
 public:
     explicit ModelStack(const World& world);
@@ -100,7 +104,6 @@ public:
 
 private:
     const World world_;
-    std::unordered_map<uint32_t, CreditPacer> pacers_;
     uint32_t connections_ = 0;
 };
 

@@ -76,6 +76,15 @@ public:
         }
     }
 
+    // Where trimmed headers fill a link, no ACK comes that could end a round.
+    void on_trim(Time now, const Feedback&) override {
+        if (now >= next_cut_) {
+            set_rate(rate_ / 2);
+            calm_rounds_ = 0;
+            next_cut_ = now + full_rtt();
+        }
+    }
+
 private:
     static constexpr double back_off = 0.9;
     static constexpr double packets_per_round = 0.25;
@@ -120,6 +129,7 @@ private:
     double rate_ = 0;
     double sent_before_ = 0;
     uint64_t calm_rounds_ = 0;
+    Time next_cut_ = 0;
     Round round_;
 };
 

@@ -87,7 +87,11 @@ CreditPacer* ModelStack::pacer_at(uint32_t host) {
         rate += network.exits(network.nic(host).port(plane), host)[0].settings().rate;
     }
     const double framing = 1 + 1.0 * network.fabric.framing / known.mtu;
-    return &pacers_.try_emplace(host, network.events, known.mtu, framing * 8 * second / rate)
+    if (!network.credit_pacers) {
+        network.credit_pacers = std::make_shared<CreditPacers>();
+    }
+    return &network.credit_pacers->by_host
+                .try_emplace(host, network.events, known.mtu, framing * 8 * second / rate)
                 .first->second;
 }
 
