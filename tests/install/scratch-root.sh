@@ -22,7 +22,7 @@ fill_scratch_root() { # KERNEL_RELEASE
 	apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' 'Origin: Debian' | sort -u |
 		INITRD=No mmdebstrap --quiet --variant=apt --aptopt=apt.conf \
 			--dpkgopt='path-exclude=/usr/share/locale/*' --include="${wanted[*]}" \
-			"$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" root -
+			"$DEBIAN_RELEASE" root -
 }
 
 # Sets FRESH_ROOT, and ROOT to a copy of it that has a clone of the checkout's last commit in /src.

@@ -26,6 +26,10 @@ def output_of(*command: str | Path) -> str:
     return done.stdout.strip()
 
 
+def run_make(*arguments: str) -> str:
+    return output_of("make", "-s", "-C", CHECKOUT, *arguments)
+
+
 def count(text: str) -> int:
     """A positive number, as an argparse type."""
     if int(text) < 1:

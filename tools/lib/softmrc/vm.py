@@ -19,6 +19,7 @@ from . import (
     output_of,
     overlay,
     pair,
+    run_make,
 )
 
 # The guest has these directories of the cache's packages where dpkg would have put them.
@@ -51,22 +52,18 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return options
 
 
-def _make(*arguments: str) -> str:
-    return output_of("make", "-s", "-C", CHECKOUT, *arguments)
-
-
 def _find_kernel(options: argparse.Namespace) -> kernel.Kernel:
     if options.debug_kernel or options.kcsan_kernel:
         variant = "kasan" if options.debug_kernel else "kcsan"
         return kernel.find(output_of(LIB / "debug-kernel", variant))
-    return kernel.find(options.kernel or _make("guest-release"))
+    return kernel.find(options.kernel or run_make("guest-release"))
 
 
 def _build(options: argparse.Namespace, booted: kernel.Kernel) -> Path | None:
     """Returns the module to load."""
     if not options.no_build:
         goals = ["userspace", *(["USERSPACE_TARGET=without-tests"] if options.no_tests else [])]
-        _make(*goals, *([] if options.no_module else ["module", f"KDIR={booted.headers}"]))
+        run_make(*goals, *([] if options.no_module else ["module", f"KDIR={booted.headers}"]))
     if options.no_module:
         return None
     module = BUILD / "module" / booted.release / "rdma_mrc.ko"

@@ -6,7 +6,7 @@ import argparse
 import os
 import sys
 
-from .. import BUILD, CHECKOUT, LIB, ToolError, output_of
+from .. import BUILD, CHECKOUT, LIB, ToolError, run_make
 from .model import Guest
 
 _PASSED_ON = ("cpu_model", "cpus", "memory")
@@ -28,13 +28,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def kernel_release(options: argparse.Namespace) -> str:
     if options.here:
         return os.uname().release
-    return output_of("make", "-s", "-C", CHECKOUT, "guest-release")
+    return run_make("guest-release")
 
 
 def build_program(options: argparse.Namespace, target: str) -> None:
     """For one that tools/vm --no-tests leaves out."""
     if not options.here and not options.no_build:
-        output_of("make", "-s", "-C", CHECKOUT, "userspace", f"USERSPACE_TARGET={target}")
+        run_make("userspace", f"USERSPACE_TARGET={target}")
 
 
 def command(

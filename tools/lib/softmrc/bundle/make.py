@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .. import BUILD, BUSYBOX, CACHE, CHECKOUT, LIB, ToolError, kernel, output_of
+from .. import BUILD, BUSYBOX, CACHE, CHECKOUT, LIB, ToolError, kernel, output_of, run_make
 from . import IN_GUEST, programs
 
 _OURS = ("mrcctl", "mrc-write-check", "mrc-sim", "mrc-lab-load")
@@ -34,10 +34,6 @@ _MODULES = (
     *(f"drivers/net/{name}.ko*" for name in ("veth", "dummy", "macvlan", "tun", "vrf", "ifb")),
 )
 _SCRIPTS = ("softmrc", "fabric", "guest-boot", "guest-init")
-
-
-def _make(*arguments: str) -> str:
-    return output_of("make", "-s", "-C", CHECKOUT, *arguments)
 
 
 def _add_rdma_core(bundle: Path, scratch: Path) -> None:
@@ -124,9 +120,9 @@ def _add_tools(bundle: Path) -> None:
 
 
 def make(archive: Path) -> None:
-    booted = kernel.find(_make("guest-release"))
+    booted = kernel.find(run_make("guest-release"))
     targets = "USERSPACE_TARGET=without-tests " + " ".join(_OURS)
-    _make("module", f"KDIR={booted.headers}", "userspace", targets)
+    run_make("module", f"KDIR={booted.headers}", "userspace", targets)
     with tempfile.TemporaryDirectory(prefix="mrc-bundle-") as directory:
         scratch = Path(directory)
         bundle = scratch / "soft-mrc-bundle"
